@@ -1,0 +1,185 @@
+//! The C entry points. Each is declared, with its defaults and rights, in a file under `sql/`.
+
+use std::collections::BTreeMap;
+
+use pgrx::pg_sys;
+
+use crate::enqueue::{Entry, Payload};
+use crate::error::required;
+use crate::lane::Lanes;
+use crate::server::call::Call;
+use crate::server::table::IfBusy;
+use crate::server::value::{NULL, Value};
+use crate::server::{hooks, locks, session, shared};
+use crate::{claim, destination, digest, enqueue, ready, wait};
+
+macro_rules! export {
+    ($($symbol:ident, $info:ident => $function:ident;)*) => {$(
+        /// # Safety
+        /// Only PostgreSQL's function manager may call this.
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C-unwind" fn $symbol(info: pg_sys::FunctionCallInfo) -> pg_sys::Datum {
+            // SAFETY: `info` comes from the function manager, and the guard turns a panic into an error.
+            unsafe {
+                pgrx::pgrx_extern_c_guard(|| {
+                    let call = Call::new(info);
+                    call.finish($function(&call))
+                })
+            }
+        }
+
+        #[unsafe(no_mangle)]
+        pub extern "C" fn $info() -> &'static pg_sys::Pg_finfo_record {
+            &pg_sys::Pg_finfo_record { api_version: 1 }
+        }
+    )*};
+}
+
+export! {
+    outbox_enqueue, pg_finfo_outbox_enqueue => enqueue_json;
+    outbox_enqueue_bytes, pg_finfo_outbox_enqueue_bytes => enqueue_bytes;
+    outbox_claim, pg_finfo_outbox_claim => claim;
+    outbox_wait, pg_finfo_outbox_wait => wait;
+    outbox_last_polled, pg_finfo_outbox_last_polled => last_polled;
+    outbox_admit, pg_finfo_outbox_admit => admit;
+    outbox_park, pg_finfo_outbox_park => park;
+    outbox_unpark, pg_finfo_outbox_unpark => unpark;
+    outbox_lane, pg_finfo_outbox_lane => lane;
+    outbox_sequence_digest, pg_finfo_outbox_sequence_digest => sequence_digest;
+    outbox_wake, pg_finfo_outbox_wake => wake;
+    outbox_forget, pg_finfo_outbox_forget => forget;
+    outbox_seize, pg_finfo_outbox_seize => seize;
+    outbox_require_worker, pg_finfo_outbox_require_worker => require_worker;
+}
+
+fn enqueue_json(call: &Call) -> Value<'_> {
+    let [topic, payload, options @ ..] = call.arguments::<11>();
+    enqueue_entry(topic, Payload::Json(payload), options)
+}
+
+fn enqueue_bytes(call: &Call) -> Value<'_> {
+    let [topic, bytes, options @ .., content_type] = call.arguments::<12>();
+    let content_type = content_type.text().unwrap_or("application/octet-stream");
+    enqueue_entry(topic, Payload::Bytes { bytes, content_type }, options)
+}
+
+fn enqueue_entry<'a>(topic: Value<'a>, payload: Payload<'a>, options: [Value<'a>; 9]) -> Value<'a> {
+    let [key, kind, headers, idempotency_key, sequence_no, destination, not_before, message_id, tombstone] = options;
+    enqueue::enqueue(&Entry {
+        topic: required("topic", topic.text()),
+        payload,
+        key: key.text(),
+        kind: kind.text(),
+        headers,
+        idempotency_key: idempotency_key.text(),
+        sequence_no: sequence_no.bigint(),
+        destination: destination.text().unwrap_or(destination::DEFAULT),
+        not_before: not_before.time(),
+        message_id: message_id.uuid(),
+        tombstone: tombstone.boolean().unwrap_or(false),
+    })
+    .into()
+}
+
+fn claim(call: &Call) -> Value<'_> {
+    let [destination, max_entries, lease, worker, max_bytes] = call.arguments();
+    let request = claim::Request {
+        destination: destination.text().unwrap_or(destination::DEFAULT),
+        max_entries: max_entries.int().unwrap_or(100),
+        lease_micros: lease.micros(),
+        worker: worker.text(),
+        max_bytes: max_bytes.int().unwrap_or(16 << 20),
+    };
+    claim::claim(&request, call.rows());
+    NULL
+}
+
+fn wait(call: &Call) -> Value<'_> {
+    let [destinations, timeout] = call.arguments();
+    let mut names = Vec::new();
+    for name in destinations.texts().unwrap_or_else(|| vec![Some(destination::DEFAULT.into())]) {
+        let name = required("an element of destinations", name);
+        if !names.contains(&name) {
+            destination::Destination::read(&name);
+            names.push(name);
+        }
+    }
+    wait::wait(&names, timeout.micros().unwrap_or(1_000_000)).into()
+}
+
+fn last_polled(call: &Call) -> Value<'_> {
+    let [name] = call.arguments();
+    shared::last_poll(destination::Destination::read(name.text().unwrap_or(destination::DEFAULT)).id).into()
+}
+
+fn destination_id(value: Value) -> i32 {
+    required("destination_id", value.int())
+}
+
+fn admit(call: &Call) -> Value<'_> {
+    let [destination, ordered_key] = call.arguments();
+    let destination = destination_id(destination);
+    locks::keep_destination(destination);
+    shared::wake_at_end(destination);
+    ready::admit(destination, ordered_key.text(), |_| true).into()
+}
+
+/// Calls `change` for each lane with its ids. Lanes are locked in one order, against deadlocks.
+fn change_lanes(call: &Call, mut change: impl FnMut(&mut crate::lane::Locked, Vec<i64>)) {
+    let [destination, lanes, ids] = call.arguments();
+    let destination = destination_id(destination);
+    let mut groups = BTreeMap::<i64, Vec<i64>>::new();
+    for (lane, id) in lanes.bigints().into_iter().flatten().zip(ids.bigints().into_iter().flatten()) {
+        groups.entry(lane).or_default().push(id);
+    }
+    let lanes = Lanes::write(destination);
+    for (lane, ids) in groups {
+        let mut locked = lanes.lock(lane, IfBusy::Wait).expect("a lock that is waited for is granted");
+        change(&mut locked, ids);
+        locked.save();
+    }
+    shared::wake_at_end(destination);
+}
+
+fn park(call: &Call) -> Value<'_> {
+    change_lanes(call, |lane, ids| ids.into_iter().for_each(|id| lane.add(id)));
+    NULL
+}
+
+fn unpark(call: &Call) -> Value<'_> {
+    let mut removed = Vec::new();
+    change_lanes(call, |lane, ids| removed.extend(lane.remove(&ids.into_iter().collect())));
+    removed.as_slice().into()
+}
+
+fn lane(call: &Call) -> Value<'_> {
+    let [id, key, not_before] = call.arguments();
+    digest::lane(key.text().filter(|_| not_before.is_null()), required("id", id.bigint())).into()
+}
+
+fn sequence_digest(call: &Call) -> Value<'_> {
+    let [destination, topic, key, number] = call.arguments();
+    let digest = || Some(digest::sequence_no(destination.int()?, topic.text()?, key.text()?, number.bigint()?));
+    digest().into()
+}
+
+fn wake(call: &Call) -> Value<'_> {
+    let [destination] = call.arguments();
+    shared::wake_at_end(destination_id(destination));
+    NULL
+}
+
+fn forget(_: &Call) -> Value<'_> {
+    hooks::forget_everywhere();
+    NULL
+}
+
+fn seize(call: &Call) -> Value<'_> {
+    let [destination] = call.arguments();
+    locks::try_seize_destination(destination_id(destination)).into()
+}
+
+fn require_worker(_: &Call) -> Value<'_> {
+    session::require_worker_transaction();
+    NULL
+}

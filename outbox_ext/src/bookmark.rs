@@ -1,0 +1,80 @@
+//! What this backend remembers of its scans, so that it walks over each dead row once.
+//!
+//! A bookmark only saves work: without one, a scan starts at the beginning and finds the same rows.
+//! That is why it can live in the backend's memory and hold transaction ids.
+
+use std::cell::RefCell;
+
+use pgrx::pg_sys::TransactionId;
+use rustc_hash::FxHashMap;
+
+use crate::server::value::Time;
+use crate::server::{hooks, session};
+
+/// Transaction ids wrap around, so one that has been lying here this long is not trusted.
+const SHELF_LIFE: i64 = 3_600_000_000;
+
+/// The ids from `first` to `last`, both included.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span {
+    pub first: i64,
+    pub last: i64,
+}
+
+/// Every live row of `_ready` is at or after `tail`, or in one of the spans.
+#[derive(Clone, Default)]
+pub struct ReadyMark {
+    pub tail: i64,
+    /// Rows that were seen and left.
+    pub left: Vec<Span>,
+    /// Rows of transactions that were still open; not worth a look until they end.
+    pub uncommitted: FxHashMap<TransactionId, Span>,
+}
+
+#[derive(Clone)]
+pub struct Bookmark {
+    pub ready: ReadyMark,
+    /// No live lease has a lower number.
+    pub first_lease: i64,
+    /// No lane was due before this when `due_checked` was the time.
+    pub first_due: Time,
+    pub due_checked: Time,
+    generation: u64,
+    used: Time,
+}
+
+thread_local! {
+    static COMMITTED: RefCell<FxHashMap<i32, Bookmark>> = RefCell::default();
+    /// Moved by the open transaction, past rows that its rollback would bring back.
+    static STAGED: RefCell<FxHashMap<i32, Bookmark>> = RefCell::default();
+}
+
+impl Bookmark {
+    pub fn load(destination: i32) -> Self {
+        let (generation, now) = (hooks::generation(), session::now());
+        let find = |marks: &FxHashMap<i32, Bookmark>| marks.get(&destination).cloned();
+        match STAGED.with_borrow(find).or_else(|| COMMITTED.with_borrow(find)) {
+            Some(mark) if mark.generation == generation && mark.used.plus(SHELF_LIFE) > now => Bookmark { used: now, ..mark },
+            _ => Bookmark {
+                ready: ReadyMark::default(),
+                first_lease: 0,
+                first_due: Time::MIN,
+                due_checked: now,
+                generation,
+                used: now,
+            },
+        }
+    }
+
+    pub fn save(self, destination: i32) {
+        STAGED.with_borrow_mut(|staged| staged.insert(destination, self));
+    }
+}
+
+pub fn commit() {
+    STAGED.with_borrow_mut(|staged| COMMITTED.with_borrow_mut(|committed| committed.extend(staged.drain())));
+}
+
+pub fn roll_back() {
+    STAGED.with_borrow_mut(FxHashMap::clear);
+}

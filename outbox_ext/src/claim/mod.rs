@@ -1,0 +1,103 @@
+//! `outbox.claim`: take over what has expired, pick a batch, write the lease.
+
+mod batch;
+mod pick;
+
+use pgrx::Spi;
+
+use crate::bookmark::Bookmark;
+use crate::destination::Destination;
+use crate::error::invalid;
+use crate::lane::Lanes;
+use crate::leases::{self, Leases};
+use crate::message::Messages;
+use crate::ready::{self, ReadyScan};
+use crate::server::call::Rows;
+use crate::server::locks::ClaimTurn;
+use crate::server::session::{self, Snapshot};
+use crate::server::shared;
+use crate::server::table::Table;
+use crate::server::value::Time;
+use batch::Batch;
+use pick::Picker;
+
+const MOST_ENTRIES: i32 = 1_000_000;
+const LONGEST_LEASE: i64 = 3_600_000_000;
+const LONGEST_SCAN: i64 = 5_000_000;
+
+pub struct Request<'a> {
+    pub destination: &'a str,
+    pub max_entries: i32,
+    pub lease_micros: Option<i64>,
+    pub worker: Option<&'a str>,
+    pub max_bytes: i32,
+}
+
+impl Request<'_> {
+    fn check(&self) {
+        if !(1..=MOST_ENTRIES).contains(&self.max_entries) {
+            invalid(format!("max_entries must be between 1 and {MOST_ENTRIES}, not {}", self.max_entries));
+        }
+        if self.max_bytes < 1 {
+            invalid(format!("max_bytes must be at least 1, not {}", self.max_bytes));
+        }
+        if self.lease_micros.is_some_and(|micros| !(1..=LONGEST_LEASE).contains(&micros)) {
+            invalid("lease must be more than 0 and at most 1 hour".into());
+        }
+        if self.worker.is_some_and(|worker| worker.len() > 255) {
+            invalid("worker must be at most 255 bytes".into());
+        }
+    }
+}
+
+/// When a scan that finds nothing gives up, keeping its progress. Without it, a backlog too long to
+/// pass within `statement_timeout` would be rolled back and started over for ever.
+pub fn scan_deadline() -> Time {
+    session::now().plus(session::statement_timeout_micros().map_or(LONGEST_SCAN, |timeout| LONGEST_SCAN.min(timeout / 3)))
+}
+
+pub fn claim(request: &Request, result: Rows) {
+    session::require_worker_transaction();
+    request.check();
+    let deadline = scan_deadline();
+    let destination = Destination::read(request.destination);
+    shared::note_poll(destination.id);
+    if destination.paused {
+        return;
+    }
+    let (ready, lanes, messages) = (Table::write(ready::TABLE), Lanes::write(destination.id), Messages::table());
+    let _turn = ClaimTurn::take(destination.id);
+    let mut mark = Bookmark::load(destination.id);
+
+    let mut survey = || {
+        let snapshot = Snapshot::take();
+        let leases = Leases::read(destination.id, &snapshot, &mut lanes.finder(&snapshot), &mut mark);
+        (snapshot, leases)
+    };
+    let (mut snapshot, mut leases) = survey();
+    let took_over = !leases.expired.is_empty();
+    if took_over {
+        for lease_id in &leases.expired {
+            Spi::run_with_args("SELECT outbox._expire($1)", &[pgrx::Uuid::from_bytes(*lease_id).into()]).expect("SPI failed");
+        }
+        (snapshot, leases) = survey();
+    }
+
+    // Lanes come in the order they fell due. Looking at more than fit lets the oldest entries win.
+    let limit = request.max_entries.max(64) as usize;
+    let (due, _) = lanes.due(&snapshot, &mut mark, limit, |lane| !leases.lanes.contains(&lane.lane));
+    let lease_id = uuid::Uuid::now_v7().into_bytes();
+    let batch = Batch::new(request, lease_id, Messages::new(&messages), result);
+    let mut scan = ReadyScan::new(&ready, &snapshot, destination.id, mark.ready, deadline);
+    let (ids, held) = Picker::new(&ready, &lanes, &snapshot, &leases.lanes, batch).run(due, &mut scan);
+    mark.ready = scan.into_mark();
+    mark.save(destination.id);
+
+    if !ids.is_empty() {
+        let expires_at = session::now().plus(request.lease_micros.unwrap_or(destination.lease_micros));
+        leases::insert(destination.id, lease_id, request.worker, expires_at, &ids, &held);
+    }
+    if took_over || !ids.is_empty() {
+        shared::wake_at_end(destination.id);
+    }
+}

@@ -1,0 +1,181 @@
+//! Choosing the entries of a claim: the due lanes and the ready rows, merged by id.
+//!
+//! The one rule: once an entry is passed over, so is every later entry of its lane.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::batch::Batch;
+use crate::lane::{Finder, Histories, Lane, Lanes, Locked};
+use crate::ready::{MOST_PASSED, Ready, ReadyScan};
+use crate::server::session::{self, Snapshot};
+use crate::server::table::{IfBusy, Table};
+
+/// An entry whose lease has expired this often may be what kills its workers.
+const EXPIRIES_BEFORE_ALONE: i32 = 2;
+/// How many passed rows are kept in memory before they are parked.
+const PARK_EVERY: usize = 50_000;
+
+/// What becomes of the further ready rows of a lane.
+#[derive(Clone, Copy, PartialEq)]
+enum Course {
+    Take,
+    /// They wait behind an entry that is not due, so they are parked.
+    Park,
+    /// Another lease has the lane. They are parked only if there are many.
+    Leased,
+    /// Another transaction is changing the lane. They stay where they are.
+    Leave,
+}
+
+pub struct Picker<'a> {
+    ready: &'a Table,
+    lanes: &'a Lanes,
+    finder: Finder<'a>,
+    histories: Histories<'a>,
+    leased: &'a FxHashSet<i64>,
+    batch: Batch<'a>,
+    courses: FxHashMap<i64, Course>,
+    open: FxHashMap<i64, Locked<'a>>,
+    passed: Vec<Ready>,
+    passed_in_all: usize,
+}
+
+impl<'a> Picker<'a> {
+    pub fn new(ready: &'a Table, lanes: &'a Lanes, snapshot: &'a Snapshot, leased: &'a FxHashSet<i64>, batch: Batch<'a>) -> Self {
+        Picker {
+            ready,
+            lanes,
+            finder: lanes.finder(snapshot),
+            histories: lanes.histories(),
+            leased,
+            batch,
+            courses: FxHashMap::default(),
+            open: FxHashMap::default(),
+            passed: Vec::new(),
+            passed_in_all: 0,
+        }
+    }
+
+    /// Returns the ids taken, in order, and the lane of each.
+    pub fn run(mut self, due: Vec<Lane>, scan: &mut ReadyScan) -> (Vec<i64>, Vec<i64>) {
+        let mut heads: BinaryHeap<_> = due.iter().enumerate().map(|(n, lane)| Reverse((lane.first_id, n))).collect();
+        let mut next = scan.next();
+        while !self.batch.is_full() && (self.batch.ids.is_empty() || self.passed_in_all <= 2 * MOST_PASSED) {
+            match (heads.peek(), next) {
+                // At the deadline, an older entry of a due lane may still lie ahead.
+                (_, None) if scan.is_unfinished() => break,
+                (Some(&Reverse((id, n))), _) if next.is_none_or(|row| id < row.id) => {
+                    heads.pop();
+                    heads.extend(self.take_parked(due[n]).map(|id| Reverse((id, n))));
+                }
+                (_, Some(row)) => {
+                    self.take_ready(row);
+                    if self.passed.len() == PARK_EVERY {
+                        self.put_away(scan);
+                    }
+                    next = scan.next();
+                }
+                (_, None) => break,
+            }
+        }
+        self.open.drain().for_each(|(_, lane)| lane.save());
+        self.put_away(scan);
+        if let Some(row) = next {
+            scan.leave(row.id);
+        }
+        (self.batch.ids, self.batch.lanes)
+    }
+
+    /// Takes the lane's oldest entry if it can, and returns the id of the next to try.
+    fn take_parked(&mut self, row: Lane) -> Option<i64> {
+        let lane = row.lane;
+        if self.courses.get(&lane) == Some(&Course::Leave) {
+            return None;
+        }
+        let Some(mut locked) = self.open.remove(&lane).or_else(|| self.lanes.lock_version(row, IfBusy::Skip)) else {
+            self.courses.insert(lane, Course::Leave);
+            return None;
+        };
+        let taken = locked.first().is_some_and(|id| self.add_parked(id, lane));
+        self.courses.insert(lane, if taken { Course::Take } else { Course::Park });
+        if taken {
+            locked.take_first();
+            if let Some(next) = locked.first() {
+                self.open.insert(lane, locked);
+                return Some(next);
+            }
+        }
+        locked.save();
+        None
+    }
+
+    fn add_parked(&mut self, id: i64, lane: i64) -> bool {
+        let history = self.histories.of(id);
+        let alone = history.expiries >= EXPIRIES_BEFORE_ALONE;
+        let added = history.is_due(session::now())
+            && (!alone || self.batch.ids.is_empty())
+            && self.batch.add(id, lane, history.attempts, || true);
+        if added && alone {
+            self.batch.close();
+        }
+        added
+    }
+
+    fn take_ready(&mut self, row: Ready) {
+        if self.course(row) == Course::Take {
+            if self.batch.add(row.id, row.lane, 0, || self.ready.try_delete(row.place)) {
+                return;
+            }
+            self.courses.insert(row.lane, Course::Leave);
+        }
+        self.passed.push(row);
+        self.passed_in_all += 1;
+    }
+
+    fn course(&mut self, row: Ready) -> Course {
+        if let Some(course) = self.courses.get(&row.lane) {
+            return *course;
+        }
+        let course = if self.leased.contains(&row.lane) {
+            Course::Leased
+        } else {
+            match self.finder.find(row.lane) {
+                // It committed late and is older than everything parked, so it need not wait.
+                Some(lane) if row.id < lane.first_id => return Course::Take,
+                Some(_) => Course::Park,
+                None => Course::Take,
+            }
+        };
+        self.courses.insert(row.lane, course);
+        course
+    }
+
+    /// Parks the passed rows that will not move soon, so that no later claim walks over them.
+    fn put_away(&mut self, scan: &mut ReadyScan) {
+        let mut passed = std::mem::take(&mut self.passed);
+        passed.sort_by_key(|row| row.lane);
+        let mut left = Vec::new();
+        for rows in passed.chunk_by(|a, b| a.lane == b.lane) {
+            let lane = rows[0].lane;
+            let course = self.courses[&lane];
+            let park = course == Course::Park || (course == Course::Leased && self.passed_in_all > MOST_PASSED);
+            let mut parked = 0;
+            if let Some(mut locked) = park.then(|| self.lanes.lock(lane, IfBusy::Skip)).flatten() {
+                for row in rows.iter().take_while(|row| self.ready.try_delete(row.place)) {
+                    locked.add(row.id);
+                    parked += 1;
+                }
+                locked.save();
+            }
+            if park && parked < rows.len() {
+                self.courses.insert(lane, Course::Leave);
+            }
+            left.extend(rows[parked..].iter().map(|row| row.id));
+        }
+        left.sort_unstable();
+        left.into_iter().for_each(|id| scan.leave(id));
+    }
+}

@@ -1,0 +1,85 @@
+//! Looking up a destination and the settings that the hot paths need.
+
+use std::cell::RefCell;
+
+use pgrx::PgSqlErrorCode;
+use rustc_hash::FxHashMap;
+
+use crate::error;
+use crate::server::scan::{Bound, Sight, Standing};
+use crate::server::session::Snapshot;
+use crate::server::table::Table;
+use crate::server::{hooks, locks};
+
+pub const DEFAULT: &str = "default";
+
+// Columns of `_destination`.
+const ID: usize = 2;
+const DROPPED: usize = 3;
+const PAUSED: usize = 4;
+const LEASE: usize = 5;
+const MAX_PAYLOAD_BYTES: usize = 6;
+
+#[derive(Clone, Copy)]
+pub struct Destination {
+    pub id: i32,
+    pub paused: bool,
+    pub lease_micros: i64,
+    pub max_payload_bytes: usize,
+}
+
+thread_local! {
+    static KNOWN: RefCell<FxHashMap<String, (u64, Destination)>> = RefCell::default();
+}
+
+impl Destination {
+    /// Its latest committed settings.
+    pub fn read(name: &str) -> Self {
+        Self::find(name).unwrap_or_else(|| {
+            let name: String = name.chars().take(80).collect();
+            error::raise(
+                PgSqlErrorCode::ERRCODE_UNDEFINED_OBJECT,
+                format!("destination {name:?} does not exist; create it with outbox.create_destination"),
+            )
+        })
+    }
+
+    fn find(name: &str) -> Option<Self> {
+        let table = Table::read(c"_destination");
+        let snapshot = Snapshot::take();
+        let mut scan = table.scan(c"_destination_pkey", Sight::Everything, &[Bound::Equal(0)]);
+        scan.seek(&[name.into()]);
+        // A configured 'default' sorts before the built-in one.
+        while let Some(row) = scan.next() {
+            if row.standing(&snapshot) == Standing::Visible && !row.get(DROPPED).boolean()? {
+                return Some(Destination {
+                    id: row.get(ID).int()?,
+                    paused: row.get(PAUSED).boolean()?,
+                    lease_micros: row.get(LEASE).micros()?,
+                    max_payload_bytes: row.get(MAX_PAYLOAD_BYTES).int()? as usize,
+                });
+            }
+        }
+        None
+    }
+
+    /// The destination, which cannot be dropped until this transaction ends.
+    pub fn keep(name: &str) -> Self {
+        if name != DEFAULT {
+            locks::keep_destination(Self::remembered(name).id);
+        }
+        Self::remembered(name)
+    }
+
+    fn remembered(name: &str) -> Self {
+        let generation = hooks::generation();
+        match KNOWN.with_borrow(|known| known.get(name).copied()) {
+            Some((read_in, destination)) if read_in == generation => destination,
+            _ => {
+                let destination = Self::read(name);
+                KNOWN.with_borrow_mut(|known| known.insert(name.to_owned(), (generation, destination)));
+                destination
+            }
+        }
+    }
+}

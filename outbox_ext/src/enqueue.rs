@@ -1,0 +1,70 @@
+//! `outbox.enqueue` and `outbox.enqueue_bytes`.
+
+use pgrx::PgSqlErrorCode;
+
+use crate::destination::Destination;
+use crate::lane::Lanes;
+use crate::reserve::Reservation;
+use crate::server::value::{Time, Value};
+use crate::server::{session, shared};
+use crate::{digest, error, message, ready, validate};
+
+pub enum Payload<'a> {
+    Json(Value<'a>),
+    Bytes { bytes: Value<'a>, content_type: &'a str },
+}
+
+pub struct Entry<'a> {
+    pub topic: &'a str,
+    pub payload: Payload<'a>,
+    pub key: Option<&'a str>,
+    pub kind: Option<&'a str>,
+    pub headers: Value<'a>,
+    pub idempotency_key: Option<&'a str>,
+    pub sequence_no: Option<i64>,
+    pub destination: &'a str,
+    pub not_before: Option<Time>,
+    pub message_id: Option<[u8; 16]>,
+    pub tombstone: bool,
+}
+
+/// Returns the entry's id, or none for a duplicate.
+pub fn enqueue(entry: &Entry) -> Option<i64> {
+    session::require_writable(c"outbox.enqueue");
+    // Opening a table first makes the backend hear of changed settings.
+    let messages = message::write();
+    let destination = Destination::keep(entry.destination);
+    let body = validate::entry(entry, destination.max_payload_bytes);
+
+    let idempotency_key =
+        entry.idempotency_key.map(|key| Reservation::idempotency_key(digest::idempotency_key(destination.id, key)));
+    if idempotency_key.as_ref().is_some_and(Reservation::is_held) {
+        return None;
+    }
+    // Only a race on the idempotency key can still make it a duplicate.
+    let is_first = |id| idempotency_key.is_none_or(|key| key.take(id));
+
+    let now = session::now();
+    let id = match entry.not_before {
+        Some(time) if time > now => {
+            let id = Some(session::next_value(ready::IDS)).filter(|id| is_first(*id))?;
+            Lanes::write(destination.id).schedule(id, time);
+            id
+        }
+        not_before => ready::admit(destination.id, entry.key.filter(|_| not_before.is_none()), is_first)?,
+    };
+    hold_sequence_no(entry, destination.id, id);
+    message::insert(&messages, id, destination.id, now, entry, body);
+    shared::wake_at_end(destination.id);
+    Some(id)
+}
+
+fn hold_sequence_no(entry: &Entry, destination: i32, id: i64) {
+    let (Some(key), Some(number)) = (entry.key, entry.sequence_no) else { return };
+    if !Reservation::sequence_no(digest::sequence_no(destination, entry.topic, key, number)).take(id) {
+        error::raise(
+            PgSqlErrorCode::ERRCODE_UNIQUE_VIOLATION,
+            format!("sequence_no {number} was already enqueued for key {key:?} on topic {:?}", entry.topic),
+        );
+    }
+}

@@ -1,0 +1,104 @@
+//! Changing the entries of one locked lane.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashSet;
+
+use super::{Lane, Lanes};
+use crate::server::scan::{Bound, Sight};
+use crate::server::session;
+use crate::server::table::Place;
+
+/// As many ids as fit in a row that is not TOASTed.
+const CHUNK: usize = 200;
+
+// Columns of `_parked`.
+const FIRST_ID: usize = 1;
+const IDS: usize = 3;
+
+/// Each chunk is sorted, but chunks may overlap, so they are read only as far as needed and merged.
+/// Nothing is written until [`Locked::save`].
+pub struct Locked<'l> {
+    lanes: &'l Lanes,
+    row: Lane,
+    ids: BinaryHeap<Reverse<i64>>,
+    /// The chunks that `ids` stands for.
+    chunks: Vec<Place>,
+    /// The first id of the first chunk that is not read yet.
+    unread: Option<i64>,
+    changed: bool,
+}
+
+impl<'l> Locked<'l> {
+    pub(super) fn new(lanes: &'l Lanes, row: Lane) -> Self {
+        let is_new = row.first_id == 0;
+        Locked { lanes, row, ids: BinaryHeap::new(), chunks: Vec::new(), unread: (!is_new).then_some(row.first_id), changed: is_new }
+    }
+
+    fn lowest(&self) -> Option<i64> {
+        self.ids.peek().map(|id| id.0)
+    }
+
+    /// Reads every chunk that starts at or before `id`.
+    fn read_through(&mut self, id: i64) {
+        let Some(from) = self.unread.take_if(|first| *first <= id) else { return };
+        let bounds = [Bound::Equal(0), Bound::Equal(1), Bound::AtLeast(2)];
+        let mut scan = self.lanes.parked.scan(c"_parked_pkey", Sight::Current, &bounds);
+        scan.seek(&[self.lanes.destination.into(), self.row.lane.into(), from.into()]);
+        while let Some(chunk) = scan.next() {
+            if chunk.number(FIRST_ID) > id {
+                self.unread = Some(chunk.number(FIRST_ID));
+                return;
+            }
+            self.ids.extend(chunk.get(IDS).bigints().into_iter().flatten().map(Reverse));
+            self.chunks.push(chunk.place());
+        }
+    }
+
+    /// The oldest entry.
+    pub fn first(&mut self) -> Option<i64> {
+        self.read_through(self.lowest().into_iter().chain(self.unread).min()?);
+        self.lowest()
+    }
+
+    /// Removes the entry that [`Locked::first`] returned.
+    pub fn take_first(&mut self) {
+        self.changed |= self.ids.pop().is_some();
+    }
+
+    pub fn add(&mut self, id: i64) {
+        self.ids.push(Reverse(id));
+        self.changed = true;
+    }
+
+    /// Returns those of `ids` that were in the lane.
+    pub fn remove(&mut self, ids: &FxHashSet<i64>) -> Vec<i64> {
+        self.read_through(ids.iter().copied().max().unwrap_or(0));
+        let removed: Vec<i64> = self.ids.iter().map(|id| id.0).filter(|id| ids.contains(id)).collect();
+        self.ids.retain(|id| !ids.contains(&id.0));
+        self.changed |= !removed.is_empty();
+        removed
+    }
+
+    /// Writes the changes, and sets the lane's due time from its oldest entry.
+    pub fn save(self) {
+        if !self.changed {
+            return;
+        }
+        let (lanes, row) = (self.lanes, self.row);
+        let first_id = self.lowest().into_iter().chain(self.unread).min();
+        self.chunks.iter().for_each(|chunk| lanes.parked.delete(*chunk));
+        let mut ids: Vec<i64> = self.ids.into_iter().map(|id| id.0).collect();
+        ids.sort_unstable();
+        ids.chunks(CHUNK).for_each(|chunk| lanes.insert_chunk(row.lane, chunk));
+
+        if first_id != Some(row.first_id) {
+            lanes.lanes.delete(row.place);
+            if let Some(first_id) = first_id {
+                let due_at = lanes.histories().of(first_id).due_at(session::now());
+                lanes.lanes.insert(&lanes.row(row.lane, first_id, due_at));
+            }
+        }
+    }
+}

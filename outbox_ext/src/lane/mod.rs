@@ -1,0 +1,217 @@
+//! Entries that are set aside: a retry, a schedule, a hold, and whatever waits behind one.
+//!
+//! `_parked` holds their ids in chunks, and `_lane` has one row per lane that says when its first
+//! entry is due. That row is also the lock: whoever changes the lane's chunks holds it.
+
+mod locked;
+
+pub use locked::Locked;
+
+use crate::bookmark::Bookmark;
+use crate::digest;
+use crate::server::scan::{Bound, Row, Scan, Sight, Standing};
+use crate::server::session::{self, Snapshot};
+use crate::server::table::{IfBusy, Place, Table};
+use crate::server::value::{Time, Value};
+
+/// A lane is stored a moment after its due time was computed, so the bookmark stays this far back...
+const DUE_MARGIN: i64 = 1_000_000;
+/// ...and is dropped this often. A lane that it hides is late, never out of order.
+const DUE_RECHECK: i64 = 60_000_000;
+
+// Columns of `_lane`.
+const LANE: usize = 0;
+const FIRST_ID: usize = 1;
+const DUE_AT: usize = 2;
+
+// Columns of `_state`.
+const NEXT_ATTEMPT_AT: usize = 2;
+const ATTEMPTS: usize = 4;
+const EXPIRIES: usize = 5;
+const HOLDS: usize = 6;
+
+/// A version of a row of `_lane`.
+#[derive(Clone, Copy)]
+pub struct Lane {
+    pub lane: i64,
+    pub first_id: i64,
+    /// None while a blocked entry holds it.
+    due_at: Option<Time>,
+    place: Place,
+    pub contended: bool,
+}
+
+/// What earlier attempts have left on a parked entry.
+#[derive(Default)]
+pub struct History {
+    pub attempts: i32,
+    pub expiries: i32,
+    next_attempt_at: Option<Time>,
+    holds: bool,
+}
+
+impl History {
+    fn due_at(&self, now: Time) -> Option<Time> {
+        (!self.holds).then(|| self.next_attempt_at.map_or(now, |time| time.max(now)))
+    }
+
+    pub fn is_due(&self, now: Time) -> bool {
+        self.due_at(now) == Some(now)
+    }
+}
+
+pub struct Lanes {
+    destination: i32,
+    lanes: Table,
+    parked: Table,
+    state: Table,
+}
+
+impl Lanes {
+    pub fn read(destination: i32) -> Self {
+        Self::open(destination, Table::read)
+    }
+
+    pub fn write(destination: i32) -> Self {
+        Self::open(destination, Table::write)
+    }
+
+    fn open(destination: i32, open: fn(&std::ffi::CStr) -> Table) -> Self {
+        Lanes { destination, lanes: open(c"_lane"), parked: open(c"_parked"), state: Table::read(c"_state") }
+    }
+
+    fn row(&self, lane: i64, first_id: i64, due_at: Option<Time>) -> [Value<'static>; 4] {
+        [lane.into(), first_id.into(), due_at.into(), self.destination.into()]
+    }
+
+    fn by_lane(&self, sight: Sight) -> Scan<'_> {
+        self.lanes.scan(c"_lane_pkey", sight, &[Bound::Equal(0), Bound::Equal(1)])
+    }
+
+    pub fn finder<'a>(&'a self, snapshot: &'a Snapshot) -> Finder<'a> {
+        Finder { scan: self.by_lane(Sight::Everything), snapshot, destination: self.destination }
+    }
+
+    /// Up to `limit` lanes that are due and `wanted`, and when the first that is not due yet will be.
+    pub fn due(&self, snapshot: &Snapshot, mark: &mut Bookmark, limit: usize, wanted: impl Fn(&Lane) -> bool) -> (Vec<Lane>, Time) {
+        let now = session::now();
+        if mark.due_checked.plus(DUE_RECHECK) < now || mark.due_checked > now {
+            (mark.first_due, mark.due_checked) = (Time::MIN, now);
+        }
+        let mut scan = self.lanes.scan(c"_lane_due", Sight::Everything, &[Bound::Equal(0), Bound::AtLeast(1)]);
+        scan.seek(&[self.destination.into(), mark.first_due.min(now.plus(-DUE_MARGIN)).into()]);
+        mark.first_due = now.plus(-DUE_MARGIN);
+        let mut due = Vec::new();
+        while let Some(row) = scan.next() {
+            let (standing, lane) = (row.standing(snapshot), read(&row));
+            let (Some(due_at), false) = (lane.due_at, standing == Standing::Dead) else { continue };
+            if due_at > now {
+                return (due, due_at);
+            }
+            mark.first_due = mark.first_due.min(due_at);
+            if standing == Standing::Visible && wanted(&lane) {
+                due.push(lane);
+            }
+            if due.len() == limit {
+                break;
+            }
+        }
+        (due, Time::MAX)
+    }
+
+    /// Locks the lane's row, making one if need be. None if it is busy and not waited for.
+    pub fn lock(&self, lane: i64, if_busy: IfBusy) -> Option<Locked<'_>> {
+        loop {
+            let mut scan = self.by_lane(Sight::Uncommitted);
+            let found = scan.seek(&[self.destination.into(), lane.into()]).next().map(|row| (row.writer(), read(&row)));
+            drop(scan);
+            let locked = match found {
+                Some((Some(writer), _)) if if_busy == IfBusy::Wait => {
+                    writer.wait();
+                    None
+                }
+                Some((Some(_), _)) => None,
+                Some((None, row)) => self.lock_version(row, if_busy),
+                None => self.lanes.try_insert(&self.row(lane, 0, None)).map(|place| {
+                    Locked::new(self, Lane { lane, first_id: 0, due_at: None, place, contended: false })
+                }),
+            };
+            if locked.is_some() || if_busy == IfBusy::Skip {
+                return locked;
+            }
+        }
+    }
+
+    /// Locks the row if it has not changed since it was read.
+    pub fn lock_version(&self, row: Lane, if_busy: IfBusy) -> Option<Locked<'_>> {
+        self.lanes.lock(row.place, if_busy).then(|| Locked::new(self, row))
+    }
+
+    /// Gives a new entry a lane of its own, due at `time`.
+    pub fn schedule(&self, id: i64, time: Time) {
+        let lane = digest::lane(None, id);
+        self.lanes.insert(&self.row(lane, id, Some(time)));
+        self.insert_chunk(lane, &[id]);
+    }
+
+    fn insert_chunk(&self, lane: i64, ids: &[i64]) {
+        self.parked.insert(&[lane.into(), ids[0].into(), self.destination.into(), ids.into()]);
+    }
+
+    pub fn histories(&self) -> Histories<'_> {
+        Histories(self.state.scan(c"_state_pkey", Sight::Current, &[Bound::Equal(0)]))
+    }
+}
+
+fn read(row: &Row) -> Lane {
+    Lane {
+        lane: row.number(LANE),
+        first_id: row.number(FIRST_ID),
+        due_at: row.get(DUE_AT).time(),
+        place: row.place(),
+        contended: row.is_contended(),
+    }
+}
+
+pub struct Finder<'a> {
+    scan: Scan<'a>,
+    snapshot: &'a Snapshot,
+    destination: i32,
+}
+
+impl Finder<'_> {
+    /// The lane as the snapshot sees it.
+    pub fn find(&mut self, lane: i64) -> Option<Lane> {
+        self.scan.seek(&[self.destination.into(), lane.into()]);
+        while let Some(row) = self.scan.next() {
+            if row.standing(self.snapshot) == Standing::Visible {
+                return Some(read(&row));
+            }
+        }
+        None
+    }
+
+    /// Whether another open transaction holds the lane's lock.
+    pub fn is_contended(&mut self, lane: i64) -> bool {
+        self.scan.seek(&[self.destination.into(), lane.into()]);
+        while let Some(row) = self.scan.next() {
+            if row.is_contended() || matches!(row.standing(self.snapshot), Standing::Pending(_)) {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+pub struct Histories<'t>(Scan<'t>);
+
+impl Histories<'_> {
+    pub fn of(&mut self, id: i64) -> History {
+        self.0.seek(&[id.into()]).next().map_or_else(History::default, |row| History {
+            attempts: row.get(ATTEMPTS).int().unwrap_or(0),
+            expiries: row.get(EXPIRIES).int().unwrap_or(0),
+            next_attempt_at: row.get(NEXT_ATTEMPT_AT).time(),
+            holds: row.get(HOLDS).boolean() == Some(true),
+        })
+    }
+}

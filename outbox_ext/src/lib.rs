@@ -1,0 +1,28 @@
+//! The hot paths of the `outbox` extension: enqueue, claim and wait.
+//!
+//! Everything else is SQL under `sql/`. `docs/design.md` explains the tables and why order holds.
+//! Unsafe code lives in [`server`], behind safe functions, and in the entry points of [`api`].
+
+mod api;
+mod bookmark;
+mod claim;
+mod destination;
+mod digest;
+mod enqueue;
+mod error;
+mod lane;
+mod leases;
+mod message;
+mod ready;
+mod reserve;
+mod server;
+mod validate;
+mod wait;
+
+pgrx::pg_module_magic!();
+
+/// Runs once in each backend that loads the library.
+#[pgrx::pg_guard]
+pub extern "C-unwind" fn _PG_init() {
+    server::hooks::install();
+}

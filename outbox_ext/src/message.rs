@@ -1,0 +1,107 @@
+//! `_message`: what the application said, written once.
+
+use crate::enqueue::{Entry, Payload};
+use crate::server::call::Rows;
+use crate::server::scan::{Bound, Row, Scan, Sight};
+use crate::server::table::Table;
+use crate::server::value::{NULL, Time, Value};
+
+/// A b-tree entry ends at about 2,700 bytes; rows with a longer key get an index of their own.
+const INDEXED_KEY_BYTES: usize = 2000;
+
+const ID: usize = 0;
+const CREATED_AT: usize = 1;
+const SEQUENCE_NO: usize = 3;
+const MESSAGE_ID: usize = 5;
+const TOPIC: usize = 8;
+const KEY: usize = 9;
+const TYPE: usize = 10;
+const CONTENT_TYPE: usize = 12;
+const HEADERS: usize = 13;
+const BODY: usize = 14;
+
+pub fn write() -> Table {
+    Table::write(c"_message")
+}
+
+pub fn insert(table: &Table, id: i64, destination: i32, now: Time, entry: &Entry, body: Option<&[u8]>) {
+    let long_key = [entry.key, entry.idempotency_key].iter().flatten().any(|key| key.len() > INDEXED_KEY_BYTES);
+    let content_type = match entry.payload {
+        Payload::Bytes { content_type, .. } if body.is_some() => Some(content_type),
+        _ => None,
+    };
+    table.insert(&[
+        id.into(),
+        now.into(),
+        entry.not_before.into(),
+        entry.sequence_no.into(),
+        destination.into(),
+        entry.message_id.unwrap_or_else(|| uuid::Uuid::now_v7().into_bytes()).into(),
+        long_key.into(),
+        false.into(),
+        entry.topic.into(),
+        entry.key.into(),
+        entry.kind.into(),
+        entry.idempotency_key.into(),
+        content_type.into(),
+        entry.headers,
+        body.into(),
+    ]);
+}
+
+pub struct Messages<'t> {
+    scan: Scan<'t>,
+    json: Value<'static>,
+}
+
+pub struct Message<'s> {
+    row: Row<'s>,
+    json: Value<'static>,
+}
+
+impl<'t> Messages<'t> {
+    pub fn table() -> Table {
+        Table::read(c"_message")
+    }
+
+    pub fn new(table: &'t Table) -> Self {
+        Messages { scan: table.scan(c"_message_pkey", Sight::Current, &[Bound::Equal(0)]), json: "application/json".into() }
+    }
+
+    /// None if the entry was discarded and removed since the caller's snapshot.
+    pub fn get(&mut self, id: i64) -> Option<Message<'_>> {
+        let json = self.json;
+        self.scan.seek(&[id.into()]).next().map(|row| Message { row, json })
+    }
+}
+
+impl Message<'_> {
+    /// What counts towards a claim's `max_bytes`.
+    pub fn size(&self) -> usize {
+        self.row.get(BODY).size() + self.row.get(HEADERS).size()
+    }
+
+    /// Adds it to the result of `outbox.claim`.
+    pub fn hand_out(&self, result: &mut Rows, lease_id: Value, attempt: i32) {
+        let column = |column| self.row.get(column);
+        let content_type = match column(CONTENT_TYPE) {
+            given if !given.is_null() => given,
+            _ if column(BODY).is_null() => NULL,
+            _ => self.json,
+        };
+        result.push([
+            lease_id,
+            column(ID),
+            column(MESSAGE_ID),
+            column(TOPIC),
+            column(KEY),
+            column(TYPE),
+            column(SEQUENCE_NO),
+            column(HEADERS),
+            column(BODY),
+            content_type,
+            attempt.into(),
+            column(CREATED_AT),
+        ]);
+    }
+}

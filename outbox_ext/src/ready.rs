@@ -1,0 +1,145 @@
+//! `_ready`: entries that no claim has dealt with yet, and the scan that finds every one of them.
+
+use std::collections::VecDeque;
+use std::ffi::CStr;
+
+use crate::bookmark::{ReadyMark, Span};
+use crate::digest;
+use crate::server::scan::{Bound, Scan, Sight, Standing};
+use crate::server::session::{self, Snapshot};
+use crate::server::shared::Drawing;
+use crate::server::table::{Place, Table};
+use crate::server::value::Time;
+
+pub const TABLE: &CStr = c"_ready";
+pub const IDS: &CStr = c"_message_id_seq";
+
+/// Entries whose key is leased usually stay here, since the lease ends in a moment and moving them
+/// costs more than passing them again. A scan that passes more than this many moves them.
+pub const MOST_PASSED: usize = 4096;
+
+/// Rows this close together are remembered as one span: stepping over a dead row is cheaper than a new descent.
+const SPAN_GAP: i64 = 32;
+
+const ID: usize = 0;
+const LANE: usize = 1;
+
+/// Draws an id and queues it, unless `keep` then says no.
+pub fn admit(destination: i32, ordered_key: Option<&str>, keep: impl FnOnce(i64) -> bool) -> Option<i64> {
+    let table = Table::write(TABLE);
+    let drawing = Drawing::begin();
+    let id = session::next_value(IDS);
+    drawing.drew(id);
+    let place = table.insert(&[id.into(), digest::lane(ordered_key, id).into(), destination.into()]);
+    drop(drawing);
+    if !keep(id) {
+        table.delete(place);
+        return None;
+    }
+    Some(id)
+}
+
+/// Every id below the result is either in the index already, committed or not, or never will be.
+///
+/// The order of the two reads matters: an id that was drawn before the first is, at the second,
+/// still announced or already stored.
+fn horizon() -> i64 {
+    let drawn = session::last_value(IDS);
+    drawn.saturating_add(1).min(Drawing::lowest())
+}
+
+#[derive(Clone, Copy)]
+pub struct Ready {
+    pub id: i64,
+    pub lane: i64,
+    pub place: Place,
+    /// Another open transaction is removing it.
+    pub contended: bool,
+}
+
+/// Returns the rows that a snapshot sees, in the order of their ids, and moves the bookmark along.
+pub struct ReadyScan<'a> {
+    scan: Scan<'a>,
+    snapshot: &'a Snapshot,
+    destination: i32,
+    deadline: Time,
+    /// Sorted and disjoint. The first is being scanned, and the last has no end.
+    todo: VecDeque<Span>,
+    positioned: bool,
+    steps: u32,
+    horizon: i64,
+    mark: ReadyMark,
+}
+
+impl<'a> ReadyScan<'a> {
+    pub fn new(table: &'a Table, snapshot: &'a Snapshot, destination: i32, mut mark: ReadyMark, deadline: Time) -> Self {
+        let mut spans = std::mem::take(&mut mark.left);
+        spans.extend(mark.uncommitted.extract_if(|xid, _| !snapshot.is_running(*xid)).map(|(_, span)| span));
+        spans.push(Span { first: mark.tail, last: i64::MAX });
+        spans.sort_unstable();
+        let mut todo = VecDeque::<Span>::new();
+        for span in spans {
+            match todo.back_mut() {
+                Some(last) if span.first <= last.last.saturating_add(SPAN_GAP) => last.last = last.last.max(span.last),
+                _ => todo.push_back(span),
+            }
+        }
+        let horizon = horizon();
+        let bounds = [Bound::Equal(0), Bound::AtLeast(1), Bound::AtMost(1)];
+        let scan = table.scan(c"_ready_pkey", Sight::Everything, &bounds);
+        ReadyScan { scan, snapshot, destination, deadline, todo, positioned: false, steps: 0, horizon, mark }
+    }
+
+    /// The next row, which the scan then forgets unless the caller [leaves](Self::leave) it.
+    /// None at the end, and at the deadline.
+    pub fn next(&mut self) -> Option<Ready> {
+        while let Some(span) = self.todo.front_mut() {
+            self.steps += 1;
+            if self.steps.is_multiple_of(4096) && session::now() > self.deadline {
+                return None;
+            }
+            if !std::mem::replace(&mut self.positioned, true) {
+                self.scan.seek(&[self.destination.into(), span.first.into(), span.last.into()]);
+            }
+            let Some(row) = self.scan.next() else {
+                self.todo.pop_front();
+                self.positioned = false;
+                continue;
+            };
+            let id = row.number(ID);
+            span.first = id.saturating_add(1);
+            match row.standing(self.snapshot) {
+                Standing::Visible => {
+                    return Some(Ready { id, lane: row.number(LANE), place: row.place(), contended: row.is_contended() });
+                }
+                Standing::Pending(xid) => {
+                    let span = self.mark.uncommitted.entry(xid).or_insert(Span { first: id, last: id });
+                    *span = Span { first: span.first.min(id), last: span.last.max(id) };
+                }
+                Standing::Dead => {}
+            }
+        }
+        None
+    }
+
+    /// The row stays in the table, so the next scan must find it again.
+    pub fn leave(&mut self, id: i64) {
+        match self.mark.left.last_mut() {
+            Some(span) if (span.first..=span.last.saturating_add(SPAN_GAP)).contains(&id) => span.last = span.last.max(id),
+            _ => self.mark.left.push(Span { first: id, last: id }),
+        }
+    }
+
+    /// Whether the scan stopped at its deadline or was not run to its end.
+    pub fn is_unfinished(&self) -> bool {
+        !self.todo.is_empty()
+    }
+
+    pub fn into_mark(mut self) -> ReadyMark {
+        let unseen = self.todo.pop_back().map_or(i64::MAX, |tail| tail.first);
+        // What lies below the old tail was stored long ago, whatever is being announced now.
+        self.mark.tail = unseen.min(self.horizon.max(self.mark.tail));
+        self.mark.left.extend(self.todo);
+        self.mark
+    }
+}

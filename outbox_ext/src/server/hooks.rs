@@ -1,0 +1,61 @@
+//! Callbacks from the server: the end of a transaction, and changes that outdate this backend's memory.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use pgrx::pg_sys::{self, Datum, Oid, SubXactEvent, XactEvent};
+
+use super::session::relation;
+
+thread_local! {
+    static WATCHED: Cell<Oid> = const { Cell::new(Oid::INVALID) };
+    static GENERATION: Cell<u64> = const { Cell::new(0) };
+}
+
+pub fn install() {
+    // SAFETY: the callbacks have the right signatures, and a library is never unloaded.
+    unsafe {
+        pg_sys::RegisterXactCallback(Some(on_transaction), null_mut());
+        pg_sys::RegisterSubXactCallback(Some(on_subtransaction), null_mut());
+        pg_sys::CacheRegisterRelcacheCallback(Some(on_invalidation), Datum::from(0));
+    }
+}
+
+/// Changes whenever what this backend remembers may be outdated: a destination was changed, the
+/// tables were restored into, or the extension was dropped.
+pub fn generation() -> u64 {
+    let destinations = relation(c"_destination");
+    if WATCHED.replace(destinations) != destinations {
+        GENERATION.set(GENERATION.get() + 1);
+    }
+    GENERATION.get()
+}
+
+/// Starts a new [`generation`] in every backend when this transaction commits.
+pub fn forget_everywhere() {
+    // SAFETY: the relation exists.
+    unsafe { pg_sys::CacheInvalidateRelcacheByRelid(relation(c"_destination")) }
+}
+
+extern "C-unwind" fn on_invalidation(_: Datum, relation: Oid) {
+    if relation == Oid::INVALID || relation == WATCHED.get() {
+        GENERATION.set(GENERATION.get() + 1);
+    }
+}
+
+extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_void) {
+    match event {
+        XactEvent::XACT_EVENT_COMMIT => crate::bookmark::commit(),
+        XactEvent::XACT_EVENT_ABORT | XactEvent::XACT_EVENT_PREPARE => crate::bookmark::roll_back(),
+        _ => return,
+    }
+    // An abort wakes too: it gives back whatever a claim had taken.
+    super::shared::transaction_ended();
+}
+
+extern "C-unwind" fn on_subtransaction(event: SubXactEvent::Type, _: u32, _: u32, _: *mut c_void) {
+    if event == SubXactEvent::SUBXACT_EVENT_ABORT_SUB {
+        crate::bookmark::roll_back();
+    }
+}

@@ -1,0 +1,58 @@
+//! The two locks that each destination has. `pg_locks` shows them as objects of `outbox._destination`.
+
+use pgrx::pg_sys::{self, LockAcquireResult};
+
+use super::session::relation;
+
+fn tag(destination: i32, purpose: u16) -> pg_sys::LOCKTAG {
+    pg_sys::LOCKTAG {
+        // SAFETY: set when the backend started.
+        locktag_field1: unsafe { pg_sys::MyDatabaseId }.to_u32(),
+        locktag_field2: relation(c"_destination").to_u32(),
+        locktag_field3: destination as u32,
+        locktag_field4: purpose,
+        locktag_type: pg_sys::LockTagType::LOCKTAG_OBJECT as u8,
+        locktag_lockmethodid: pg_sys::DEFAULT_LOCKMETHOD as u8,
+    }
+}
+
+const EXISTENCE: u16 = 0;
+const CLAIMING: u16 = 1;
+
+/// Keeps the destination from being dropped until this transaction ends.
+pub fn keep_destination(destination: i32) {
+    // SAFETY: a transaction-level lock. Whoever we waited for may have changed the destination.
+    unsafe {
+        pg_sys::LockAcquire(&tag(destination, EXISTENCE), pg_sys::AccessShareLock as i32, false, false);
+        pg_sys::AcceptInvalidationMessages();
+    }
+}
+
+/// False if an open transaction has enqueued to the destination.
+pub fn try_seize_destination(destination: i32) -> bool {
+    // SAFETY: a transaction-level lock, not waited for.
+    let result = unsafe { pg_sys::LockAcquire(&tag(destination, EXISTENCE), pg_sys::AccessExclusiveLock as i32, false, true) };
+    result != LockAcquireResult::LOCKACQUIRE_NOT_AVAIL
+}
+
+/// One claim at a time runs on a destination. The turn ends with the call, not the transaction, so
+/// a worker that never commits holds up only the keys that it took.
+pub struct ClaimTurn(pg_sys::LOCKTAG);
+
+impl ClaimTurn {
+    pub fn take(destination: i32) -> Self {
+        let tag = tag(destination, CLAIMING);
+        // SAFETY: a transaction-level lock, so an abort releases it.
+        unsafe { pg_sys::LockAcquire(&tag, pg_sys::ExclusiveLock as i32, false, false) };
+        ClaimTurn(tag)
+    }
+}
+
+impl Drop for ClaimTurn {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            // SAFETY: acquired in `take`, under the same resource owner.
+            unsafe { pg_sys::LockRelease(&self.0, pg_sys::ExclusiveLock as i32, false) };
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Safe wrappers around the parts of PostgreSQL that the hot paths use.
+//!
+//! Two facts back every unsafe block here. A backend has one thread, and all of this runs inside a
+//! SQL function call, so a transaction and a memory context exist until the call returns. And pgrx
+//! turns a PostgreSQL error into a panic; `Drop` implementations then leave the clean-up to the
+//! transaction's abort.
+
+pub mod call;
+pub mod hooks;
+mod index;
+pub mod locks;
+pub mod scan;
+pub mod session;
+pub mod shared;
+pub mod table;
+pub mod value;

@@ -1,0 +1,234 @@
+//! Reading the extension's own tables through a named b-tree, so that no plan can go bad.
+//!
+//! None of these scans takes a predicate lock, so SERIALIZABLE writers never conflict through them.
+
+use std::ffi::CStr;
+use std::ptr::null_mut;
+
+use pgrx::pg_sys::{self, TransactionId};
+
+use super::session::{Snapshot, relation};
+use super::table::{Place, Table};
+use super::value::{Value, column_type};
+
+/// A comparison on an index column, counted from zero.
+#[derive(Clone, Copy)]
+pub enum Bound {
+    Equal(usize),
+    AtLeast(usize),
+    AtMost(usize),
+}
+
+/// Which row versions a scan returns.
+#[derive(Clone, Copy)]
+pub enum Sight {
+    /// Committed by now, or this transaction's own.
+    Current,
+    /// Also those that another transaction is writing; see [`Scan::writer`].
+    Uncommitted,
+    /// Every version, dead ones too; see [`Row::standing`].
+    Everything,
+}
+
+/// What a snapshot makes of a row version.
+#[derive(PartialEq)]
+pub enum Standing {
+    Visible,
+    /// Written by this transaction, which the snapshot takes to be still running.
+    Pending(TransactionId),
+    Dead,
+}
+
+pub struct Scan<'t> {
+    table: &'t Table,
+    index: pg_sys::Relation,
+    scan: pg_sys::IndexScanDesc,
+    slot: *mut pg_sys::TupleTableSlot,
+    keys: Vec<pg_sys::ScanKeyData>,
+    /// Boxed because the scan points to it. An `Uncommitted` scan reports the writer in it.
+    sight: Box<pg_sys::SnapshotData>,
+    started: bool,
+}
+
+impl Table {
+    /// Prepares a scan. [`Scan::seek`] gives the bounds their values.
+    pub fn scan(&self, index: &CStr, sight: Sight, bounds: &[Bound]) -> Scan<'_> {
+        let mut sight = Box::new(pg_sys::SnapshotData {
+            snapshot_type: match sight {
+                Sight::Current => pg_sys::SnapshotType::SNAPSHOT_SELF,
+                Sight::Uncommitted => pg_sys::SnapshotType::SNAPSHOT_DIRTY,
+                Sight::Everything => pg_sys::SnapshotType::SNAPSHOT_ANY,
+            },
+            ..Default::default()
+        });
+        // SAFETY: the index is checked to belong to this table and to have each bound's column.
+        // These kinds of snapshot need no field but their type.
+        unsafe {
+            let name = index.to_string_lossy();
+            let index = pg_sys::index_open(relation(index), pg_sys::AccessShareLock as i32);
+            if (*(*index).rd_index).indrelid != (*self.relation).rd_id {
+                crate::error::mismatch(format!("outbox.{name} is an index of another table"));
+            }
+            let keys: Vec<_> = bounds.iter().map(|bound| scan_key(index, *bound)).collect();
+            #[cfg(not(feature = "pg18"))]
+            let scan = pg_sys::index_beginscan(self.relation, index, &mut *sight, keys.len() as i32, 0);
+            #[cfg(feature = "pg18")]
+            let scan = pg_sys::index_beginscan(self.relation, index, &mut *sight, null_mut(), keys.len() as i32, 0);
+            let slot = pg_sys::table_slot_create(self.relation, null_mut());
+            Scan { table: self, index, scan, slot, keys, sight, started: false }
+        }
+    }
+}
+
+/// # Safety
+/// `index` must be open.
+unsafe fn scan_key(index: pg_sys::Relation, bound: Bound) -> pg_sys::ScanKeyData {
+    let (column, strategy) = match bound {
+        Bound::Equal(column) => (column, pg_sys::BTEqualStrategyNumber),
+        Bound::AtLeast(column) => (column, pg_sys::BTGreaterEqualStrategyNumber),
+        Bound::AtMost(column) => (column, pg_sys::BTLessEqualStrategyNumber),
+    };
+    let mut key = pg_sys::ScanKeyData::default();
+    // SAFETY: `column_type` checks that the column exists, and our indexes have only key columns.
+    unsafe {
+        let type_oid = column_type((*index).rd_att, column);
+        let operator = pg_sys::get_opfamily_member(*(*index).rd_opfamily.add(column), type_oid, type_oid, strategy as i16);
+        pg_sys::ScanKeyInit(&mut key, column as i16 + 1, strategy as u16, pg_sys::get_opcode(operator), 0.into());
+    }
+    key.sk_subtype = pg_sys::InvalidOid;
+    key
+}
+
+impl Scan<'_> {
+    /// Starts over, with one value for each bound.
+    pub fn seek(&mut self, values: &[Value<'static>]) -> &mut Self {
+        assert_eq!(values.len(), self.keys.len());
+        // SAFETY: each value has its column's type and lives until the call returns.
+        unsafe {
+            for (key, value) in self.keys.iter_mut().zip(values) {
+                let type_oid = column_type((*self.index).rd_att, key.sk_attno as usize - 1);
+                key.sk_argument = value.expect(type_oid).expect("a scan's bound is never NULL");
+            }
+            pg_sys::index_rescan(self.scan, self.keys.as_mut_ptr(), self.keys.len() as i32, null_mut(), 0);
+        }
+        self.started = true;
+        self
+    }
+
+    pub fn next(&mut self) -> Option<Row<'_>> {
+        pgrx::check_for_interrupts!();
+        // SAFETY: `seek` has given the scan its keys, and the slot was made for this table.
+        unsafe {
+            self.started = self.started
+                && pg_sys::index_getnext_slot(self.scan, pg_sys::ScanDirection::ForwardScanDirection, self.slot);
+            self.started.then(|| Row { scan: self })
+        }
+    }
+
+    /// The other transaction that is inserting or deleting the row last returned, if any.
+    fn writer(&self) -> Option<TransactionId> {
+        [self.sight.xmin, self.sight.xmax].into_iter().find(|xid| *xid != TransactionId::INVALID)
+    }
+}
+
+impl Drop for Scan<'_> {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            // SAFETY: all three were made in `Table::scan`, and no `Row` outlives the scan.
+            unsafe {
+                pg_sys::ExecDropSingleTupleTableSlot(self.slot);
+                pg_sys::index_endscan(self.scan);
+                pg_sys::index_close(self.index, pg_sys::AccessShareLock as i32);
+            }
+        }
+    }
+}
+
+/// The row version that a scan stands on. The scan's pin keeps its page in place.
+pub struct Row<'s> {
+    scan: &'s Scan<'s>,
+}
+
+/// Another transaction's unfinished write, which can be waited for once the scan is closed.
+pub struct Writer {
+    xid: TransactionId,
+    speculation: u32,
+}
+
+impl Writer {
+    pub fn wait(self) {
+        // SAFETY: both sleep on a lock of the lock manager, which detects deadlocks.
+        unsafe {
+            match self.speculation {
+                0 => pg_sys::XactLockTableWait(self.xid, null_mut(), null_mut(), pg_sys::XLTW_Oper::XLTW_None),
+                token => pg_sys::SpeculativeInsertionWait(self.xid, token),
+            }
+        }
+    }
+}
+
+impl<'s> Row<'s> {
+    pub fn get(&self, column: usize) -> Value<'s> {
+        let slot = self.scan.slot;
+        // SAFETY: `column_type` checks that the column exists; the slot is deformed that far.
+        unsafe {
+            let type_oid = column_type((*slot).tts_tupleDescriptor, column);
+            if (*slot).tts_nvalid as usize <= column {
+                pg_sys::slot_getsomeattrs_int(slot, (*(*slot).tts_tupleDescriptor).natts);
+            }
+            let datum = (!*(*slot).tts_isnull.add(column)).then_some(*(*slot).tts_values.add(column));
+            Value::new(datum, type_oid)
+        }
+    }
+
+    /// A `bigint NOT NULL` column.
+    pub fn number(&self, column: usize) -> i64 {
+        self.get(column).bigint().expect("the column is NOT NULL")
+    }
+
+    pub fn place(&self) -> Place {
+        // SAFETY: the slot holds a row.
+        Place(unsafe { (*self.scan.slot).tts_tid })
+    }
+
+    /// Under [`Sight::Uncommitted`], who is still inserting or deleting this row.
+    pub fn writer(&self) -> Option<Writer> {
+        self.scan.writer().map(|xid| Writer { xid, speculation: self.scan.sight.speculativeToken })
+    }
+
+    /// The header's flags, inserting transaction and deleting or locking transaction.
+    fn header(&self) -> (u32, TransactionId, TransactionId) {
+        // SAFETY: the table is a heap, so the slot holds a heap tuple on a pinned page.
+        unsafe {
+            let header = (*(*self.scan.slot.cast::<pg_sys::BufferHeapTupleTableSlot>()).base.tuple).t_data;
+            let fields = (*header).t_choice.t_heap;
+            (u32::from((*header).t_infomask), fields.t_xmin, fields.t_xmax)
+        }
+    }
+
+    pub fn standing(&self, snapshot: &Snapshot) -> Standing {
+        // SAFETY: the slot holds a row of this table, and the snapshot is registered.
+        if unsafe { pg_sys::table_tuple_satisfies_snapshot(self.scan.table.relation, self.scan.slot, snapshot.0) } {
+            return Standing::Visible;
+        }
+        let (flags, inserter, _) = self.header();
+        // Aborted and frozen rows both carry this flag. A transaction id of a frozen row means nothing.
+        let decided = flags & pg_sys::HEAP_XMIN_INVALID != 0 || inserter == TransactionId::INVALID;
+        // SAFETY: the id is a recent one, since the snapshot takes it to be running.
+        unsafe {
+            if decided || !snapshot.is_running(inserter) || pg_sys::TransactionIdIsCurrentTransactionId(inserter) {
+                return Standing::Dead;
+            }
+            Standing::Pending(pg_sys::SubTransGetTopmostTransaction(inserter))
+        }
+    }
+
+    /// Whether another open transaction has locked or deleted the row. A hint: it may be outdated at once.
+    pub fn is_contended(&self) -> bool {
+        let (flags, _, locker) = self.header();
+        flags & (pg_sys::HEAP_XMAX_INVALID | pg_sys::HEAP_XMAX_COMMITTED | pg_sys::HEAP_XMAX_IS_MULTI) == 0
+            && locker != TransactionId::INVALID
+            // SAFETY: both only look the id up among the running transactions.
+            && unsafe { pg_sys::TransactionIdIsInProgress(locker) && !pg_sys::TransactionIdIsCurrentTransactionId(locker) }
+    }
+}

@@ -1,0 +1,99 @@
+//! The clock, sequences, snapshots and the state of the current transaction.
+
+use std::ffi::CStr;
+
+use pgrx::pg_sys::{self, Oid, TransactionId};
+use pgrx::{IntoDatum, PgSqlErrorCode};
+
+use super::value::Time;
+
+unsafe extern "C-unwind" {
+    fn nextval_internal(sequence: Oid, check_permissions: bool) -> i64;
+}
+
+/// The wall clock, not the start of the transaction.
+pub fn now() -> Time {
+    // SAFETY: reads the system clock.
+    Time(unsafe { pg_sys::GetCurrentTimestamp() })
+}
+
+pub fn statement_timeout_micros() -> Option<i64> {
+    // SAFETY: reads a setting of this backend.
+    let millis = unsafe { pg_sys::StatementTimeout };
+    (millis > 0).then(|| i64::from(millis) * 1000)
+}
+
+/// A table, index or sequence of the extension. Looked up on each use, so that nothing cached
+/// outlives `DROP EXTENSION`.
+pub(super) fn relation(name: &CStr) -> Oid {
+    // SAFETY: catalog look-ups with NUL-terminated names.
+    let oid = unsafe { pg_sys::get_relname_relid(name.as_ptr(), pg_sys::get_namespace_oid(c"outbox".as_ptr(), false)) };
+    if oid == Oid::INVALID {
+        crate::error::mismatch(format!("outbox.{} does not exist", name.to_string_lossy()));
+    }
+    oid
+}
+
+pub fn next_value(sequence: &CStr) -> i64 {
+    let sequence = relation(sequence);
+    // SAFETY: the boundary turns an error into a panic, and the closure owns nothing to drop.
+    unsafe { pg_sys::ffi::pg_guard_ffi_boundary(|| nextval_internal(sequence, false)) }
+}
+
+/// The highest value that any backend has drawn, or 0.
+pub fn last_value(sequence: &CStr) -> i64 {
+    // SAFETY: the function takes a regclass and returns a bigint or NULL.
+    unsafe { pgrx::direct_function_call(pg_sys::pg_sequence_last_value, &[relation(sequence).into_datum()]) }.unwrap_or(0)
+}
+
+pub fn require_writable(function: &CStr) {
+    // SAFETY: both only raise an error, with a NUL-terminated name.
+    unsafe {
+        pg_sys::PreventCommandIfReadOnly(function.as_ptr());
+        pg_sys::PreventCommandIfParallelMode(function.as_ptr());
+    }
+}
+
+/// Workers must see each other's latest commits, and write.
+pub fn require_worker_transaction() {
+    // SAFETY: reads a setting of this backend.
+    if unsafe { pg_sys::XactIsoLevel } > pg_sys::XACT_READ_COMMITTED as i32 {
+        crate::error::raise(
+            PgSqlErrorCode::ERRCODE_INVALID_TRANSACTION_STATE,
+            "outbox worker and operator functions need READ COMMITTED; use BEGIN ISOLATION LEVEL READ COMMITTED".into(),
+        );
+    }
+    require_writable(c"an outbox worker function");
+}
+
+/// Lets later commands of this transaction see, lock and delete what it has written so far.
+pub fn next_command() {
+    // SAFETY: allowed anywhere in a volatile function; SPI does the same.
+    unsafe { pg_sys::CommandCounterIncrement() }
+}
+
+/// What had committed at one moment, plus this transaction's own writes.
+pub struct Snapshot(pub(super) pg_sys::Snapshot);
+
+impl Snapshot {
+    pub fn take() -> Self {
+        next_command();
+        // SAFETY: registering copies the snapshot and keeps it until `drop` or the abort.
+        Snapshot(unsafe { pg_sys::RegisterSnapshot(pg_sys::GetLatestSnapshot()) })
+    }
+
+    /// Whether that transaction had not yet ended when the snapshot was taken.
+    pub fn is_running(&self, xid: TransactionId) -> bool {
+        // SAFETY: the snapshot is registered.
+        unsafe { pg_sys::XidInMVCCSnapshot(xid, self.0) }
+    }
+}
+
+impl Drop for Snapshot {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            // SAFETY: registered in `take`, under the same resource owner.
+            unsafe { pg_sys::UnregisterSnapshot(self.0) }
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! The little that backends share in memory: waking workers, when they last asked, and ids that are
+//! drawn but not yet stored.
+//!
+//! It comes out of the server's spare shared memory (5 kB, plus 8 bytes a backend), so the
+//! library needs no preloading.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
+
+use pgrx::pg_sys;
+
+use super::session;
+use super::value::Time;
+
+/// Destinations of all databases share this many bells. Sharing one only causes an extra look.
+const BELLS: usize = 64;
+const POLLS: usize = 512;
+
+#[repr(C)]
+struct Header {
+    sleepers: pg_sys::ConditionVariable,
+    /// A bit for each bell that somebody listens to. A commit that finds its bit clear does nothing.
+    listening: AtomicU64,
+    rings: [AtomicU64; BELLS],
+    /// A destination's number in the high half, and in the low half the second it was last polled.
+    polls: [AtomicU64; POLLS],
+}
+
+#[derive(Clone, Copy)]
+struct Shared {
+    sleepers: *mut pg_sys::ConditionVariable,
+    listening: &'static AtomicU64,
+    rings: &'static [AtomicU64; BELLS],
+    polls: &'static [AtomicU64; POLLS],
+    /// For each backend, a lower bound of the id that it is storing; 0 if it is storing none.
+    drawing: &'static [AtomicI64],
+}
+
+thread_local! {
+    static SHARED: Cell<Option<Shared>> = const { Cell::new(None) };
+    static RING_AT_END: Cell<u64> = const { Cell::new(0) };
+}
+
+fn shared() -> Shared {
+    SHARED.get().unwrap_or_else(attach)
+}
+
+fn attach() -> Shared {
+    /// `AddinShmemInitLock`, a macro that has had this position since before PostgreSQL 14.
+    const INIT_LOCK: usize = 21;
+    // SAFETY: the first backend zeroes the area under the lock, and zero is valid for the atomics.
+    // Shared memory outlives the backend, and the header's size is a multiple of 8.
+    let shared = unsafe {
+        let backends = pg_sys::MaxBackends as usize + 1;
+        let size = size_of::<Header>() + backends * size_of::<AtomicI64>();
+        let lock = &raw mut (*pg_sys::MainLWLockArray.add(INIT_LOCK)).lock;
+        let mut found = false;
+        pg_sys::LWLockAcquire(lock, pg_sys::LWLockMode::LW_EXCLUSIVE);
+        let header = pg_sys::ShmemInitStruct(c"outbox 1".as_ptr(), size, &mut found).cast::<Header>();
+        if !found {
+            header.cast::<u8>().write_bytes(0, size);
+            pg_sys::ConditionVariableInit(&raw mut (*header).sleepers);
+        }
+        pg_sys::LWLockRelease(lock);
+        Shared {
+            sleepers: &raw mut (*header).sleepers,
+            listening: &(*header).listening,
+            rings: &(*header).rings,
+            polls: &(*header).polls,
+            drawing: std::slice::from_raw_parts(header.add(1).cast(), backends),
+        }
+    };
+    SHARED.set(Some(shared));
+    shared
+}
+
+/// Tells destinations apart across databases, nearly always.
+fn number(destination: i32) -> u32 {
+    // SAFETY: set when the backend started.
+    let database = unsafe { pg_sys::MyDatabaseId }.to_u32();
+    (database.wrapping_mul(0x9e37_79b1) >> 1).wrapping_add(destination as u32)
+}
+
+fn bell(destination: i32) -> u64 {
+    1 << (number(destination) as usize % BELLS)
+}
+
+pub fn note_poll(destination: i32) {
+    let (number, second) = (number(destination), (session::now().0 / 1_000_000) as u32);
+    shared().polls[number as usize % POLLS].store(u64::from(number) << 32 | u64::from(second), SeqCst);
+}
+
+pub fn last_poll(destination: i32) -> Option<Time> {
+    let number = number(destination);
+    let poll = shared().polls[number as usize % POLLS].load(SeqCst);
+    (poll >> 32 == u64::from(number) && poll != 0).then(|| Time(i64::from(poll as u32) * 1_000_000))
+}
+
+fn each_ring(shared: Shared, bells: u64) -> impl Iterator<Item = &'static AtomicU64> {
+    shared.rings.iter().enumerate().filter(move |(bit, _)| bells & (1 << bit) != 0).map(|(_, ring)| ring)
+}
+
+/// Wakes the destination's workers when this transaction ends.
+pub fn wake_at_end(destination: i32) {
+    shared();
+    RING_AT_END.set(RING_AT_END.get() | bell(destination));
+}
+
+/// Called once other backends can see the outcome. Must not panic: that would restart the server.
+pub(super) fn transaction_ended() {
+    let (Some(shared), bells) = (SHARED.get(), RING_AT_END.take()) else { return };
+    if let Some(slot) = own_slot(shared) {
+        slot.store(0, SeqCst);
+    }
+    if shared.listening.load(SeqCst) & bells != 0 {
+        let heard = shared.listening.fetch_and(!bells, SeqCst) & bells;
+        each_ring(shared, heard).for_each(|ring| _ = ring.fetch_add(1, SeqCst));
+        // SAFETY: the variable was initialised in `attach`, and broadcasting raises no error.
+        unsafe { pg_sys::ConditionVariableBroadcast(shared.sleepers) };
+    }
+}
+
+/// Hears every transaction on these destinations that ends after its creation.
+pub struct Listener {
+    bells: u64,
+    rings: u64,
+}
+
+impl Listener {
+    pub fn new(destinations: impl Iterator<Item = i32>) -> Self {
+        let bells = destinations.fold(0, |bells, destination| bells | bell(destination));
+        let listener = Listener { bells, rings: Self::rings(bells) };
+        shared().listening.fetch_or(bells, SeqCst);
+        listener
+    }
+
+    fn rings(bells: u64) -> u64 {
+        each_ring(shared(), bells).fold(0, |sum, ring| sum.wrapping_add(ring.load(SeqCst)))
+    }
+
+    /// Returns once a bell has rung, or at `until`.
+    pub fn sleep(self, until: Time) {
+        let sleepers = shared().sleepers;
+        // SAFETY: the usual loop around a condition variable. An abort cancels the sleep.
+        unsafe {
+            pg_sys::ConditionVariablePrepareToSleep(sleepers);
+            while Self::rings(self.bells) == self.rings {
+                let micros = until.0.saturating_sub(session::now().0);
+                if micros <= 0 || pg_sys::ConditionVariableTimedSleep(sleepers, micros / 1000 + 1, pg_sys::PG_WAIT_EXTENSION) {
+                    break;
+                }
+            }
+            pg_sys::ConditionVariableCancelSleep();
+        }
+    }
+}
+
+fn own_slot(shared: Shared) -> Option<&'static AtomicI64> {
+    // SAFETY: set when the backend started.
+    #[cfg(any(feature = "pg14", feature = "pg15", feature = "pg16"))]
+    let number = unsafe { pg_sys::MyBackendId };
+    // SAFETY: set when the backend started.
+    #[cfg(any(feature = "pg17", feature = "pg18"))]
+    let number = unsafe { pg_sys::MyProcNumber };
+    shared.drawing.get(number as usize)
+}
+
+/// Announces, for as long as it lives, that this backend holds an id that is in no index yet.
+pub struct Drawing(&'static AtomicI64);
+
+impl Drawing {
+    /// Must be called before the id is drawn.
+    pub fn begin() -> Self {
+        let slot = own_slot(shared()).expect("every backend that runs SQL has a number");
+        slot.store(1, SeqCst);
+        Drawing(slot)
+    }
+
+    pub fn drew(&self, id: i64) {
+        self.0.store(id, SeqCst);
+    }
+
+    /// No backend is holding an id below this one. Other databases can only make it lower.
+    pub fn lowest() -> i64 {
+        shared().drawing.iter().map(|slot| slot.load(SeqCst)).filter(|id| *id != 0).min().unwrap_or(i64::MAX)
+    }
+}
+
+impl Drop for Drawing {
+    fn drop(&mut self) {
+        self.0.store(0, SeqCst);
+    }
+}

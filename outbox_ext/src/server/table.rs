@@ -1,0 +1,140 @@
+//! Writing the extension's own tables without the planner, which halves the cost of an enqueue.
+//!
+//! Every index is maintained, including any that an administrator adds. Triggers do not fire.
+
+use std::ffi::CStr;
+use std::ptr::null_mut;
+
+use pgrx::pg_sys::{self, TM_Result};
+
+use super::index;
+use super::session::{next_command, relation};
+use super::value::{Value, spread};
+
+/// Where a row version lies.
+#[derive(Clone, Copy)]
+pub struct Place(pub(super) pg_sys::ItemPointerData);
+
+/// What to do when another transaction is changing the row.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IfBusy {
+    Wait,
+    Skip,
+}
+
+pub struct Table {
+    pub(super) relation: pg_sys::Relation,
+    slot: *mut pg_sys::TupleTableSlot,
+    release: pg_sys::LOCKMODE,
+}
+
+impl Table {
+    /// Opens a table for writing. As for any write, the lock stays until the transaction ends.
+    pub fn write(name: &CStr) -> Self {
+        Self::open(name, pg_sys::RowExclusiveLock, pg_sys::NoLock)
+    }
+
+    /// Opens a table for reading. The lock goes with the value, so that a sleeping `wait` holds none.
+    pub fn read(name: &CStr) -> Self {
+        Self::open(name, pg_sys::AccessShareLock, pg_sys::AccessShareLock)
+    }
+
+    fn open(name: &CStr, lock: u32, release: u32) -> Self {
+        // SAFETY: the relation is locked and stays open until `drop`. Scans read heap tuple
+        // headers, so any other kind of storage is refused.
+        unsafe {
+            let relation = pg_sys::table_open(relation(name), lock as i32);
+            if (*relation).rd_tableam != pg_sys::GetHeapamTableAmRoutine() {
+                crate::error::mismatch(format!("outbox.{} is not a heap table", name.to_string_lossy()));
+            }
+            let slot = pg_sys::MakeSingleTupleTableSlot((*relation).rd_att, &raw const pg_sys::TTSOpsVirtual);
+            Table { relation, slot, release: release as i32 }
+        }
+    }
+
+    fn fill(&self, row: &[Value]) {
+        // SAFETY: the slot's arrays were made for this descriptor. The slot is read only before the
+        // calling method returns, while `row` is still alive.
+        unsafe {
+            pg_sys::ExecClearTuple(self.slot);
+            spread(row, (*self.relation).rd_att, (*self.slot).tts_values, (*self.slot).tts_isnull);
+            pg_sys::ExecStoreVirtualTuple(self.slot);
+        }
+    }
+
+    pub fn insert(&self, row: &[Value]) -> Place {
+        self.fill(row);
+        // SAFETY: the slot holds a row of this open table.
+        unsafe {
+            pg_sys::simple_table_tuple_insert(self.relation, self.slot);
+            index::add(self.relation, self.slot, pg_sys::IndexUniqueCheck::UNIQUE_CHECK_YES);
+            Place((*self.slot).tts_tid)
+        }
+    }
+
+    /// Inserts unless a unique index holds the row or is about to. Never waits, and never raises
+    /// a unique violation: this is the speculative insertion behind `ON CONFLICT DO NOTHING`.
+    pub fn try_insert(&self, row: &[Value]) -> Option<Place> {
+        self.fill(row);
+        // SAFETY: the slot holds a row of this open table; the steps are those of `ExecInsert`.
+        unsafe {
+            let xid = pg_sys::GetCurrentTransactionId();
+            let token = pg_sys::SpeculativeInsertionLockAcquire(xid);
+            let command = pg_sys::GetCurrentCommandId(true);
+            pg_sys::table_tuple_insert_speculative(self.relation, self.slot, command, 0, null_mut(), token);
+            let unique = index::add(self.relation, self.slot, pg_sys::IndexUniqueCheck::UNIQUE_CHECK_PARTIAL);
+            pg_sys::table_tuple_complete_speculative(self.relation, self.slot, token, unique);
+            pg_sys::SpeculativeInsertionLockRelease(xid);
+            unique.then_some(Place((*self.slot).tts_tid))
+        }
+    }
+
+    /// False if another transaction got there first. Never waits.
+    pub fn try_delete(&self, mut place: Place) -> bool {
+        let mut failure = pg_sys::TM_FailureData::default();
+        // SAFETY: a `Place` comes from a row that this call has seen alive, so vacuum has kept it.
+        let result = unsafe {
+            let (command, any) = (pg_sys::GetCurrentCommandId(true), &raw mut pg_sys::SnapshotAnyData);
+            pg_sys::table_tuple_delete(self.relation, &mut place.0, command, any, null_mut(), false, &mut failure, false)
+        };
+        result == TM_Result::TM_Ok
+    }
+
+    /// Deletes a row that this transaction has written or locked, or that a lock of its covers.
+    pub fn delete(&self, mut place: Place) {
+        next_command();
+        // SAFETY: as in `try_delete`. It raises an error if the row was changed after all.
+        unsafe { pg_sys::simple_table_tuple_delete(self.relation, &mut place.0, &raw mut pg_sys::SnapshotAnyData) }
+    }
+
+    /// Locks that version of a row. False if it is gone or replaced, or busy and not waited for.
+    pub fn lock(&self, mut place: Place, if_busy: IfBusy) -> bool {
+        next_command();
+        let policy = match if_busy {
+            IfBusy::Wait => pg_sys::LockWaitPolicy::LockWaitBlock,
+            IfBusy::Skip => pg_sys::LockWaitPolicy::LockWaitSkip,
+        };
+        let mut failure = pg_sys::TM_FailureData::default();
+        // SAFETY: as in `try_delete`. The slot only receives the locked row, and is dropped at once.
+        unsafe {
+            let slot = pg_sys::table_slot_create(self.relation, null_mut());
+            let (command, any) = (pg_sys::GetCurrentCommandId(true), &raw mut pg_sys::SnapshotAnyData);
+            let mode = pg_sys::LockTupleMode::LockTupleExclusive;
+            let result = pg_sys::table_tuple_lock(self.relation, &mut place.0, any, slot, command, mode, policy, 0, &mut failure);
+            pg_sys::ExecDropSingleTupleTableSlot(slot);
+            result == TM_Result::TM_Ok
+        }
+    }
+}
+
+impl Drop for Table {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            // SAFETY: both were made in `open`, and scans borrow the table, so none is left.
+            unsafe {
+                pg_sys::ExecDropSingleTupleTableSlot(self.slot);
+                pg_sys::table_close(self.relation, self.release);
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! `outbox.wait`: sleep until a claim would find something to do.
+
+use rustc_hash::FxHashMap;
+
+use crate::bookmark::Bookmark;
+use crate::destination::Destination;
+use crate::error::invalid;
+use crate::lane::Lanes;
+use crate::leases::Leases;
+use crate::ready::{self, MOST_PASSED, ReadyScan};
+use crate::server::session::{self, Snapshot};
+use crate::server::shared::{self, Listener};
+use crate::server::table::Table;
+use crate::server::value::Time;
+
+const LONGEST_WAIT: i64 = 30_000_000;
+
+pub fn wait(names: &[String], timeout_micros: i64) -> Vec<String> {
+    session::require_worker_transaction();
+    if timeout_micros < 0 {
+        invalid("timeout must not be negative".into());
+    }
+    let deadline = session::now().plus(timeout_micros.min(LONGEST_WAIT));
+    let ids: Vec<i32> = names.iter().map(|name| Destination::read(name).id).collect();
+    loop {
+        // Listen first: whatever commits after the look below then rings.
+        let listener = Listener::new(ids.iter().copied());
+        let due: Vec<Time> = names.iter().map(|name| next_work(&Destination::read(name))).collect();
+        let now = session::now();
+        let working: Vec<String> = names.iter().zip(&due).filter(|(_, due)| **due == Time::MIN).map(|(name, _)| name.clone()).collect();
+        if !working.is_empty() || now >= deadline {
+            return working;
+        }
+        listener.sleep(due.into_iter().fold(deadline, Time::min));
+    }
+}
+
+/// `Time::MIN` if a claim has something to do now; otherwise the next time worth a look.
+///
+/// This must say "now" only when a claim can change something, or the pair would spin.
+fn next_work(destination: &Destination) -> Time {
+    shared::note_poll(destination.id);
+    if destination.paused {
+        return Time::MAX;
+    }
+    let (ready, lanes) = (Table::read(ready::TABLE), Lanes::read(destination.id));
+    let mut mark = Bookmark::load(destination.id);
+    let snapshot = Snapshot::take();
+    let mut finder = lanes.finder(&snapshot);
+    let leases = Leases::read(destination.id, &snapshot, &mut finder, &mut mark);
+
+    let mut scan = ReadyScan::new(&ready, &snapshot, destination.id, std::mem::take(&mut mark.ready), crate::claim::scan_deadline());
+    let mut stuck = FxHashMap::default();
+    let mut behind_leases = 0;
+    let mut found = !leases.expired.is_empty();
+    while !found && let Some(row) = scan.next() {
+        scan.leave(row.id);
+        let stuck = stuck.entry(row.lane).or_insert_with(|| finder.is_contended(row.lane));
+        *stuck |= row.contended;
+        if !*stuck {
+            behind_leases += 1;
+            found = !leases.lanes.contains(&row.lane) || behind_leases > MOST_PASSED;
+        }
+    }
+    found |= scan.is_unfinished();
+    mark.ready = scan.into_mark();
+
+    let is_free = |lane| !leases.lanes.contains(&lane) && stuck.get(&lane) != Some(&true);
+    let (due, next_due) = lanes.due(&snapshot, &mut mark, 1, |lane| !lane.contended && is_free(lane.lane));
+    mark.save(destination.id);
+    if found || !due.is_empty() { Time::MIN } else { next_due.min(leases.next_expiry) }
+}

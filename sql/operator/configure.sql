@@ -1,0 +1,71 @@
+CREATE FUNCTION outbox.configure(
+    destination text,
+    retry_delay interval DEFAULT NULL,
+    retry_delay_max interval DEFAULT NULL,
+    block_after_attempts int DEFAULT NULL,
+    wait_at_most interval DEFAULT NULL,
+    on_blocked text DEFAULT NULL,
+    lease interval DEFAULT NULL,
+    retention interval DEFAULT NULL,
+    dedup_window interval DEFAULT NULL,
+    max_payload_bytes int DEFAULT NULL,
+    paused boolean DEFAULT NULL,
+    reason text DEFAULT NULL,
+    actor text DEFAULT NULL
+) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
+DECLARE
+    configured_id int := outbox._destination_id(destination);
+    blocked bigint[];
+BEGIN
+    PERFORM outbox._check_range('retry_delay', retry_delay, '0', '100 years'),
+            outbox._check_range('retry_delay_max', retry_delay_max, '0', '100 years'),
+            outbox._check_range('block_after_attempts', block_after_attempts, 1, 2000000000),
+            outbox._check_range('wait_at_most', wait_at_most, '0', '100 years'),
+            outbox._check_range('lease', lease, '1 millisecond', '1 hour'),
+            outbox._check_range('retention', retention, '0', '1000 years'),
+            outbox._check_range('dedup_window', dedup_window, '0', '100 years'),
+            outbox._check_range('max_payload_bytes', max_payload_bytes, 1, 268435456),
+            outbox._check_range('the length of reason', octet_length(reason), 0, 4096),
+            outbox._check_range('the length of actor', octet_length(actor), 0, 1024);
+    IF on_blocked NOT IN ('pass', 'hold') THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('on_blocked must be pass or hold, not %L', left(on_blocked, 80));
+    END IF;
+
+    UPDATE outbox._destination d SET
+        builtin = false,
+        retry_delay = coalesce(retry_delay, d.retry_delay),
+        retry_delay_max = coalesce(retry_delay_max, d.retry_delay_max),
+        block_after_attempts = coalesce(block_after_attempts, d.block_after_attempts),
+        wait_at_most = coalesce(wait_at_most, d.wait_at_most),
+        on_blocked = coalesce(on_blocked, d.on_blocked),
+        lease = coalesce(lease, d.lease),
+        retention = coalesce(retention, d.retention),
+        dedup_window = coalesce(dedup_window, d.dedup_window),
+        max_payload_bytes = coalesce(max_payload_bytes, d.max_payload_bytes),
+        paused = coalesce(paused, d.paused)
+    WHERE d.id = configured_id
+      AND (NOT d.builtin OR NOT EXISTS (SELECT FROM outbox._destination o WHERE o.id = d.id AND NOT o.builtin));
+
+    -- The policy also applies to what is blocked already.
+    IF on_blocked IS NOT NULL THEN
+        blocked := outbox._lock_blocked(ARRAY(
+            SELECT s.id FROM outbox._state s WHERE s.status = 'blocked' AND s.destination_id = configured_id));
+        IF on_blocked = 'pass' THEN
+            PERFORM outbox._let_go(blocked);
+        ELSE
+            WITH holding AS (
+                UPDATE outbox._state s SET holds = true WHERE s.id = ANY (blocked) AND NOT s.holds AND s.lane >= 0 RETURNING s.id)
+            SELECT array_agg(h.id) INTO blocked FROM holding h;
+            PERFORM outbox._park(configured_id, array_agg(s.lane), array_agg(s.id)) FROM outbox._state s WHERE s.id = ANY (blocked);
+        END IF;
+    END IF;
+
+    PERFORM outbox._wake(configured_id), outbox._record('configure', concat_ws(': ', reason, jsonb_strip_nulls(jsonb_build_object(
+        'retry_delay', retry_delay, 'retry_delay_max', retry_delay_max, 'block_after_attempts', block_after_attempts,
+        'wait_at_most', wait_at_most, 'on_blocked', on_blocked, 'lease', lease, 'retention', retention,
+        'dedup_window', dedup_window, 'max_payload_bytes', max_payload_bytes, 'paused', paused))),
+        actor, '{NULL}', destination);
+END $$;
+COMMENT ON FUNCTION outbox.configure IS 'Changes the named settings of a destination.';

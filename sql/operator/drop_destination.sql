@@ -1,0 +1,22 @@
+CREATE FUNCTION outbox.drop_destination(destination text) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    dropped_id int := outbox._destination_id(destination);
+    remaining record;
+BEGIN
+    PERFORM outbox._require_read_committed();
+    IF destination = 'default' THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'the destination "default" cannot be dropped';
+    ELSIF NOT outbox._seize(dropped_id) THEN
+        RAISE object_in_use USING MESSAGE = format('an open transaction has enqueued to destination "%s"', destination);
+    END IF;
+    SELECT s.pending, s.blocked INTO remaining FROM outbox.stats s WHERE s.destination = drop_destination.destination;
+    IF remaining.pending + remaining.blocked > 0 THEN
+        RAISE object_in_use USING MESSAGE = format(
+            'destination "%s" has %s open and %s blocked entries; deliver or discard them first',
+            destination, remaining.pending, remaining.blocked);
+    END IF;
+    UPDATE outbox._destination SET dropped = true WHERE id = dropped_id;
+    PERFORM outbox._record('drop_destination', NULL, NULL, '{NULL}', destination);
+END $$;
+COMMENT ON FUNCTION outbox.drop_destination IS 'Removes a destination that has no open or blocked entries.';

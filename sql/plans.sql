@@ -1,0 +1,13 @@
+-- The queue's tables swing between empty and huge, so statistics mislead, and a plan is kept for the
+-- life of a connection. Every statement of these functions has an index to use; make it do so.
+DO $$
+DECLARE
+    definer regprocedure;
+BEGIN
+    FOR definer IN
+        SELECT oid FROM pg_proc
+        WHERE pronamespace = 'outbox'::regnamespace AND prosecdef AND prorettype <> 'trigger'::regtype AND proname <> 'wait'
+    LOOP
+        EXECUTE format('ALTER FUNCTION %s SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan', definer);
+    END LOOP;
+END $$;

@@ -1,0 +1,84 @@
+CREATE FUNCTION outbox._check_action(ids bigint[], reason text, actor text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM outbox._require_read_committed(), outbox._require('ids', ids),
+            outbox._require_text('reason', reason, 4096), outbox._require_text('actor', coalesce(nullif(actor, ''), '-'), 1024);
+END $$;
+COMMENT ON FUNCTION outbox._check_action IS 'Private. Checks the arguments that every action on entries has.';
+
+CREATE FUNCTION outbox._record(action text, reason text, actor text, entry_ids bigint[], destination text DEFAULT NULL)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    -- current_user is the function's owner here; the setting "role" still names the caller.
+    INSERT INTO outbox._audit (at, role, actor, action, entry_id, destination, reason)
+    SELECT clock_timestamp(), coalesce(nullif(current_setting('role'), 'none'), session_user),
+           actor, action, entry.id, coalesce(destination, d.name), reason
+    FROM unnest(entry_ids) AS entry (id)
+    LEFT JOIN outbox._message m ON m.id = entry.id LEFT JOIN outbox._settings d ON d.id = m.destination_id
+    ORDER BY entry.id;
+END $$;
+COMMENT ON FUNCTION outbox._record IS 'Private. Writes the audit trail: a row for each id, {NULL} for a destination.';
+
+CREATE FUNCTION outbox._let_go(entry_ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM outbox._unpark(destination_id, array_agg(lane), array_agg(id))
+    FROM outbox._state WHERE id = ANY (entry_ids) AND holds GROUP BY destination_id;
+    UPDATE outbox._state SET holds = false WHERE id = ANY (entry_ids) AND holds;
+END $$;
+COMMENT ON FUNCTION outbox._let_go IS 'Private. Stops blocked entries, which the caller has locked, from holding their keys.';
+
+CREATE FUNCTION outbox._lock_blocked(entry_ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ARRAY(SELECT id FROM outbox._state WHERE id = ANY (entry_ids) AND status = 'blocked' ORDER BY id FOR UPDATE);
+END $$;
+COMMENT ON FUNCTION outbox._lock_blocked IS 'Private. Locks and returns those of the entries that are blocked.';
+
+CREATE FUNCTION outbox._withdraw(entry_ids bigint[], even_if_leased boolean) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    held outbox._lease;
+    part record;
+    moved bigint[];
+    withdrawn bigint[] := '{}';
+BEGIN
+    FOR part IN
+        SELECT m.destination_id, array_agg(m.id) AS ids, array_agg(outbox._lane_of(m.id, m.key, m.not_before)) AS lanes
+        FROM outbox._message m JOIN outbox.entries e USING (id)
+        WHERE id = ANY (entry_ids) AND e.status = 'open' GROUP BY 1 ORDER BY 1
+    LOOP
+        -- In the order in which entries move between the three places, so that none slips past.
+        FOR held IN
+            SELECT * FROM outbox._lease
+            WHERE destination_id = part.destination_id AND (even_if_leased OR expires_at <= clock_timestamp())
+              AND EXISTS (SELECT unnest(ids) INTERSECT SELECT unnest(part.ids))
+            ORDER BY lease_no FOR UPDATE
+        LOOP
+            moved := ARRAY(SELECT unnest(held.ids) INTERSECT SELECT unnest(part.ids));
+            PERFORM outbox._leave(held, moved);
+            withdrawn := withdrawn || moved;
+        END LOOP;
+        WITH gone AS (DELETE FROM outbox._ready WHERE destination_id = part.destination_id AND id = ANY (part.ids) RETURNING id)
+        SELECT withdrawn || array_agg(id) INTO withdrawn FROM gone;
+        SELECT withdrawn || outbox._unpark(part.destination_id, array_agg(lane), array_agg(id)) INTO withdrawn
+        FROM unnest(part.ids, part.lanes) AS entry (id, lane) WHERE id NOT IN (SELECT unnest(withdrawn));
+    END LOOP;
+
+    INSERT INTO outbox._state (id, lane, destination_id)
+    SELECT id, outbox._lane_of(id, key, not_before), destination_id FROM outbox._message WHERE id = ANY (withdrawn)
+    ON CONFLICT DO NOTHING;
+    RETURN withdrawn;
+END $$;
+COMMENT ON FUNCTION outbox._withdraw IS
+    'Private. Takes open entries out of the queue, gives each a _state, and returns those it got.';
+
+CREATE FUNCTION outbox._discard(entry_ids bigint[], even_if_leased boolean) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    discarded bigint[] := outbox._withdraw(entry_ids, even_if_leased);
+BEGIN
+    discarded := discarded || outbox._lock_blocked(entry_ids);
+    PERFORM outbox._let_go(discarded);
+    PERFORM outbox._free_keys(discarded);
+    UPDATE outbox._state SET status = 'discarded', next_attempt_at = NULL, unreported = false WHERE id = ANY (discarded);
+    PERFORM outbox._write_receipts(destination_id, array_agg(id))
+    FROM outbox._state WHERE id = ANY (discarded) GROUP BY destination_id;
+    RETURN discarded;
+END $$;
+COMMENT ON FUNCTION outbox._discard IS 'Private. Discards open and blocked entries, and returns those it did.';

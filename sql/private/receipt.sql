@@ -1,0 +1,37 @@
+CREATE FUNCTION outbox._write_receipts(for_destination int, entry_ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+BEGIN
+    INSERT INTO outbox._receipt (bucket, mask, settled_at, destination_id)
+    SELECT id >> 6, bit_or(1::bigint << (id & 63)::int), moment, for_destination FROM unnest(entry_ids) AS id GROUP BY 1;
+END $$;
+COMMENT ON FUNCTION outbox._write_receipts IS 'Private. Starts the retention of entries that became done or discarded.';
+
+CREATE FUNCTION outbox._retire(for_destination int, before timestamptz, most int) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+    receipt record;
+    expired bigint[] := '{}';
+    rest bigint;
+BEGIN
+    FOR receipt IN
+        SELECT bucket, mask FROM outbox._receipt WHERE destination_id = for_destination AND settled_at < before
+        ORDER BY settled_at FOR UPDATE SKIP LOCKED
+    LOOP
+        SELECT expired || array_agg(id), receipt.mask # bit_or(1::bigint << (id & 63)::int) INTO expired, rest
+        FROM (SELECT (receipt.bucket << 6) + place AS id FROM generate_series(0, 63) AS place
+              WHERE (receipt.mask >> place) & 1 = 1 LIMIT most - cardinality(expired)) ids;
+        IF rest = 0 THEN
+            DELETE FROM outbox._receipt WHERE (bucket, mask) = (receipt.bucket, receipt.mask);
+        ELSE
+            UPDATE outbox._receipt SET mask = rest WHERE (bucket, mask) = (receipt.bucket, receipt.mask);
+        END IF;
+        EXIT WHEN cardinality(expired) = most;
+    END LOOP;
+    IF expired <> '{}' THEN
+        DELETE FROM outbox._message WHERE id = ANY (expired);
+        DELETE FROM outbox._state WHERE id = ANY (expired);
+        DELETE FROM outbox._held_sequence WHERE entry_id = ANY (expired);
+    END IF;
+    RETURN cardinality(expired);
+END $$;
+COMMENT ON FUNCTION outbox._retire IS 'Private. Removes entries by their receipts, which no open or blocked entry has.';

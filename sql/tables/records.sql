@@ -1,0 +1,28 @@
+CREATE TABLE outbox._audit (
+    id bigserial PRIMARY KEY,
+    at timestamptz NOT NULL,
+    entry_id bigint,
+    role text NOT NULL,
+    actor text,
+    action text NOT NULL,
+    destination text,
+    reason text
+);
+COMMENT ON TABLE outbox._audit IS 'Private. What operators did.';
+CREATE INDEX _audit_entry ON outbox._audit (entry_id);
+
+CREATE TABLE outbox._inbox (
+    digest bytea PRIMARY KEY,
+    expires_at timestamptz NOT NULL
+);
+COMMENT ON TABLE outbox._inbox IS 'Private. The messages that consumers have received.';
+CREATE INDEX _inbox_age ON outbox._inbox (expires_at);
+
+CREATE TABLE outbox._request (
+    digest bytea PRIMARY KEY,
+    expires_at timestamptz NOT NULL,
+    fingerprint text,
+    response jsonb  -- NULL until finish_request
+);
+COMMENT ON TABLE outbox._request IS 'Private. Requests that were begun, with their responses.';
+CREATE INDEX _request_age ON outbox._request (expires_at);

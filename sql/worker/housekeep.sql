@@ -1,0 +1,28 @@
+CREATE FUNCTION outbox.housekeep(max_rows int DEFAULT 10000) RETURNS int
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    most int := coalesce(max_rows, 10000);
+    room int := most;
+    moment timestamptz := clock_timestamp();
+    destination record;
+    expiring record;
+    removed int;
+BEGIN
+    PERFORM outbox._require_read_committed(), outbox._check_range('max_rows', most, 1, 1000000);
+    -- An application may have a row locked, and workers never wait for applications.
+    FOR expiring IN VALUES ('_held_key', 'free_at'), ('_inbox', 'expires_at'), ('_request', 'expires_at') LOOP
+        EXECUTE format(
+            'DELETE FROM outbox.%1$I WHERE digest = ANY (ARRAY(
+                 SELECT digest FROM outbox.%1$I WHERE %2$I < $1 ORDER BY %2$I LIMIT $2 FOR UPDATE SKIP LOCKED))',
+            expiring.column1, expiring.column2) USING moment, room;
+        GET DIAGNOSTICS removed = ROW_COUNT;
+        room := room - removed;
+    END LOOP;
+    -- In random order, so that a destination with much to remove starves no other.
+    FOR destination IN SELECT id, retention FROM outbox._settings ORDER BY random() LOOP
+        EXIT WHEN room = 0;
+        room := room - outbox._retire(destination.id, outbox._from_now(-destination.retention), room);
+    END LOOP;
+    RETURN most - room;
+END $$;
+COMMENT ON FUNCTION outbox.housekeep IS 'Removes what has outlived its retention, max_rows at most. Returns how many.';
