@@ -45,3 +45,21 @@ install-extension: extension
 
 install-relay: relay
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" "$(RELEASE)/outbox-relay"
+
+# Built together, so that they share one build of their dependencies.
+TOOLS := --release --locked -p outbox-relay -p outbox-tests
+
+tools: extension
+	@tests/setup servers
+	cargo build $(TOOLS)
+
+demo: tools
+	@"$(RELEASE)/demo"
+
+dev: tools
+	@"$(RELEASE)/demo" --stay
+
+# make test ONLY=order runs the tests with that in their name. Tests mostly wait, so several share a core.
+test: tools
+	@tests/setup suite
+	cargo test $(TOOLS) -- --test-threads=4 $(ONLY)

@@ -40,8 +40,10 @@ TO outbox_worker;
 
 GRANT EXECUTE ON FUNCTION
     outbox.create_destination, outbox.configure, outbox.drop_destination, outbox.reopen, outbox.discard, outbox.erase,
-    outbox.replay, outbox.last_polled, outbox.housekeep
+    outbox.replay, outbox.housekeep
 TO outbox_operator;
+
+GRANT EXECUTE ON FUNCTION outbox.last_polled TO outbox_worker, outbox_operator;
 
 GRANT SELECT ON outbox.entries, outbox.blocked, outbox.audit TO outbox_operator;
 GRANT SELECT ON outbox.stats, outbox.destinations TO outbox_monitor, outbox_worker, outbox_operator;

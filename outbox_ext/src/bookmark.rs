@@ -54,7 +54,9 @@ impl Bookmark {
         let (generation, now) = (hooks::generation(), session::now());
         let find = |marks: &FxHashMap<i32, Bookmark>| marks.get(&destination).cloned();
         match STAGED.with_borrow(find).or_else(|| COMMITTED.with_borrow(find)) {
-            Some(mark) if mark.generation == generation && mark.used.plus(SHELF_LIFE) > now => Bookmark { used: now, ..mark },
+            Some(mark) if mark.generation == generation && mark.used.plus(SHELF_LIFE) > now => {
+                Bookmark { used: now, ..mark }
+            }
             _ => Bookmark {
                 ready: ReadyMark::default(),
                 first_lease: 0,

@@ -41,7 +41,10 @@ impl Leases {
             let expires_at = row.get(EXPIRES_AT).time().unwrap_or(Time::MIN);
             if expires_at > now {
                 leases.next_expiry = leases.next_expiry.min(expires_at);
-            } else if standing == Standing::Visible && !row.is_contended() && !lanes.iter().any(|lane| finder.is_contended(*lane)) {
+            } else if standing == Standing::Visible
+                && !row.is_contended()
+                && !lanes.iter().any(|lane| finder.is_contended(*lane))
+            {
                 leases.expired.extend(row.get(LEASE_ID).uuid());
             }
             leases.lanes.extend(lanes);
@@ -51,7 +54,14 @@ impl Leases {
 }
 
 /// The caller has the destination's claim turn, so leases are stored in the order of their numbers.
-pub fn insert(destination: i32, lease_id: [u8; 16], worker: Option<&str>, expires_at: Time, ids: &[i64], lanes: &[i64]) {
+pub fn insert(
+    destination: i32,
+    lease_id: [u8; 16],
+    worker: Option<&str>,
+    expires_at: Time,
+    ids: &[i64],
+    lanes: &[i64],
+) {
     Table::write(c"_lease").insert(&[
         session::next_value(c"_lease_no_seq").into(),
         expires_at.into(),

@@ -65,7 +65,10 @@ impl<'t> Messages<'t> {
     }
 
     pub fn new(table: &'t Table) -> Self {
-        Messages { scan: table.scan(c"_message_pkey", Sight::Current, &[Bound::Equal(0)]), json: "application/json".into() }
+        Messages {
+            scan: table.scan(c"_message_pkey", Sight::Current, &[Bound::Equal(0)]),
+            json: "application/json".into(),
+        }
     }
 
     /// None if the entry was discarded and removed since the caller's snapshot.

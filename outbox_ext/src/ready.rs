@@ -72,7 +72,13 @@ pub struct ReadyScan<'a> {
 }
 
 impl<'a> ReadyScan<'a> {
-    pub fn new(table: &'a Table, snapshot: &'a Snapshot, destination: i32, mut mark: ReadyMark, deadline: Time) -> Self {
+    pub fn new(
+        table: &'a Table,
+        snapshot: &'a Snapshot,
+        destination: i32,
+        mut mark: ReadyMark,
+        deadline: Time,
+    ) -> Self {
         let mut spans = std::mem::take(&mut mark.left);
         spans.extend(mark.uncommitted.extract_if(|xid, _| !snapshot.is_running(*xid)).map(|(_, span)| span));
         spans.push(Span { first: mark.tail, last: i64::MAX });
@@ -110,7 +116,12 @@ impl<'a> ReadyScan<'a> {
             span.first = id.saturating_add(1);
             match row.standing(self.snapshot) {
                 Standing::Visible => {
-                    return Some(Ready { id, lane: row.number(LANE), place: row.place(), contended: row.is_contended() });
+                    return Some(Ready {
+                        id,
+                        lane: row.number(LANE),
+                        place: row.place(),
+                        contended: row.is_contended(),
+                    });
                 }
                 Standing::Pending(xid) => {
                     let span = self.mark.uncommitted.entry(xid).or_insert(Span { first: id, last: id });
@@ -125,7 +136,9 @@ impl<'a> ReadyScan<'a> {
     /// The row stays in the table, so the next scan must find it again.
     pub fn leave(&mut self, id: i64) {
         match self.mark.left.last_mut() {
-            Some(span) if (span.first..=span.last.saturating_add(SPAN_GAP)).contains(&id) => span.last = span.last.max(id),
+            Some(span) if (span.first..=span.last.saturating_add(SPAN_GAP)).contains(&id) => {
+                span.last = span.last.max(id)
+            }
             _ => self.mark.left.push(Span { first: id, last: id }),
         }
     }

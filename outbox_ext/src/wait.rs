@@ -27,7 +27,8 @@ pub fn wait(names: &[String], timeout_micros: i64) -> Vec<String> {
         let listener = Listener::new(ids.iter().copied());
         let due: Vec<Time> = names.iter().map(|name| next_work(&Destination::read(name))).collect();
         let now = session::now();
-        let working: Vec<String> = names.iter().zip(&due).filter(|(_, due)| **due == Time::MIN).map(|(name, _)| name.clone()).collect();
+        let working: Vec<String> =
+            names.iter().zip(&due).filter(|(_, due)| **due == Time::MIN).map(|(name, _)| name.clone()).collect();
         if !working.is_empty() || now >= deadline {
             return working;
         }
@@ -49,7 +50,13 @@ fn next_work(destination: &Destination) -> Time {
     let mut finder = lanes.finder(&snapshot);
     let leases = Leases::read(destination.id, &snapshot, &mut finder, &mut mark);
 
-    let mut scan = ReadyScan::new(&ready, &snapshot, destination.id, std::mem::take(&mut mark.ready), crate::claim::scan_deadline());
+    let mut scan = ReadyScan::new(
+        &ready,
+        &snapshot,
+        destination.id,
+        std::mem::take(&mut mark.ready),
+        crate::claim::scan_deadline(),
+    );
     let mut stuck = FxHashMap::default();
     let mut behind_leases = 0;
     let mut found = !leases.expired.is_empty();

@@ -1,1 +1,29 @@
-fn main(){}
+//! `outbox-relay` moves entries from the database to their destinations and reports what happened.
+//! Every rule about order, retries and blocking lives in the database.
+
+#![forbid(unsafe_code)]
+
+mod cli;
+mod config;
+mod database;
+mod delivery;
+mod observe;
+mod run;
+mod sink;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let cli = cli::Cli::parse();
+    // One thread hands nothing over to another, and outruns a claim. More relays add more.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("cannot start the runtime");
+    let result = runtime.block_on(cli.execute());
+    // A look-up or a probe of something that is down must not hold up the exit.
+    runtime.shutdown_background();
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}

@@ -1,1 +1,3 @@
+//! What the suite, the demo, the fault run and the benchmark share.
 
+pub mod harness;

@@ -53,7 +53,8 @@ impl Request<'_> {
 /// When a scan that finds nothing gives up, keeping its progress. Without it, a backlog too long to
 /// pass within `statement_timeout` would be rolled back and started over for ever.
 pub fn scan_deadline() -> Time {
-    session::now().plus(session::statement_timeout_micros().map_or(LONGEST_SCAN, |timeout| LONGEST_SCAN.min(timeout / 3)))
+    session::now()
+        .plus(session::statement_timeout_micros().map_or(LONGEST_SCAN, |timeout| LONGEST_SCAN.min(timeout / 3)))
 }
 
 pub fn claim(request: &Request, result: Rows) {
@@ -78,7 +79,8 @@ pub fn claim(request: &Request, result: Rows) {
     let took_over = !leases.expired.is_empty();
     if took_over {
         for lease_id in &leases.expired {
-            Spi::run_with_args("SELECT outbox._expire($1)", &[pgrx::Uuid::from_bytes(*lease_id).into()]).expect("SPI failed");
+            Spi::run_with_args("SELECT outbox._expire($1)", &[pgrx::Uuid::from_bytes(*lease_id).into()])
+                .expect("SPI failed");
         }
         (snapshot, leases) = survey();
     }

@@ -44,7 +44,13 @@ pub struct Picker<'a> {
 }
 
 impl<'a> Picker<'a> {
-    pub fn new(ready: &'a Table, lanes: &'a Lanes, snapshot: &'a Snapshot, leased: &'a FxHashSet<i64>, batch: Batch<'a>) -> Self {
+    pub fn new(
+        ready: &'a Table,
+        lanes: &'a Lanes,
+        snapshot: &'a Snapshot,
+        leased: &'a FxHashSet<i64>,
+        batch: Batch<'a>,
+    ) -> Self {
         Picker {
             ready,
             lanes,

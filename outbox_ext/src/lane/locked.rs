@@ -33,7 +33,14 @@ pub struct Locked<'l> {
 impl<'l> Locked<'l> {
     pub(super) fn new(lanes: &'l Lanes, row: Lane) -> Self {
         let is_new = row.first_id == 0;
-        Locked { lanes, row, ids: BinaryHeap::new(), chunks: Vec::new(), unread: (!is_new).then_some(row.first_id), changed: is_new }
+        Locked {
+            lanes,
+            row,
+            ids: BinaryHeap::new(),
+            chunks: Vec::new(),
+            unread: (!is_new).then_some(row.first_id),
+            changed: is_new,
+        }
     }
 
     fn lowest(&self) -> Option<i64> {

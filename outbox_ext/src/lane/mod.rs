@@ -93,7 +93,13 @@ impl Lanes {
     }
 
     /// Up to `limit` lanes that are due and `wanted`, and when the first that is not due yet will be.
-    pub fn due(&self, snapshot: &Snapshot, mark: &mut Bookmark, limit: usize, wanted: impl Fn(&Lane) -> bool) -> (Vec<Lane>, Time) {
+    pub fn due(
+        &self,
+        snapshot: &Snapshot,
+        mark: &mut Bookmark,
+        limit: usize,
+        wanted: impl Fn(&Lane) -> bool,
+    ) -> (Vec<Lane>, Time) {
         let now = session::now();
         if mark.due_checked.plus(DUE_RECHECK) < now || mark.due_checked > now {
             (mark.first_due, mark.due_checked) = (Time::MIN, now);
@@ -132,9 +138,10 @@ impl Lanes {
                 }
                 Some((Some(_), _)) => None,
                 Some((None, row)) => self.lock_version(row, if_busy),
-                None => self.lanes.try_insert(&self.row(lane, 0, None)).map(|place| {
-                    Locked::new(self, Lane { lane, first_id: 0, due_at: None, place, contended: false })
-                }),
+                None => self
+                    .lanes
+                    .try_insert(&self.row(lane, 0, None))
+                    .map(|place| Locked::new(self, Lane { lane, first_id: 0, due_at: None, place, contended: false })),
             };
             if locked.is_some() || if_busy == IfBusy::Skip {
                 return locked;

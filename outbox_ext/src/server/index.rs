@@ -18,7 +18,11 @@ thread_local! {
 ///
 /// # Safety
 /// `table` must be open for writing, and `slot` must hold the row just written to it.
-pub(super) unsafe fn add(table: pg_sys::Relation, slot: *mut pg_sys::TupleTableSlot, check: IndexUniqueCheck::Type) -> bool {
+pub(super) unsafe fn add(
+    table: pg_sys::Relation,
+    slot: *mut pg_sys::TupleTableSlot,
+    check: IndexUniqueCheck::Type,
+) -> bool {
     let mut datums = [Datum::from(0); pg_sys::INDEX_MAX_KEYS as usize];
     let mut nulls = [true; pg_sys::INDEX_MAX_KEYS as usize];
     let mut unique = true;
@@ -38,7 +42,16 @@ pub(super) unsafe fn add(table: pg_sys::Relation, slot: *mut pg_sys::TupleTableS
                 // GIN and BRIN hang per-statement state on the info, so each insertion gets a copy.
                 let mut info = pg_sys::IndexInfo { ii_Context: pg_sys::CurrentMemoryContext, ..*info };
                 let place = &raw mut (*slot).tts_tid;
-                let accepted = pg_sys::index_insert(index, datums.as_mut_ptr(), nulls.as_mut_ptr(), place, table, check, false, &mut info);
+                let accepted = pg_sys::index_insert(
+                    index,
+                    datums.as_mut_ptr(),
+                    nulls.as_mut_ptr(),
+                    place,
+                    table,
+                    check,
+                    false,
+                    &mut info,
+                );
                 unique &= accepted || check != IndexUniqueCheck::UNIQUE_CHECK_PARTIAL;
                 #[cfg(any(feature = "pg17", feature = "pg18"))]
                 pg_sys::index_insert_cleanup(index, &mut info);

@@ -92,7 +92,8 @@ unsafe fn scan_key(index: pg_sys::Relation, bound: Bound) -> pg_sys::ScanKeyData
     // SAFETY: `column_type` checks that the column exists, and our indexes have only key columns.
     unsafe {
         let type_oid = column_type((*index).rd_att, column);
-        let operator = pg_sys::get_opfamily_member(*(*index).rd_opfamily.add(column), type_oid, type_oid, strategy as i16);
+        let operator =
+            pg_sys::get_opfamily_member(*(*index).rd_opfamily.add(column), type_oid, type_oid, strategy as i16);
         pg_sys::ScanKeyInit(&mut key, column as i16 + 1, strategy as u16, pg_sys::get_opcode(operator), 0.into());
     }
     key.sk_subtype = pg_sys::InvalidOid;

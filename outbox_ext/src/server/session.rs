@@ -43,7 +43,8 @@ pub fn next_value(sequence: &CStr) -> i64 {
 /// The highest value that any backend has drawn, or 0.
 pub fn last_value(sequence: &CStr) -> i64 {
     // SAFETY: the function takes a regclass and returns a bigint or NULL.
-    unsafe { pgrx::direct_function_call(pg_sys::pg_sequence_last_value, &[relation(sequence).into_datum()]) }.unwrap_or(0)
+    unsafe { pgrx::direct_function_call(pg_sys::pg_sequence_last_value, &[relation(sequence).into_datum()]) }
+        .unwrap_or(0)
 }
 
 pub fn require_writable(function: &CStr) {

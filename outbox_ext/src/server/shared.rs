@@ -146,7 +146,9 @@ impl Listener {
             pg_sys::ConditionVariablePrepareToSleep(sleepers);
             while Self::rings(self.bells) == self.rings {
                 let micros = until.0.saturating_sub(session::now().0);
-                if micros <= 0 || pg_sys::ConditionVariableTimedSleep(sleepers, micros / 1000 + 1, pg_sys::PG_WAIT_EXTENSION) {
+                if micros <= 0
+                    || pg_sys::ConditionVariableTimedSleep(sleepers, micros / 1000 + 1, pg_sys::PG_WAIT_EXTENSION)
+                {
                     break;
                 }
             }

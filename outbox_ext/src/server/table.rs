@@ -95,7 +95,16 @@ impl Table {
         // SAFETY: a `Place` comes from a row that this call has seen alive, so vacuum has kept it.
         let result = unsafe {
             let (command, any) = (pg_sys::GetCurrentCommandId(true), &raw mut pg_sys::SnapshotAnyData);
-            pg_sys::table_tuple_delete(self.relation, &mut place.0, command, any, null_mut(), false, &mut failure, false)
+            pg_sys::table_tuple_delete(
+                self.relation,
+                &mut place.0,
+                command,
+                any,
+                null_mut(),
+                false,
+                &mut failure,
+                false,
+            )
         };
         result == TM_Result::TM_Ok
     }
@@ -120,7 +129,17 @@ impl Table {
             let slot = pg_sys::table_slot_create(self.relation, null_mut());
             let (command, any) = (pg_sys::GetCurrentCommandId(true), &raw mut pg_sys::SnapshotAnyData);
             let mode = pg_sys::LockTupleMode::LockTupleExclusive;
-            let result = pg_sys::table_tuple_lock(self.relation, &mut place.0, any, slot, command, mode, policy, 0, &mut failure);
+            let result = pg_sys::table_tuple_lock(
+                self.relation,
+                &mut place.0,
+                any,
+                slot,
+                command,
+                mode,
+                policy,
+                0,
+                &mut failure,
+            );
             pg_sys::ExecDropSingleTupleTableSlot(slot);
             result == TM_Result::TM_Ok
         }

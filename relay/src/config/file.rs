@@ -1,0 +1,33 @@
+//! Reading the TOML file, with errors that name the setting and never quote a line: it may hold a secret.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::Config;
+
+const MOST_BYTES: u64 = 1 << 20;
+
+pub fn read(path: &Path) -> Result<Config> {
+    let text = read_text(path)?;
+    let explain = |setting: String, error: toml::de::Error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let (line, column) =
+            (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or("").chars().count() + 1);
+        anyhow!("{}, line {line}, column {column}: {setting}{}", path.display(), error.message())
+    };
+    let document = toml::Deserializer::parse(&text).map_err(|error| explain("not valid TOML: ".into(), error))?;
+    serde_path_to_error::deserialize(document)
+        .map_err(|error| explain(format!("{}: ", error.path()), error.into_inner()))
+}
+
+/// A small UTF-8 file, without its byte-order mark.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut text = String::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text))
+        .with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?;
+    ensure!(text.len() as u64 <= MOST_BYTES, "{} is over the limit of 1 MiB", path.display());
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}

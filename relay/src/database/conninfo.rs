@@ -1,0 +1,153 @@
+//! Connection strings as psql reads them. tokio-postgres knows neither the TLS options nor the PG* variables.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use percent_encoding::percent_decode_str;
+
+pub type Options = BTreeMap<String, String>;
+
+const VARIABLES: [(&str, &str); 16] = [
+    ("host", "PGHOST"),
+    ("hostaddr", "PGHOSTADDR"),
+    ("port", "PGPORT"),
+    ("dbname", "PGDATABASE"),
+    ("user", "PGUSER"),
+    ("password", "PGPASSWORD"),
+    ("passfile", "PGPASSFILE"),
+    ("options", "PGOPTIONS"),
+    ("application_name", "PGAPPNAME"),
+    ("connect_timeout", "PGCONNECT_TIMEOUT"),
+    ("channel_binding", "PGCHANNELBINDING"),
+    ("target_session_attrs", "PGTARGETSESSIONATTRS"),
+    ("sslmode", "PGSSLMODE"),
+    ("sslrootcert", "PGSSLROOTCERT"),
+    ("sslcert", "PGSSLCERT"),
+    ("sslkey", "PGSSLKEY"),
+];
+
+/// Errors never quote the text, since any part of a mistyped URL may be a password.
+pub fn parse(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Options> {
+    let text = text.trim();
+    let mut options = match text.strip_prefix("postgres://").or_else(|| text.strip_prefix("postgresql://")) {
+        Some(rest) => url(rest)?,
+        None => keywords(text).context("expected postgres://user@host/database or key=value pairs")?,
+    };
+    options.retain(|_, value| !value.trim_matches(',').is_empty());
+    for (option, name) in VARIABLES {
+        if let Some(value) = variable(name).filter(|value| !value.is_empty()) {
+            options.entry(option.into()).or_insert(value);
+        }
+    }
+    Ok(options)
+}
+
+fn url(rest: &str) -> Result<Options> {
+    let decode = |text: &str| Ok::<_, anyhow::Error>(percent_decode_str(text).decode_utf8()?.into_owned());
+    let mut options = Options::new();
+    let authority = rest.split('/').next().unwrap_or_default();
+    let rest = match authority.rfind('@') {
+        Some(at) => {
+            let (user, password) = rest[..at].split_once(':').unwrap_or((&rest[..at], ""));
+            options.extend([("user".into(), decode(user)?), ("password".into(), decode(password)?)]);
+            &rest[at + 1..]
+        }
+        None => rest,
+    };
+    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let (servers, database) = rest.split_once('/').unwrap_or((rest, ""));
+    let (mut hosts, mut ports) = (Vec::new(), Vec::new());
+    for server in servers.split(',') {
+        let (host, port) = server.rsplit_once(':').filter(|_| !server.ends_with(']')).unwrap_or((server, ""));
+        ensure!(port.is_empty() || port.parse::<u16>().is_ok(), "a port is no number; write a / in a password as %2F");
+        hosts.push(decode(host.trim_matches(['[', ']']))?);
+        ports.push(port);
+    }
+    options.extend([
+        ("host".into(), hosts.join(",")),
+        ("port".into(), ports.join(",")),
+        ("dbname".into(), decode(database)?),
+    ]);
+    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+        let (key, value) = pair.split_once('=').context("a parameter after the ? has no =")?;
+        options.insert(decode(key)?, decode(value)?);
+    }
+    Ok(options)
+}
+
+fn keywords(mut text: &str) -> Result<Options> {
+    let mut options = Options::new();
+    while !text.is_empty() {
+        let (key, rest) = text.split_once('=').context("a word has no =")?;
+        let key = key.trim();
+        ensure!(key.chars().all(|c| c.is_ascii_lowercase() || c == '_'), "a key is misspelt");
+        let rest = rest.trim_start();
+        let quoted = rest.starts_with('\'');
+        let (mut chars, mut value) = (rest[usize::from(quoted)..].chars(), String::new());
+        loop {
+            match chars.next() {
+                Some('\\') => value.extend(chars.next()),
+                Some('\'') if quoted => break,
+                Some(c) if quoted || !c.is_whitespace() => value.push(c),
+                None if quoted => bail!("a quote is not closed"),
+                _ => break,
+            }
+        }
+        options.insert(key.into(), value);
+        text = chars.as_str().trim_start();
+    }
+    Ok(options)
+}
+
+/// The first line of a `.pgpass` file that matches host, port, database and user.
+pub fn password_from(passfile: &str, wanted: [&str; 4]) -> Option<String> {
+    passfile.lines().filter(|line| !line.starts_with('#')).find_map(|line| {
+        let (mut fields, mut chars) = (vec![String::new()], line.chars());
+        while let Some(c) = chars.next() {
+            match c {
+                ':' => fields.push(String::new()),
+                '\\' => fields.last_mut()?.extend(chars.next()),
+                c => fields.last_mut()?.push(c),
+            }
+        }
+        fields
+            .iter()
+            .zip(wanted)
+            .all(|(field, value)| field == "*" || field == value)
+            .then(|| fields.get(4).cloned())?
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn flat(text: &str) -> String {
+        let options = parse(text, |name| (name == "PGUSER").then(|| "from_env".into())).unwrap();
+        options.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn reads_what_psql_reads() {
+        assert_eq!(
+            flat("postgresql://me:p%2Fw@x@a:1,[::1],[::2]:3/shop?sslmode=verify-full"),
+            "dbname=shop host=a,::1,::2 password=p/w@x port=1,,3 sslmode=verify-full user=me"
+        );
+        assert_eq!(flat("postgres:///shop?host=%2Frun"), "dbname=shop host=/run user=from_env");
+        assert_eq!(flat(r"host = a password='it\'s a'  user=me"), "host=a password=it's a user=me");
+        assert_eq!(flat(""), "user=from_env");
+    }
+
+    #[test]
+    fn errors_do_not_quote_the_password() {
+        for text in ["postgres://me:hunter2/x@db/shop", "mysql://me:hunter2@db/shop?a=b", "password='hunter2"] {
+            assert!(!format!("{:#}", parse(text, |_| None).unwrap_err()).contains("hunter2"));
+        }
+    }
+
+    #[test]
+    fn finds_the_first_matching_password() {
+        let file = "# a:b\nother:*:*:*:no\ndb:5432:*:me:a\\:b\n*:*:*:*:late";
+        assert_eq!(password_from(file, ["db", "5432", "shop", "me"]).as_deref(), Some("a:b"));
+    }
+}

@@ -1,0 +1,169 @@
+//! A few connections, and one way to use them: a single statement, as its own transaction, with a deadline.
+//!
+//! Nothing is prepared and nothing is set for the session, so PgBouncer's transaction mode works.
+
+mod connect;
+mod conninfo;
+pub mod operator;
+pub mod worker;
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use tokio::sync::Semaphore;
+use tokio_postgres::Row;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::{ToSql, Type};
+
+use crate::config::Config;
+pub use connect::Connector;
+
+/// The oldest extension that has every function that this relay calls. Any later one works too.
+const OLDEST_EXTENSION: [u32; 3] = [0, 1, 0];
+
+pub type Parameters<'a> = [(&'a (dyn ToSql + Sync), Type)];
+
+pub fn connector(config: &Config) -> Result<Connector> {
+    Connector::new(config.database_url.as_ref(), config.database_password.as_ref(), config.database_timeout)
+        .context("database_url")
+}
+
+pub struct Database {
+    connector: Connector,
+    timeout: Duration,
+    turns: Semaphore,
+    idle: Mutex<Vec<connect::Connection>>,
+    /// The server's default isolation is stricter than the outbox allows, so each statement needs a BEGIN.
+    needs_begin: AtomicBool,
+    failure: Mutex<Option<String>>,
+}
+
+impl Database {
+    pub fn new(connector: Connector, connections: usize, timeout: Duration) -> Self {
+        Database {
+            connector,
+            timeout,
+            turns: Semaphore::new(connections),
+            idle: Mutex::default(),
+            needs_begin: AtomicBool::new(false),
+            failure: Mutex::new(Some("not connected yet".into())),
+        }
+    }
+
+    /// Why the server is out of reach, if the last statement found it so.
+    pub fn failure(&self) -> Option<String> {
+        self.failure.lock().unwrap().clone()
+    }
+
+    pub async fn query(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
+        if !self.needs_begin.load(Relaxed) {
+            match self.run(sql, parameters, None).await {
+                Err(error) if sql_state(&error) == Some(&SqlState::INVALID_TRANSACTION_STATE) => {
+                    self.needs_begin.store(true, Relaxed)
+                }
+                result => return result,
+            }
+        }
+        self.run(sql, parameters, Some("COMMIT")).await
+    }
+
+    /// Runs the statement and undoes it.
+    pub async fn rehearse(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
+        self.run(sql, parameters, Some("ROLLBACK")).await
+    }
+
+    async fn run(&self, sql: &str, parameters: &Parameters<'_>, end: Option<&str>) -> Result<Vec<Row>> {
+        let _turn = self.turns.acquire().await?;
+        let mut kept = None;
+        let result = async {
+            let idle = std::iter::from_fn(|| self.idle.lock().unwrap().pop()).find(|idle| !idle.client.is_closed());
+            let client = &kept
+                .insert(match idle {
+                    Some(connection) => connection,
+                    None => self.connector.connect().await?,
+                })
+                .client;
+            let statement = async {
+                let Some(end) = end else { return client.query_typed(sql, parameters).await };
+                // All three go out together, so no transaction stays open while we wait for anything.
+                let begin = client.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED");
+                let (begun, rows, ended) =
+                    tokio::join!(biased; begin, client.query_typed(sql, parameters), client.batch_execute(end));
+                begun.and(rows).and_then(|rows| ended.map(|()| rows))
+            };
+            let answer = tokio::time::timeout(self.timeout, statement).await;
+            answer.map_err(|_| anyhow!("PostgreSQL gave no answer within {:?}", self.timeout))?.map_err(explain)
+        }
+        .await;
+
+        let lost = result.as_ref().err().filter(|error| kept.is_none() || !is_statement_error(error));
+        *self.failure.lock().unwrap() = lost.map(|error| format!("{error:#}"));
+        let mut idle = self.idle.lock().unwrap();
+        match lost {
+            // Whatever broke this connection has probably broken the others.
+            Some(_) => idle.clear(),
+            None => idle.extend(kept),
+        }
+        result
+    }
+
+    /// The extension's version, or an [`Unusable`] error that says what to install or upgrade.
+    pub async fn extension_version(&self) -> Result<String> {
+        let rows = self.query("SELECT extversion FROM pg_catalog.pg_extension WHERE extname = 'outbox'", &[]).await?;
+        let Some(version) = rows.first().map(|row| row.get::<_, String>(0)) else {
+            bail!(Unusable(
+                "the extension is not in this database; as a superuser, run CREATE EXTENSION outbox".into()
+            ));
+        };
+        let numbers: Vec<u32> = version.split('.').map(|part| part.parse().unwrap_or(0)).collect();
+        if numbers.as_slice() < OLDEST_EXTENSION.as_slice() {
+            let [major, minor, patch] = OLDEST_EXTENSION;
+            bail!(Unusable(format!(
+                "the extension is version {version}, but this relay needs {major}.{minor}.{patch} or later; \
+                 upgrade the extension: install it, then run ALTER EXTENSION outbox UPDATE"
+            )));
+        }
+        Ok(version)
+    }
+}
+
+/// The database answers, but only a person can make it usable.
+#[derive(Debug)]
+pub struct Unusable(pub String);
+
+/// An error that the server sent.
+#[derive(Debug)]
+struct Refusal {
+    state: SqlState,
+    message: String,
+}
+
+impl std::fmt::Display for Unusable {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} (SQLSTATE {})", self.message, self.state.code())
+    }
+}
+
+fn explain(error: tokio_postgres::Error) -> anyhow::Error {
+    match error.as_db_error() {
+        Some(refusal) => anyhow!(Refusal { state: refusal.code().clone(), message: refusal.message().into() }),
+        None => error.into(),
+    }
+}
+
+pub fn sql_state(error: &anyhow::Error) -> Option<&SqlState> {
+    error.downcast_ref::<Refusal>().map(|refusal| &refusal.state)
+}
+
+/// Whether the connection is still good. A server that has turned read-only is no use to us.
+fn is_statement_error(error: &anyhow::Error) -> bool {
+    sql_state(error).is_some_and(|state| !["08", "57P", "25006"].iter().any(|class| state.code().starts_with(class)))
+}

@@ -1,0 +1,77 @@
+//! Sending one key's entries of a lease, in order, until one does not get through.
+
+use std::time::Instant;
+
+use super::budget::Share;
+use super::lease::Holding;
+use super::outage::Blame;
+use super::settle::Ledger;
+use crate::database::worker::Setback;
+use crate::sink::{Entry, Failure, FailureKind};
+
+pub async fn send(holding: &Holding, ledger: &Ledger, entries: Vec<Entry>, _share: Share) {
+    let courier = &holding.courier;
+    let mut rest = entries.as_slice();
+    // The first goes alone, so a run starts only on a topic and a broker that have just worked.
+    let (mut confirmed_any, mut runs_work) = (false, true);
+    while let [entry, later @ ..] = rest {
+        let started = Instant::now();
+        if started >= holding.valid_until() || courier.relay.stopping.is_cancelled() {
+            break;
+        }
+        let (tried, confirmed) = if confirmed_any && runs_work { courier.sink.send_run(rest).await } else { (0, 0) };
+        // After a broken run, single sends find out which entry is at fault.
+        runs_work &= confirmed == tried;
+        let confirmed = match tried {
+            0 => match courier.sink.send(entry).await {
+                Ok(()) => 1,
+                Err(failure) => {
+                    rest = later;
+                    if report(holding, ledger, entry, started, failure, !later.is_empty()).await {
+                        continue;
+                    }
+                    break;
+                }
+            },
+            _ => confirmed,
+        };
+        if confirmed > 0 {
+            confirmed_any = true;
+            courier.outage.succeeded(started);
+            courier.metrics.delivered(&rest[..confirmed]);
+            ledger.done(&rest[..confirmed]);
+            rest = &rest[confirmed..];
+        }
+    }
+    ledger.unsent(rest);
+}
+
+/// Returns whether the key's later entries may go on.
+async fn report(
+    holding: &Holding,
+    ledger: &Ledger,
+    entry: &Entry,
+    started: Instant,
+    failure: Failure,
+    has_later: bool,
+) -> bool {
+    let courier = &holding.courier;
+    if let Blame::Destination(delay) = courier.outage.failed(entry.id, started, &failure) {
+        courier.metrics.attempted("outage");
+        ledger.defer(entry.id, failure.reason, delay.max(failure.retry_after.unwrap_or_default().min(delay * 12)));
+        return false;
+    }
+    let (verb, outcome) = match failure.kind {
+        FailureKind::Block => ("block", "blocked"),
+        FailureKind::NotYet => ("postpone", "postponed"),
+        _ => ("fail", "failed"),
+    };
+    courier.metrics.attempted(outcome);
+    tracing::debug!(destination = courier.name, id = entry.id, outcome, reason = failure.reason, "not delivered");
+    let setback = Setback { id: entry.id, verb, reason: failure.reason, delay: failure.retry_after };
+    // Whether they pass a blocked entry is the database's decision.
+    match ledger.setback(setback, has_later && failure.kind == FailureKind::Block) {
+        Some(passed) => passed.await.is_ok(),
+        None => false,
+    }
+}

@@ -1,0 +1,113 @@
+//! The life of one lease: its keys are sent side by side while outcomes are settled and it is renewed.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use rustc_hash::FxHashMap;
+use uuid::Uuid;
+
+use super::Courier;
+use super::budget::Share;
+use super::settle::Ledger;
+use crate::database::worker::Claim;
+use crate::sink::Entry;
+
+pub struct Lease {
+    holding: Holding,
+    keys: Vec<(Vec<Entry>, Share)>,
+}
+
+/// What the parts of a lease's task share.
+pub struct Holding {
+    pub courier: Arc<Courier>,
+    pub lease_id: Uuid,
+    pub length: Duration,
+    /// Counted from before we asked, so never later than the database thinks.
+    valid_until: Mutex<Instant>,
+}
+
+impl Holding {
+    pub fn valid_until(&self) -> Instant {
+        *self.valid_until.lock().unwrap()
+    }
+
+    /// Keeps the lease alive. Returns only when it is lost.
+    async fn renew(&self) {
+        let mut renewal = self.valid_until() - self.length * 2 / 3;
+        loop {
+            tokio::time::sleep_until(renewal.into()).await;
+            let asked = Instant::now();
+            if asked >= self.valid_until() {
+                return;
+            }
+            let extend = self.courier.relay.database.extend(self.lease_id, self.length);
+            match tokio::time::timeout_at(self.valid_until().into(), extend).await {
+                Ok(Ok(true)) => {
+                    *self.valid_until.lock().unwrap() = asked + self.length;
+                    renewal = asked + self.length / 3;
+                }
+                Ok(Err(_)) => renewal = self.valid_until().min(Instant::now() + self.length / 20),
+                Ok(Ok(false)) | Err(_) => return,
+            }
+        }
+    }
+}
+
+impl Lease {
+    pub fn new(courier: Arc<Courier>, claim: Claim, asked: Instant, length: Duration) -> Self {
+        let mut places = FxHashMap::with_capacity_and_hasher(claim.entries.len(), Default::default());
+        let mut count = 0;
+        let places: Vec<usize> = (claim.entries.iter())
+            .map(|entry| {
+                let place = entry.key.as_deref().map_or(count, |key| *places.entry(key).or_insert(count));
+                count = count.max(place + 1);
+                place
+            })
+            .collect();
+        let mut keys: Vec<Vec<Entry>> = (0..count).map(|_| Vec::with_capacity(1)).collect();
+        claim.entries.into_iter().zip(places).for_each(|(entry, place)| keys[place].push(entry));
+
+        let share = |entries: &[Entry]| courier.budget.take(entries.iter().map(Entry::size).sum());
+        let keys = keys
+            .into_iter()
+            .map(|entries| (share(&entries), entries))
+            .map(|(share, entries)| (entries, share))
+            .collect();
+        Lease {
+            keys,
+            holding: Holding { courier, lease_id: claim.lease_id, length, valid_until: Mutex::new(asked + length) },
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.keys.iter().map(|(entries, _)| entries.len()).sum()
+    }
+
+    pub async fn deliver(self) {
+        let (holding, ledger) = (&self.holding, &Ledger::default());
+        let relay = &holding.courier.relay;
+        let mut keys: FuturesUnordered<_> =
+            self.keys.into_iter().map(|(entries, share)| super::key::send(holding, ledger, entries, share)).collect();
+        let sending = async move {
+            let out_of_time = async {
+                relay.stopping.cancelled().await;
+                tokio::time::sleep(relay.shutdown_timeout).await;
+            };
+            // Dropping the keys' futures is what stops the sending.
+            let finished = tokio::select! {
+                biased;
+                () = holding.renew() => {
+                    tracing::warn!(destination = holding.courier.name, "a lease was lost; its unconfirmed entries may be sent twice");
+                    false
+                }
+                () = out_of_time => false,
+                () = tokio::task::unconstrained(async { while keys.next().await.is_some() {} }) => true,
+            };
+            drop(keys);
+            ledger.close(finished);
+        };
+        tokio::join!(sending, ledger.settle(holding));
+    }
+}

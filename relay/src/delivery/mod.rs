@@ -1,0 +1,137 @@
+//! The delivery loop: for each destination, wait, claim, and hand the lease to a task of its own.
+//!
+//! So claiming, sending and settling overlap, up to the destination's [`Budget`].
+
+mod budget;
+mod key;
+mod lease;
+mod outage;
+mod settle;
+pub mod upkeep;
+mod waiter;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::config;
+use crate::database::Database;
+use crate::database::worker::ClaimRequest;
+use crate::observe::metrics::{DestinationMetrics, Metrics};
+use crate::sink::Sink;
+use budget::Budget;
+use outage::Outage;
+pub use waiter::Waiter;
+
+/// How long a changed `lease` setting may go unnoticed.
+const SETTINGS_LIFE: Duration = Duration::from_secs(2);
+
+/// What the destinations of one relay share.
+pub struct Relay {
+    pub database: Database,
+    pub waiter: Waiter,
+    pub metrics: Metrics,
+    pub worker: String,
+    /// Somebody was just blocked, so the log need not wait for the next round.
+    pub blocked: Notify,
+    pub stopping: CancellationToken,
+    pub shutdown_timeout: Duration,
+}
+
+pub struct Courier {
+    pub name: String,
+    relay: Arc<Relay>,
+    sink: Sink,
+    batch_size: usize,
+    budget: Budget,
+    outage: Outage,
+    pub metrics: DestinationMetrics,
+}
+
+impl Courier {
+    pub fn new(relay: &Arc<Relay>, name: &str, config: &config::Destination) -> Result<Self> {
+        Ok(Courier {
+            name: name.into(),
+            relay: relay.clone(),
+            sink: Sink::new(name, config)?,
+            batch_size: config.batch_size(),
+            budget: Budget::new(config.most_keys(), config.max_in_flight.as_u64() as usize),
+            outage: Outage::new(name),
+            metrics: relay.metrics.destination(name),
+        })
+    }
+
+    /// Why the destination is down, if it is.
+    pub fn failure(&self) -> Option<String> {
+        self.sink.unreachable().or_else(|| self.outage.reason())
+    }
+
+    /// Returns when the relay is stopping and every lease is settled.
+    pub async fn run(self: Arc<Self>) {
+        let stopping = &self.relay.stopping;
+        let (mut leases, mut lease_length) = (JoinSet::new(), None);
+        let (mut drained, mut failures) = (false, 0);
+        while let Some(max_entries) = stopping.run_until_cancelled(self.next_turn(drained)).await {
+            while let Some(finished) = leases.try_join_next() {
+                finished.expect("a lease's task panicked");
+            }
+            // A claim is never abandoned half-way: its entries would wait for the lease to expire.
+            match self.claim(max_entries, &mut lease_length).await {
+                Ok(lease) => {
+                    (drained, failures) = (lease.as_ref().is_none_or(|lease| lease.len() < max_entries), 0);
+                    if let Some(lease) = lease {
+                        leases.spawn(lease.deliver());
+                    }
+                }
+                Err(error) => {
+                    (drained, failures) = (false, failures + 1);
+                    if u32::is_power_of_two(failures) || failures % 32 == 0 {
+                        tracing::warn!(
+                            destination = self.name,
+                            error = format!("{error:#}"),
+                            "cannot claim; trying again"
+                        );
+                    }
+                    stopping.run_until_cancelled(tokio::time::sleep(pause_after(failures))).await;
+                }
+            }
+        }
+        leases.join_all().await;
+    }
+
+    /// Waits until a claim is worth making, and returns how many entries to ask for.
+    async fn next_turn(&self, drained: bool) -> usize {
+        self.budget.has_room().await;
+        let probe = self.outage.next_probe().await;
+        if drained {
+            self.relay.waiter.wait(&self.name).await;
+        }
+        probe.map_or(self.batch_size, |size| size.min(self.batch_size))
+    }
+
+    async fn claim(
+        self: &Arc<Self>,
+        max_entries: usize,
+        known: &mut Option<(Duration, Instant)>,
+    ) -> Result<Option<lease::Lease>> {
+        let database = &self.relay.database;
+        let length = match known.filter(|(_, read)| read.elapsed() < SETTINGS_LIFE) {
+            Some((length, _)) => length,
+            None => known.insert((database.lease_length(&self.name).await?, Instant::now())).0,
+        };
+        let (destination, worker, max_bytes) = (&self.name, &self.relay.worker, self.budget.bytes_per_claim());
+        let asked = Instant::now();
+        let claim =
+            database.claim(&ClaimRequest { destination, worker, max_entries, max_bytes, lease: length }).await?;
+        Ok(claim.map(|claim| lease::Lease::new(self.clone(), claim, asked, length)))
+    }
+}
+
+/// The pause before trying the database again.
+pub fn pause_after(failures: u32) -> Duration {
+    Duration::from_millis(25 << failures.min(6))
+}

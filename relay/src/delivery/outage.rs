@@ -1,0 +1,140 @@
+//! Telling an outage from an entry's own trouble, and probing while it lasts.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use tokio::sync::Notify;
+
+use crate::sink::{Failure, FailureKind};
+
+/// This many entries in doubt with no answer in between make an outage. Fewer delay nobody else.
+const DOUBTS_IN_AN_OUTAGE: usize = 8;
+const FIRST_PROBE_SIZE: usize = 8;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const LONGEST_DEFERRAL: Duration = Duration::from_secs(5);
+const MOST_REMEMBERED: usize = 10_000;
+
+/// The last try of an entry in doubt.
+#[derive(Clone, Copy)]
+struct Doubt {
+    since: Instant,
+    started: Instant,
+    ended: Instant,
+}
+
+struct Down {
+    since: Instant,
+    reason: String,
+    /// Nothing answered at all, so larger probes would tell us no more.
+    certain: bool,
+    probes: u32,
+}
+
+#[derive(Default)]
+struct State {
+    /// When the latest successful call started and ended.
+    success: Option<(Instant, Instant)>,
+    /// The entries that have gone unanswered since the last answer, up to `DOUBTS_IN_AN_OUTAGE`.
+    unanswered: Vec<i64>,
+    doubts: HashMap<i64, Doubt>,
+    down: Option<Down>,
+}
+
+pub struct Outage {
+    destination: String,
+    state: Mutex<State>,
+    ended: Notify,
+}
+
+pub enum Blame {
+    Entry,
+    /// No attempt is counted, and the entry is offered again after this long.
+    Destination(Duration),
+}
+
+impl Outage {
+    pub fn new(destination: &str) -> Self {
+        Outage { destination: destination.into(), state: Mutex::default(), ended: Notify::new() }
+    }
+
+    pub fn reason(&self) -> Option<String> {
+        self.state.lock().unwrap().down.as_ref().map(|down| down.reason.clone())
+    }
+
+    pub fn succeeded(&self, started: Instant) {
+        let mut state = self.state.lock().unwrap();
+        state.success = Some((started, Instant::now()));
+        self.answered(&mut state);
+    }
+
+    fn answered(&self, state: &mut State) {
+        state.unanswered.clear();
+        if let Some(down) = state.down.take() {
+            tracing::info!(
+                destination = self.destination,
+                seconds = down.since.elapsed().as_secs(),
+                "the outage is over"
+            );
+            self.ended.notify_waiters();
+        }
+    }
+
+    pub fn failed(&self, id: i64, started: Instant, failure: &Failure) -> Blame {
+        let (mut state, now) = (self.state.lock().unwrap(), Instant::now());
+        let certain = failure.kind == FailureKind::Outage;
+        if !certain && failure.kind != FailureKind::Doubtful {
+            self.answered(&mut state);
+            return Blame::Entry;
+        }
+
+        let previous = state.doubts.get(&id).copied();
+        if state.doubts.len() >= MOST_REMEMBERED {
+            state.doubts.clear();
+        }
+        let since = previous.map_or(now, |doubt| doubt.since);
+        state.doubts.insert(id, Doubt { since, started, ended: now });
+        if !certain && previous.is_some_and(|previous| state.others_succeeded_since(id, previous)) {
+            return Blame::Entry;
+        }
+
+        if state.unanswered.len() < DOUBTS_IN_AN_OUTAGE && !state.unanswered.contains(&id) {
+            state.unanswered.push(id);
+        }
+        if certain || state.unanswered.len() == DOUBTS_IN_AN_OUTAGE {
+            let (since, probes) = state.down.as_ref().map_or((now, 0), |down| (down.since, down.probes));
+            if state.down.replace(Down { since, reason: failure.reason.clone(), certain, probes }).is_none() {
+                tracing::warn!(
+                    destination = self.destination,
+                    reason = failure.reason,
+                    "outage; entries wait at no cost"
+                );
+            }
+        }
+        // Longer than the pause between probes, so that the next probe tries other keys.
+        let lasted = now - state.down.as_ref().map_or(since, |down| down.since.min(since));
+        Blame::Destination(lasted.clamp(2 * SHORTEST_PAUSE, LONGEST_DEFERRAL))
+    }
+
+    /// During an outage, waits for the next probe and returns its size.
+    pub async fn next_probe(&self) -> Option<usize> {
+        let ended = self.ended.notified();
+        let lasted = self.state.lock().unwrap().down.as_ref()?.since.elapsed();
+        _ = tokio::time::timeout((lasted / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE), ended).await;
+        let mut state = self.state.lock().unwrap();
+        let down = state.down.as_mut()?;
+        down.probes += 1;
+        // Perhaps only the oldest keys are at fault. Wider probes get past them.
+        Some(FIRST_PROBE_SIZE << if down.certain { 0 } else { (down.probes / 4).min(10) })
+    }
+}
+
+impl State {
+    /// Whether the entry has now failed twice around another key's success. One failure proves nothing:
+    /// at the start of an outage, calls that were already under way still succeed.
+    fn others_succeeded_since(&self, id: i64, previous: Doubt) -> bool {
+        let Some((started, ended)) = self.success.filter(|_| self.down.is_none()) else { return false };
+        started > previous.ended || (ended > previous.started && self.unanswered.iter().all(|other| *other == id))
+    }
+}

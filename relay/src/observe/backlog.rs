@@ -1,0 +1,43 @@
+//! `outbox.stats`, remembered. Counting ten million entries takes a while, and no scrape waits for that.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use crate::database::Database;
+
+/// How long a scrape waits for fresh numbers before it takes the last ones.
+const PATIENCE: Duration = Duration::from_millis(300);
+/// Counting takes at most one part in this many of the time.
+const REST: u32 = 20;
+
+pub struct Backlog {
+    database: Database,
+    stats: Mutex<Vec<Value>>,
+    next_count: Arc<tokio::sync::Mutex<Instant>>,
+}
+
+impl Backlog {
+    pub fn new(database: Database) -> Self {
+        Backlog { database, stats: Mutex::default(), next_count: Arc::new(Instant::now().into()) }
+    }
+
+    /// The rows of `outbox.stats`; none while the database is out of reach.
+    pub async fn recent(self: &Arc<Self>) -> Vec<Value> {
+        if let Ok(mut next_count) = self.next_count.clone().try_lock_owned()
+            && *next_count <= Instant::now()
+        {
+            let backlog = self.clone();
+            let count = tokio::spawn(async move {
+                let started = Instant::now();
+                let stats = backlog.database.stats().await;
+                let took = if stats.is_ok() { started.elapsed() } else { Duration::ZERO };
+                *backlog.stats.lock().unwrap() = stats.unwrap_or_default();
+                *next_count = Instant::now() + (took * REST).min(Duration::from_secs(60));
+            });
+            _ = tokio::time::timeout(PATIENCE, count).await;
+        }
+        self.stats.lock().unwrap().clone()
+    }
+}

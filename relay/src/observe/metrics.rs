@@ -1,0 +1,142 @@
+//! The Prometheus metrics.
+
+use std::sync::atomic::AtomicU64;
+use std::time::SystemTime;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::{Metric, Registry};
+use serde_json::Value;
+
+use crate::sink::Entry;
+
+const LATENCY_BUCKETS: [f64; 17] =
+    [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 600.0, 3600.0];
+const OUTCOMES: [&str; 5] = ["done", "failed", "postponed", "blocked", "outage"];
+const CAUSES: [&str; 3] = ["permanent", "attempts", "waited"];
+
+/// The gauges that mirror a column of `outbox.stats`.
+const FROM_STATS: [(&str, &str, &str); 4] = [
+    ("pending", "pending", "Open entries"),
+    ("blocked", "blocked", "Entries that wait for an operator"),
+    ("oldest_pending_age_seconds", "oldest_pending_age_seconds", "How long the oldest open entry has been due"),
+    ("paused", "paused", "1 while the destination is paused"),
+];
+
+type Labels = Vec<(&'static str, String)>;
+type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
+
+pub struct Metrics {
+    registry: Registry,
+    from_stats: [Gauges; 4],
+    latency: Family<Labels, Histogram, fn() -> Histogram>,
+    attempts: Family<Labels, Counter>,
+    blocks: Family<Labels, Counter>,
+    outage: Family<Labels, Gauge>,
+    database_up: Family<Labels, Gauge>,
+    last_success: Family<Labels, Gauge>,
+    housekept: Counter,
+    last_housekeeping: Gauge,
+}
+
+/// The series of one destination, looked up once.
+pub struct DestinationMetrics {
+    latency: Histogram,
+    attempts: [Counter; OUTCOMES.len()],
+    outage: Gauge,
+    database_up: Gauge,
+    last_success: Gauge,
+}
+
+fn labels(destination: &str, more: Option<(&'static str, &str)>) -> Labels {
+    // The library writes label values as they are.
+    let escaped = destination.replace('\\', r"\\").replace('"', "\\\"");
+    [("destination", escaped)].into_iter().chain(more.map(|(name, value)| (name, value.into()))).collect()
+}
+
+fn now() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs() as i64)
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+            let metric = M::default();
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let mut registry = Registry::with_prefix("outbox");
+        let r = &mut registry;
+        let latency = Family::new_with_constructor((|| Histogram::new(LATENCY_BUCKETS)) as fn() -> Histogram);
+        r.register("publish_latency_seconds", "From enqueue to the destination's confirmation", latency.clone());
+        Metrics {
+            from_stats: FROM_STATS.map(|(name, _, help)| add(r, name, help)),
+            latency,
+            attempts: add(r, "attempts", "Sends by this relay, by outcome"),
+            blocks: add(r, "blocks", "Blocks that this relay logged, by cause"),
+            outage: add(r, "outage", "1 while this relay finds the destination down"),
+            database_up: add(r, "database_up", "1 while this relay reaches the database"),
+            last_success: add(r, "last_success_timestamp_seconds", "When this relay last delivered an entry"),
+            housekept: add(r, "housekeeping_rows", "Rows that this relay's housekeeping removed"),
+            last_housekeeping: add(r, "housekeeping_last_success_timestamp_seconds", "When housekeeping last ran"),
+            registry,
+        }
+    }
+}
+
+impl Metrics {
+    pub fn destination(&self, name: &str) -> DestinationMetrics {
+        // A series that starts at zero lets increase() see the first block.
+        CAUSES.iter().for_each(|cause| _ = self.blocks.get_or_create_owned(&labels(name, Some(("cause", cause)))));
+        let own = labels(name, None);
+        DestinationMetrics {
+            latency: self.latency.get_or_create_owned(&own),
+            attempts: OUTCOMES
+                .map(|outcome| self.attempts.get_or_create_owned(&labels(name, Some(("outcome", outcome))))),
+            outage: self.outage.get_or_create_owned(&own),
+            database_up: self.database_up.get_or_create_owned(&own),
+            last_success: self.last_success.get_or_create_owned(&own),
+        }
+    }
+
+    pub fn blocked(&self, destination: &str, cause: &str) {
+        self.blocks.get_or_create(&labels(destination, Some(("cause", cause)))).inc();
+    }
+
+    pub fn housekept(&self, rows: i32) {
+        self.housekept.inc_by(rows as u64);
+        self.last_housekeeping.set(now());
+    }
+
+    pub fn render(&self, stats: &[Value]) -> String {
+        for (gauges, (_, column, _)) in self.from_stats.iter().zip(FROM_STATS) {
+            gauges.clear();
+            for row in stats {
+                let value = row[column].as_f64().or(row[column].as_bool().map(f64::from)).unwrap_or(0.0);
+                gauges.get_or_create(&labels(row["destination"].as_str().unwrap_or_default(), None)).set(value);
+            }
+        }
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a String takes any text");
+        text
+    }
+}
+
+impl DestinationMetrics {
+    pub fn delivered(&self, entries: &[Entry]) {
+        entries.iter().for_each(|entry| self.latency.observe(entry.age().as_secs_f64()));
+        self.attempts[0].inc_by(entries.len() as u64);
+        self.last_success.set(now());
+    }
+
+    pub fn attempted(&self, outcome: &str) {
+        self.attempts[OUTCOMES.iter().position(|known| *known == outcome).expect("a known outcome")].inc();
+    }
+
+    pub fn set_health(&self, database_up: bool, outage: bool) {
+        self.database_up.set(database_up.into());
+        self.outage.set(outage.into());
+    }
+}

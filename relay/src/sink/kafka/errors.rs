@@ -1,0 +1,49 @@
+//! The one place that sorts Kafka's errors into outage, retry and block.
+
+use rdkafka::error::RDKafkaErrorCode::{self, *};
+
+use crate::sink::FailureKind;
+
+pub fn sort(code: RDKafkaErrorCode) -> FailureKind {
+    match code {
+        // The record itself is unacceptable. The broker says so of a whole batch.
+        MessageSizeTooLarge | MessageBatchTooLarge | InvalidRecord | InvalidTopic | InvalidTimestamp => {
+            FailureKind::Block
+        }
+
+        // The cluster, our connection to it or our producer is in trouble.
+        MessageTimedOut
+        | OperationTimedOut
+        | TimedOutQueue
+        | RequestTimedOut
+        | BrokerTransportFailure
+        | AllBrokersDown
+        | Resolve
+        | NetworkException
+        | BrokerNotAvailable
+        | LeaderNotAvailable
+        | NotLeaderForPartition
+        | NotEnoughReplicas
+        | NotEnoughReplicasAfterAppend
+        | KafkaStorageError
+        | ThrottlingQuotaExceeded
+        | Authentication
+        | SSL
+        | SaslAuthenticationFailed
+        | ClusterAuthorizationFailed
+        | Fatal
+        | GaplessGuarantee
+        | OutOfOrderSequenceNumber
+        | UnknownProducerId
+        | InvalidProducerEpoch
+        | Inconsistent
+        | QueueFull
+        | PurgeQueue
+        | PurgeInflight
+        | BrokerDestroy
+        | State => FailureKind::Outage,
+
+        // Above all a topic that is missing or forbidden, which somebody can mend.
+        _ => FailureKind::Retry,
+    }
+}

@@ -1,0 +1,211 @@
+//! A database of one's own, and SQL with answers as plain text, as `psql -At` would print them.
+
+use std::ops::Deref;
+
+use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
+
+use super::{Postgres, eventually, unique};
+
+pub struct Session {
+    pub client: Client,
+}
+
+/// What a claim returned. Displays as its quoted id, to go into SQL.
+pub struct Lease {
+    pub id: String,
+    pub ids: Vec<i64>,
+}
+
+impl std::fmt::Display for Lease {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "'{}'", self.id)
+    }
+}
+
+impl Session {
+    pub async fn connect(url: &str) -> Self {
+        Self::try_connect(url).await.unwrap()
+    }
+
+    pub async fn try_connect(url: &str) -> Result<Self, tokio_postgres::Error> {
+        let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
+        tokio::spawn(connection);
+        Ok(Session { client })
+    }
+
+    /// The last statement's rows: columns joined by `|`, rows by a space, NULL as nothing.
+    /// An error is its SQLSTATE and message.
+    pub async fn attempt(&self, sql: &str) -> Result<String, String> {
+        let messages = tokio::time::timeout(super::PATIENCE * 4, self.client.simple_query(sql)).await.expect(sql);
+        let messages = messages.map_err(|error| match error.as_db_error() {
+            Some(error) => format!("{} {}", error.code().code(), error.message()),
+            None => format!("{error}"),
+        })?;
+        let mut rows = Vec::new();
+        for message in messages {
+            match message {
+                SimpleQueryMessage::RowDescription(_) => rows.clear(),
+                SimpleQueryMessage::Row(row) => {
+                    rows.push((0..row.len()).map(|n| row.get(n).unwrap_or("")).collect::<Vec<_>>().join("|"))
+                }
+                _ => {}
+            }
+        }
+        Ok(rows.join(" "))
+    }
+
+    pub async fn sql(&self, sql: &str) -> String {
+        self.attempt(sql).await.unwrap_or_else(|error| panic!("{error}\nin: {sql}"))
+    }
+
+    pub async fn number(&self, sql: &str) -> i64 {
+        self.sql(sql).await.parse().expect(sql)
+    }
+
+    pub async fn error(&self, sql: &str) -> String {
+        self.attempt(sql).await.expect_err(sql)
+    }
+
+    pub async fn expect(&self, sql: &str, expected: &str) {
+        assert_eq!(self.sql(sql).await, expected, "{sql}");
+    }
+
+    pub async fn until(&self, sql: &str, expected: &str) {
+        eventually(&format!("{expected:?} from {sql}"), async || (self.sql(sql).await == expected).then_some(())).await
+    }
+
+    /// Enqueues an empty object on the topic `t`, for each key in turn.
+    pub async fn enqueue(&self, keys: &str) {
+        for key in keys.split(' ') {
+            self.sql(&format!("SELECT outbox.enqueue('t', '{{}}', nullif('{key}', '-'))")).await;
+        }
+    }
+
+    /// Enqueues the payloads 1 to `count`; `key` is an expression of `n`.
+    pub async fn enqueue_many(&self, topic: &str, count: usize, key: &str) {
+        self.sql(&format!(
+            "SELECT count(outbox.enqueue('{topic}', to_jsonb(n), ({key})::text)) FROM generate_series(1, {count}) n"
+        ))
+        .await;
+    }
+
+    pub async fn configure(&self, settings: &str) {
+        self.sql(&format!("SELECT outbox.configure('default', {settings})")).await;
+    }
+
+    pub async fn claim(&self, arguments: &str) -> Lease {
+        let rows = self.sql(&format!("SELECT lease_id, id FROM outbox.claim({arguments})")).await;
+        let rows: Vec<_> = rows.split(' ').filter_map(|row| row.split_once('|')).collect();
+        let id = rows.first().map_or(uuid::Uuid::nil().to_string(), |row| row.0.into());
+        Lease { id, ids: rows.iter().map(|row| row.1.parse().unwrap()).collect() }
+    }
+
+    /// Claims, and checks which entries came.
+    pub async fn claims(&self, arguments: &str, expected: &[i64]) -> Lease {
+        let lease = self.claim(arguments).await;
+        assert_eq!(lease.ids, expected, "claim({arguments})");
+        lease
+    }
+
+    pub async fn ack(&self, lease: &Lease) {
+        self.expect(
+            &format!("SELECT outbox.ack({lease}, ARRAY{:?}::bigint[])", lease.ids),
+            &lease.ids.len().to_string(),
+        )
+        .await;
+    }
+
+    /// Claims and acknowledges until nothing comes, and returns the ids in that order.
+    pub async fn drain(&self) -> Vec<i64> {
+        let mut ids = Vec::new();
+        loop {
+            let lease = self.claim("max_entries => 2000").await;
+            if lease.ids.is_empty() {
+                return ids;
+            }
+            self.ack(&lease).await;
+            ids.extend(lease.ids);
+        }
+    }
+
+    /// Blocks everything that a claim returns, last first so that none is held.
+    pub async fn block_all(&self, reason: &str) {
+        let claimed = "SELECT * FROM outbox.claim(max_entries => 1000) ORDER BY id DESC";
+        self.sql(&format!("SELECT count(outbox.block(lease_id, id, '{reason}')) FROM ({claimed}) c")).await;
+    }
+
+    pub async fn until_drained(&self) {
+        self.until("SELECT sum(pending) FROM outbox.stats", "0").await;
+    }
+
+    /// Waits until some session of this database sleeps on a lock (`Lock`) or in `outbox.wait` (`Extension`).
+    pub async fn until_waiting_on(&self, kind: &str) {
+        let sql = format!(
+            "SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = '{kind}'"
+        );
+        self.until(&sql, "t").await;
+    }
+}
+
+pub struct Db {
+    pub name: String,
+    pub url: String,
+    session: Session,
+}
+
+impl Db {
+    /// With the extension, in the shared cluster.
+    pub async fn new() -> Self {
+        Self::on(Postgres::shared()).await
+    }
+
+    pub async fn on(postgres: &Postgres) -> Self {
+        let db = Self::empty(postgres, "").await;
+        db.sql("CREATE EXTENSION outbox").await;
+        db
+    }
+
+    pub async fn empty(postgres: &Postgres, options: &str) -> Self {
+        let name = unique("db");
+        Session::connect(&postgres.url("postgres"))
+            .await
+            .sql(&format!("CREATE DATABASE {name} TEMPLATE template0 {options}"))
+            .await;
+        Self::existing(postgres, &name).await
+    }
+
+    pub async fn existing(postgres: &Postgres, name: &str) -> Self {
+        let url = postgres.url(name);
+        Db { name: name.into(), session: Session::connect(&url).await, url }
+    }
+
+    pub async fn session(&self) -> Session {
+        Session::connect(&self.url).await
+    }
+
+    /// Another connection, inside an open transaction.
+    pub async fn begin(&self) -> Session {
+        let session = self.session().await;
+        session.sql("BEGIN").await;
+        session
+    }
+
+    /// The URL of a new user who is a member of `roles` and nothing else.
+    pub async fn url_as(&self, roles: &str) -> String {
+        let user = unique("user");
+        self.sql(&format!(
+            "CREATE ROLE {user} LOGIN {}",
+            if roles.is_empty() { String::new() } else { format!("IN ROLE {roles}") }
+        ))
+        .await;
+        self.url.replace("//postgres@", &format!("//{user}@"))
+    }
+}
+
+impl Deref for Db {
+    type Target = Session;
+
+    fn deref(&self) -> &Session {
+        &self.session
+    }
+}

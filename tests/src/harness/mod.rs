@@ -1,0 +1,71 @@
+//! Real servers on loopback, in a temporary folder, gone when this process ends for any reason.
+
+mod db;
+mod endpoint;
+mod kafka;
+mod postgres;
+mod process;
+mod proxy;
+mod relay;
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+pub use db::{Db, Lease, Session};
+pub use endpoint::{Call, Endpoint};
+pub use kafka::{Kafka, KafkaOptions, Record, java};
+pub use postgres::{Installation, Postgres};
+pub use process::{Process, free_port, output, scratch};
+pub use proxy::{Link, Proxy};
+pub use relay::{Relay, Run, cli, relay_command};
+
+/// Longer than anything takes on a loaded machine. Tests wait for conditions and never measure speed.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+pub fn target() -> PathBuf {
+    std::env::var_os("CARGO_TARGET_DIR").map_or(repository().join("target"), PathBuf::from)
+}
+
+/// Where `tests/setup` keeps its downloads.
+pub fn cache() -> &'static Path {
+    static CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
+        output(std::process::Command::new(repository().join("tests/setup")).arg("cache")).trim().into()
+    });
+    &CACHE
+}
+
+/// Polls until `check` gives a value.
+pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(value) = check().await {
+            return value;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        tokio::time::sleep((started.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(200))).await;
+    }
+}
+
+pub async fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(what, async || holds().then_some(())).await
+}
+
+pub async fn pause(millis: u64) {
+    tokio::time::sleep(Duration::from_millis(millis)).await
+}
+
+/// A name that nothing else in this process has.
+pub fn unique(prefix: &str) -> String {
+    static NEXT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(1);
+    format!("{prefix}_{}", NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed))
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "expected {part:?} in:\n{text}");
+}

@@ -1,0 +1,142 @@
+//! Bad input gets an error with its SQLSTATE, the argument and the limit.
+
+use outbox_tests::harness::*;
+
+#[tokio::test]
+async fn each_bad_argument_is_named() {
+    let db = Db::new().await;
+    db.sql("SELECT outbox.create_destination('small'), outbox.configure('small', max_payload_bytes => 10)").await;
+    for (call, expected) in [
+        ("enqueue(NULL, '1')", "22004 topic"),
+        ("enqueue('t', NULL)", "22004 payload"),
+        ("enqueue_bytes('t', NULL, 'k')", "22004 payload"),
+        ("enqueue('', '1')", "22023 topic must not be empty"),
+        ("enqueue(repeat('é', 128), '1')", "54000 topic is 256 bytes; the limit is 255"),
+        ("enqueue('t', '1', type => repeat('x', 256))", "54000 type is 256 bytes; the limit is 255"),
+        (r"enqueue('t', '1', type => E'a\nb')", "22023 type must not hold a control"),
+        ("enqueue('t', '1', repeat('x', 4097))", "54000 key is 4097 bytes; the limit is 4096"),
+        ("enqueue('t', '1', idempotency_key => repeat('x', 4097))", "54000 idempotency_key"),
+        ("enqueue('t', '1', idempotency_key => '')", "22023 idempotency_key"),
+        ("enqueue('t', '1', sequence_no => 1)", "22023 sequence_no needs a key"),
+        ("enqueue('t', NULL, tombstone => true)", "22023 tombstone needs a key"),
+        ("enqueue('t', '1', 'k', tombstone => true)", "22023 a tombstone must have a NULL payload"),
+        ("enqueue('t', '1', destination => 'nope')", r#"42704 destination "nope""#),
+        ("enqueue('t', '1', not_before => 'infinity')", "22023 not_before"),
+        ("enqueue('t', '1', headers => '[]')", "22023 headers"),
+        (
+            r#"enqueue('t', '1', headers => '{"a": 1}')"#,
+            r#"22023 headers must be a flat JSON object of strings, but "a""#,
+        ),
+        (r#"enqueue('t', '1', headers => '{"Content-Type": "x"}')"#, r#"22023 headers must not hold "Content-Type""#),
+        (r#"enqueue('t', '1', headers => '{"a": "b\r\nc: d"}')"#, r#"22023 the value of "a" in headers"#),
+        (r#"enqueue('t', '1', headers => '{"a\t": "b"}')"#, "22023 a name in headers"),
+        (
+            "enqueue('t', '1', headers => jsonb_build_object('h', repeat('x', 65528)))",
+            "54000 headers is 65537 bytes; the limit is 65536",
+        ),
+        (
+            "enqueue('t', '1e10', destination => 'small')",
+            "54000 payload (see max_payload_bytes) is 11 bytes; the limit is 10",
+        ),
+        (
+            "enqueue('t', to_jsonb(repeat('x', 9999)), destination => 'small')",
+            "54000 payload (see max_payload_bytes) is far over",
+        ),
+        ("enqueue_bytes('t', repeat('x', 16777217)::bytea)", "54000 payload"),
+        (r"enqueue_bytes('t', '', content_type => E'a\rb')", "22023 content_type"),
+        ("claim(max_entries => 0)", "22023 max_entries"),
+        ("claim(max_bytes => -1)", "22023 max_bytes"),
+        ("claim(lease => '61 min')", "22023 lease"),
+        ("claim('nope')", "42704"),
+        ("wait(timeout => '-1 s')", "22023 timeout"),
+        ("wait('{NULL}')", "22004"),
+        ("ack(NULL, '{}')", "22004 lease_id"),
+        ("fail(gen_random_uuid(), 1, NULL)", "22004 reason"),
+        ("fail(gen_random_uuid(), 1, 'x', '-1 s')", "22023 delay"),
+        ("extend(gen_random_uuid(), '2 hours')", "22023 lease"),
+        ("configure('default', on_blocked => 'skip')", "22023 on_blocked"),
+        ("configure('default', block_after_attempts => 0)", "22023 block_after_attempts"),
+        ("configure('nope', paused => true)", "42704"),
+        ("reopen('{1}', ' ')", "22023 reason"),
+        ("discard(NULL, 'x')", "22004 ids"),
+        ("housekeep(0)", "22023 max_rows"),
+    ] {
+        let error = db.error(&format!("SELECT outbox.{call}")).await;
+        assert!(error.starts_with(expected), "{call}: {error}");
+    }
+    db.expect("SELECT count(*) FROM outbox.entries", "0").await;
+}
+
+#[tokio::test]
+async fn null_for_an_optional_argument_means_its_default() {
+    let db = Db::new().await;
+    db.sql("SELECT outbox.enqueue_bytes('t', '', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL) FROM generate_series(1, 101)").await;
+    db.expect("SELECT outbox.wait(NULL, NULL), outbox.housekeep(NULL)", "{default}|0").await;
+    db.expect(
+        "SELECT count(*), min(content_type) FROM outbox.claim(NULL, NULL, NULL, NULL, NULL)",
+        "100|application/octet-stream",
+    )
+    .await;
+}
+
+/// Calls each function with awkward values for one argument at a time. The connection must survive.
+#[tokio::test]
+async fn no_argument_crashes_the_server_or_raises_an_internal_error() {
+    let db = Db::new().await;
+    db.sql("CREATE TABLE plain (); SET statement_timeout = '500 ms'").await;
+    let values = |kind: &str| -> &[&str] {
+        match kind {
+            "text" => &["'default'", "''", "repeat('é', 1000000)", r"E'\x01%s''{}'"],
+            "jsonb" => {
+                &["'{}'", "'1e131071'", "(repeat('[', 5000) || repeat(']', 5000))", "jsonb_build_object('a', 1e9999)"]
+            }
+            "bytea" => &["''", r"'\x00'"],
+            "integer" => &["1", "0", "2147483647", "'-2147483648'"],
+            "bigint" => &["1", "9223372036854775807", "'-9223372036854775808'"],
+            "bigint[]" => &["'{1,2}'", "'{}'", "'{{1,NULL},{-1,9223372036854775807}}'", "'[5:6]={1,2}'"],
+            "text[]" => &["'{default}'", "'{}'", "'{{default},{NULL}}'", "'[0:0]={default}'"],
+            "interval" => {
+                &["'1 ms'", "'0'", "'178000000 years'", "'-178000000 years'", "'2147483647 days'", "'1 month -30 days'"]
+            }
+            "timestamp with time zone" => &["now()", "'-infinity'", "'4713-01-01 BC'", "'294276-12-31'"],
+            "uuid" => {
+                &["(SELECT lease_id FROM outbox.claim(max_entries => 1))", "'00000000-0000-0000-0000-000000000000'"]
+            }
+            "boolean" => &["false", "true"],
+            "regclass" => &["'plain'", "0"],
+            other => panic!("no values for {other}"),
+        }
+    };
+    let list = r"SELECT string_agg(proname || ':' || oidvectortypes(proargtypes), ';') FROM pg_proc
+                 WHERE pronamespace = 'outbox'::regnamespace AND proname NOT LIKE '\_%'";
+    let mut calls = 0;
+    for function in db.sql(list).await.split(';') {
+        let (name, kinds) = function.split_once(':').unwrap();
+        let kinds: Vec<_> = kinds.split(", ").collect();
+        for (place, kind) in kinds.iter().enumerate() {
+            for value in values(kind).iter().chain(&["NULL"]) {
+                let argument =
+                    |(n, kind): (usize, &&str)| format!("{}::{kind}", if n == place { value } else { values(kind)[0] });
+                let arguments: Vec<_> = kinds.iter().enumerate().map(argument).collect();
+                let sql = format!(
+                    "BEGIN; SELECT outbox.enqueue('t', '1', 'k'); SELECT count(*) FROM outbox.{name}({})",
+                    arguments.join(", ")
+                );
+                let result = db.attempt(&sql).await;
+                assert!(!result.as_ref().is_err_and(|error| error.starts_with("XX")), "{sql}: {result:?}");
+                db.sql("ROLLBACK").await;
+                calls += 1;
+            }
+        }
+    }
+    assert!(calls > 300);
+}
+
+#[tokio::test]
+async fn a_database_that_is_not_utf8_is_refused() {
+    let db = Db::empty(Postgres::shared(), "ENCODING 'LATIN1' LOCALE 'C'").await;
+    assert_has(
+        &db.error("CREATE EXTENSION outbox").await,
+        "0A000 outbox needs a UTF8 database, but this one is LATIN1",
+    );
+}

@@ -1,0 +1,88 @@
+//! An entry waits only for older entries of its own key. Cost is counted in pages, not in time.
+
+use outbox_tests::harness::*;
+
+/// The pages that one claim of a fresh entry touches, once the backend has seen the backlog.
+async fn pages_for_one_more(db: &Db) -> i64 {
+    let mut pages = 0;
+    for _ in 0..3 {
+        db.enqueue(&unique("fresh")).await;
+        let plan = db.sql("EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT * FROM outbox.claim()").await;
+        let plan = &serde_json::from_str::<serde_json::Value>(&plan).unwrap()[0]["Plan"];
+        assert_eq!(plan["Actual Rows"].as_f64(), Some(1.0));
+        pages = plan["Shared Hit Blocks"].as_i64().unwrap() + plan["Shared Read Blocks"].as_i64().unwrap();
+    }
+    pages
+}
+
+#[tokio::test]
+async fn a_huge_failing_or_leased_key_is_walked_over_once() {
+    for trouble in ["fail(@, 1, 'no', '1 hour')", "extend(@, '1 hour')"] {
+        let db = Db::new().await;
+        db.enqueue_many("t", 50_000, "'huge'").await;
+        let lease = db.claims("max_entries => 1", &[1]).await;
+        db.sql(&format!("SELECT outbox.{trouble}").replace('@', &lease.to_string())).await;
+        assert!(pages_for_one_more(&db).await < 100);
+        db.expect("SELECT pending FROM outbox.stats", "50003").await;
+        db.sql(&format!("SELECT outbox.release({lease}), outbox.discard('{{1}}', 'enough')")).await;
+        assert_eq!(db.drain().await, (2..=50_000).collect::<Vec<_>>());
+    }
+}
+
+#[tokio::test]
+async fn scheduled_entries_cost_nothing_until_due() {
+    let db = Db::new().await;
+    db.sql("SELECT count(outbox.enqueue('t', '1', not_before => now() + '1 day')) FROM generate_series(1, 50000)")
+        .await;
+    db.expect("SELECT pending, oldest_pending_age FROM outbox.stats", "50000|").await;
+    assert!(pages_for_one_more(&db).await < 100);
+}
+
+#[tokio::test]
+async fn dead_and_uncommitted_rows_cost_nothing_under_an_old_snapshot() {
+    let db = Db::new().await;
+    let old = db.session().await;
+    old.sql("BEGIN ISOLATION LEVEL REPEATABLE READ").await;
+    old.enqueue_many("t", 30_000, "n").await;
+    db.enqueue_many("t", 50_000, "n").await;
+    assert_eq!(db.drain().await.len(), 50_000);
+    assert!(pages_for_one_more(&db).await < 100);
+    old.sql("COMMIT").await;
+    assert_eq!(db.drain().await.len(), 30_000);
+}
+
+#[tokio::test]
+async fn a_backlog_too_long_for_statement_timeout_is_passed_in_steps() {
+    let db = Db::new().await;
+    db.enqueue_many("t", 300_000, "'huge'").await;
+    db.enqueue("other").await;
+    db.claims("max_entries => 1, lease => '1 hour'", &[1]).await;
+    db.sql("SET statement_timeout = '200 ms'").await;
+    eventually("the other key", async || {
+        (db.attempt("SELECT key FROM outbox.claim()").await == Ok("other".into())).then_some(())
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn open_transactions_of_workers_and_operators_hold_up_only_their_keys() {
+    let db = Db::new().await;
+    db.enqueue("blocked").await;
+    db.block_all("no").await;
+    db.enqueue("failing").await;
+    let failing = db.claim("").await;
+    db.enqueue("claimed discarded").await;
+    let open = [db.begin().await, db.begin().await, db.begin().await];
+    open[0].claims("max_entries => 1", &[3]).await;
+    open[1].sql("SELECT outbox.reopen('{1}', 'again'), outbox.discard('{4}', 'never')").await;
+    open[2].sql(&format!("SELECT outbox.fail({failing}, 2, 'no', '0')")).await;
+
+    db.sql("SET lock_timeout = '1 ms'").await;
+    db.enqueue("claimed discarded failing free").await;
+    assert_eq!(db.drain().await, [8]);
+    db.expect("SELECT outbox.wait(timeout => '50 ms')", "{}").await;
+    for session in open {
+        session.sql("ROLLBACK").await;
+    }
+    db.claims("", &[3, 4, 5, 6]).await;
+}

@@ -1,0 +1,71 @@
+//! `outbox.wait`. Each wait here may last 30 s and returns no destination if it does.
+
+use outbox_tests::harness::*;
+
+async fn wakes(db: &Db, cause: impl Future) {
+    let worker = db.session().await;
+    // A wait looks once more at its timeout, so only an earlier return shows that it was woken.
+    let woken = "SELECT outbox.wait('{default}', '30 s'), clock_timestamp() < now() + '29 s'";
+    tokio::join!(worker.expect(woken, "{default}|t"), async {
+        db.until_waiting_on("Extension").await;
+        cause.await
+    });
+}
+
+#[tokio::test]
+async fn each_kind_of_work_wakes_a_sleeper() {
+    let db = Db::new().await;
+    wakes(&db, db.enqueue("a a")).await;
+    let lease = db.claims("max_entries => 1", &[1]).await;
+    wakes(&db, db.ack(&lease)).await;
+    let lease = db.claims("", &[2]).await;
+    wakes(&db, db.sql(&format!("SELECT outbox.fail({lease}, 2, 'no', '200 ms')"))).await;
+    let lease = db.claims("", &[2]).await;
+    wakes(&db, db.sql(&format!("SELECT outbox.extend({lease}, '200 ms')"))).await;
+    db.block_all("no").await;
+    wakes(&db, db.sql("SELECT outbox.reopen('{2}', 'again')")).await;
+    db.configure("paused => true").await;
+    wakes(&db, db.configure("paused => false")).await;
+    let undecided = db.begin().await;
+    undecided.claims("", &[2]).await;
+    wakes(&db, undecided.sql("ROLLBACK")).await;
+}
+
+#[tokio::test]
+async fn wait_names_the_destinations_with_work() {
+    let db = Db::new().await;
+    db.sql("SELECT outbox.create_destination(name) FROM unnest('{a,b}'::text[]) name").await;
+    db.sql("SELECT outbox.enqueue('t', '1', destination => 'b')").await;
+    db.expect(
+        "SELECT outbox.wait('{a,b,default,b}'), outbox.wait('{a}', '10 ms'), outbox.wait('{}', '0')",
+        "{b}|{}|{}",
+    )
+    .await;
+    assert_has(&db.error("SELECT outbox.wait('{nope}')").await, "42704");
+}
+
+#[tokio::test]
+async fn wait_never_spins_on_entries_that_cannot_be_claimed() {
+    let db = Db::new().await;
+    db.configure("on_blocked => 'hold'").await;
+    db.enqueue("leased failing held").await;
+    let lease = db.claim("").await;
+    db.sql(&format!("SELECT outbox.fail({lease}, 2, 'no', '1 hour'), outbox.block({lease}, 3, 'no')")).await;
+    for more in [1, 10_000] {
+        for key in ["'leased'", "'failing'", "'held'"] {
+            db.enqueue_many("t", more, key).await;
+        }
+        db.claims("", &[]).await;
+        db.expect("SELECT outbox.wait(timeout => '100 ms'), clock_timestamp() >= now() + '100 ms'", "{}|t").await;
+    }
+}
+
+#[tokio::test]
+async fn an_idle_worker_takes_no_transaction_id() {
+    let db = Db::new().await;
+    db.enqueue("k").await;
+    db.drain().await;
+    db.sql("BEGIN; SELECT outbox.wait(timeout => '0'), outbox.claim(), outbox.housekeep(), outbox.report_blocks()")
+        .await;
+    db.expect("SELECT pg_current_xact_id_if_assigned()", "").await;
+}

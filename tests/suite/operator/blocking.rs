@@ -1,0 +1,99 @@
+//! How an entry comes to be blocked, and what its key does then.
+
+use outbox_tests::harness::*;
+
+#[tokio::test]
+async fn the_delay_doubles_up_to_its_cap_with_jitter() {
+    let db = Db::new().await;
+    db.configure("retry_delay => '100 s', retry_delay_max => '500 s'").await;
+    for (earlier_failures, full) in [100.0, 200.0, 400.0, 500.0, 500.0].into_iter().enumerate() {
+        db.enqueue_many("t", 20, "NULL").await;
+        for delay in std::iter::repeat_n("'0'", earlier_failures).chain(["NULL"]) {
+            db.sql(&format!("SELECT outbox.fail(lease_id, id, 'no', {delay}) FROM outbox.claim()")).await;
+        }
+        let sql = format!(
+            "SELECT bool_and(delay BETWEEN 0.8 * {full} AND {full}), max(delay) - min(delay) > 0.03 * {full}
+             FROM outbox.entries, extract(epoch FROM next_attempt_at - now()) delay WHERE attempts = {earlier_failures} + 1"
+        );
+        db.expect(&sql, "t|t").await;
+    }
+}
+
+#[tokio::test]
+async fn there_are_three_causes_and_postponing_costs_no_attempts() {
+    let db = Db::new().await;
+    db.configure("block_after_attempts => 2, wait_at_most => '1 hour'").await;
+    db.enqueue("a b c").await;
+    let round = "SELECT CASE id WHEN 1 THEN outbox.block(lease_id, id, 'bad') WHEN 2 THEN outbox.fail(lease_id, id, 'try ' || attempt, '0')
+                                ELSE outbox.postpone(lease_id, id, 'not yet', '0') END FROM outbox.claim()";
+    for expected in ["blocked open open", "blocked open", "open", "open"] {
+        db.expect(round, expected).await;
+    }
+    db.sql("UPDATE outbox._state SET first_postponed_at = first_postponed_at - interval '25 hours'").await;
+    db.expect(round, "blocked").await;
+    db.expect("SELECT blocked_cause, attempts FROM outbox.blocked ORDER BY id", "permanent|1 attempts|2 waited|0")
+        .await;
+    db.expect("SELECT last_failure FROM outbox.blocked WHERE id < 3 ORDER BY id", "bad try 2").await;
+    db.expect(
+        "SELECT last_failure LIKE 'waited 25 h % s; the last answer: not yet' FROM outbox.blocked WHERE id = 3",
+        "t",
+    )
+    .await;
+    db.claims("", &[]).await;
+
+    db.sql("SELECT outbox.reopen('{3}', 'same patience')").await;
+    db.expect(round, "blocked").await;
+    db.sql("SELECT outbox.reopen('{3}', 'new patience', restart_wait => true)").await;
+    db.expect(round, "open").await;
+}
+
+#[tokio::test]
+async fn last_failure_is_one_line_of_at_most_1000_bytes() {
+    let db = Db::new().await;
+    db.enqueue("k").await;
+    for (reason, expected) in [
+        (r"E'two\r\nlines\x1b'", "two lines ".into()),
+        ("repeat('x', 1000)", "x".repeat(1000)),
+        ("repeat('x', 1001)", "x".repeat(997) + "..."),
+        ("repeat('€', 100000)", "€".repeat(332) + "..."),
+    ] {
+        db.sql(&format!("SELECT outbox.release(lease_id, reason => {reason}) FROM outbox.claim()")).await;
+        db.expect("SELECT last_failure FROM outbox.entries", &expected).await;
+    }
+}
+
+#[tokio::test]
+async fn under_pass_the_key_goes_on_and_a_reopened_entry_takes_its_old_place() {
+    let db = Db::new().await;
+    db.enqueue("a a a a").await;
+    let lease = db.claim("").await;
+    db.expect(&format!("SELECT outbox.block({lease}, 1, 'no'), outbox.ack({lease}, '{{2}}')"), "blocked|1").await;
+    db.sql(&format!("SELECT outbox.fail({lease}, 3, 'later', '1 hour'); SELECT outbox.reopen('{{1}}', 'mended')"))
+        .await;
+    db.expect(
+        "SELECT status, attempts, last_failure, blocked_at, blocked_cause FROM outbox.entries WHERE id = 1",
+        "open|0|no||",
+    )
+    .await;
+    assert_eq!(db.drain().await, [1]);
+}
+
+#[tokio::test]
+async fn under_hold_the_key_waits_for_the_operator() {
+    for (action, expected) in [
+        ("reopen('{1}', 'x')", &[1, 2, 4][..]),
+        ("discard('{1}', 'x')", &[2, 4]),
+        ("configure('default', on_blocked => 'pass')", &[2, 4]),
+    ] {
+        let db = Db::new().await;
+        db.configure("on_blocked => 'hold'").await;
+        db.enqueue("a a b").await;
+        let lease = db.claim("").await;
+        db.expect(&format!("SELECT outbox.block({lease}, 1, 'no'), outbox.ack({lease}, '{{2,3}}')"), "blocked|1").await;
+        db.enqueue("a").await;
+        db.expect("SELECT waiting_behind FROM outbox.blocked", "2").await;
+        db.claims("", &[]).await;
+        db.sql(&format!("SELECT outbox.{action}")).await;
+        assert_eq!(db.drain().await, expected);
+    }
+}

@@ -1,0 +1,53 @@
+//! `housekeep`.
+
+use outbox_tests::harness::*;
+
+#[tokio::test]
+async fn housekeep_removes_at_most_max_rows_of_what_has_expired() {
+    let db = Db::new().await;
+    db.enqueue_many("t", 100, "n").await;
+    db.sql("SELECT outbox.discard('{50}', 'obsolete')").await;
+    db.drain().await;
+    db.expect("SELECT outbox.housekeep()", "0").await;
+    db.configure("retention => '0'").await;
+    for (most, removed, left) in [(1, 1, 99), (70, 70, 29), (70, 29, 0)] {
+        db.expect(&format!("SELECT outbox.housekeep({most})"), &removed.to_string()).await;
+        db.expect("SELECT count(*), count(*) FILTER (WHERE status = 'open') FROM outbox.entries", &format!("{left}|0"))
+            .await;
+    }
+}
+
+#[tokio::test]
+async fn relays_remove_half_a_million_expired_entries_under_a_statement_timeout() {
+    let db = Db::new().await;
+    db.enqueue("blocked failing").await;
+    let lease = db.claim("").await;
+    db.sql(&format!("SELECT outbox.block({lease}, 1, 'no'), outbox.fail({lease}, 2, 'no', '1 day')")).await;
+    db.enqueue_many("t", 500_000, "n % 1000").await;
+    db.drain().await;
+    db.configure("retention => '0'").await;
+    db.sql(&format!("ALTER DATABASE {} SET statement_timeout = '1 s'", db.name)).await;
+
+    let endpoint = Endpoint::accepting().await;
+    let _relays = [Relay::http(&db, &endpoint.url, "").await, Relay::http(&db, &endpoint.url, "").await];
+    db.enqueue_many("t", 100, "n % 10").await;
+    endpoint.until_calls(100).await;
+    db.until("SELECT id, status FROM outbox.entries ORDER BY id LIMIT 3", "1|blocked 2|open").await;
+}
+
+#[tokio::test]
+async fn the_tables_stop_growing_under_steady_load() {
+    // A cluster of its own: an open transaction of another test would keep vacuum from freeing anything.
+    let postgres = Postgres::start("fsync = off\nautovacuum = off");
+    let db = Db::on(&postgres).await;
+    db.configure("retention => '0'").await;
+    let mut sizes = Vec::new();
+    for _ in 0..10 {
+        db.sql("SELECT count(outbox.enqueue('t', '1', (n % 100)::text, NULL, NULL, n::text, n)) FROM generate_series(1, 10000) n").await;
+        db.drain().await;
+        db.expect("SELECT outbox.housekeep(20000)", "10000").await;
+        db.sql("VACUUM").await;
+        sizes.push(db.number("SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relnamespace = 'outbox'::regnamespace AND relkind = 'r'").await);
+    }
+    assert!(sizes[9] < sizes[4] * 11 / 10, "{sizes:?}");
+}

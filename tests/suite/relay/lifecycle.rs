@@ -1,0 +1,119 @@
+//! Stopping, freezing and reconnecting.
+
+use nix::sys::signal::Signal;
+use outbox_tests::harness::*;
+
+use crate::{assert_complete_and_ordered, of_calls};
+
+#[tokio::test]
+async fn sigterm_finishes_what_is_being_sent_and_hands_back_the_rest() {
+    let db = Db::new().await;
+    let endpoint = Endpoint::start(async |call| pause(if call.key() == "hangs" { 600_000 } else { 300 }).await).await;
+    db.enqueue_many("t", 90, "n % 3").await;
+    db.enqueue("hangs").await;
+    let settings =
+        format!("shutdown_timeout = '2s'\ndestinations.default.http = {{ url = '{}', timeout = '10m' }}", endpoint.url);
+    let mut relay = Relay::start(&db.url, &settings).await;
+    endpoint.until_calls(5).await;
+    relay.stop().await;
+    let sent = endpoint.calls().len() - 1;
+    assert!(sent < 90);
+    db.expect("SELECT pending, leased FROM outbox.stats", &format!("{}|0", 91 - sent)).await;
+    db.expect("SELECT max(attempts) FROM outbox.entries WHERE status = 'open'", "0").await;
+}
+
+#[tokio::test]
+async fn a_relay_frozen_past_its_lease_sends_no_more_of_it() {
+    let db = Db::new().await;
+    db.configure("lease => '1 s'").await;
+    let endpoint = Endpoint::start(async |_| pause(200).await).await;
+    db.enqueue_many("t", 50, "'k'").await;
+    let relay = Relay::http(&db, &endpoint.url, "").await;
+    endpoint.until_calls(2).await;
+    relay.signal(Signal::SIGSTOP);
+    let taken = eventually("the takeover", async || {
+        Some(db.claim("lease => '1 hour'").await).filter(|lease| !lease.ids.is_empty())
+    })
+    .await;
+    let calls = endpoint.calls().len();
+    relay.signal(Signal::SIGCONT);
+    relay.until_logged("a lease was lost").await;
+    pause(500).await;
+    assert_eq!(endpoint.calls().len(), calls);
+    db.ack(&taken).await;
+}
+
+#[tokio::test]
+async fn a_relay_frozen_in_the_middle_of_a_claim_does_not_keep_its_entries() {
+    let db = Db::new().await;
+    db.configure("lease => '1 s'").await;
+    let (endpoint, proxy) = (Endpoint::accepting().await, Proxy::to(Postgres::shared().port).await);
+    db.sql("SELECT outbox.enqueue_bytes('t', repeat('x', 16000000)::bytea) FROM generate_series(1, 3)").await;
+    // The claim waits for this lock, and then has more to send than the sockets hold.
+    let gate = db.begin().await;
+    gate.sql("LOCK outbox._ready IN SHARE MODE").await;
+    let url = db.url.replace(&Postgres::shared().port.to_string(), &proxy.port.to_string());
+    let relay = Relay::start(
+        &url,
+        &format!("destinations.default = {{ max_in_flight = '256 MiB', http.url = '{}' }}", endpoint.url),
+    )
+    .await;
+    db.until_waiting_on("Lock").await;
+    relay.signal(Signal::SIGSTOP);
+    gate.sql("COMMIT").await;
+    db.until(
+        "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'ClientWrite' AND datname = current_database()",
+        "1",
+    )
+    .await;
+    db.until("SELECT count(*) FROM outbox.claim(max_entries => 1)", "1").await;
+}
+
+#[tokio::test]
+async fn a_silent_database_fails_readiness_and_the_relay_recovers_and_still_stops() {
+    let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
+    db.configure("lease => '2 s'").await;
+    let proxy = Proxy::to(Postgres::shared().port).await;
+    let url = db.url.replace(&Postgres::shared().port.to_string(), &proxy.port.to_string());
+    let settings =
+        format!("database_timeout = '1s'\nshutdown_timeout = '1s'\ndestinations.default.http.url = '{}'", endpoint.url);
+
+    // In the handshake.
+    proxy.set(Link::Silent);
+    let mut relay = Relay::spawn(&url, &settings, &[]);
+    relay.until_logged("no answer within").await;
+    assert_eq!((relay.get("/readyz").await.0, relay.get("/healthz").await.0), (503, 200));
+    proxy.set(Link::Up);
+    relay.until_page_has("/readyz", r#""ready":true"#).await;
+
+    // In a query.
+    for fault in [Link::Silent, Link::Cut] {
+        proxy.set(fault);
+        db.enqueue_many("t", 20, "n % 3").await;
+        relay.until_page_has("/readyz", r#""database":"down""#).await;
+        proxy.set(Link::Up);
+        db.until_drained().await;
+        relay.until_page_has("/readyz", r#""ready":true"#).await;
+    }
+    assert_complete_and_ordered(of_calls(&endpoint.calls()), 20);
+    proxy.set(Link::Silent);
+    relay.stop().await;
+}
+
+#[tokio::test]
+async fn the_relay_says_which_side_to_upgrade() {
+    let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
+    let settings = format!("destinations.default.http.url = '{}'", endpoint.url);
+    db.sql("UPDATE pg_extension SET extversion = '0.0.9' WHERE extname = 'outbox'").await;
+    let mut relay = Relay::spawn(&db.url, &settings, &[]);
+    assert_eq!(relay.exit().await.code(), Some(1));
+    assert_has(
+        &relay.log(),
+        "the extension is version 0.0.9, but this relay needs 0.1.0 or later; upgrade the extension",
+    );
+
+    db.sql("UPDATE pg_extension SET extversion = '2.10.0' WHERE extname = 'outbox'").await;
+    let _relay = Relay::start(&db.url, &settings).await;
+    db.enqueue("k").await;
+    endpoint.until_calls(1).await;
+}

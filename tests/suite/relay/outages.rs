@@ -1,0 +1,80 @@
+//! An outage costs no attempts, and the backlog drains by itself.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
+
+use futures_util::future::join_all;
+use outbox_tests::harness::*;
+
+use crate::{assert_complete_and_ordered, of_calls, of_records};
+
+const STRICT: &str = "block_after_attempts => 3, retry_delay => '50 ms', retry_delay_max => '100 ms'";
+
+#[tokio::test]
+async fn nothing_is_done_while_the_broker_is_down_and_all_arrives_after_a_killed_relay() {
+    let (db, mut kafka) = (Db::new().await, Kafka::start(KafkaOptions::default()));
+    db.configure(&format!("{STRICT}, lease => '3 s'")).await;
+    let topic = kafka.topic().await;
+    let settings = format!("destinations.default.kafka = {{ brokers = '{}', timeout = '1s' }}", kafka.brokers);
+    let relay = Relay::start(&db.url, &settings).await;
+    kafka.kill(0);
+    relay.until_page_has("/readyz", r#""database":"up","destinations":{"default":"down"}"#).await;
+    db.enqueue_many(&topic, 500, "n % 20").await;
+    db.until("SELECT count(*) > 0 FROM outbox.entries WHERE last_failure LIKE 'Kafka: MessageTimedOut%'", "t").await;
+    db.until("SELECT leased > 1 FROM outbox.stats", "t").await;
+    assert_eq!(relay.get("/healthz").await.0, 200);
+    drop(relay);
+    db.expect("SELECT status, max(attempts) FROM outbox.entries GROUP BY 1", "open|0").await;
+
+    let relay = Relay::start(&db.url, &settings).await;
+    kafka.revive();
+    db.until("SELECT status, count(*) FROM outbox.entries GROUP BY 1", "done|500").await;
+    assert_complete_and_ordered(of_records(&kafka.read(&topic)), 500);
+    relay.until_page_has("/readyz", r#""ready":true"#).await;
+}
+
+#[tokio::test]
+async fn no_kind_of_http_outage_costs_an_attempt() {
+    join_all([0, 401, 403, 503, 999].map(async |outage| {
+        let (db, status) = (Db::new().await, Arc::new(AtomicU16::new(outage)));
+        db.configure(STRICT).await;
+        let answer = status.clone();
+        let endpoint = Endpoint::start(move |_| {
+            let status = answer.load(SeqCst);
+            async move {
+                pause(if status == 999 { 60_000 } else { 0 }).await;
+                axum::http::StatusCode::from_u16(status).unwrap()
+            }
+        })
+        .await;
+        let proxy = Proxy::to(endpoint.port).await;
+        proxy.set(if outage == 0 { Link::Cut } else { Link::Up });
+        let url = format!("http://127.0.0.1:{}", proxy.port);
+        let _relays = join_all((0..3).map(|_| Relay::http(&db, &url, "timeout = '1500ms'"))).await;
+        db.enqueue_many("t", 200, "n % 30").await;
+        db.until("SELECT count(last_failure) > 0 FROM outbox.entries", "t").await;
+        pause(4000).await;
+        db.expect("SELECT status, max(attempts) FROM outbox.entries GROUP BY 1", "open|0").await;
+        assert!(endpoint.calls().len() < 800, "{} calls are no back-off", endpoint.calls().len());
+
+        status.store(200, SeqCst);
+        proxy.set(Link::Up);
+        db.until("SELECT status, count(*) FROM outbox.entries GROUP BY 1", "done|200").await;
+        assert_complete_and_ordered(of_calls(&endpoint.accepted()), 200);
+    }))
+    .await;
+}
+
+#[tokio::test]
+async fn a_503_for_one_key_counts_against_it_while_others_succeed() {
+    let db = Db::new().await;
+    db.configure(STRICT).await;
+    let endpoint = Endpoint::with_status(|call| if call.key().starts_with("bad") { 503 } else { 200 }).await;
+    db.enqueue_many("t", 20, "'bad' || n").await;
+    let _relay = Relay::http(&db, &endpoint.url, "").await;
+    eventually("the bad keys to be blocked", async || {
+        db.enqueue("good").await;
+        (db.sql("SELECT blocked_cause, count(*) FROM outbox.blocked GROUP BY 1").await == "attempts|20").then_some(())
+    })
+    .await;
+}
