@@ -63,3 +63,7 @@ dev: tools
 test: tools
 	@tests/setup suite
 	cargo test $(TOOLS) -- --test-threads=4 $(ONLY)
+
+# make bench ARGS=--quick, or ARGS='--only drain,latency'
+bench: tools
+	@"$(RELEASE)/bench" $(ARGS)

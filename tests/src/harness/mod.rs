@@ -1,5 +1,6 @@
 //! Real servers on loopback, in a temporary folder, gone when this process ends for any reason.
 
+mod connect;
 mod db;
 mod endpoint;
 mod kafka;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use connect::{Connect, DEBEZIUM_TABLE};
 pub use db::{Db, Lease, Session};
 pub use endpoint::{Call, Endpoint};
 pub use kafka::{Kafka, KafkaOptions, Record, java};

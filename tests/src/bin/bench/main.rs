@@ -1,0 +1,90 @@
+//! `make bench`: the outbox beside its peers. `docs/performance.md` describes the method.
+
+mod database;
+mod kafka;
+mod latency;
+mod report;
+mod senders;
+mod stores;
+
+use clap::Parser;
+use outbox_tests::harness::{Postgres, target};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    Commits,
+    Claims,
+    Wal,
+    Burdens,
+    Drain,
+    Shapes,
+    Latency,
+    Idle,
+}
+
+#[derive(Parser)]
+pub struct Plan {
+    /// One round at a twentieth of the size: shows that it all runs, and little more
+    #[arg(long)]
+    quick: bool,
+    #[arg(long, default_value_t = 3)]
+    rounds: usize,
+    /// Run these parts only
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Part>,
+}
+
+impl Plan {
+    fn size(&self, full: usize) -> usize {
+        if self.quick { full.div_ceil(20) } else { full }
+    }
+
+    /// Every contender once in each round, and a different one first each time.
+    fn turns<T: Copy>(&self, contenders: &[T]) -> Vec<T> {
+        let rounds = if self.quick { 1 } else { self.rounds };
+        (0..rounds).flat_map(|round| contenders.iter().cycle().skip(round).take(contenders.len()).copied()).collect()
+    }
+
+    fn wants(&self, part: Part) -> bool {
+        self.only.is_empty() || self.only.contains(&part)
+    }
+}
+
+/// Durable, and sized so that no checkpoint falls into a measurement.
+fn server(more: &str) -> Postgres {
+    Postgres::start(&format!("fsync = on\nshared_buffers = 2GB\nmax_wal_size = 16GB\ncheckpoint_timeout = 1h\n{more}"))
+}
+
+#[tokio::main]
+async fn main() {
+    let (plan, mut report) = (Plan::parse(), report::Report::default());
+    if plan.wants(Part::Commits) {
+        database::commits(&plan, &mut report).await;
+    }
+    if plan.wants(Part::Claims) {
+        database::claims(&plan, &mut report).await;
+    }
+    if plan.wants(Part::Wal) {
+        database::wal(&plan, &mut report).await;
+    }
+    if plan.wants(Part::Burdens) {
+        database::burdens(&plan, &mut report).await;
+    }
+    if [Part::Drain, Part::Shapes, Part::Latency, Part::Idle].into_iter().any(|part| plan.wants(part)) {
+        let stage = senders::Stage::start();
+        kafka::warm_up(&plan, &stage).await;
+        if plan.wants(Part::Drain) {
+            kafka::drain(&plan, &stage, &mut report).await;
+        }
+        if plan.wants(Part::Shapes) {
+            kafka::shapes(&plan, &stage, &mut report).await;
+        }
+        if plan.wants(Part::Latency) {
+            latency::compare(&plan, &stage, &mut report).await;
+        }
+        if plan.wants(Part::Idle) {
+            kafka::idle(&plan, &stage, &mut report).await;
+        }
+    }
+    report.write(&target().join("bench"));
+}
