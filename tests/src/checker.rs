@@ -43,7 +43,9 @@ impl Verdict {
     /// Returns the number of repeats, which are allowed.
     #[track_caller]
     pub fn assert_clean(&self) -> usize {
-        for (what, numbers) in [("missing", &self.missing), ("uncommitted", &self.uncommitted), ("out of order", &self.out_of_order)] {
+        for (what, numbers) in
+            [("missing", &self.missing), ("uncommitted", &self.uncommitted), ("out of order", &self.out_of_order)]
+        {
             assert!(numbers.is_empty(), "{} {what}, such as {:?}", numbers.len(), &numbers[..numbers.len().min(10)]);
         }
         self.repeats

@@ -34,9 +34,13 @@ pub(super) unsafe fn add(
         (*context).ecxt_scantuple = slot;
         let list = pg_sys::RelationGetIndexList(table);
         for position in 0..pg_sys::list_length(list) {
-            let index = pg_sys::index_open(pg_sys::list_nth_oid(list, position), pg_sys::RowExclusiveLock as i32);
-            let info = compiled(index, executor);
-            if (*(*index).rd_index).indisready && pg_sys::ExecQual((*info).ii_PredicateState, context) {
+            let oid = pg_sys::list_nth_oid(list, position);
+            let info = compiled(oid, executor);
+            if !pg_sys::ExecQual((*info).ii_PredicateState, context) {
+                continue;
+            }
+            let index = pg_sys::index_open(oid, pg_sys::RowExclusiveLock as i32);
+            if (*(*index).rd_index).indisready {
                 pg_sys::FormIndexDatum(info, slot, executor, datums.as_mut_ptr(), nulls.as_mut_ptr());
                 let check = if (*info).ii_Unique { check } else { IndexUniqueCheck::UNIQUE_CHECK_NO };
                 // GIN and BRIN hang per-statement state on the info, so each insertion gets a copy.
@@ -78,18 +82,20 @@ fn executor() -> *mut pg_sys::EState {
 }
 
 /// # Safety
-/// `index` must be open, and `executor` must come from [`executor`].
-unsafe fn compiled(index: pg_sys::Relation, executor: *mut pg_sys::EState) -> *mut pg_sys::IndexInfo {
-    // SAFETY: everything is copied into the executor's context, which is never freed.
+/// `executor` must come from [`executor`].
+unsafe fn compiled(oid: Oid, executor: *mut pg_sys::EState) -> *mut pg_sys::IndexInfo {
+    if let Some(info) = COMPILED.with_borrow(|known| known.get(&oid).copied()) {
+        return info;
+    }
+    // SAFETY: everything is copied from the open index into the executor's context, which is never freed.
     unsafe {
-        if let Some(info) = COMPILED.with_borrow(|known| known.get(&(*index).rd_id).copied()) {
-            return info;
-        }
+        let index = pg_sys::index_open(oid, pg_sys::RowExclusiveLock as i32);
         let outer = pg_sys::MemoryContextSwitchTo((*executor).es_query_cxt);
         let info = pg_sys::BuildIndexInfo(index);
         pg_sys::MemoryContextSwitchTo(outer);
+        pg_sys::index_close(index, pg_sys::NoLock as i32);
         (*info).ii_PredicateState = pg_sys::ExecPrepareQual((*info).ii_Predicate, executor);
-        COMPILED.with_borrow_mut(|known| known.insert((*index).rd_id, info));
+        COMPILED.with_borrow_mut(|known| known.insert(oid, info));
         info
     }
 }

@@ -56,6 +56,7 @@ fn attach() -> Shared {
         let lock = &raw mut (*pg_sys::MainLWLockArray.add(INIT_LOCK)).lock;
         let mut found = false;
         pg_sys::LWLockAcquire(lock, pg_sys::LWLockMode::LW_EXCLUSIVE);
+        // A new layout needs a new name, since the old area stays until the server restarts.
         let header = pg_sys::ShmemInitStruct(c"outbox 1".as_ptr(), size, &mut found).cast::<Header>();
         if !found {
             header.cast::<u8>().write_bytes(0, size);

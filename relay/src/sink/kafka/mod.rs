@@ -22,9 +22,15 @@ use producer::{Delivery, Producer, Rebuilding, Record, Signals};
 
 /// A shorter run is cheaper to send one by one, in the batches of the other keys.
 const SHORTEST_RUN: usize = 8;
+const MOST_EAGER: usize = 16;
 
 pub struct KafkaSink {
-    batching: Arc<Rebuilding>,
+    /// Sends at once, for the lowest latency.
+    eager: Arc<Rebuilding>,
+    /// Takes over under load, when a request for every few records would cost more than it saves.
+    lingering: Rebuilding,
+    /// Its reference count is the number of sends under way.
+    under_way: Arc<()>,
     /// Sends each record in a batch of its own, to find which of a refused batch is at fault.
     single: Rebuilding,
     /// Has one request in flight, lets no record time out, and stops for good at its first error.
@@ -49,10 +55,12 @@ impl KafkaSink {
             Rebuilding::new(config, &signals)
         };
         let timeout = ("message.timeout.ms", &*kafka.timeout.as_millis().to_string());
-        let batching = Arc::new(variant(&[timeout]));
-        batching.get()?;
+        let eager = Arc::new(variant(&[timeout, ("linger.ms", "0")]));
+        eager.get()?;
         let unreachable = Arc::default();
         Ok(KafkaSink {
+            lingering: variant(&[timeout]),
+            under_way: Arc::default(),
             single: variant(&[timeout, ("batch.num.messages", "1")]),
             gapless: variant(&[
                 ("enable.gapless.guarantee", "true"),
@@ -60,11 +68,11 @@ impl KafkaSink {
                 ("message.timeout.ms", "0"),
             ]),
             _watch: AbortOnDropHandle::new(tokio::spawn(watch(
-                batching.clone(),
+                eager.clone(),
                 signals.clone(),
                 Arc::clone(&unreachable),
             ))),
-            batching,
+            eager,
             signals,
             unreachable,
             timeout: kafka.timeout,
@@ -77,7 +85,9 @@ impl KafkaSink {
     }
 
     pub async fn send(&self, entry: &Entry) -> Result<(), Failure> {
-        match self.send_with(&self.batching, entry).await {
+        let under_way = self.under_way.clone();
+        let producer = if Arc::strong_count(&under_way) > MOST_EAGER { &self.lingering } else { &self.eager };
+        match self.send_with(producer, entry).await {
             Err(failure) if failure.kind == FailureKind::Block => self.send_with(&self.single, entry).await,
             result => result,
         }

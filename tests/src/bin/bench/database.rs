@@ -16,9 +16,22 @@ const BATCH: usize = 500;
 async fn pgbench(postgres: &Postgres, db: &Db, store: Store, each: usize) -> f64 {
     let script = scratch("pgbench").join("script.sql");
     let write = store.write("orders", "'order-' || :key::int", ":n::bigint", ":payload::jsonb", "");
-    std::fs::write(&script, format!("\\set key random(1, 10000)\n\\set n random(1, 1000000000000000)\n{write}")).unwrap();
+    std::fs::write(&script, format!("\\set key random(1, 10000)\n\\set n random(1, 1000000000000000)\n{write}"))
+        .unwrap();
     let mut command = std::process::Command::new(postgres.installation.bin().join("pgbench"));
-    command.args(["-n", "-M", "prepared", "-c", "16", "-j", "2", "-t", &each.to_string(), "-D", &format!("payload={}", payload(FIRST))]);
+    command.args([
+        "-n",
+        "-M",
+        "prepared",
+        "-c",
+        "16",
+        "-j",
+        "2",
+        "-t",
+        &each.to_string(),
+        "-D",
+        &format!("payload={}", payload(FIRST)),
+    ]);
     let printed = output(command.arg("-f").arg(script).arg(&db.url));
     assert_eq!(db.number(store.count()).await as usize, 16 * each);
     printed.split("tps = ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap()
@@ -38,7 +51,10 @@ async fn deliver(db: &Db, store: Store, expected: Option<Range<usize>>) -> f64 {
     let rate = batches.iter().map(Vec::len).sum::<usize>() as f64 / started.elapsed().as_secs_f64();
     if let Some(expected) = expected {
         let mut checker = Checker::default();
-        batches.iter().flatten().for_each(|row| checker.arrive(row.get::<_, &str>(1).as_bytes(), number_in(row.get(2))));
+        batches
+            .iter()
+            .flatten()
+            .for_each(|row| checker.arrive(row.get::<_, &str>(1).as_bytes(), number_in(row.get(2))));
         assert_eq!(checker.judge(expected.map(|n| n as u64)).assert_clean(), 0);
     }
     rate
@@ -59,7 +75,11 @@ pub async fn claims(plan: &Plan, report: &mut Report) {
         let db = store.create(&postgres).await;
         store.fill(&db, "orders", MANY_KEYS, numbers.clone()).await;
         db.sql("VACUUM ANALYZE").await;
-        report.add("Claim and settle through SQL, entries a second", store.name(), deliver(&db, store, Some(numbers.clone())).await);
+        report.add(
+            "Claim and settle through SQL, entries a second",
+            store.name(),
+            deliver(&db, store, Some(numbers.clone())).await,
+        );
         drop_database(&postgres, db).await;
     }
 }
@@ -76,7 +96,11 @@ pub async fn wal(plan: &Plan, report: &mut Report) {
         let tables = "SELECT string_agg(relid::regclass::text, ', ') FROM pg_stat_user_tables";
         db.sql(&format!("VACUUM {}", db.sql(tables).await)).await;
         let bytes = db.number(&format!("SELECT pg_current_wal_insert_lsn() - '{start}'")).await;
-        report.add("WAL bytes for an entry, from enqueue through retention", store.name(), bytes as f64 / (16 * each) as f64);
+        report.add(
+            "WAL bytes for an entry, from enqueue through retention",
+            store.name(),
+            bytes as f64 / (16 * each) as f64,
+        );
         drop_database(&postgres, db).await;
     }
 }
@@ -85,7 +109,9 @@ pub async fn wal(plan: &Plan, report: &mut Report) {
 pub async fn burdens(plan: &Plan, report: &mut Report) {
     let (million, store) = (FIRST..FIRST + plan.size(1_000_000), Store::Outbox);
     let mut cases = Vec::new();
-    for name in ["clean", "old snapshot", "open transaction that has enqueued", "behind a failing key", "scheduled for later"] {
+    for name in
+        ["clean", "old snapshot", "open transaction that has enqueued", "behind a failing key", "scheduled for later"]
+    {
         let postgres = server("");
         let db = store.create(&postgres).await;
         let other = db.session().await;
@@ -96,10 +122,17 @@ pub async fn burdens(plan: &Plan, report: &mut Report) {
                 db.sql("SELECT outbox.fail(lease_id, id, 'no', '1 day') FROM outbox.claim(max_entries => 1)").await;
                 let started = Instant::now();
                 db.claims("", &[]).await;
-                report.add("Seconds to set a million aside behind a failing key, once", "outbox", started.elapsed().as_secs_f64());
+                report.add(
+                    "Seconds to set a million aside behind a failing key, once",
+                    "outbox",
+                    started.elapsed().as_secs_f64(),
+                );
             }
             "scheduled for later" => {
-                let enqueue = format!("outbox.enqueue('orders', '{}', {MANY_KEYS}, not_before => now() + '1 day')", payload(FIRST));
+                let enqueue = format!(
+                    "outbox.enqueue('orders', '{}', {MANY_KEYS}, not_before => now() + '1 day')",
+                    payload(FIRST)
+                );
                 db.sql(&format!("SELECT count({enqueue}) FROM generate_series(1, {}) n", million.len())).await;
             }
             _ => {
@@ -115,6 +148,10 @@ pub async fn burdens(plan: &Plan, report: &mut Report) {
     for (name, db, ..) in plan.turns(&cases.iter().collect::<Vec<_>>()) {
         let numbers = FIRST..FIRST + plan.size(100_000);
         store.fill(db, "orders", MANY_KEYS, numbers.clone()).await;
-        report.add("Microseconds for a delivery, after a million entries", name, 1e6 / deliver(db, store, Some(numbers)).await);
+        report.add(
+            "Microseconds for a delivery, after a million entries",
+            name,
+            1e6 / deliver(db, store, Some(numbers)).await,
+        );
     }
 }

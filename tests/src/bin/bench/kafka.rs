@@ -23,7 +23,7 @@ struct Drained {
 async fn drain_once(stage: &Stage, sender: Sender, count: usize, key: &str) -> Drained {
     let (mut turn, numbers) = (stage.turn(sender).await, FIRST..FIRST + count);
     if sender == Sender::Producer {
-        Producer::new(&stage.kafka, &turn.topic).send_all(numbers.clone()).await;
+        Producer::new(&stage.kafka, &turn.topic, false).send_all(numbers.clone()).await;
     } else {
         sender.store().fill(&turn.db, &turn.topic, key, numbers.clone()).await;
         turn.db.sql("VACUUM ANALYZE").await;
@@ -92,14 +92,20 @@ pub async fn shapes(plan: &Plan, stage: &Stage, report: &mut Report) {
         ("batch_size 100", batch(100), MANY_KEYS, 100_000),
         ("batch_size 5000", batch(5000), MANY_KEYS, 200_000),
     ]) {
-        report.add("The relay's drain rate, entries a second", name, drain_once(stage, sender, plan.size(count), key).await.rate);
+        report.add(
+            "The relay's drain rate, entries a second",
+            name,
+            drain_once(stage, sender, plan.size(count), key).await.rate,
+        );
     }
 }
 
 pub async fn idle(plan: &Plan, stage: &Stage, report: &mut Report) {
     let mut turn = stage.turn(RELAY).await;
     let name = &turn.db.name;
-    turn.db.sql(&format!("CREATE EXTENSION pg_stat_statements; ALTER DATABASE {name} SET pg_stat_statements.track = top")).await;
+    turn.db
+        .sql(&format!("CREATE EXTENSION pg_stat_statements; ALTER DATABASE {name} SET pg_stat_statements.track = top"))
+        .await;
     turn.start_sending(false).await;
     pause(1500).await;
     let (seconds, next_xid) = (plan.size(10).max(2), "SELECT pg_snapshot_xmax(pg_current_snapshot())");

@@ -29,11 +29,18 @@ async fn measure(stage: &Stage, sender: Sender, commits_a_second: usize, each: u
         received
     });
 
-    let producer = Producer::new(&stage.kafka, &turn.topic);
+    let producer = Producer::new(&stage.kafka, &turn.topic, true);
     let json = format!(r#"('{{"n": ' || n || '{REST}')::jsonb"#);
-    let write = sender.store().write(&turn.topic, MANY_KEYS, "n", &json, &format!("FROM generate_series($1::int, $1 + {each} - 1) n"));
+    let write = sender.store().write(
+        &turn.topic,
+        MANY_KEYS,
+        "n",
+        &json,
+        &format!("FROM generate_series($1::int, $1 + {each} - 1) n"),
+    );
     let write = turn.db.client.prepare(&write).await.unwrap();
-    let (mut ticks, mut committed) = (tokio::time::interval(Duration::from_secs(1) / commits_a_second as u32), Vec::new());
+    let (mut ticks, mut committed) =
+        (tokio::time::interval(Duration::from_secs(1) / commits_a_second as u32), Vec::new());
     for first in (FIRST..).step_by(each).take(commits) {
         ticks.tick().await;
         if sender == Sender::Producer {
@@ -46,7 +53,12 @@ async fn measure(stage: &Stage, sender: Sender, commits_a_second: usize, each: u
     }
 
     let received = receiving.join().unwrap();
-    let mut latencies: Vec<_> = received.iter().enumerate().skip(commits_a_second * each).map(|(n, at)| at.unwrap() - committed[n / each]).collect();
+    let mut latencies: Vec<_> = received
+        .iter()
+        .enumerate()
+        .skip(commits_a_second * each)
+        .map(|(n, at)| at.unwrap() - committed[n / each])
+        .collect();
     latencies.sort();
     turn.end().await;
     [50, 99].map(|percent| latencies[latencies.len() * percent / 100].as_secs_f64() * 1000.0)

@@ -47,12 +47,17 @@ impl Report {
     }
 
     fn markdown(&self) -> String {
-        let mut text = String::from("| Work | Contender | Median | Lowest to highest | First ÷ this |\n| --- | --- | ---: | ---: | ---: |\n");
+        let mut text = String::from(
+            "| Work | Contender | Median | Lowest to highest | First ÷ this |\n| --- | --- | ---: | ---: | ---: |\n",
+        );
         for row in &self.0 {
             for (n, (name, values)) in row.contenders.iter().enumerate() {
                 let ratio = median(&row.contenders[0].1) / median(values);
                 let ratio = if n > 0 && ratio.is_finite() { format!("{ratio:.2}") } else { String::new() };
-                let (title, [middle, low, high]) = (if n == 0 { row.title } else { "" }, [median(values), values[0], values[values.len() - 1]].map(figure));
+                let (title, [middle, low, high]) = (
+                    if n == 0 { row.title } else { "" },
+                    [median(values), values[0], values[values.len() - 1]].map(figure),
+                );
                 writeln!(text, "| {title} | {name} | {middle} | {low} to {high} | {ratio} |").unwrap();
             }
         }
@@ -68,7 +73,8 @@ impl Report {
             let most = row.contenders.iter().map(|(_, values)| median(values)).fold(0.0, f64::max);
             for (name, values) in &row.contenders {
                 y += 21;
-                let (width, colour) = (median(values) / most * 440.0, if name.starts_with("outbox") { "#1f6feb" } else { "#9aa4b1" });
+                let (width, colour) =
+                    (median(values) / most * 440.0, if name.starts_with("outbox") { "#1f6feb" } else { "#9aa4b1" });
                 writeln!(
                     body,
                     r#"<text x="180" y="{y}" text-anchor="end">{name}</text><rect x="190" y="{}" width="{width:.0}" height="15" fill="{colour}"/><text x="{:.0}" y="{y}">{}</text>"#,
@@ -80,6 +86,8 @@ impl Report {
             }
         }
         let size = format!(r#"width="720" height="{}""#, y + 20);
-        format!("<svg xmlns=\"http://www.w3.org/2000/svg\" {size} font-family=\"sans-serif\" font-size=\"13\">\n<rect {size} fill=\"white\"/>\n{body}</svg>\n")
+        format!(
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" {size} font-family=\"sans-serif\" font-size=\"13\">\n<rect {size} fill=\"white\"/>\n{body}</svg>\n"
+        )
     }
 }

@@ -26,7 +26,10 @@ pub struct Stage {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sender {
-    Relays { count: usize, batch: Option<usize> },
+    Relays {
+        count: usize,
+        batch: Option<usize>,
+    },
     Poller,
     Debezium,
     /// No database: the limit.
@@ -64,15 +67,28 @@ pub struct Turn<'s> {
 
 impl Stage {
     pub fn start() -> Self {
-        let kafka = Kafka::start(KafkaOptions { for_speed: true, settings: "log.segment.delete.delay.ms=0".into(), ..Default::default() });
-        let postgres = crate::server("wal_level = logical\nshared_preload_libraries = pg_stat_statements\npg_stat_statements.track = none");
+        let kafka = Kafka::start(KafkaOptions {
+            for_speed: true,
+            settings: "log.segment.delete.delay.ms=0".into(),
+            ..Default::default()
+        });
+        let postgres = crate::server(
+            "wal_level = logical\nshared_preload_libraries = pg_stat_statements\npg_stat_statements.track = none",
+        );
         Stage { connect: Connect::start(&kafka, true), postgres, kafka }
     }
 
     pub async fn turn(&self, sender: Sender) -> Turn<'_> {
         let topic = unique("outbox.event.orders");
         self.kafka.create_topic(&topic, 4, &[("message.timestamp.type", "LogAppendTime")]).await;
-        Turn { stage: self, sender, db: sender.store().create(&self.postgres).await, topic, relays: Vec::new(), poller: None }
+        Turn {
+            stage: self,
+            sender,
+            db: sender.store().create(&self.postgres).await,
+            topic,
+            relays: Vec::new(),
+            poller: None,
+        }
     }
 }
 
@@ -87,7 +103,7 @@ impl Turn<'_> {
                 self.relays = join_all((0..count).map(|_| Relay::start(&self.db.url, &settings))).await;
             }
             Sender::Poller => {
-                let (session, producer) = (self.db.session().await, Producer::new(kafka, &self.topic));
+                let (session, producer) = (self.db.session().await, Producer::new(kafka, &self.topic, for_latency));
                 self.poller = Some(AbortOnDropHandle::new(tokio::spawn(async move {
                     let worker = Store::HandWritten.worker(&session, 1000);
                     loop {
@@ -155,9 +171,14 @@ pub struct Producer {
 }
 
 impl Producer {
-    pub fn new(kafka: &Kafka, topic: &str) -> Self {
+    /// Like the relay, it lingers only under load.
+    pub fn new(kafka: &Kafka, topic: &str, for_latency: bool) -> Self {
         let (mut config, unconfirmed) = (kafka.config(), Arc::<Unconfirmed>::default());
-        config.set("enable.idempotence", "true").set("acks", "all").set("partitioner", "murmur2_random").set("linger.ms", "0");
+        config
+            .set("enable.idempotence", "true")
+            .set("acks", "all")
+            .set("partitioner", "murmur2_random")
+            .set("linger.ms", if for_latency { "0" } else { "2" });
         let inner: ThreadedProducer<_> = config.create_with_context(Context(unconfirmed.clone())).unwrap();
         rdkafka::producer::Producer::client(&inner).fetch_metadata(Some(topic), Duration::from_secs(10)).unwrap();
         Producer { inner, unconfirmed, topic: topic.into() }
@@ -181,7 +202,11 @@ impl Producer {
 
     pub async fn send_all(&self, numbers: Range<usize>) {
         for number in numbers {
-            self.send(uuid::Uuid::from_u128(number as u128), &format!("order-{}", number % 10_000), payload(number).as_bytes());
+            self.send(
+                uuid::Uuid::from_u128(number as u128),
+                &format!("order-{}", number % 10_000),
+                payload(number).as_bytes(),
+            );
             if number % 10_000 == 0 {
                 self.confirmed(50_000).await;
             }

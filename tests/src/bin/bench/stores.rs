@@ -65,14 +65,18 @@ impl Store {
         let kind = "'order.created.v1'";
         match self {
             Store::Outbox => format!("SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}) {from}"),
-            Store::OutboxWithKey => format!("SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}, idempotency_key => 'op-' || {number}) {from}"),
+            Store::OutboxWithKey => format!(
+                "SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}, idempotency_key => 'op-' || {number}) {from}"
+            ),
             Store::HandWritten => format!(
                 "INSERT INTO events (aggregate_type, aggregate_id, sequence_no, event_type, payload) SELECT '{topic}', {key}, {number}, {kind}, {payload} {from}"
             ),
             Store::Pgmq => format!("SELECT pgmq.send('q', {payload}) {from}"),
             Store::Debezium => {
                 let aggregate = topic.trim_start_matches("outbox.event.");
-                format!("INSERT INTO outboxevent SELECT gen_random_uuid(), '{aggregate}', {key}, {kind}, {payload} {from}")
+                format!(
+                    "INSERT INTO outboxevent SELECT gen_random_uuid(), '{aggregate}', {key}, {kind}, {payload} {from}"
+                )
             }
         }
     }
@@ -153,7 +157,14 @@ impl Worker<'_> {
                 client.query_typed(self.settle, &[(&ids, Type::UUID_ARRAY)]).await
             }
             Store::Pgmq => client.query_typed(self.settle, &[(&numbers(), Type::INT8_ARRAY)]).await,
-            _ => client.query_typed(self.settle, &[(&rows[0].get::<_, uuid::Uuid>(3), Type::UUID), (&numbers(), Type::INT8_ARRAY)]).await,
+            _ => {
+                client
+                    .query_typed(
+                        self.settle,
+                        &[(&rows[0].get::<_, uuid::Uuid>(3), Type::UUID), (&numbers(), Type::INT8_ARRAY)],
+                    )
+                    .await
+            }
         }
         .unwrap();
     }
