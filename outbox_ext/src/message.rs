@@ -9,6 +9,9 @@ use crate::server::value::{NULL, Time, Value};
 /// A b-tree entry ends at about 2,700 bytes; rows with a longer key get an index of their own.
 const INDEXED_KEY_BYTES: usize = 2000;
 
+const READ_AHEAD: i64 = 32;
+const MOST_STEPS: i64 = 4;
+
 const ID: usize = 0;
 const CREATED_AT: usize = 1;
 const SEQUENCE_NO: usize = 3;
@@ -51,6 +54,8 @@ pub fn insert(table: &Table, id: i64, destination: i32, now: Time, entry: &Entry
 
 pub struct Messages<'t> {
     scan: Scan<'t>,
+    /// The ids that the scan can still reach without a new descent.
+    ahead: std::ops::Range<i64>,
     json: Value<'static>,
 }
 
@@ -65,16 +70,21 @@ impl<'t> Messages<'t> {
     }
 
     pub fn new(table: &'t Table) -> Self {
-        Messages {
-            scan: table.scan(c"_message_pkey", Sight::Current, &[Bound::Equal(0)]),
-            json: "application/json".into(),
-        }
+        let scan = table.scan(c"_message_pkey", Sight::Current, &[Bound::AtLeast(0), Bound::AtMost(0)]);
+        Messages { scan, ahead: 0..0, json: "application/json".into() }
     }
 
     /// None if the entry was discarded and removed since the caller's snapshot.
     pub fn get(&mut self, id: i64) -> Option<Message<'_>> {
+        // A claim asks for ascending ids, mostly close together, and a step costs less than a descent.
+        if !self.ahead.contains(&id) || id - self.ahead.start > MOST_STEPS {
+            self.ahead = id..id.saturating_add(READ_AHEAD);
+            self.scan.seek(&[id.into(), self.ahead.end.into()]);
+        }
+        let found = std::iter::from_fn(|| self.scan.next().map(|row| row.number(ID))).find(|other| *other >= id);
+        self.ahead.start = found.map_or(i64::MAX, |found| found.saturating_add(1));
         let json = self.json;
-        self.scan.seek(&[id.into()]).next().map(|row| Message { row, json })
+        self.scan.current().filter(|_| found == Some(id)).map(|row| Message { row, json })
     }
 }
 

@@ -16,7 +16,7 @@ pub const IDS: &CStr = c"_message_id_seq";
 
 /// Entries whose key is leased usually stay here, since the lease ends in a moment and moving them
 /// costs more than passing them again. A scan that passes more than this many moves them.
-pub const MOST_PASSED: usize = 4096;
+pub const MOST_PASSED: usize = 16_384;
 
 /// Rows this close together are remembered as one span: stepping over a dead row is cheaper than a new descent.
 const SPAN_GAP: i64 = 32;

@@ -21,6 +21,12 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let cli = cli::Cli::parse();
+    // After a panic in one task, it is better to be restarted than to run on without that task.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::exit(101);
+    }));
     // One thread hands nothing over to another, and outruns a claim. More relays add more.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("cannot start the runtime");
     let result = runtime.block_on(cli.execute());

@@ -10,16 +10,19 @@ BEGIN
         done := ARRAY(
             SELECT id FROM (SELECT id, bool_and((id IN (SELECT unnest(ids))) IS TRUE) OVER (PARTITION BY lane ORDER BY id) AS in_turn
                             FROM unnest(held.ids, held.lanes) AS entry (id, lane)) entry
-            WHERE in_turn);
+            WHERE in_turn ORDER BY id);
         IF done = '{}' THEN
             RETURN 0;
         END IF;
     END IF;
     PERFORM outbox._leave(held, done), outbox._write_receipts(held.destination_id, done);
 
-    UPDATE outbox._state SET status = 'done', attempts = attempts + 1, last_failure = NULL, next_attempt_at = NULL
-    WHERE id = ANY (done);
-    IF EXISTS (SELECT FROM outbox._held_key WHERE entry_id = ANY (done)) THEN
+    -- One look at the range of ids usually saves a look for each.
+    IF EXISTS (SELECT FROM outbox._state WHERE id BETWEEN done[1] AND done[cardinality(done)]) THEN
+        UPDATE outbox._state SET status = 'done', attempts = attempts + 1, last_failure = NULL, next_attempt_at = NULL
+        WHERE id = ANY (done);
+    END IF;
+    IF EXISTS (SELECT FROM outbox._held_key WHERE entry_id BETWEEN done[1] AND done[cardinality(done)]) THEN
         dedup_window := (SELECT d.dedup_window FROM outbox._settings d WHERE d.id = held.destination_id);
         IF dedup_window = '0' THEN
             DELETE FROM outbox._held_key WHERE entry_id = ANY (done);

@@ -17,6 +17,8 @@ use crate::server::table::{IfBusy, Table};
 const EXPIRIES_BEFORE_ALONE: i32 = 2;
 /// How many passed rows are kept in memory before they are parked.
 const PARK_EVERY: usize = 50_000;
+/// Behind a lease, this many rows of one lane are worth parking.
+const LONG_QUEUE: usize = 100;
 
 /// What becomes of the further ready rows of a lane.
 #[derive(Clone, Copy, PartialEq)]
@@ -167,7 +169,8 @@ impl<'a> Picker<'a> {
         for rows in passed.chunk_by(|a, b| a.lane == b.lane) {
             let lane = rows[0].lane;
             let course = self.courses[&lane];
-            let park = course == Course::Park || (course == Course::Leased && self.passed_in_all > MOST_PASSED);
+            let many = rows.len() >= LONG_QUEUE || self.passed_in_all > MOST_PASSED;
+            let park = course == Course::Park || (course == Course::Leased && many);
             let mut parked = 0;
             if let Some(mut locked) = park.then(|| self.lanes.lock(lane, IfBusy::Skip)).flatten() {
                 for row in rows.iter().take_while(|row| self.ready.try_delete(row.place)) {

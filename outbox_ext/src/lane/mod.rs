@@ -89,7 +89,9 @@ impl Lanes {
     }
 
     pub fn finder<'a>(&'a self, snapshot: &'a Snapshot) -> Finder<'a> {
-        Finder { scan: self.by_lane(Sight::Everything), snapshot, destination: self.destination }
+        let mut keyed = self.lanes.scan(c"_lane_pkey", Sight::Everything, &[Bound::Equal(0), Bound::AtLeast(1)]);
+        let any_keyed = keyed.seek(&[self.destination.into(), 0i64.into()]).next().is_some();
+        Finder { scan: self.by_lane(Sight::Everything), snapshot, destination: self.destination, any_keyed }
     }
 
     /// Up to `limit` lanes that are due and `wanted`, and when the first that is not due yet will be.
@@ -184,11 +186,16 @@ pub struct Finder<'a> {
     scan: Scan<'a>,
     snapshot: &'a Snapshot,
     destination: i32,
+    /// Usually no key is in trouble, which saves a look-up for every ready row.
+    any_keyed: bool,
 }
 
 impl Finder<'_> {
-    /// The lane as the snapshot sees it.
+    /// The lane of a ready row, as the snapshot sees it.
     pub fn find(&mut self, lane: i64) -> Option<Lane> {
+        if !self.any_keyed || lane < 0 {
+            return None;
+        }
         self.scan.seek(&[self.destination.into(), lane.into()]);
         while let Some(row) = self.scan.next() {
             if row.standing(self.snapshot) == Standing::Visible {

@@ -122,8 +122,15 @@ impl Scan<'_> {
         unsafe {
             self.started = self.started
                 && pg_sys::index_getnext_slot(self.scan, pg_sys::ScanDirection::ForwardScanDirection, self.slot);
-            self.started.then(|| Row { scan: self })
         }
+        self.current()
+    }
+
+    /// The row that `next` returned last.
+    pub fn current(&self) -> Option<Row<'_>> {
+        // SAFETY: the slot is ours.
+        let filled = unsafe { u32::from((*self.slot).tts_flags) & pg_sys::TTS_FLAG_EMPTY == 0 };
+        (self.started && filled).then_some(Row { scan: self })
     }
 
     /// The other transaction that is inserting or deleting the row last returned, if any.

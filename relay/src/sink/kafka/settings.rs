@@ -8,8 +8,8 @@ use crate::config::Kafka;
 
 const DEFAULTS: [(&str, &str); 9] = [
     ("client.id", "outbox-relay"),
-    // Long enough to queue a claim's records.
-    ("linger.ms", "2"),
+    // About a request's round trip: librdkafka spins while a batch is ready and its partition is busy.
+    ("linger.ms", "5"),
     // The topic's own limit decides. A broker hangs up on a request over 100 MiB.
     ("message.max.bytes", "100000000"),
     // max_in_flight bounds the queue.

@@ -178,7 +178,7 @@ impl Producer {
             .set("enable.idempotence", "true")
             .set("acks", "all")
             .set("partitioner", "murmur2_random")
-            .set("linger.ms", if for_latency { "0" } else { "2" });
+            .set("linger.ms", if for_latency { "0" } else { "5" });
         let inner: ThreadedProducer<_> = config.create_with_context(Context(unconfirmed.clone())).unwrap();
         rdkafka::producer::Producer::client(&inner).fetch_metadata(Some(topic), Duration::from_secs(10)).unwrap();
         Producer { inner, unconfirmed, topic: topic.into() }
