@@ -19,7 +19,7 @@ SQL := sql/preflight.sql $(sort $(wildcard sql/tables/*.sql)) $(sort $(wildcard 
 	$(sort $(wildcard sql/application/*.sql sql/worker/*.sql sql/operator/*.sql)) \
 	sql/plans.sql sql/backup.sql sql/roles.sql
 
-.PHONY: all extension relay install install-extension install-relay tools demo dev test test-all lint bench faults package
+.PHONY: all extension relay install install-built tools clients demo dev test test-all lint bench faults package
 
 all: extension relay
 
@@ -37,14 +37,17 @@ relay:
 	@tests/setup build
 	cargo build --release --locked -p outbox-relay
 
-install: install-extension install-relay
+install: all
+	@$(MAKE) --no-print-directory install-built
 
-install-extension: extension
+# Needs no cargo, so it suits sudo.
+install-built:
 	install -D -m 755 -t "$(DESTDIR)$$($(PG_CONFIG) --pkglibdir)" "$(EXTENSION)"/lib/*
 	install -D -m 644 -t "$(DESTDIR)$$($(PG_CONFIG) --sharedir)/extension" "$(EXTENSION)"/share/*
-
-install-relay: relay
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" "$(RELEASE)/outbox-relay"
+
+package: all
+	relay/deploy/package $(VERSION) $(PG_MAJOR) "$(EXTENSION)" "$(RELEASE)/outbox-relay" "$(CARGO_TARGET_DIR)/package"
 
 # Built together, so that they share one build of their dependencies.
 TOOLS := --release --locked -p outbox-relay -p outbox-tests
@@ -59,10 +62,41 @@ demo: tools
 dev: tools
 	@"$(RELEASE)/demo" --stay
 
-# make test ONLY=order runs the tests with that in their name. Tests mostly wait, so several share a core.
-test: tools
+MAVEN := mvn -B -q -f tests/clients/java/pom.xml
+
+clients:
 	@tests/setup suite
-	cargo test $(TOOLS) -- --test-threads=4 $(ONLY)
+	go build -C tests/clients/go -buildvcs=false -o "$(CARGO_TARGET_DIR)/go-client"
+	$(MAVEN) compile dependency:copy-dependencies
+
+# The server at the other end of pg_upgrade.
+OTHER_PG_CONFIG = $(shell tests/setup postgres $(if $(filter 18,$(PG_MAJOR)),14,18))
+
+# make test ONLY=order runs the tests with that in their name. Tests mostly wait, so several share a core.
+test: tools clients
+	@$(MAKE) --no-print-directory extension PG_CONFIG="$(OTHER_PG_CONFIG)"
+	OTHER_PG_CONFIG="$(OTHER_PG_CONFIG)" cargo test $(TOOLS) --no-fail-fast -- --test-threads=4 $(ONLY)
+
+test-all:
+	set -e; for major in 14 15 16 17 18; do $(MAKE) test PG_CONFIG="$$(tests/setup postgres $$major)"; done
+
+lint: PYTHON = $(shell tests/setup cache)/python/bin
+lint: clients
+	cargo fmt --all --check
+	PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" cargo clippy --locked --workspace --all-targets \
+		--no-default-features --features outbox_ext/pg$(PG_MAJOR) -- -D warnings
+	shellcheck .ci/* relay/deploy/package tests/setup tests/src/harness/janitor.sh
+	$(PYTHON)/ruff check --no-cache tests
+	$(PYTHON)/mypy --strict --cache-dir "$(CARGO_TARGET_DIR)/mypy" tests/clients/python
+	$(PYTHON)/openapi-spec-validator relay/src/admin/openapi.json
+	tests/node_modules/.bin/eslint -c tests/eslint.config.js relay/console tests/browser tests/clients/node
+	tests/node_modules/.bin/tsc -p tests
+	go vet -C tests/clients/go && test -z "$$(gofmt -l tests/clients/go)"
+	$(MAVEN) org.apache.maven.plugins:maven-pmd-plugin:3.28.0:check -Dpmd.printFailingErrors
+	promtool check rules relay/deploy/alerts.yml
+
+faults: tools
+	@"$(RELEASE)/faults" $(ARGS)
 
 # make bench ARGS=--quick, or ARGS='--only drain,latency'
 bench: tools

@@ -31,7 +31,10 @@ END $$;
 
 GRANT USAGE ON SCHEMA outbox TO outbox_writer, outbox_worker, outbox_operator, outbox_monitor;
 
-GRANT EXECUTE ON FUNCTION outbox.enqueue, outbox.enqueue_bytes TO outbox_writer;
+GRANT EXECUTE ON FUNCTION
+    outbox.enqueue, outbox.enqueue_bytes, outbox.receive, outbox.begin_request, outbox.finish_request,
+    outbox.adopt, outbox.unadopt
+TO outbox_writer;
 
 GRANT EXECUTE ON FUNCTION
     outbox.claim, outbox.wait, outbox.ack, outbox.fail, outbox.postpone, outbox.block, outbox.release, outbox.defer,
@@ -40,10 +43,10 @@ TO outbox_worker;
 
 GRANT EXECUTE ON FUNCTION
     outbox.create_destination, outbox.configure, outbox.drop_destination, outbox.reopen, outbox.discard, outbox.erase,
-    outbox.replay, outbox.housekeep
+    outbox.replay, outbox.set_aside, outbox.housekeep
 TO outbox_operator;
 
 GRANT EXECUTE ON FUNCTION outbox.last_polled TO outbox_worker, outbox_operator;
 
-GRANT SELECT ON outbox.entries, outbox.blocked, outbox.audit TO outbox_operator;
+GRANT SELECT ON outbox.entries, outbox.blocked, outbox.activity, outbox.audit TO outbox_operator;
 GRANT SELECT ON outbox.stats, outbox.destinations TO outbox_monitor, outbox_worker, outbox_operator;

@@ -24,6 +24,7 @@ pub async fn run(config: Config) -> Result<()> {
         !config.destinations.is_empty(),
         "no destination to serve; pass --kafka-brokers, or --config with [destinations.NAME]"
     );
+    ensure!(config.admin.is_none() || config.listen.is_some(), "[admin] needs listen, the address to serve it on");
     let connector = database::connector(&config)?.writable();
     let relay = Arc::new(Relay {
         database: Database::new(connector.clone(), config.database_connections, config.database_timeout),
@@ -41,7 +42,10 @@ pub async fn run(config: Config) -> Result<()> {
 
     if let Some(address) = config.listen {
         let backlog = Arc::new(Backlog::new(Database::new(connector, 1, Duration::from_secs(60))));
-        let routes = observe::routes(Observed { relay: relay.clone(), couriers: couriers.clone(), backlog });
+        let mut routes = observe::routes(Observed { relay: relay.clone(), couriers: couriers.clone(), backlog });
+        if let Some(admin) = &config.admin {
+            routes = routes.merge(crate::admin::routes(&config, admin)?);
+        }
         let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
         tracing::info!(address = %listener.local_addr()?, "listening");
         tokio::spawn(axum::serve(listener, routes).into_future());

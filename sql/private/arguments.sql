@@ -68,3 +68,7 @@ BEGIN
     RETURN found_id;
 END $$;
 COMMENT ON FUNCTION outbox._destination_id IS 'Private. Refuses an unknown destination.';
+
+CREATE FUNCTION outbox._digest(scope text, key text) RETURNS bytea LANGUAGE sql STABLE
+RETURN sha256(convert_to(scope, 'UTF8') || '\x00'::bytea || convert_to(key, 'UTF8'));
+COMMENT ON FUNCTION outbox._digest IS 'Private. The key of _inbox and _request.';

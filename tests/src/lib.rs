@@ -1,4 +1,5 @@
 //! What the suite, the demo, the fault run and the benchmark share.
 
 pub mod checker;
+pub mod faults;
 pub mod harness;

@@ -1,5 +1,20 @@
 //! One test binary, so that its tests share one PostgreSQL and one Kafka. Run it with `make test`.
 
+mod admin {
+    mod api;
+    mod console;
+    mod metrics;
+    mod stage;
+}
+
+mod application {
+    mod clients;
+    mod inbox;
+    mod moving_in;
+}
+
+mod docs;
+
 mod extension {
     mod arguments;
     mod atomic;
@@ -18,6 +33,14 @@ mod operator {
     mod command_line;
     mod recovery;
     mod retention;
+}
+
+mod production {
+    mod backups;
+    mod faults;
+    mod privileges;
+    mod security;
+    mod topology;
 }
 
 mod relay {

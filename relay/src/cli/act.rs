@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::output::{Output, table};
 use crate::database::Database;
-use crate::database::operator::{Action, Filter, Verb};
+use crate::database::operator::{Action, Filter, Verb, count_outcomes};
 
 /// Entries in one transaction. Each part is final, so an interrupted command can be run again.
 const PART: usize = 1000;
@@ -37,8 +37,7 @@ pub struct Selection {
 impl Selection {
     pub async fn act(mut self, database: &Database, out: Output, verb: Verb) -> Result<bool> {
         if self.ids.is_empty() {
-            self.filter.status = self.filter.status.or(verb.usual_status().map(String::from));
-            self.ids = database.ids(&self.filter).await?;
+            self.ids = database.ids(verb, self.filter).await?;
         }
         self.ids.sort_unstable();
         self.ids.dedup();
@@ -54,8 +53,7 @@ impl Selection {
             }
         }
 
-        let mut counts = BTreeMap::<&str, usize>::new();
-        outcomes.iter().for_each(|row| *counts.entry(row["outcome"].as_str().unwrap_or_default()).or_default() += 1);
+        let counts = count_outcomes(&outcomes);
         let passed_over: Vec<Value> = outcomes.iter().filter(|row| row["outcome"] != verb.success()).cloned().collect();
         out.print(&json!({ "dry_run": self.dry_run, "counts": counts, "outcomes": outcomes }), || {
             summary(&counts, &passed_over, self.dry_run)

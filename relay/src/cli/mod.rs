@@ -100,6 +100,15 @@ enum Command {
         #[command(flatten)]
         kafka: KafkaFlags,
     },
+    /// Open the web console on this machine, through a link that works once
+    Console {
+        /// The port on 127.0.0.1 [default: any free one]
+        #[arg(long, default_value_t = 0, hide_default_value = true)]
+        port: u16,
+        /// Who, for the audit trail
+        #[arg(long, env = "USER", default_value = "console")]
+        actor: String,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -140,6 +149,7 @@ impl Cli {
             Command::Pause(pausing) => pausing.set(&writer()?, out, true).await,
             Command::Resume(pausing) => pausing.set(&writer()?, out, false).await,
             Command::Doctor { old_after, .. } => doctor::examine(&config, out, old_after).await,
+            Command::Console { port, actor } => crate::admin::local::serve(&config, port, actor).await.map(|()| true),
             Command::Completions { .. } => unreachable!("handled above"),
         };
         Ok(if all_well? { ExitCode::SUCCESS } else { ExitCode::from(ATTENTION) })

@@ -1,5 +1,6 @@
 //! The relay's settings. Flags override `OUTBOX_*` variables, which override the file.
 
+mod admin;
 mod destination;
 mod file;
 mod secret;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
+pub use admin::Admin;
 pub use destination::{Destination, Http, Kafka, OAuth2, Target};
 pub use secret::Secret;
 
@@ -30,6 +32,7 @@ pub struct Config {
     pub log_format: LogFormat,
     pub log_level: String,
     pub runbook: String,
+    pub admin: Option<Admin>,
     pub destinations: BTreeMap<String, Destination>,
 }
 
@@ -46,6 +49,7 @@ impl Default for Config {
             log_format: LogFormat::Text,
             log_level: "info".into(),
             runbook: "docs/blocked-entries.md".into(),
+            admin: None,
             destinations: BTreeMap::new(),
         }
     }

@@ -1,5 +1,7 @@
 //! The operator's SQL, shared by the command line and the admin API. Rows come back as JSON objects.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
@@ -114,7 +116,7 @@ impl Verb {
     }
 
     /// What a filter selects when it names no status.
-    pub fn usual_status(self) -> Option<&'static str> {
+    fn usual_status(self) -> Option<&'static str> {
         match self {
             Verb::Reopen { .. } | Verb::Discard => Some("blocked"),
             Verb::Replay { .. } => Some("done"),
@@ -128,6 +130,13 @@ pub struct Action<'a> {
     pub reason: &'a str,
     pub actor: Option<&'a str>,
     pub dry_run: bool,
+}
+
+/// How many entries had each outcome.
+pub fn count_outcomes(outcomes: &[Value]) -> BTreeMap<&str, usize> {
+    let mut counts = BTreeMap::new();
+    outcomes.iter().for_each(|row| *counts.entry(row["outcome"].as_str().unwrap_or_default()).or_default() += 1);
+    counts
 }
 
 fn as_json(sql: &str) -> String {
@@ -169,7 +178,8 @@ impl Database {
     }
 
     /// Oldest first, which keeps each key's order when they are acted on in parts.
-    pub async fn ids(&self, filter: &Filter) -> Result<Vec<i64>> {
+    pub async fn ids(&self, verb: Verb, mut filter: Filter) -> Result<Vec<i64>> {
+        filter.status = filter.status.or(verb.usual_status().map(String::from));
         let sql = format!("SELECT ARRAY(SELECT id {} ORDER BY id)", filter.clause());
         Ok(self.query(&sql, &[(&filter.values(), Type::TEXT_ARRAY)]).await?[0].try_get(0)?)
     }

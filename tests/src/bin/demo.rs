@@ -1,8 +1,9 @@
 //! `make demo` and `make dev`: orders go in through SQL and come out of Kafka.
 
 use std::collections::BTreeMap;
+use std::io::IsTerminal;
 
-use outbox_tests::harness::{Db, Kafka, KafkaOptions, Postgres, Relay};
+use outbox_tests::harness::{Db, Kafka, KafkaOptions, Postgres, Process, Relay, relay_command};
 
 const ORDERS: [&str; 3] = ["order-1", "order-2", "order-3"];
 const STEPS: [&str; 3] = ["created", "paid", "shipped"];
@@ -21,13 +22,39 @@ async fn main() {
     db.until_drained().await;
     read_orders(&kafka);
 
-    if std::env::args().any(|argument| argument == "--stay") {
+    let stay = std::env::args().any(|argument| argument == "--stay");
+    if stay || agrees("Open the console, with a few blocked entries to try?") {
+        block_some(&db).await;
+        let mut console =
+            Process::start(relay_command().args(["console", "--actor", "demo", "--database-url", &db.url]));
+        console.await_start(|console| console.log().contains("works once"));
         println!("\nThe servers keep running until Ctrl-C.\n");
-        println!("  psql {}", db.url);
-        println!("  Kafka: {} (topic orders)", kafka.brokers);
-        println!("  target/release/outbox-relay status --database-url {}", db.url);
+        println!("  Console:    {}", console.log().lines().next().unwrap());
+        println!("  PostgreSQL: psql {}", db.url);
+        println!("  Kafka:      {} (topic orders)", kafka.brokers);
         tokio::signal::ctrl_c().await.unwrap();
     }
+}
+
+fn agrees(question: &str) -> bool {
+    if !std::io::stdin().is_terminal() {
+        println!("\nTo try the console on a few blocked entries, run: make dev");
+        return false;
+    }
+    println!("\n{question} [y/N]");
+    std::io::stdin().lines().next().is_some_and(|line| line.is_ok_and(|line| line.starts_with(['y', 'Y'])))
+}
+
+/// Three that an operator has set aside and that go through once reopened, and one that Kafka refuses.
+async fn block_some(db: &Db) {
+    db.sql(
+        "SELECT outbox.set_aside(array_agg(outbox.enqueue('orders', jsonb_build_object('order', key), key, 'order.created.v1')),
+                                 'held for a fraud check')
+         FROM unnest('{order-5,order-6,order-7}'::text[]) key;
+         SELECT outbox.enqueue('orders', jsonb_build_object('scan', repeat('x', 2000000)), 'order-8', 'order.signed.v1')",
+    )
+    .await;
+    db.until("SELECT blocked FROM outbox.stats", "4").await;
 }
 
 /// One transaction: the order's row and its event.

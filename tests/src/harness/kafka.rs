@@ -126,13 +126,18 @@ impl Kafka {
         self.nodes[broker].process = None;
     }
 
-    /// Starts whatever is not running, and waits until every broker is in the cluster.
-    pub fn revive(&mut self) {
+    /// Starts whatever is not running.
+    pub fn launch(&mut self) {
         for node in self.nodes.iter_mut().filter(|node| node.process.is_none()) {
             let mut command = java(!self.for_speed, "kafka.Kafka");
             command.arg(node.folder.join("properties"));
             node.process = Some(Process::start_with(&mut command, &node.folder.join("log"), Signal::SIGKILL));
         }
+    }
+
+    /// Also waits until every broker is in the cluster.
+    pub fn revive(&mut self) {
+        self.launch();
         for node in &mut self.nodes {
             node.process.as_mut().unwrap().await_port(node.port);
         }

@@ -1,5 +1,6 @@
 //! Real servers on loopback, in a temporary folder, gone when this process ends for any reason.
 
+mod certificates;
 mod connect;
 mod db;
 mod endpoint;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use certificates::Authority;
 pub use connect::{Connect, DEBEZIUM_TABLE};
 pub use db::{Db, Lease, Session};
 pub use endpoint::{Call, Endpoint};

@@ -15,6 +15,7 @@ pub enum Link {
 
 pub struct Proxy {
     pub port: u16,
+    target: u16,
     link: watch::Sender<Link>,
     _server: AbortOnDropHandle<()>,
 }
@@ -24,7 +25,12 @@ impl Proxy {
         let (port, link) = (super::free_port(), watch::Sender::new(Link::Up));
         let listener = TcpListener::bind(("127.0.0.1", port)).await.unwrap();
         let server = tokio::spawn(serve(listener, port, target, link.subscribe()));
-        Proxy { port, link, _server: AbortOnDropHandle::new(server) }
+        Proxy { port, target, link, _server: AbortOnDropHandle::new(server) }
+    }
+
+    /// The URL, leading through this proxy.
+    pub fn reroute(&self, url: &str) -> String {
+        url.replace(&format!(":{}/", self.target), &format!(":{}/", self.port))
     }
 
     pub fn set(&self, link: Link) {

@@ -52,7 +52,7 @@ async fn a_relay_frozen_in_the_middle_of_a_claim_does_not_keep_its_entries() {
     // The claim waits for this lock, and then has more to send than the sockets hold.
     let gate = db.begin().await;
     gate.sql("LOCK outbox._ready IN SHARE MODE").await;
-    let url = db.url.replace(&Postgres::shared().port.to_string(), &proxy.port.to_string());
+    let url = proxy.reroute(&db.url);
     let relay = Relay::start(
         &url,
         &format!("destinations.default = {{ max_in_flight = '256 MiB', http.url = '{}' }}", endpoint.url),
@@ -74,7 +74,7 @@ async fn a_silent_database_fails_readiness_and_the_relay_recovers_and_still_stop
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
     db.configure("lease => '2 s'").await;
     let proxy = Proxy::to(Postgres::shared().port).await;
-    let url = db.url.replace(&Postgres::shared().port.to_string(), &proxy.port.to_string());
+    let url = proxy.reroute(&db.url);
     let settings =
         format!("database_timeout = '1s'\nshutdown_timeout = '1s'\ndestinations.default.http.url = '{}'", endpoint.url);
 

@@ -1,0 +1,73 @@
+// Building pages. Stored text only ever becomes text nodes, never markup.
+
+/** @typedef {Node | string | null | undefined | false} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {Child[]} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function h(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...present(children));
+  return element;
+}
+
+/** @type {(children: Child[]) => (Node | string)[]} */
+export const present = (children) => children.flatMap((child) => (child ? [child] : []));
+
+/** @type {(page: string, parameters: Record<string, string>, ...children: Child[]) => HTMLElement} */
+export const link = (page, parameters, ...children) =>
+  h("a", { href: `#${page}?${new URLSearchParams(parameters)}` }, ...children);
+
+/** @type {(id: string | null) => Child} */
+export const entryLink = (id) => id && link("entry", { id }, id);
+
+/** @type {(status: string) => HTMLElement} */
+export const badge = (status) => h("span", { className: `status ${status}` }, status);
+
+/** @type {(title: Child, ...children: Child[]) => HTMLElement} */
+export const card = (title, ...children) => h("section", {}, title && h("h2", {}, title), ...children);
+
+/** @type {(iso: string | null) => Child} */
+export const time = (iso) =>
+  iso &&
+  h("time", { dateTime: iso, title: iso }, new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" }));
+
+/** @type {(value: number) => string} */
+export const number = (value) => value.toLocaleString([], { maximumFractionDigits: value < 10 ? 1 : 0 });
+
+/** @type {(count: number) => string} */
+export const entries = (count) => `${number(count)} ${count === 1 ? "entry" : "entries"}`;
+
+/** @type {(seconds: number) => string} */
+export function duration(seconds) {
+  if (seconds < 1) return `${number(seconds * 1000)} ms`;
+  if (seconds < 120) return `${number(seconds)} s`;
+  return seconds < 7200 ? `${number(seconds / 60)} min` : `${number(seconds / 3600)} h`;
+}
+
+/**
+ * @template Row
+ * @param {Row[]} rows
+ * @param {Record<string, (row: Row) => Child>} columns
+ * @returns {HTMLElement}
+ */
+export function table(rows, columns) {
+  const cells = (/** @type {Row} */ row) =>
+    Object.entries(columns).map(([name, value]) => {
+      const cell = h("td", {}, value(row));
+      cell.dataset.label = name;
+      return cell;
+    });
+  const head = h("tr", {}, ...Object.keys(columns).map((name) => h("th", { scope: "col" }, name)));
+  return h("table", {}, h("thead", {}, head), h("tbody", {}, ...rows.map((row) => h("tr", {}, ...cells(row)))));
+}
+
+export const PAGE_SIZE = 50;
+
+/** @type {(page: string, parameters: Record<string, string>, rows: { id: string }[]) => Child} */
+export const older = (page, parameters, rows) =>
+  rows.length === PAGE_SIZE && h("p", {}, link(page, { ...parameters, before: rows[PAGE_SIZE - 1].id }, "Older"));

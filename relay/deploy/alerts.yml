@@ -1,0 +1,43 @@
+groups:
+  - name: outbox
+    rules:
+      - alert: OutboxEntriesBlocked
+        expr: max by (job, destination) (outbox_blocked) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value }} entries for {{ $labels.destination }} wait for an operator. Run: outbox-relay blocked"
+
+      - alert: OutboxFallingBehind
+        expr: max by (job, destination) (outbox_oldest_pending_age_seconds) > 300
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "An entry for {{ $labels.destination }} is over five minutes late. Run: outbox-relay doctor"
+
+      - alert: OutboxDestinationDown
+        expr: min by (job, destination) (outbox_outage) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "No relay reaches {{ $labels.destination }}. Its entries wait at no cost."
+
+      - alert: OutboxDatabaseDown
+        expr: max by (job) (outbox_database_up) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No relay reaches the database.
+
+      - alert: OutboxNoRelay
+        expr: absent(outbox_database_up)
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No relay is being scraped.
+
+      - alert: OutboxHousekeepingStopped
+        expr: time() - max by (job) (outbox_housekeeping_last_success_timestamp_seconds) > 3600
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Retention has not run for an hour, so the tables are growing.

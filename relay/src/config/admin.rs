@@ -1,0 +1,27 @@
+//! The settings under `[admin]`.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::Secret;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Admin {
+    pub issuer: String,
+    pub audience: String,
+    pub database_url: Option<Secret>,
+    pub console: Option<Console>,
+}
+
+/// The OAuth2 client as which the console signs people in.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Console {
+    pub client_id: String,
+    pub client_secret: Option<Secret>,
+    /// More fields for the authorization request, such as `resource` or `audience`.
+    #[serde(default)]
+    pub parameters: BTreeMap<String, String>,
+}

@@ -1,0 +1,18 @@
+CREATE FUNCTION outbox.set_aside(ids bigint[], reason text, actor text DEFAULT NULL) RETURNS TABLE (id bigint, outcome text)
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_column
+DECLARE
+    taken bigint[];
+BEGIN
+    PERFORM outbox._check_action(ids, reason, actor);
+    taken := outbox._withdraw(ids, even_if_leased => false);
+    PERFORM outbox._mark_blocked(id, 'permanent', reason) FROM unnest(taken) AS id;
+    PERFORM outbox._park(destination_id, array_agg(lane), array_agg(id))
+    FROM outbox._state WHERE id = ANY (taken) AND holds GROUP BY destination_id;
+    PERFORM outbox._record('set_aside', reason, actor, taken);
+    RETURN QUERY
+    SELECT id, CASE WHEN id IN (SELECT unnest(taken)) THEN 'blocked' WHEN status = 'open' THEN 'leased' ELSE 'not_open' END
+    FROM outbox._each(ids) LEFT JOIN (SELECT id, status FROM outbox.entries WHERE id = ANY (ids)) e USING (id)
+    ORDER BY place;
+END $$;
+COMMENT ON FUNCTION outbox.set_aside IS 'Blocks entries that are open and not leased, so that they wait for an operator.';

@@ -1,0 +1,129 @@
+//! Taking over from another outbox.
+
+use outbox_tests::harness::*;
+
+fn recipe(name: &str) -> String {
+    std::fs::read_to_string(repository().join(format!("sql/recipes/{name}.sql"))).unwrap()
+}
+
+#[tokio::test]
+async fn a_hand_written_table_is_adopted_in_order_and_given_back() {
+    let db = Db::new().await;
+    db.sql("GRANT CREATE ON SCHEMA public TO outbox_writer").await;
+    let (owner, application) =
+        (Session::connect(&db.url_as("outbox_writer").await).await, Session::connect(&db.url_as("").await).await);
+    owner
+        .sql(
+            r#"CREATE TABLE "Old Outbox" (id uuid DEFAULT gen_random_uuid(), aggregate_type text DEFAULT 'orders', aggregate_id int DEFAULT 1,
+                   sequence_no int UNIQUE, event_type text, payload json, occurred_at timestamptz, published_at timestamp(3));
+               GRANT ALL ON "Old Outbox" TO PUBLIC"#,
+        )
+        .await;
+    let insert = |rows: &str| {
+        format!(r#"INSERT INTO "Old Outbox" (sequence_no, payload, published_at) VALUES {rows} ON CONFLICT DO NOTHING"#)
+    };
+    application.sql(&insert(r#"(3, '{"b":1,"a":3}', NULL), (1, '1', '2020-01-01'), (2, '2', NULL)"#)).await;
+    let adopt = |more| format!(r#"SELECT outbox.adopt('public."Old Outbox"', 'hand_written'{more})"#);
+    assert_has(&owner.error(&adopt(", key_column => 'nope'")).await, "has no column nope; set key_column");
+    assert_has(&owner.error(&adopt(", destination => 'nope'")).await, "42704");
+    owner.expect(&adopt(""), "2").await;
+    assert_has(&owner.error(&adopt("")).await, "adopted already");
+
+    application.sql(&format!("BEGIN; {}; ROLLBACK", insert("(4, '0', NULL)"))).await;
+    application.sql(&insert("(3, '0', NULL), (4, '4', NULL), (5, '0', '2020-01-01')")).await;
+    owner.sql(r#"SELECT outbox.unadopt('public."Old Outbox"')"#).await;
+    application.sql(&insert("(6, '6', NULL)")).await;
+
+    let claimed = "SELECT topic, key, sequence_no, convert_from(payload, 'UTF8'), content_type FROM outbox.claim()";
+    db.expect(
+        claimed,
+        r#"orders|1|2|2|application/json orders|1|3|{"b":1,"a":3}|application/json orders|1|4|4|application/json"#,
+    )
+    .await;
+    db.expect(r#"SELECT sequence_no FROM "Old Outbox" WHERE published_at IS NULL"#, "6").await;
+    db.expect(r#"SELECT count(*) FROM "Old Outbox" o JOIN outbox.entries ON message_id = o.id"#, "3").await;
+}
+
+#[tokio::test]
+async fn our_records_match_debeziums_and_the_cut_over_keeps_order() {
+    let (postgres, kafka) = (Postgres::start("wal_level = logical"), Kafka::shared());
+    let (db, connect, aggregate) = (Db::on(&postgres).await, Connect::start(kafka, false), unique("order"));
+    let topic = format!("outbox.event.{aggregate}");
+    kafka.create_topic(&topic, 5, &[]).await;
+    Connect::prepare(&db).await;
+    connect.route(&postgres, &db, serde_json::json!({})).await;
+    let insert = |numbers: &str| {
+        format!(
+        "INSERT INTO outboxevent SELECT md5(n::text)::uuid, '{aggregate}', 'é' || n % 9, 'made', jsonb_build_object('n', n, 'x', 1.50)
+         FROM generate_series({numbers}) n; DELETE FROM outboxevent"
+    )
+    };
+    db.sql(&insert("1, 50")).await;
+
+    // The steps of docs/moving-in.md. The same rows then go our way.
+    db.configure("paused => true").await;
+    let _relay = Relay::kafka(&db, &kafka.brokers).await;
+    db.sql("BEGIN; SELECT outbox.adopt('outboxevent', 'debezium'); ALTER PUBLICATION events DROP TABLE outboxevent; COMMIT").await;
+    db.sql(&insert("1, 50")).await;
+    let arrived = kafka.counter(&topic);
+    until("Debezium to catch up", || arrived() == 50).await;
+    connect.remove(&db).await;
+    db.configure("paused => false").await;
+    db.until_drained().await;
+
+    let records = kafka.read(&topic);
+    let of = |ours: bool| {
+        let mut records: Vec<_> =
+            records.iter().filter(|record| record.headers.contains_key("content-type") == ours).collect();
+        records.sort_by_key(|record| record.partition);
+        records
+            .into_iter()
+            .map(|record| (record.partition, &record.key, &record.headers["id"], record.text()))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!((of(true).len(), of(true)), (50, of(false)));
+}
+
+#[tokio::test]
+async fn the_vanillabp_recipe_keeps_blocked_rows_blocked() {
+    let db = Db::new().await;
+    db.sql(
+        "SELECT outbox.create_destination('vanillabp');
+         CREATE TABLE vanillabp_phase_two_outbox (
+             id varchar(36) PRIMARY KEY, workflow_module_id varchar(255), bpmn_process_id varchar(255), operation varchar(255),
+             aggregate_id varchar(1024), adapter_id varchar(255), args varchar(2048), idempotency_key varchar(512), dedup_key varchar(512),
+             status varchar(16), created_at timestamp, attempts int, next_attempt_at timestamp, done_at timestamp, last_failure text);
+         INSERT INTO vanillabp_phase_two_outbox (id, workflow_module_id, bpmn_process_id, operation, aggregate_id, args, idempotency_key, status, created_at, last_failure)
+         SELECT gen_random_uuid(), 'loans', 'approval', 'START_WORKFLOW', '7', 'a=' || n, 'op', status, now() + n * interval '1 s', 'refused'
+         FROM (VALUES (3, 'OPEN'), (1, 'DONE'), (2, 'BLOCKED')) rows (n, status)",
+    )
+    .await;
+    db.sql(&recipe("vanillabp").repeat(2)).await;
+    let entries = "SELECT key, payload->>'args', status, last_failure FROM outbox.entries ORDER BY id";
+    db.expect(entries, "loans/approval/7|a=2|blocked|refused loans/approval/7|a=3|open|").await;
+    db.expect("SELECT twin_id FROM outbox.blocked", "2").await;
+}
+
+#[tokio::test]
+async fn the_gruelbox_recipe_keeps_order_schedules_and_blocks() {
+    let db = Db::new().await;
+    db.sql(
+        "SELECT outbox.create_destination('gruelbox'), outbox.configure('gruelbox', on_blocked => 'hold');
+         CREATE TABLE txno_outbox (
+             id varchar(36) PRIMARY KEY, invocation text, nextattempttime timestamp(6), attempts int, blocked boolean, version int,
+             uniquerequestid varchar(250) UNIQUE, processed boolean, lastattempttime timestamp(6), topic varchar(250), seq bigint);
+         INSERT INTO txno_outbox (id, attempts, invocation, nextattempttime, blocked, processed, topic, seq)
+         SELECT gen_random_uuid(), 5, * FROM (VALUES
+             ('held', now(), false, false, 'a', 2), ('blocked', now(), true, false, 'a', 1), ('done', now(), false, true, '*', NULL),
+             ('due', now(), false, false, '*', NULL), ('later', now() + '1 day', false, false, '*', NULL)) rows",
+    )
+    .await;
+    db.sql(&recipe("gruelbox").repeat(2)).await;
+    db.expect("SELECT convert_from(payload, 'UTF8') FROM outbox.claim('gruelbox')", "due").await;
+    db.expect(
+        "SELECT key, last_failure, waiting_behind FROM outbox.blocked",
+        "a|blocked in gruelbox after 5 attempts|1",
+    )
+    .await;
+    db.expect("SELECT pending FROM outbox.stats WHERE destination = 'gruelbox'", "3").await;
+}

@@ -1,0 +1,103 @@
+//! The manual's commands work, and its reference is complete.
+
+use outbox_tests::harness::*;
+
+fn page(path: &str) -> String {
+    std::fs::read_to_string(repository().join(path)).unwrap()
+}
+
+/// The fenced blocks of a page, with their languages.
+fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+    page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+}
+
+#[tokio::test]
+async fn the_runbook_runs() {
+    let db = Db::new().await;
+    db.sql("SELECT outbox.enqueue('orders', '{}', 'order-' || n) FROM generate_series(1, 4) n").await;
+    let lease = db.claim("").await;
+    db.sql(&format!("SELECT outbox.block({lease}, n, 'HTTP ' || 421 + n) FROM generate_series(1, 3) n; SELECT outbox.ack({lease}, '{{4}}')")).await;
+    let operator = db.url_as("outbox_operator").await;
+    for (language, block) in blocks(&page("docs/blocked-entries.md")) {
+        if language == "sql" {
+            assert_ne!(Session::connect(&operator).await.sql(block).await, "");
+            continue;
+        }
+        for line in block.lines() {
+            cli(&operator, line.strip_prefix("outbox-relay ").unwrap()).await.exits(0);
+        }
+    }
+    db.expect("SELECT action FROM outbox.audit ORDER BY id", "reopen discard erase replay configure configure").await;
+}
+
+#[tokio::test]
+async fn the_readmes_example_runs() {
+    let db = Db::empty(Postgres::shared(), "").await;
+    db.sql("CREATE TABLE orders (id int, status text)").await;
+    db.sql(blocks(&page("README.md")).find(|(language, _)| *language == "sql").unwrap().1).await;
+    db.expect("SELECT pending FROM outbox.stats", "1").await;
+}
+
+#[tokio::test]
+async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() {
+    let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
+    let assert_in = |pages: &[&str], names: Vec<&str>| {
+        let text: String = pages.iter().map(|name| page(&format!("docs/{name}.md"))).collect();
+        let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').collect();
+        let missing: Vec<_> = names.iter().filter(|name| !words.contains(name)).collect();
+        assert!(names.len() > 10 && missing.is_empty(), "not in {pages:?}: {missing:?}");
+    };
+    let public = r"SELECT unnest(proname || proargnames::name[]) FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND proname NOT LIKE '\_%'
+                   UNION SELECT unnest(ARRAY[table_name, column_name]) FROM information_schema.columns WHERE table_schema = 'outbox' AND table_name NOT LIKE '\_%'";
+    assert_in(&["sql-reference", "moving-in"], db.sql(public).await.split(' ').collect());
+    let bare = "SELECT proname FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND obj_description(oid) IS NULL
+                UNION SELECT relname FROM pg_class WHERE relnamespace = 'outbox'::regnamespace AND relkind IN ('r', 'v') AND obj_description(oid) IS NULL";
+    db.expect(bare, "").await;
+
+    let completions = cli("", "completions bash").await.out;
+    let options = completions.lines().filter_map(|line| line.trim().strip_prefix("opts=\""));
+    let flags = options
+        .flat_map(|line| line.split([' ', '"']))
+        .filter(|word| word.starts_with("--") && !["--help", "--version"].contains(word));
+    assert_in(&["relay-reference"], flags.collect());
+
+    // The relay lists the keys of a section when it refuses an unknown one.
+    let (file, mut keys) = (scratch("keys").join("relay.toml"), String::new());
+    for section in [
+        "",
+        "admin.",
+        "admin.console.",
+        "destinations.d.",
+        "destinations.d.kafka.",
+        "destinations.d.http.",
+        "destinations.d.http.oauth2.",
+    ] {
+        std::fs::write(&file, format!("{section}unknown = 1")).unwrap();
+        keys += cli("", &format!("run --config {file:?}")).await.errors.split_once("expected").unwrap().1;
+    }
+    assert_in(&["relay-reference", "admin"], keys.split('`').skip(1).step_by(2).collect());
+
+    let relay = Relay::http(&db, &endpoint.url, "").await;
+    relay.until_page_has("/metrics", "outbox_pending{").await;
+    let metrics = relay.get("/metrics").await.1;
+    let series = metrics.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split(['{', ' ']).next());
+    assert_in(
+        &["operations"],
+        series
+            .map(|name| name.trim_end_matches("_bucket").trim_end_matches("_sum").trim_end_matches("_count"))
+            .collect(),
+    );
+}
+
+#[test]
+fn the_clients_page_quotes_the_clients() {
+    let sources = output(
+        std::process::Command::new("sh")
+            .args(["-c", "cat python/*.py node/* go/*.go rust/* java/src/main/java/*/*"])
+            .current_dir(repository().join("tests/clients")),
+    );
+    let clients = page("docs/clients.md");
+    let lines: Vec<_> = blocks(&clients).flat_map(|(_, block)| block.lines()).collect();
+    assert!(lines.len() > 10);
+    lines.iter().for_each(|line| assert!(sources.contains(line.trim()), "no client has: {line}"));
+}
