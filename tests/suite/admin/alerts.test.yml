@@ -1,20 +1,22 @@
 rule_files: [../../../relay/deploy/alerts.yml]
 tests:
   - name: a healthy relay raises nothing
+    interval: 1m
     input_series:
-      - { series: 'outbox_blocked{job="j",destination="d"}', values: 0x20 }
-      - { series: 'outbox_oldest_pending_age_seconds{job="j",destination="d"}', values: 5x20 }
-      - { series: 'outbox_outage{job="j",destination="d",instance="a"}', values: 0x20 }
-      - { series: 'outbox_outage{job="j",destination="d",instance="b"}', values: 1x20 }
-      - { series: 'outbox_database_up{job="j"}', values: 1x20 }
-      - { series: 'outbox_housekeeping_last_success_timestamp_seconds{job="j"}', values: 0+60x20 }
+      - { series: 'outbox_blocked{job="j",destination="d"}', values: '0x20' }
+      - { series: 'outbox_oldest_pending_age_seconds{job="j",destination="d"}', values: '5x20' }
+      - { series: 'outbox_outage{job="j",destination="d",instance="a"}', values: '0x20' }
+      - { series: 'outbox_outage{job="j",destination="d",instance="b"}', values: '1x20' }
+      - { series: 'outbox_database_up{job="j"}', values: '1x20' }
+      - { series: 'outbox_housekeeping_last_success_timestamp_seconds{job="j"}', values: '0+60x20' }
     promql_expr_test:
       - { expr: ALERTS, eval_time: 20m, exp_samples: [] }
 
   - name: one blocked entry fires at once, and once for all relays
+    interval: 1m
     input_series:
-      - { series: 'outbox_blocked{job="j",destination="d",instance="a"}', values: 0 1 }
-      - { series: 'outbox_blocked{job="j",destination="d",instance="b"}', values: 0 1 }
+      - { series: 'outbox_blocked{job="j",destination="d",instance="a"}', values: '0 1' }
+      - { series: 'outbox_blocked{job="j",destination="d",instance="b"}', values: '0 1' }
     alert_rule_test:
       - alertname: OutboxEntriesBlocked
         eval_time: 1m
@@ -23,11 +25,12 @@ tests:
             exp_annotations: { summary: "1 entries for d wait for an operator. Run: outbox-relay blocked" }
 
   - name: lasting trouble fires the others
+    interval: 1m
     input_series:
-      - { series: 'outbox_oldest_pending_age_seconds{job="j",destination="d"}', values: 0+60x80 }
-      - { series: 'outbox_outage{job="j",destination="d"}', values: 1x80 }
-      - { series: 'outbox_database_up{job="j"}', values: 0x80 }
-      - { series: 'outbox_housekeeping_last_success_timestamp_seconds{job="j"}', values: 0x80 }
+      - { series: 'outbox_oldest_pending_age_seconds{job="j",destination="d"}', values: '0+60x80' }
+      - { series: 'outbox_outage{job="j",destination="d"}', values: '1x80' }
+      - { series: 'outbox_database_up{job="j"}', values: '0x80' }
+      - { series: 'outbox_housekeeping_last_success_timestamp_seconds{job="j"}', values: '0x80' }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 80m

@@ -111,7 +111,7 @@ async fn the_stored_hashes_never_change() {
     db.sql("SELECT outbox.enqueue('t', '1', 'k', idempotency_key => 'op', sequence_no => 1)").await;
     db.expect(
         "SELECT lane, k.digest, s.digest FROM outbox._ready, outbox._held_key k, outbox._held_sequence s",
-        "@HASHES@",
+        "1770604672158266440|70d3e7f5-af29-9a4c-824b-f810ec79a62d|f1445569-9531-36d1-17ff-9191f60b2012",
     )
     .await;
 }

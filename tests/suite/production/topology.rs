@@ -105,7 +105,8 @@ async fn the_extension_is_dropped_and_created_under_open_connections() {
         assert_eq!(endpoint.calls().len(), round * 20);
         db.configure("max_payload_bytes => 1").await;
         assert_has(&writer.error("SELECT outbox.enqueue('t', '10')").await, "54000");
-        db.sql("DROP EXTENSION outbox").await;
+        // Like any DROP of several tables, it can deadlock with their readers. The relay must survive losing.
+        db.sql("SET deadlock_timeout = '1 min'; DROP EXTENSION outbox").await;
         relay.until_logged("cannot claim").await;
         db.sql("CREATE EXTENSION outbox").await;
     }
