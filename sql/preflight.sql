@@ -2,6 +2,8 @@
 \echo Use "CREATE EXTENSION outbox" to load this file. \quit
 
 DO $$
+DECLARE
+    creator text;
 BEGIN
     IF getdatabaseencoding() <> 'UTF8' THEN
         RAISE feature_not_supported USING MESSAGE =
@@ -13,4 +15,11 @@ BEGIN
         RAISE duplicate_schema USING MESSAGE =
             'a schema "outbox" exists that holds functions or is not owned by a superuser; rename it first';
     END IF;
+    -- So can anybody who may add an overload to it.
+    FOR creator IN
+        SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END FROM pg_namespace, aclexplode(nspacl)
+        WHERE nspname = 'outbox' AND privilege_type = 'CREATE' AND grantee <> nspowner
+    LOOP
+        EXECUTE format('REVOKE CREATE ON SCHEMA outbox FROM %s CASCADE', creator);
+    END LOOP;
 END $$;

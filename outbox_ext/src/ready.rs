@@ -39,6 +39,11 @@ pub fn admit(destination: i32, ordered_key: Option<&str>, keep: impl FnOnce(i64)
     Some(id)
 }
 
+/// No id has been drawn. Any rows are then those of an unfinished restore, which sets sequences last.
+pub fn is_unused() -> bool {
+    session::last_value(IDS) == 0
+}
+
 /// Every id below the result is either in the index already, committed or not, or never will be.
 ///
 /// The order of the two reads matters: an id that was drawn before the first is, at the second,

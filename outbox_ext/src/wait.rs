@@ -41,7 +41,7 @@ pub fn wait(names: &[String], timeout_micros: i64) -> Vec<String> {
 /// This must say "now" only when a claim can change something, or the pair would spin.
 fn next_work(destination: &Destination) -> Time {
     shared::note_poll(destination.id);
-    if destination.paused {
+    if destination.paused || ready::is_unused() {
         return Time::MAX;
     }
     let (ready, lanes) = (Table::read(ready::TABLE), Lanes::read(destination.id));

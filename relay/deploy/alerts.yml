@@ -15,7 +15,9 @@ groups:
           summary: "An entry for {{ $labels.destination }} is over five minutes late. Run: outbox-relay doctor"
 
       - alert: OutboxDestinationDown
-        expr: min by (job, destination) (outbox_outage) == 1
+        expr: >
+          max by (job, destination) (outbox_outage) == 1
+          and time() - max by (job, destination) (outbox_last_success_timestamp_seconds) > 60
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -27,6 +29,13 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: No relay reaches the database.
+
+      - alert: OutboxBacklogUnknown
+        expr: max by (job) (outbox_database_up) == 1 unless max by (job) (outbox_blocked)
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: No relay can count the backlog, so blocked entries go unnoticed. The relay's log says why.
 
       - alert: OutboxNoRelay
         expr: absent(outbox_database_up)

@@ -26,9 +26,10 @@ pub async fn run(config: Config) -> Result<()> {
     );
     ensure!(config.admin.is_none() || config.listen.is_some(), "[admin] needs listen, the address to serve it on");
     let connector = database::connector(&config)?.writable();
+    let database = Database::new(connector.clone(), config.database_connections, config.database_timeout);
     let relay = Arc::new(Relay {
-        database: Database::new(connector.clone(), config.database_connections, config.database_timeout),
-        waiter: Waiter::start(connector.clone(), config.database_timeout),
+        waiter: Waiter::start(&database),
+        database,
         metrics: Default::default(),
         worker: config.worker.clone().unwrap_or_else(default_worker),
         blocked: Default::default(),

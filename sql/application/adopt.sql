@@ -1,7 +1,7 @@
--- Both run with the caller's rights, since they run the table's own code. The caller must own the table.
+-- Both run with the caller's rights, since they run the table's own code.
 
 CREATE FUNCTION outbox.adopt(
-    "table" regclass,
+    source regclass,
     preset text DEFAULT NULL,
     topic_column text DEFAULT NULL,
     payload_column text DEFAULT NULL,
@@ -34,26 +34,31 @@ DECLARE
     unsent text;
     trigger_function text;
     taken bigint;
+    table_owner name := (SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = source AND relkind IN ('r', 'p'));
 BEGIN
-    IF NOT EXISTS (SELECT FROM pg_class WHERE oid = "table" AND relkind IN ('r', 'p')) THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'table must name a table';
+    IF table_owner IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'source must name a table';
+    ELSIF table_owner <> current_user THEN
+        -- The trigger runs as the caller, and the owner can put code into the table's types.
+        RAISE insufficient_privilege USING MESSAGE = format(
+            'only its owner can adopt %1$s; run GRANT outbox_writer TO %2$I and SET ROLE %2$I first', source, table_owner);
     ELSIF preset NOT IN ('debezium', 'hand_written') THEN
         RAISE invalid_parameter_value USING MESSAGE = format('preset must be debezium or hand_written, not %L', left(preset, 80));
     ELSIF current_setting('transaction_isolation') <> 'read committed' THEN
         RAISE invalid_transaction_state USING MESSAGE = 'adopt needs READ COMMITTED, to see every row';
     END IF;
-    EXECUTE format('LOCK %s IN EXCLUSIVE MODE', "table");
-    IF EXISTS (SELECT FROM pg_trigger WHERE tgrelid = "table" AND tgname = 'outbox_enqueue') THEN
-        RAISE duplicate_object USING MESSAGE = format('%s is adopted already', "table");
+    EXECUTE format('LOCK %s IN EXCLUSIVE MODE', source);
+    IF EXISTS (SELECT FROM pg_trigger WHERE tgrelid = source AND tgname = 'outbox_enqueue') THEN
+        RAISE duplicate_object USING MESSAGE = format('%s is adopted already', source);
     END IF;
 
     FOR mapped IN
         SELECT m.key AS part, m.value AS name, format_type(a.atttypid, a.atttypmod) AS type
-        FROM jsonb_each_text(names) m LEFT JOIN pg_attribute a ON a.attrelid = "table" AND a.attname = m.value
+        FROM jsonb_each_text(names) m LEFT JOIN pg_attribute a ON a.attrelid = source AND a.attname = m.value
         WHERE m.value <> ''
     LOOP
         IF mapped.type IS NULL THEN
-            RAISE undefined_column USING MESSAGE = format('%s has no column %I; set %s_column', "table", left(mapped.name, 80), mapped.part);
+            RAISE undefined_column USING MESSAGE = format('%s has no column %I; set %s_column', source, left(mapped.name, 80), mapped.part);
         END IF;
         value := value || jsonb_build_object(mapped.part, format('NEW.%I', mapped.name));
         kind := kind || jsonb_build_object(mapped.part, mapped.type);
@@ -65,6 +70,9 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = 'sent_column must be a timestamp that is NULL until the row is sent';
     ELSIF value ? 'sent' AND NOT value ? 'order' THEN
         RAISE invalid_parameter_value USING MESSAGE = 'sent_column needs order_column, to take over the unsent rows in order';
+    ELSIF EXISTS (SELECT FROM pg_partition_tree(source) JOIN pg_partitioned_table ON partrelid = relid
+                  JOIN pg_attribute ON attrelid = relid AND attnum = ANY (partattrs) WHERE attname = names->>'sent') THEN
+        RAISE feature_not_supported USING MESSAGE = 'sent_column must not be a partition key: a trigger cannot move a row';
     ELSIF kind->>'message_id' IN ('bigint', 'integer') THEN
         value := value - 'message_id';  -- A serial is no UUID; each entry gets a new one.
     END IF;
@@ -88,10 +96,13 @@ BEGIN
 
     unsent := coalesce(value->>'sent' || ' IS NULL', (take_all IS TRUE)::text);
     EXECUTE format('SELECT count(%s) FROM (SELECT * FROM %s NEW WHERE %s ORDER BY %s OFFSET 0) NEW',
-                   call, "table", unsent, coalesce(value->>'order', 'ctid')) INTO taken;
+                   call, source, unsent, coalesce(value->>'order', 'ctid')) INTO taken;
+    IF value ? 'sent' THEN
+        EXECUTE format('UPDATE %s NEW SET %I = now() WHERE %s', source, names->>'sent', unsent);
+    END IF;
 
     -- Rows are marked as sent before they are stored, and enqueued after: ON CONFLICT may still drop them.
-    trigger_function := format('%s.%I', (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = "table"), 'outbox_adopted_' || "table"::oid);
+    trigger_function := format('%s.%I', (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = source), 'outbox_adopted_' || source::oid);
     EXECUTE format('CREATE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS %L',
         trigger_function,
         CASE WHEN value ? 'sent' THEN format(
@@ -99,24 +110,23 @@ BEGIN
             value->>'sent', kind->>'sent', call)
         ELSE format('BEGIN PERFORM %s; RETURN NEW; END', call) END);
     EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', trigger_function);
-    EXECUTE format('CREATE TRIGGER outbox_enqueue AFTER INSERT ON %s FOR EACH ROW EXECUTE FUNCTION %s()', "table", trigger_function);
+    EXECUTE format('CREATE TRIGGER outbox_enqueue AFTER INSERT ON %s FOR EACH ROW EXECUTE FUNCTION %s()', source, trigger_function);
     IF value ? 'sent' THEN
-        EXECUTE format('CREATE TRIGGER outbox_mark_sent BEFORE INSERT ON %s FOR EACH ROW EXECUTE FUNCTION %s()', "table", trigger_function);
-        EXECUTE format('UPDATE %s NEW SET %I = now() WHERE %s', "table", names->>'sent', unsent);
+        EXECUTE format('CREATE TRIGGER outbox_mark_sent BEFORE INSERT ON %s FOR EACH ROW EXECUTE FUNCTION %s()', source, trigger_function);
     END IF;
     RETURN taken;
 END $$;
 COMMENT ON FUNCTION outbox.adopt IS
     'Turns inserts into an existing outbox table into entries. Returns how many unsent rows it took over.';
 
-CREATE FUNCTION outbox.unadopt("table" regclass) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION outbox.unadopt(source regclass) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    trigger_function regprocedure := (SELECT tgfoid FROM pg_trigger WHERE tgrelid = "table" AND tgname = 'outbox_enqueue');
+    trigger_function regprocedure := (SELECT tgfoid FROM pg_trigger WHERE tgrelid = source AND tgname = 'outbox_enqueue');
 BEGIN
     IF trigger_function IS NULL THEN
-        RAISE undefined_object USING MESSAGE = format('%s is not adopted', "table");
+        RAISE undefined_object USING MESSAGE = format('%s is not adopted', source);
     END IF;
     EXECUTE format('DROP TRIGGER outbox_enqueue ON %1$s; DROP TRIGGER IF EXISTS outbox_mark_sent ON %1$s; DROP FUNCTION %2$s',
-                   "table", trigger_function);
+                   source, trigger_function);
 END $$;
 COMMENT ON FUNCTION outbox.unadopt IS 'Undoes adopt. The entries that were made so far are still delivered.';

@@ -5,16 +5,16 @@ DECLARE
     first outbox._request;
 BEGIN
     PERFORM outbox._require_text('scope', scope, 4096), outbox._require_text('key', key, 4096),
-            outbox._check_range('the length of fingerprint', octet_length(fingerprint), 0, 4096),
+            outbox._check_size('fingerprint', fingerprint, 4096),
             outbox._check_range('keep', keep, '1 microsecond', '1000 years');
     -- A conflict locks the row even when nothing is updated, so housekeeping cannot remove it before we read it.
-    INSERT INTO outbox._request AS r (digest, expires_at, fingerprint)
-    VALUES (outbox._digest(scope, key), outbox._from_now(coalesce(keep, '1 day')), fingerprint)
+    INSERT INTO outbox._request AS r (digest, expires_at, scope, fingerprint)
+    VALUES (outbox._digest(scope, key), outbox._from_now(coalesce(keep, '1 day')), scope, fingerprint)
     ON CONFLICT (digest) DO UPDATE SET expires_at = excluded.expires_at, fingerprint = excluded.fingerprint, response = NULL
     WHERE r.expires_at <= clock_timestamp();
     is_new := FOUND;
     IF NOT is_new THEN
-        SELECT * INTO first FROM outbox._request WHERE digest = outbox._digest(scope, key);
+        SELECT * INTO first FROM outbox._request WHERE digest = outbox._digest(begin_request.scope, key);
         IF first.fingerprint IS DISTINCT FROM fingerprint THEN
             RAISE invalid_parameter_value USING MESSAGE = format('the request key %L was used with another fingerprint', key);
         ELSIF first.response IS NULL THEN
@@ -31,7 +31,8 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM outbox._require('scope', scope), outbox._require('key', key), outbox._require('response', response);
     -- An upsert finds the row without a predicate lock, so SERIALIZABLE requests do not conflict here.
-    INSERT INTO outbox._request AS r (digest, expires_at, response) VALUES (outbox._digest(scope, key), '-infinity', response)
+    INSERT INTO outbox._request AS r (digest, expires_at, scope, response)
+    VALUES (outbox._digest(scope, key), '-infinity', scope, response)
     ON CONFLICT (digest) DO UPDATE SET response = excluded.response WHERE r.response IS NULL
     RETURNING CASE WHEN r.expires_at > '-infinity' THEN r.response END INTO response;
     IF response IS NULL THEN

@@ -27,10 +27,13 @@ BEGIN
             outbox._check_range('retention', retention, '0', '1000 years'),
             outbox._check_range('dedup_window', dedup_window, '0', '100 years'),
             outbox._check_range('max_payload_bytes', max_payload_bytes, 1, 268435456),
-            outbox._check_range('the length of reason', octet_length(reason), 0, 4096),
-            outbox._check_range('the length of actor', octet_length(actor), 0, 1024);
+            outbox._check_size('reason', reason, 4096), outbox._check_size('actor', actor, 1024);
     IF on_blocked NOT IN ('pass', 'hold') THEN
         RAISE invalid_parameter_value USING MESSAGE = format('on_blocked must be pass or hold, not %L', left(on_blocked, 80));
+    ELSIF on_blocked IS NOT NULL THEN
+        -- Waits for the blocks under way and holds off new ones, so that each follows the policy that ends up set.
+        PERFORM outbox._require_read_committed();
+        PERFORM FROM outbox._destination d WHERE d.id = configured_id FOR UPDATE;
     END IF;
 
     UPDATE outbox._destination d SET

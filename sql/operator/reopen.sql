@@ -8,6 +8,9 @@ DECLARE
     reopened bigint[];
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
+    -- Calls take turns, so that each sees the twins that the one before has reopened.
+    PERFORM FROM outbox._destination WHERE id IN (SELECT destination_id FROM outbox._state WHERE id = ANY (ids))
+    ORDER BY id FOR NO KEY UPDATE;
     locked := outbox._lock_blocked(ids);
     -- Of several that share an idempotency key, the oldest is reopened and becomes the twin of the others.
     reopened := CASE WHEN force THEN locked ELSE ARRAY(
@@ -15,8 +18,9 @@ BEGIN
         GROUP BY destination, idempotency_key, CASE WHEN idempotency_key IS NULL THEN id END) END;
 
     PERFORM outbox._let_go(reopened);
-    UPDATE outbox._state
-    SET status = 'open', attempts = 0, expiries = 0, postponements = 0, next_attempt_at = clock_timestamp(),
+    UPDATE outbox._state s
+    SET status = 'open', attempts = 0, expiries = 0, postponements = 0,
+        next_attempt_at = greatest(clock_timestamp(), (SELECT not_before FROM outbox._message m WHERE m.id = s.id)),
         first_postponed_at = CASE WHEN restart_wait IS NOT TRUE THEN first_postponed_at END,
         blocked_at = NULL, blocked_cause = NULL, unreported = false
     WHERE id = ANY (reopened);

@@ -8,13 +8,19 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION outbox._require IS 'Private. Refuses NULL.';
 
-CREATE FUNCTION outbox._require_text(argument text, value text, most_bytes int) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION outbox._check_size(argument text, value text, most_bytes int) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM outbox._require(argument, value);
     IF octet_length(value) > most_bytes THEN
         RAISE program_limit_exceeded USING MESSAGE =
             format('%s is %s bytes; the limit is %s bytes', argument, octet_length(value), most_bytes);
-    ELSIF btrim(value) = '' THEN
+    END IF;
+END $$;
+COMMENT ON FUNCTION outbox._check_size IS 'Private. Refuses overlong text; NULL passes.';
+
+CREATE FUNCTION outbox._require_text(argument text, value text, most_bytes int) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM outbox._require(argument, value), outbox._check_size(argument, value, most_bytes);
+    IF btrim(value) = '' THEN
         RAISE invalid_parameter_value USING MESSAGE = format('%s must not be empty', argument);
     END IF;
 END $$;

@@ -24,6 +24,9 @@ CREATE FUNCTION outbox._wake(destination_id int) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'outbox_wake';
 COMMENT ON FUNCTION outbox._wake IS 'Private. Wakes the waiting workers when this transaction ends.';
 
+-- Takes the library's shared memory now, so that a server with none to spare fails here and not in an enqueue.
+SELECT outbox._wake(0);
+
 CREATE FUNCTION outbox._forget() RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'outbox_forget';
 COMMENT ON FUNCTION outbox._forget IS 'Private. Makes every backend drop its cached settings and scan positions.';

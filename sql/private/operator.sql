@@ -1,7 +1,7 @@
 CREATE FUNCTION outbox._check_action(ids bigint[], reason text, actor text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM outbox._require_read_committed(), outbox._require('ids', ids),
-            outbox._require_text('reason', reason, 4096), outbox._require_text('actor', coalesce(nullif(actor, ''), '-'), 1024);
+            outbox._require_text('reason', reason, 4096), outbox._check_size('actor', actor, 1024);
 END $$;
 COMMENT ON FUNCTION outbox._check_action IS 'Private. Checks the arguments that every action on entries has.';
 

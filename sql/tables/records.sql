@@ -13,7 +13,8 @@ CREATE INDEX _audit_entry ON outbox._audit (entry_id);
 
 CREATE TABLE outbox._inbox (
     digest bytea PRIMARY KEY,
-    expires_at timestamptz NOT NULL
+    expires_at timestamptz NOT NULL,
+    consumer text NOT NULL  -- so that one consumer's rows can be told apart
 );
 COMMENT ON TABLE outbox._inbox IS 'Private. The messages that consumers have received.';
 CREATE INDEX _inbox_age ON outbox._inbox (expires_at);
@@ -21,6 +22,7 @@ CREATE INDEX _inbox_age ON outbox._inbox (expires_at);
 CREATE TABLE outbox._request (
     digest bytea PRIMARY KEY,
     expires_at timestamptz NOT NULL,
+    scope text NOT NULL,
     fingerprint text,
     response jsonb  -- NULL until finish_request
 );

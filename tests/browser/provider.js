@@ -11,7 +11,7 @@ new Provider(`http://127.0.0.1:${port}`, {
   cookies: { keys: [randomUUID()] },
   clients: [
     { client_id: "console", token_endpoint_auth_method: "none", redirect_uris: [redirect] },
-    ...["script", "short-lived"].map((client_id) => ({
+    ...["script", "short-lived", "foreign"].map((client_id) => ({
       client_id,
       client_secret: "secret",
       grant_types: ["client_credentials"],
@@ -19,6 +19,9 @@ new Provider(`http://127.0.0.1:${port}`, {
     })),
   ],
   ttl: { ClientCredentials: (_context, _token, client) => (client.clientId === "short-lived" ? 1 : 600) },
+  formats: {
+    customizers: { jwt: (_context, token, { payload }) => token.clientId === "foreign" && (payload.iss = "urn:other") },
+  },
   features: {
     clientCredentials: { enabled: true },
     resourceIndicators: {

@@ -7,7 +7,7 @@ use pgrx::Spi;
 
 use crate::bookmark::Bookmark;
 use crate::destination::Destination;
-use crate::error::invalid;
+use crate::error::{invalid, too_large};
 use crate::lane::Lanes;
 use crate::leases::{self, Leases};
 use crate::message::Messages;
@@ -45,7 +45,7 @@ impl Request<'_> {
             invalid("lease must be more than 0 and at most 1 hour".into());
         }
         if self.worker.is_some_and(|worker| worker.len() > 255) {
-            invalid("worker must be at most 255 bytes".into());
+            too_large("worker is over the limit of 255 bytes".into());
         }
     }
 }
@@ -63,7 +63,7 @@ pub fn claim(request: &Request, result: Rows) {
     let deadline = scan_deadline();
     let destination = Destination::read(request.destination);
     shared::note_poll(destination.id);
-    if destination.paused {
+    if destination.paused || ready::is_unused() {
         return;
     }
     let (ready, lanes, messages) = (Table::write(ready::TABLE), Lanes::write(destination.id), Messages::table());
@@ -87,7 +87,7 @@ pub fn claim(request: &Request, result: Rows) {
 
     // Lanes come in the order they fell due. Looking at more than fit lets the oldest entries win.
     let limit = request.max_entries.max(64) as usize;
-    let (due, _) = lanes.due(&snapshot, &mut mark, limit, |lane| !leases.lanes.contains(&lane.lane));
+    let (due, _) = lanes.due(&snapshot, &mut mark, limit, |lane| !lane.contended && !leases.lanes.contains(&lane.lane));
     let lease_id = uuid::Uuid::now_v7().into_bytes();
     let batch = Batch::new(request, lease_id, Messages::new(&messages), result);
     let mut scan = ReadyScan::new(&ready, &snapshot, destination.id, mark.ready, deadline);

@@ -13,15 +13,16 @@ impl Call {
         Call(info)
     }
 
-    /// The arguments in the order of the SQL declaration, each with its real type.
+    /// The arguments in the order of the SQL declaration, each with its real type. Any that an
+    /// upgrade has added since this backend loaded the library must be NULL.
     pub fn arguments<const N: usize>(&self) -> [Value<'_>; N] {
         // SAFETY: the call info is live, only existing arguments are read, and the call's
         // expression gives their types (none if there is no expression, so that reading fails).
         unsafe {
-            if (*self.0).nargs as usize != N {
-                crate::error::mismatch(format!("a function got {} arguments in place of {N}", (*self.0).nargs));
+            let arguments = (*self.0).args.as_slice((*self.0).nargs as usize);
+            if arguments.get(N..).is_none_or(|added| added.iter().any(|argument| !argument.isnull)) {
+                crate::error::mismatch(format!("a function got {} arguments in place of {N}", arguments.len()));
             }
-            let arguments = (*self.0).args.as_slice(N);
             std::array::from_fn(|n| {
                 let type_oid = pg_sys::get_fn_expr_argtype((*self.0).flinfo, n as i32);
                 Value::new((!arguments[n].isnull).then_some(arguments[n].value), type_oid)

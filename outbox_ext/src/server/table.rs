@@ -2,6 +2,7 @@
 //!
 //! Every index is maintained, including any that an administrator adds. Triggers do not fire.
 
+use std::borrow::Cow;
 use std::ffi::CStr;
 use std::ptr::null_mut;
 
@@ -9,7 +10,7 @@ use pgrx::pg_sys::{self, TM_Result};
 
 use super::index;
 use super::session::{next_command, relation};
-use super::value::{Value, spread};
+use super::value::{NULL, Value, spread};
 
 /// Where a row version lies.
 #[derive(Clone, Copy)]
@@ -52,12 +53,17 @@ impl Table {
         }
     }
 
+    /// Columns that an upgrade has added since this backend loaded the library stay NULL.
     fn fill(&self, row: &[Value]) {
         // SAFETY: the slot's arrays were made for this descriptor. The slot is read only before the
         // calling method returns, while `row` is still alive.
         unsafe {
             pg_sys::ExecClearTuple(self.slot);
-            spread(row, (*self.relation).rd_att, (*self.slot).tts_values, (*self.slot).tts_isnull);
+            let (mut row, columns) = (Cow::Borrowed(row), (*(*self.relation).rd_att).natts as usize);
+            if row.len() < columns {
+                row.to_mut().resize(columns, NULL);
+            }
+            spread(&row, (*self.relation).rd_att, (*self.slot).tts_values, (*self.slot).tts_isnull);
             pg_sys::ExecStoreVirtualTuple(self.slot);
         }
     }

@@ -97,12 +97,12 @@ async fn stats(State(admin): Shared, caller: Caller) -> Answer {
 
 async fn activity(State(admin): Shared, caller: Caller) -> Answer {
     caller.require(READ)?;
-    answer(admin.database.objects("SELECT * FROM outbox.activity", &[]).await?)
+    answer(admin.database.activity().await?)
 }
 
-async fn blocked(State(admin): Shared, caller: Caller, parameters: Parameters) -> Answer {
+async fn blocked(State(admin): Shared, caller: Caller, filter: Result<Query<Filter>, QueryRejection>) -> Answer {
     caller.require(READ)?;
-    let filter = Filter { status: Some("blocked".into()), ..listing(parameters)?.0 };
+    let filter = filter?.0.only_blocked().map_err(|error| Problem::bad_request(error.to_string()))?;
     answer(admin.database.blocked_groups(&filter).await?)
 }
 
@@ -122,7 +122,10 @@ async fn entry(State(admin): Shared, caller: Caller, id: Result<Path<i64>, PathR
 
 async fn audit(State(admin): Shared, caller: Caller, parameters: Parameters) -> Answer {
     caller.require(READ)?;
-    let (_, before, limit) = listing(parameters)?;
+    let (filter, before, limit) = listing(parameters)?;
+    if filter != Filter::default() {
+        return Err(Problem::bad_request("the audit trail takes only before and limit"));
+    }
     answer(admin.database.audit(before, limit).await?)
 }
 

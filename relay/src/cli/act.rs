@@ -9,7 +9,7 @@ use super::output::{Output, table};
 use crate::database::Database;
 use crate::database::operator::{Action, Filter, Verb, count_outcomes};
 
-/// Entries in one transaction. Each part is final, so an interrupted command can be run again.
+/// Entries in one transaction. Each part is final.
 const PART: usize = 1000;
 const MOST_LISTED: usize = 20;
 

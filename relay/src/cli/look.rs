@@ -16,8 +16,8 @@ pub async fn status(database: &Database, out: Output) -> Result<bool> {
     Ok(true)
 }
 
-pub async fn blocked(database: &Database, out: Output, mut filter: Filter, list: Option<u32>) -> Result<bool> {
-    filter.status = Some("blocked".into());
+pub async fn blocked(database: &Database, out: Output, filter: Filter, list: Option<u32>) -> Result<bool> {
+    let filter = filter.only_blocked()?;
     let (rows, columns) = match list {
         Some(limit) => (
             database.search(&filter, None, limit.into()).await?,

@@ -18,6 +18,8 @@ use output::Output;
 
 /// The command worked, but something wants a look: an entry was passed over, or a check failed.
 const ATTENTION: u8 = 3;
+/// A search may read every entry, and a person can press Ctrl-C.
+const LONGEST_STATEMENT: Duration = Duration::from_secs(3600);
 
 /// Delivers the entries of the outbox extension to Kafka and HTTP, and helps when it cannot.
 #[derive(Parser)]
@@ -86,7 +88,7 @@ enum Command {
         #[command(flatten)]
         selection: act::Selection,
     },
-    /// Remove the payloads and headers of entries, and discard the unsent
+    /// Remove the payloads, headers and last failures of entries, and discard the unsent
     Erase(act::Selection),
     /// Stop delivering to a destination; enqueue goes on
     Pause(act::Pausing),
@@ -121,13 +123,14 @@ impl Cli {
                 clap_complete::generate(*shell, &mut Cli::command(), "outbox-relay", &mut std::io::stdout());
                 return Ok(ExitCode::SUCCESS);
             }
+            Command::Run(_) if json => anyhow::bail!("run has no --json; for its log, use --log-format json"),
             Command::Run(flags) => std::mem::take(flags),
             Command::Doctor { kafka, .. } => RunFlags { kafka: std::mem::take(kafka), ..Default::default() },
             _ => RunFlags::default(),
         };
         let (config, out) = (Config::load(common, flags)?, Output { json });
-        // Looking works on a standby too. A bulk action may take long.
-        let open = |connector| Database::new(connector, 1, Duration::from_secs(3600));
+        // Looking works on a standby too.
+        let open = |connector| Database::new(connector, 1, LONGEST_STATEMENT);
         let reader = || database::connector(&config).map(open);
         let writer = || database::connector(&config).map(|connector| open(connector.writable()));
 

@@ -15,7 +15,7 @@ use super::{Secret, check_duration};
 #[serde(deny_unknown_fields, default)]
 pub struct Destination {
     batch_size: Option<usize>,
-    pub max_in_flight: ByteSize,
+    pub max_in_flight_bytes: ByteSize,
     pub cloudevents_source: Option<String>,
     pub(super) kafka: Option<Kafka>,
     http: Option<Http>,
@@ -25,7 +25,7 @@ impl Default for Destination {
     fn default() -> Self {
         Destination {
             batch_size: None,
-            max_in_flight: ByteSize::mib(16),
+            max_in_flight_bytes: ByteSize::mib(16),
             cloudevents_source: None,
             kafka: None,
             http: None,
@@ -59,7 +59,7 @@ impl Destination {
     pub(super) fn check(&self) -> Result<()> {
         ensure!((1..=100_000).contains(&self.batch_size()), "batch_size must be between 1 and 100000");
         let range = ByteSize::kib(64)..=ByteSize::gib(4);
-        ensure!(range.contains(&self.max_in_flight), "max_in_flight must be between 64 KiB and 4 GiB");
+        ensure!(range.contains(&self.max_in_flight_bytes), "max_in_flight_bytes must be between 64 KiB and 4 GiB");
         ensure!(self.cloudevents_source.as_deref() != Some(""), "cloudevents_source must not be empty");
         match self.target()? {
             Target::Kafka(kafka) => {

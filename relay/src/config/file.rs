@@ -15,11 +15,19 @@ pub fn read(path: &Path) -> Result<Config> {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let (line, column) =
             (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or("").chars().count() + 1);
-        anyhow!("{}, line {line}, column {column}: {setting}{}", path.display(), error.message())
+        anyhow!("{}, line {line}, column {column}: {setting}{}", path.display(), without_value(error.message()))
     };
     let document = toml::Deserializer::parse(&text).map_err(|error| explain("not valid TOML: ".into(), error))?;
     serde_path_to_error::deserialize(document)
         .map_err(|error| explain(format!("{}: ", error.path()), error.into_inner()))
+}
+
+/// serde quotes a string that stands where something else belongs.
+fn without_value(message: &str) -> String {
+    match (message.split_once("string \""), message.rsplit_once("\", expected")) {
+        (Some((before, _)), Some((_, after))) => format!("{before}a string, expected{after}"),
+        _ => message.into(),
+    }
 }
 
 /// A small UTF-8 file, without its byte-order mark.

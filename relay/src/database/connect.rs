@@ -82,6 +82,9 @@ fn tls(options: &mut Options) -> Result<(SslMode, MakeTlsConnector)> {
         "verify-ca" | "verify-full" => (SslMode::Require, true),
         _ => bail!("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"),
     };
+    // Anybody can get a certificate from a public authority, so only the host name proves something.
+    ensure!(name == "verify-full" || !system_roots, "sslrootcert=system needs sslmode=verify-full");
+    ensure!(name != "verify-ca" || root.is_some(), "sslmode=verify-ca needs sslrootcert");
 
     let mut builder = SslConnector::builder(SslMethod::tls_client())?;
     builder.set_verify(if verify { SslVerifyMode::PEER } else { SslVerifyMode::NONE });

@@ -7,8 +7,8 @@ mod conninfo;
 pub mod operator;
 pub mod worker;
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -37,7 +37,7 @@ pub struct Database {
     idle: Mutex<Vec<connect::Connection>>,
     /// The server's default isolation is stricter than the outbox allows, so each statement needs a BEGIN.
     needs_begin: AtomicBool,
-    failure: Mutex<Option<String>>,
+    failure: Arc<Mutex<Option<String>>>,
 }
 
 impl Database {
@@ -48,7 +48,15 @@ impl Database {
             turns: Semaphore::new(connections),
             idle: Mutex::default(),
             needs_begin: AtomicBool::new(false),
-            failure: Mutex::new(Some("not connected yet".into())),
+            failure: Arc::new(Mutex::new(Some("not connected yet".into()))),
+        }
+    }
+
+    /// More connections to the same server, for statements that take `longer`. The two share their [`failure`](Self::failure).
+    pub fn beside(&self, connections: usize, longer: Duration) -> Self {
+        Database {
+            failure: self.failure.clone(),
+            ..Self::new(self.connector.clone(), connections, self.timeout + longer)
         }
     }
 

@@ -61,6 +61,14 @@ const SUMMARY: &str = "id, message_id, destination, topic, key, type, idempotenc
                        done_at, blocked_at, blocked_cause, last_failure";
 
 impl Filter {
+    pub fn only_blocked(self) -> Result<Self> {
+        anyhow::ensure!(
+            self.status.as_deref().is_none_or(|status| status == "blocked"),
+            "status can only be blocked here"
+        );
+        Ok(Filter { status: Some("blocked".into()), ..self })
+    }
+
     /// `FROM ... WHERE ...`, with the values as `$1`. The planner sees them, and drops the unset ones.
     fn clause(&self) -> String {
         let source =
@@ -153,6 +161,10 @@ impl Database {
                      round(extract(epoch FROM oldest_pending_age), 3) AS oldest_pending_age_seconds, paused \
                    FROM outbox.stats ORDER BY destination";
         self.objects(sql, &[]).await
+    }
+
+    pub async fn activity(&self) -> Result<Vec<Value>> {
+        self.objects("SELECT * FROM outbox.activity", &[]).await
     }
 
     pub async fn blocked_groups(&self, filter: &Filter) -> Result<Vec<Value>> {

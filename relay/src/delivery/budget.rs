@@ -39,8 +39,9 @@ impl Budget {
         _ = self.room.subscribe().wait_for(|room| room.suffices()).await;
     }
 
-    /// Takes the place of one key until the result is dropped.
+    /// Takes the place of one key until the result is dropped. However large, one key leaves room for others.
     pub fn take(&self, bytes: usize) -> Share {
+        let bytes = bytes.min(2 * self.bytes_per_claim);
         change(&self.room, -1, -(bytes as isize));
         Share { room: self.room.clone(), bytes: bytes as isize }
     }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::budget::Share;
 use super::lease::Holding;
-use super::outage::Blame;
+use super::outage::{Blame, LONGEST_DEFERRAL};
 use super::settle::Ledger;
 use crate::database::worker::Setback;
 use crate::sink::{Entry, Failure, FailureKind};
@@ -15,6 +15,12 @@ pub async fn send(holding: &Holding, ledger: &Ledger, entries: Vec<Entry>, _shar
     // The first goes alone, so a run starts only on a topic and a broker that have just worked.
     let (mut confirmed_any, mut runs_work) = (false, true);
     while let [entry, later @ ..] = rest {
+        let Ok(_retrying) = courier.stalls.admit(entry.id) else {
+            ledger.defer(entry.id, None, LONGEST_DEFERRAL);
+            rest = later;
+            break;
+        };
+        let turn = courier.sink.turn(&courier.relay.stopping).await;
         let started = Instant::now();
         if started >= holding.valid_until() || courier.relay.stopping.is_cancelled() {
             break;
@@ -26,6 +32,7 @@ pub async fn send(holding: &Holding, ledger: &Ledger, entries: Vec<Entry>, _shar
             0 => match courier.sink.send(entry).await {
                 Ok(()) => 1,
                 Err(failure) => {
+                    drop(turn);
                     rest = later;
                     if report(holding, ledger, entry, started, failure, !later.is_empty()).await {
                         continue;
@@ -38,6 +45,7 @@ pub async fn send(holding: &Holding, ledger: &Ledger, entries: Vec<Entry>, _shar
         if confirmed > 0 {
             confirmed_any = true;
             courier.outage.succeeded(started);
+            courier.stalls.got_through(entry.id);
             courier.metrics.delivered(&rest[..confirmed]);
             ledger.done(&rest[..confirmed]);
             rest = &rest[confirmed..];
@@ -56,9 +64,16 @@ async fn report(
     has_later: bool,
 ) -> bool {
     let courier = &holding.courier;
+    if failure.kind == FailureKind::Stalled {
+        courier.stalls.note(entry.id, &courier.name, &failure.reason);
+    }
     if let Blame::Destination(delay) = courier.outage.failed(entry.id, started, &failure) {
         courier.metrics.attempted("outage");
-        ledger.defer(entry.id, failure.reason, delay.max(failure.retry_after.unwrap_or_default().min(delay * 12)));
+        ledger.defer(
+            entry.id,
+            Some(failure.reason),
+            delay.max(failure.retry_after.unwrap_or_default().min(delay * 12)),
+        );
         return false;
     }
     let (verb, outcome) = match failure.kind {

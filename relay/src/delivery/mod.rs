@@ -7,6 +7,7 @@ mod key;
 mod lease;
 mod outage;
 mod settle;
+mod stalls;
 pub mod upkeep;
 mod waiter;
 
@@ -49,6 +50,7 @@ pub struct Courier {
     batch_size: usize,
     budget: Budget,
     outage: Outage,
+    stalls: stalls::Stalls,
     pub metrics: DestinationMetrics,
 }
 
@@ -59,8 +61,9 @@ impl Courier {
             relay: relay.clone(),
             sink: Sink::new(name, config)?,
             batch_size: config.batch_size(),
-            budget: Budget::new(config.most_keys(), config.max_in_flight.as_u64() as usize),
+            budget: Budget::new(config.most_keys(), config.max_in_flight_bytes.as_u64() as usize),
             outage: Outage::new(name),
+            stalls: Default::default(),
             metrics: relay.metrics.destination(name),
         })
     }

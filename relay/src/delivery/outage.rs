@@ -13,7 +13,9 @@ const DOUBTS_IN_AN_OUTAGE: usize = 8;
 const FIRST_PROBE_SIZE: usize = 8;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-const LONGEST_DEFERRAL: Duration = Duration::from_secs(5);
+pub const LONGEST_DEFERRAL: Duration = Duration::from_secs(5);
+/// Failures with no answer in between are reported as an outage after this long, however few keys there are.
+const UNANSWERED_TOO_LONG: Duration = Duration::from_secs(3);
 const MOST_REMEMBERED: usize = 10_000;
 
 /// The last try of an entry in doubt.
@@ -24,9 +26,18 @@ struct Doubt {
     ended: Instant,
 }
 
-struct Down {
+/// The failures since the last answer.
+struct Silence {
     since: Instant,
     reason: String,
+    reported: bool,
+    /// With no failure until then, nothing is left to try: another relay or an operator has dealt with it.
+    stale_at: Instant,
+}
+
+/// While this is set, claims are probes.
+struct Down {
+    since: Instant,
     /// Nothing answered at all, so larger probes would tell us no more.
     certain: bool,
     probes: u32,
@@ -39,6 +50,7 @@ struct State {
     /// The entries that have gone unanswered since the last answer, up to `DOUBTS_IN_AN_OUTAGE`.
     unanswered: Vec<i64>,
     doubts: HashMap<i64, Doubt>,
+    silence: Option<Silence>,
     down: Option<Down>,
 }
 
@@ -60,7 +72,9 @@ impl Outage {
     }
 
     pub fn reason(&self) -> Option<String> {
-        self.state.lock().unwrap().down.as_ref().map(|down| down.reason.clone())
+        let state = self.state.lock().unwrap();
+        let silence = state.silence.as_ref()?;
+        (silence.reported && Instant::now() < silence.stale_at).then(|| silence.reason.clone())
     }
 
     pub fn succeeded(&self, started: Instant) {
@@ -71,19 +85,34 @@ impl Outage {
 
     fn answered(&self, state: &mut State) {
         state.unanswered.clear();
-        if let Some(down) = state.down.take() {
-            tracing::info!(
-                destination = self.destination,
-                seconds = down.since.elapsed().as_secs(),
-                "the outage is over"
-            );
+        if let Some(silence) = state.silence.take().filter(|silence| silence.reported) {
+            let seconds = silence.since.elapsed().as_secs();
+            tracing::info!(destination = self.destination, seconds, "the outage is over");
+        }
+        if state.down.take().is_some() {
             self.ended.notify_waiters();
         }
+    }
+
+    fn note_silence(&self, state: &mut State, started: Instant, reason: &str) {
+        let now = Instant::now();
+        let earlier = state.silence.take().filter(|silence| started < silence.stale_at);
+        let (since, was_reported) = earlier.map_or((now, false), |silence| (silence.since, silence.reported));
+        let reported = was_reported || state.down.is_some() || now - since >= UNANSWERED_TOO_LONG;
+        if reported && !was_reported {
+            tracing::warn!(destination = self.destination, reason, "outage; entries wait at no cost");
+        }
+        let stale_at = now + 3 * LONGEST_DEFERRAL + (now - started);
+        state.silence = Some(Silence { since, reason: reason.into(), reported, stale_at });
     }
 
     pub fn failed(&self, id: i64, started: Instant, failure: &Failure) -> Blame {
         let (mut state, now) = (self.state.lock().unwrap(), Instant::now());
         let certain = failure.kind == FailureKind::Outage;
+        if failure.kind == FailureKind::Stalled {
+            self.note_silence(&mut state, started, &failure.reason);
+            return Blame::Destination((now - started).clamp(2 * SHORTEST_PAUSE, LONGEST_DEFERRAL));
+        }
         if !certain && failure.kind != FailureKind::Doubtful {
             self.answered(&mut state);
             return Blame::Entry;
@@ -103,15 +132,9 @@ impl Outage {
             state.unanswered.push(id);
         }
         if certain || state.unanswered.len() == DOUBTS_IN_AN_OUTAGE {
-            let (since, probes) = state.down.as_ref().map_or((now, 0), |down| (down.since, down.probes));
-            if state.down.replace(Down { since, reason: failure.reason.clone(), certain, probes }).is_none() {
-                tracing::warn!(
-                    destination = self.destination,
-                    reason = failure.reason,
-                    "outage; entries wait at no cost"
-                );
-            }
+            state.down.get_or_insert(Down { since: now, certain, probes: 0 }).certain = certain;
         }
+        self.note_silence(&mut state, started, &failure.reason);
         // Longer than the pause between probes, so that the next probe tries other keys.
         let lasted = now - state.down.as_ref().map_or(since, |down| down.since.min(since));
         Blame::Destination(lasted.clamp(2 * SHORTEST_PAUSE, LONGEST_DEFERRAL))

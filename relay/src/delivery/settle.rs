@@ -22,7 +22,7 @@ struct Outcomes {
     setbacks: Vec<Setback>,
     /// Keys that go on if their blocked entry is passed.
     asking: HashMap<i64, oneshot::Sender<()>>,
-    deferred: HashMap<String, (Duration, Vec<i64>)>,
+    deferred: HashMap<Option<String>, (Duration, Vec<i64>)>,
     unsent: Vec<i64>,
     /// Set when sending has ended: whether every entry has an outcome.
     closed: Option<bool>,
@@ -43,7 +43,7 @@ impl Ledger {
         self.outcomes.lock().unwrap().unsent.extend(entries.iter().map(|entry| entry.id));
     }
 
-    pub fn defer(&self, id: i64, reason: String, delay: Duration) {
+    pub fn defer(&self, id: i64, reason: Option<String>, delay: Duration) {
         self.outcomes.lock().unwrap().deferred.entry(reason).or_insert((delay, Vec::new())).1.push(id);
     }
 
@@ -106,7 +106,7 @@ impl Outcomes {
             }
         }
         for (reason, (delay, ids)) in &self.deferred {
-            database.defer(lease_id, *delay, Some(ids), Some(reason)).await?;
+            database.defer(lease_id, *delay, Some(ids), reason.as_deref()).await?;
         }
         if self.closed == Some(false) {
             database.defer(lease_id, Duration::ZERO, None, None).await?;

@@ -4,14 +4,13 @@
 //! covers, a new call starts for all the idle ones; older calls run out and are not renewed.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::database::{Connector, Database};
+use crate::database::Database;
 
 const CONNECTIONS: usize = 3;
 /// Also the longest that a prepared transaction's commit goes unnoticed.
@@ -23,15 +22,13 @@ type Request = (String, oneshot::Sender<()>);
 
 pub struct Waiter {
     requests: mpsc::UnboundedSender<Request>,
-    database: Arc<Database>,
 }
 
 impl Waiter {
-    pub fn start(connector: Connector, database_timeout: Duration) -> Self {
-        let database = Arc::new(Database::new(connector, CONNECTIONS, database_timeout + TIMEOUT));
+    pub fn start(database: &Database) -> Self {
         let (requests, incoming) = mpsc::unbounded_channel();
-        tokio::spawn(serve(database.clone(), incoming));
-        Waiter { requests, database }
+        tokio::spawn(serve(database.beside(CONNECTIONS, TIMEOUT), incoming));
+        Waiter { requests }
     }
 
     /// Returns when the destination may have work, or when waiting failed: the claim then says why.
@@ -40,13 +37,9 @@ impl Waiter {
         _ = self.requests.send((destination.into(), wake));
         _ = woken.await;
     }
-
-    pub fn failure(&self) -> Option<String> {
-        self.database.failure()
-    }
 }
 
-async fn serve(database: Arc<Database>, mut incoming: mpsc::UnboundedReceiver<Request>) {
+async fn serve(database: Database, mut incoming: mpsc::UnboundedReceiver<Request>) {
     let mut idle = HashMap::<String, oneshot::Sender<()>>::new();
     let mut covering = HashMap::<String, usize>::new();
     let mut calls = FuturesUnordered::new();

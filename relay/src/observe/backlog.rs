@@ -9,8 +9,9 @@ use crate::database::Database;
 
 /// How long a scrape waits for fresh numbers before it takes the last ones.
 const PATIENCE: Duration = Duration::from_millis(300);
-/// Counting takes at most one part in this many of the time.
+/// After a count, the next waits this many times as long as it took.
 const REST: u32 = 20;
+const LONGEST_REST: Duration = Duration::from_secs(60);
 
 pub struct Backlog {
     database: Database,
@@ -23,7 +24,7 @@ impl Backlog {
         Backlog { database, stats: Mutex::default(), next_count: Arc::new(Instant::now().into()) }
     }
 
-    /// The rows of `outbox.stats`; none while the database is out of reach.
+    /// The rows of `outbox.stats`; none if the last count failed.
     pub async fn recent(self: &Arc<Self>) -> Vec<Value> {
         if let Ok(mut next_count) = self.next_count.clone().try_lock_owned()
             && *next_count <= Instant::now()
@@ -32,9 +33,11 @@ impl Backlog {
             let count = tokio::spawn(async move {
                 let started = Instant::now();
                 let stats = backlog.database.stats().await;
-                let took = if stats.is_ok() { started.elapsed() } else { Duration::ZERO };
+                if let Err(error) = &stats {
+                    tracing::warn!(error = format!("{error:#}"), "cannot count the backlog");
+                }
                 *backlog.stats.lock().unwrap() = stats.unwrap_or_default();
-                *next_count = Instant::now() + (took * REST).min(Duration::from_secs(60));
+                *next_count = Instant::now() + (started.elapsed() * REST).min(LONGEST_REST);
             });
             _ = tokio::time::timeout(PATIENCE, count).await;
         }

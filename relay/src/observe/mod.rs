@@ -31,12 +31,8 @@ pub fn routes(observed: Observed) -> Router {
         .with_state(Arc::new(observed))
 }
 
-fn database_failure(relay: &Relay) -> Option<String> {
-    relay.database.failure().or_else(|| relay.waiter.failure())
-}
-
 async fn ready(State(observed): State<Arc<Observed>>) -> impl IntoResponse {
-    let database = database_failure(&observed.relay);
+    let database = observed.relay.database.failure();
     let destinations: Vec<_> = observed.couriers.iter().map(|courier| (&courier.name, courier.failure())).collect();
     let ready = database.is_none()
         && destinations.iter().all(|(_, failure)| failure.is_none())
@@ -52,7 +48,7 @@ async fn ready(State(observed): State<Arc<Observed>>) -> impl IntoResponse {
 async fn metrics(State(observed): State<Arc<Observed>>) -> impl IntoResponse {
     let metrics = &observed.relay.metrics;
     let stats = observed.backlog.recent().await;
-    let database_up = database_failure(&observed.relay).is_none();
+    let database_up = observed.relay.database.failure().is_none();
     for courier in &observed.couriers {
         courier.metrics.set_health(database_up, courier.failure().is_some());
     }

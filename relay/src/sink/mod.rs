@@ -8,6 +8,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
+use tokio::sync::SemaphorePermit;
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use crate::config::{Destination, Target};
@@ -69,6 +71,8 @@ pub struct Failure {
 pub enum FailureKind {
     /// The destination is out of reach. No fault of the entry.
     Outage,
+    /// The part of the destination that this key goes to is out of reach. No fault of the entry.
+    Stalled,
     /// An outage, unless other keys are getting through.
     Doubtful,
     NotYet,
@@ -98,6 +102,14 @@ impl Sink {
             Target::Http(http) => {
                 http::HttpSink::new(http, source).map(Sink::Http).context(format!("destinations.{name}.http"))
             }
+        }
+    }
+
+    /// Waits until the sink may send, or the relay stops. Keep the result while sending.
+    pub async fn turn(&self, stopping: &CancellationToken) -> Option<SemaphorePermit<'_>> {
+        match self {
+            Sink::Kafka(_) => None,
+            Sink::Http(sink) => Box::pin(stopping.run_until_cancelled(sink.turn())).await.flatten(),
         }
     }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Db, Kafka, Postgres, Process, eventually, free_port, java, scratch};
 
 /// The table that Debezium's manual describes.
-pub const DEBEZIUM_TABLE: &str = "CREATE TABLE outboxevent (
+const DEBEZIUM_TABLE: &str = "CREATE TABLE outboxevent (
     id uuid PRIMARY KEY, aggregatetype varchar(255) NOT NULL, aggregateid varchar(255) NOT NULL,
     type varchar(255) NOT NULL, payload jsonb)";
 

@@ -1,80 +1,13 @@
-//! Throwaway PostgreSQL clusters. The system's own installation is never written to.
+//! Throwaway PostgreSQL clusters.
 
 use std::io::Write;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
 use nix::sys::signal::Signal;
-use nix::unistd::{Uid, User};
 
-use super::{Process, free_port, output, scratch};
-
-/// PostgreSQL refuses to run as root.
-fn server_user() -> Option<User> {
-    Uid::effective().is_root().then(|| User::from_name("nobody").unwrap().expect("no user nobody"))
-}
-
-/// A private copy of a PostgreSQL installation, with our extension added.
-pub struct Installation {
-    bin: PathBuf,
-    pub extension_folder: PathBuf,
-    pub major: u32,
-}
-
-impl Installation {
-    /// The one that `PG_CONFIG` names.
-    pub fn shared() -> Arc<Self> {
-        static SHARED: LazyLock<Arc<Installation>> = LazyLock::new(|| Installation::copy(&Installation::pg_config()));
-        SHARED.clone()
-    }
-
-    pub fn pg_config() -> String {
-        std::env::var("PG_CONFIG").unwrap_or("pg_config".into())
-    }
-
-    pub fn copy(pg_config: &str) -> Arc<Self> {
-        let ask = |option| output(Command::new(pg_config).arg(option)).trim().to_owned();
-        let major = ask("--version").split([' ', '.']).nth(1).unwrap().parse().unwrap();
-        // The server finds lib and share relative to its own real path: programs are copied, the rest linked.
-        let prefix = scratch("installation");
-        let [bin, lib, share] =
-            [("--bindir", "-rL"), ("--pkglibdir", "-rs"), ("--sharedir", "-rs")].map(|(option, how)| {
-                let (from, to) = (ask(option), prefix.join(ask(option).trim_start_matches('/')));
-                std::fs::create_dir_all(&to).unwrap();
-                output(Command::new("cp").args([how, "-n", &format!("{from}/.")]).arg(&to));
-                to
-            });
-        let built = super::target().join(format!("extension/{major}"));
-        assert!(built.exists(), "the extension is not built for PostgreSQL {major}; use the make targets");
-        let extension_folder = share.join("extension");
-        for (from, to) in [("lib/.", &lib), ("share/.", &extension_folder)] {
-            output(Command::new("cp").args(["-r", "--remove-destination"]).arg(built.join(from)).arg(to));
-        }
-        output(Command::new("chmod").args(["-R", "a+rX"]).arg(&prefix));
-        Arc::new(Installation { bin, extension_folder, major })
-    }
-
-    pub fn bin(&self) -> &Path {
-        &self.bin
-    }
-
-    /// One of its programs, or any other by its full path, run as the server's user.
-    pub fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(self.bin.join(program));
-        command
-            .env_clear()
-            .env("LC_ALL", "C.UTF-8")
-            .env("PATH", "/usr/bin:/bin")
-            .env("PGUSER", "postgres")
-            .current_dir("/");
-        if let Some(user) = server_user() {
-            command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
-        }
-        command
-    }
-}
+use super::installation::server_user;
+use super::{Installation, Process, free_port, output, scratch};
 
 pub struct Postgres {
     pub installation: Arc<Installation>,

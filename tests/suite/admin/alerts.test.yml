@@ -7,6 +7,7 @@ tests:
       - { series: 'outbox_oldest_pending_age_seconds{job="j",destination="d"}', values: '5x20' }
       - { series: 'outbox_outage{job="j",destination="d",instance="a"}', values: '0x20' }
       - { series: 'outbox_outage{job="j",destination="d",instance="b"}', values: '1x20' }
+      - { series: 'outbox_last_success_timestamp_seconds{job="j",destination="d",instance="a"}', values: '0+60x20' }
       - { series: 'outbox_database_up{job="j"}', values: '1x20' }
       - { series: 'outbox_housekeeping_last_success_timestamp_seconds{job="j"}', values: '0+60x20' }
     promql_expr_test:
@@ -29,7 +30,9 @@ tests:
     input_series:
       - { series: 'outbox_oldest_pending_age_seconds{job="j",destination="d"}', values: '0+60x80' }
       - { series: 'outbox_outage{job="j",destination="d"}', values: '1x80' }
+      - { series: 'outbox_last_success_timestamp_seconds{job="j",destination="d"}', values: '0x80' }
       - { series: 'outbox_database_up{job="j"}', values: '0x80' }
+      - { series: 'outbox_database_up{job="uncounted"}', values: '1x80' }
       - { series: 'outbox_housekeeping_last_success_timestamp_seconds{job="j"}', values: '0x80' }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -38,6 +41,7 @@ tests:
           - { labels: '{alertname="OutboxFallingBehind"}', value: 1 }
           - { labels: '{alertname="OutboxDestinationDown"}', value: 1 }
           - { labels: '{alertname="OutboxDatabaseDown"}', value: 1 }
+          - { labels: '{alertname="OutboxBacklogUnknown"}', value: 1 }
           - { labels: '{alertname="OutboxHousekeepingStopped"}', value: 1 }
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 100m

@@ -56,6 +56,7 @@ async fn only_valid_tokens_pass_also_after_the_keys_rotate() {
         (format!("{}.{claims}.{signature}", encode(r#"{"alg":"HS256"}"#)), "public keys"),
         (format!("{header}.{raised}.{signature}"), "InvalidSignature"),
         (token(&stage.provider, "script", "urn:other").await, "InvalidAudience"),
+        (token(&stage.provider, "foreign", AUDIENCE).await, "InvalidIssuer"),
         (token(&Provider::start(free_port(), &stage.api), "script", AUDIENCE).await, "key is unknown"),
     ] {
         let (status, answer) = stage.call(&bad, "/stats", Value::Null).await;
@@ -99,6 +100,9 @@ async fn payloads_need_their_scope_and_changes_are_audited_with_the_subject() {
         ("/erase", json!({ "filter": { "kye": "a" }, "reason": "misspelt" }), 422),
         ("/destinations/absent/pause", json!({ "reason": "test" }), 404),
         ("/entries?message_id=no", Value::Null, 400),
+        ("/audit?key=order-1", Value::Null, 400),
+        ("/blocked?limit=1", Value::Null, 400),
+        ("/blocked?status=done", Value::Null, 400),
         ("/entries/1", Value::Null, 404),
     ] {
         assert_eq!(stage.call(&admin, path, body).await.0, status, "{path}");

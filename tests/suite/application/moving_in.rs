@@ -26,6 +26,7 @@ async fn a_hand_written_table_is_adopted_in_order_and_given_back() {
     let adopt = |more| format!(r#"SELECT outbox.adopt('public."Old Outbox"', 'hand_written'{more})"#);
     assert_has(&owner.error(&adopt(", key_column => 'nope'")).await, "has no column nope; set key_column");
     assert_has(&owner.error(&adopt(", destination => 'nope'")).await, "42704");
+    assert_has(&db.error(&adopt("")).await, "42501 only its owner can adopt");
     owner.expect(&adopt(""), "2").await;
     assert_has(&owner.error(&adopt("")).await, "adopted already");
 
@@ -72,6 +73,14 @@ async fn our_records_match_debeziums_and_the_cut_over_keeps_order() {
     db.until_drained().await;
 
     let records = kafka.read(&topic);
+    let mut switched = std::collections::BTreeSet::new();
+    for record in &records {
+        if record.headers.contains_key("content-type") {
+            switched.insert(record.partition);
+        } else {
+            assert!(!switched.contains(&record.partition), "Debezium's {} came after one of ours", record.text());
+        }
+    }
     let of = |ours: bool| {
         let mut records: Vec<_> =
             records.iter().filter(|record| record.headers.contains_key("content-type") == ours).collect();
@@ -126,4 +135,20 @@ async fn the_gruelbox_recipe_keeps_order_schedules_and_blocks() {
     )
     .await;
     db.expect("SELECT pending FROM outbox.stats WHERE destination = 'gruelbox'", "3").await;
+}
+
+#[tokio::test]
+async fn a_partitioned_table_is_adopted_unless_sending_would_move_its_rows() {
+    let db = Db::new().await;
+    for (table, key) in [("by_number", "n"), ("by_sent", "sent")] {
+        db.sql(&format!(
+            "CREATE TABLE {table} (n int, body jsonb, sent timestamptz) PARTITION BY LIST ({key});
+             CREATE TABLE {table}_rest PARTITION OF {table} DEFAULT; INSERT INTO {table} VALUES (1, '1')"
+        ))
+        .await;
+    }
+    let mapping = "topic_prefix => 't', payload_column => 'body', sent_column => 'sent', order_column => 'n'";
+    assert_has(&db.error(&format!("SELECT outbox.adopt(source => 'by_sent', {mapping})")).await, "partition key");
+    db.sql(&format!("SELECT outbox.adopt('by_number', {mapping}); INSERT INTO by_number VALUES (2, '2')")).await;
+    db.expect("SELECT payload FROM outbox.entries ORDER BY id", "1 2").await;
 }

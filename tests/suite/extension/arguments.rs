@@ -47,6 +47,8 @@ async fn each_bad_argument_is_named() {
         ("claim(max_entries => 0)", "22023 max_entries"),
         ("claim(max_bytes => -1)", "22023 max_bytes"),
         ("claim(lease => '61 min')", "22023 lease"),
+        ("claim(worker => repeat('x', 256))", "54000 worker"),
+        ("begin_request('s', 'k', repeat('x', 4097))", "54000 fingerprint"),
         ("claim('nope')", "42704"),
         ("wait(timeout => '-1 s')", "22023 timeout"),
         ("wait('{NULL}')", "22004"),

@@ -97,3 +97,32 @@ async fn under_hold_the_key_waits_for_the_operator() {
         assert_eq!(db.drain().await, expected);
     }
 }
+
+#[tokio::test]
+async fn a_block_that_races_with_a_change_of_policy_follows_the_new_one() {
+    for (old, new, expected) in [("pass", "hold", &[][..]), ("hold", "pass", &[2])] {
+        let db = Db::new().await;
+        db.configure(&format!("on_blocked => '{old}'")).await;
+        db.enqueue("a a").await;
+        let (lease, operator, worker) = (db.claim("max_entries => 1").await, db.begin().await, db.session().await);
+        operator.configure(&format!("on_blocked => '{new}'")).await;
+        let block = format!("SELECT outbox.block({lease}, 1, 'no')");
+        tokio::join!(worker.expect(&block, "blocked"), async {
+            db.until_waiting_on("Lock").await;
+            operator.sql("COMMIT").await
+        });
+        db.claims("", expected).await;
+    }
+}
+
+#[tokio::test]
+async fn a_scheduled_entry_hides_no_older_one_and_keeps_its_time_through_a_block() {
+    let db = Db::new().await;
+    db.sql("SELECT outbox.enqueue('t', '1', not_before => now() + '1 day')").await;
+    db.sql("SELECT outbox.set_aside('{1}', 'check'); SELECT outbox.reopen('{1}', 'fine')").await;
+    db.claims("", &[]).await;
+    db.expect("SELECT pending, oldest_pending_age FROM outbox.stats", "1|").await;
+    db.enqueue("-").await;
+    db.sql("SELECT outbox.fail(lease_id, id, 'no', '1 day') FROM outbox.claim()").await;
+    db.expect("SELECT oldest_pending_age > '0' FROM outbox.stats", "t").await;
+}

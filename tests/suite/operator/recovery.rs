@@ -120,3 +120,28 @@ async fn looking_up_entries_reads_few_pages_however_many_are_done() {
         assert!(found >= 1.0 && hit + read < 100.0, "{rows}: {plan}");
     }
 }
+
+#[tokio::test]
+async fn two_operators_at_once_do_not_reopen_both_twins() {
+    let db = Db::new().await;
+    for _ in 0..2 {
+        db.sql(OPERATION).await;
+        db.block_all("no").await;
+    }
+    let (first, second) = (db.begin().await, db.session().await);
+    first.sql("SELECT outbox.reopen('{1}', 'mended')").await;
+    tokio::join!(second.expect("SELECT outcome FROM outbox.reopen('{2}', 'mended')", "has_twin"), async {
+        db.until_waiting_on("Lock").await;
+        first.sql("COMMIT").await
+    });
+}
+
+#[tokio::test]
+async fn an_operators_open_transaction_delays_only_its_own_keys() {
+    let db = Db::new().await;
+    db.enqueue_many("t", 101, "n").await;
+    db.sql(&format!("SELECT outbox.release({})", db.claim("max_entries => 101").await)).await;
+    let operator = db.begin().await;
+    operator.sql("SELECT outbox.discard(ARRAY(SELECT id FROM outbox.entries WHERE id <> 50), 'obsolete')").await;
+    db.claims("max_entries => 1", &[50]).await;
+}

@@ -51,3 +51,17 @@ async fn the_tables_stop_growing_under_steady_load() {
     }
     assert!(sizes[9] < sizes[4] * 11 / 10, "{sizes:?}");
 }
+
+#[tokio::test]
+async fn a_relay_removes_entries_while_it_is_busy_delivering() {
+    let (db, kafka) = (Db::new().await, Kafka::shared());
+    let topic = kafka.topic().await;
+    db.configure("retention => '0'").await;
+    let _relay = Relay::kafka(&db, &kafka.brokers).await;
+    eventually("retention to catch up with the writer", async || {
+        db.enqueue_many(&topic, 2000, "n").await;
+        let caught_up = "SELECT max(id) >= 100000 AND count(*) < max(id) / 4 FROM outbox.entries";
+        (db.sql(caught_up).await == "t").then_some(())
+    })
+    .await;
+}

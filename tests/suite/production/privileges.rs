@@ -6,7 +6,8 @@ use outbox_tests::harness::*;
 async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
     let db = Db::empty(Postgres::shared(), "").await;
     db.sql("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC; ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO PUBLIC").await;
-    db.sql("CREATE EXTENSION outbox").await;
+    db.sql("ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO PUBLIC; CREATE EXTENSION outbox").await;
+    db.expect("SELECT has_schema_privilege('outbox_worker', 'outbox', 'CREATE')", "f").await;
     for (role, expected) in [
         ("public", ""),
         ("outbox_monitor", "destinations stats"),

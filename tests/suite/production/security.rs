@@ -40,6 +40,8 @@ async fn postgres_over_tls_with_the_urls_that_psql_takes() {
             Some("certificate verify failed"),
         ),
         (url("localhost", "sslmode=verify-full"), Some("certificate verify failed")),
+        (url("localhost", "sslmode=verify-ca"), Some("needs sslrootcert")),
+        (url("localhost", "sslmode=require&sslrootcert=system"), Some("needs sslmode=verify-full")),
         (url("localhost", "sslmode=disable"), Some("no encryption")),
         (url("localhost", "").replace("%40", ""), Some("password authentication failed")),
     ] {

@@ -8,9 +8,13 @@ use crate::{assert_complete_and_ordered, of_calls};
 async fn everything_works_through_pgbouncer_in_transaction_mode() {
     let (db, port, folder) = (Db::new().await, free_port(), scratch("pgbouncer"));
     db.sql(&format!("ALTER DATABASE {} SET default_transaction_isolation = 'repeatable read'", db.name)).await;
+    // From 1.21 on, PgBouncer can carry prepared statements across connections. The relay must not need that.
+    let version = output(std::process::Command::new("/usr/sbin/pgbouncer").arg("--version"));
+    let minor: u32 = version.split('.').nth(1).unwrap().parse().unwrap();
+    let unprepared = if minor >= 21 { "max_prepared_statements = 0" } else { "" };
     let settings = format!(
         "[databases]\n* = host=127.0.0.1 port={} user=postgres\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
-         unix_socket_dir =\nauth_type = any\npool_mode = transaction\nserver_round_robin = 1\ndefault_pool_size = 5\n",
+         unix_socket_dir =\nauth_type = any\npool_mode = transaction\nserver_round_robin = 1\ndefault_pool_size = 5\n{unprepared}\n",
         Postgres::shared().port
     );
     std::fs::write(folder.join("pgbouncer.ini"), settings).unwrap();

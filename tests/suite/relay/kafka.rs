@@ -140,7 +140,7 @@ async fn memory_is_bounded_by_the_setting_whatever_the_backlog() {
         "SELECT outbox.enqueue_bytes('{topic}', repeat('x', 900000)::bytea, n::text) FROM generate_series(1, 300) n"
     ))
     .await;
-    let settings = format!("[destinations.default]\nmax_in_flight = '4 MiB'\nkafka.brokers = '{}'", kafka.brokers);
+    let settings = format!("[destinations.default]\nmax_in_flight_bytes = '4 MiB'\nkafka.brokers = '{}'", kafka.brokers);
     let relay = Relay::start(&db.url, &settings).await;
     db.until("SELECT status, count(*) FROM outbox.entries GROUP BY 1", "done|300").await;
     assert!(relay.peak_memory() < 64 << 20, "{} bytes for a backlog of 270 MB", relay.peak_memory());
@@ -151,6 +151,11 @@ async fn the_relay_works_where_serializable_is_the_default_and_messages_are_not_
     let (db, kafka) = (Db::new().await, Kafka::shared());
     let topic = kafka.topic().await;
     db.sql(&format!("ALTER DATABASE {} SET default_transaction_isolation = 'serializable'", db.name)).await;
+    let installation = Installation::shared();
+    db.sql(&format!("ALTER DATABASE {} SET lc_messages = '{}'", db.name, installation.add_locale("de_DE"))).await;
+    // Debian's server speaks German; conda-forge's is built without translations.
+    let message = db.session().await.error("SELECT 1 / 0").await;
+    assert_has(&message, if installation.translated { "Division durch Null" } else { "division by zero" });
     let _relay = Relay::kafka(&db, &kafka.brokers).await;
     db.session().await.enqueue_many(&topic, 100, "n % 3").await;
     db.until_drained().await;

@@ -55,7 +55,7 @@ async fn a_relay_frozen_in_the_middle_of_a_claim_does_not_keep_its_entries() {
     let url = proxy.reroute(&db.url);
     let relay = Relay::start(
         &url,
-        &format!("destinations.default = {{ max_in_flight = '256 MiB', http.url = '{}' }}", endpoint.url),
+        &format!("destinations.default = {{ max_in_flight_bytes = '256 MiB', http.url = '{}' }}", endpoint.url),
     )
     .await;
     db.until_waiting_on("Lock").await;
@@ -87,15 +87,16 @@ async fn a_silent_database_fails_readiness_and_the_relay_recovers_and_still_stop
     relay.until_page_has("/readyz", r#""ready":true"#).await;
 
     // In a query.
-    for fault in [Link::Silent, Link::Cut] {
+    for (fault, numbers) in [(Link::Silent, "1, 20"), (Link::Cut, "21, 40")] {
         proxy.set(fault);
-        db.enqueue_many("t", 20, "n % 3").await;
+        db.sql(&format!("SELECT outbox.enqueue('t', to_jsonb(n), (n % 3)::text) FROM generate_series({numbers}) n"))
+            .await;
         relay.until_page_has("/readyz", r#""database":"down""#).await;
         proxy.set(Link::Up);
         db.until_drained().await;
         relay.until_page_has("/readyz", r#""ready":true"#).await;
     }
-    assert_complete_and_ordered(of_calls(&endpoint.calls()), 20);
+    assert_complete_and_ordered(of_calls(&endpoint.calls()), 40);
     proxy.set(Link::Silent);
     relay.stop().await;
 }
@@ -116,4 +117,32 @@ async fn the_relay_says_which_side_to_upgrade() {
     let _relay = Relay::start(&db.url, &settings).await;
     db.enqueue("k").await;
     endpoint.until_calls(1).await;
+}
+
+#[tokio::test]
+async fn a_relay_that_starts_on_a_backlog_is_ready_and_starts_no_call_after_sigterm() {
+    let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
+    db.enqueue_many("t", 1000, "n").await;
+    let settings = format!(
+        "shutdown_timeout = '10m'\ndestinations.default.http = {{ url = '{}', rate_limit = 0.01 }}",
+        endpoint.url
+    );
+    let mut relay = Relay::start(&db.url, &settings).await;
+    db.until("SELECT leased > 0 FROM outbox.stats", "t").await;
+    relay.until_page_has("/readyz", r#""ready":true"#).await;
+    relay.stop().await;
+    db.expect("SELECT pending, leased FROM outbox.stats", &format!("{}|0", 1000 - endpoint.calls().len())).await;
+}
+
+#[tokio::test]
+async fn a_slow_entry_larger_than_the_budget_delays_no_other_key() {
+    let db = Db::new().await;
+    let endpoint = Endpoint::start(async |call| pause(if call.key() == "huge" { 600_000 } else { 0 }).await).await;
+    db.sql("SELECT outbox.enqueue_bytes('t', repeat('x', 100000)::bytea, 'huge')").await;
+    let http = format!("http = {{ url = '{}', timeout = '10m' }}", endpoint.url);
+    let _relay =
+        Relay::start(&db.url, &format!("[destinations.default]\nmax_in_flight_bytes = '64 KiB'\n{http}")).await;
+    endpoint.until_calls(1).await;
+    db.enqueue("small").await;
+    endpoint.until_calls(2).await;
 }

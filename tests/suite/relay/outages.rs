@@ -20,7 +20,7 @@ async fn nothing_is_done_while_the_broker_is_down_and_all_arrives_after_a_killed
     kafka.kill(0);
     relay.until_page_has("/readyz", r#""database":"up","destinations":{"default":"down"}"#).await;
     db.enqueue_many(&topic, 500, "n % 20").await;
-    db.until("SELECT count(*) > 0 FROM outbox.entries WHERE last_failure LIKE 'Kafka: MessageTimedOut%'", "t").await;
+    db.until("SELECT count(*) > 0 FROM outbox.entries WHERE last_failure LIKE 'Kafka%MessageTimedOut%'", "t").await;
     db.until("SELECT leased > 1 FROM outbox.stats", "t").await;
     assert_eq!(relay.get("/healthz").await.0, 200);
     drop(relay);
@@ -77,4 +77,35 @@ async fn a_503_for_one_key_counts_against_it_while_others_succeed() {
         (db.sql("SELECT blocked_cause, count(*) FROM outbox.blocked GROUP BY 1").await == "attempts|20").then_some(())
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_topic_that_takes_no_writes_costs_no_attempts_and_stops_no_other() {
+    let (db, cluster) = (Db::new().await, rdkafka::mocking::MockCluster::new(2).unwrap());
+    db.configure(STRICT).await;
+    for (topic, broker) in [("dead", 1), ("alive", 2)] {
+        cluster.create_topic(topic, 1, 1).unwrap();
+        cluster.partition_leader(topic, 0, Some(broker)).unwrap();
+    }
+    cluster.broker_down(1).unwrap();
+    // Far more old keys than the relay sends at once.
+    db.enqueue_many("dead", 400, "n").await;
+    db.enqueue_many("alive", 500, "-n").await;
+    let kafka = format!("kafka = {{ brokers = '{}', timeout = '1s' }}", cluster.bootstrap_servers());
+    let _relay = Relay::start(&db.url, &format!("[destinations.default]\nbatch_size = 10\n{kafka}")).await;
+    let outcomes = "SELECT topic, status, max(attempts) FROM outbox.entries GROUP BY 1, 2 ORDER BY 1";
+    db.until(outcomes, "alive|done|1 dead|open|0").await;
+    cluster.broker_up(1).unwrap();
+    db.until(outcomes, "alive|done|1 dead|done|1").await;
+}
+
+#[tokio::test]
+async fn an_outage_shows_with_a_single_key_and_ends_when_nothing_is_left_to_try() {
+    let (db, endpoint) = (Db::new().await, Endpoint::with_status(|_| 503).await);
+    let relay = Relay::http(&db, &endpoint.url, "").await;
+    db.enqueue("k").await;
+    relay.until_page_has("/metrics", r#"outbox_outage{destination="default"} 1"#).await;
+    assert_has(&relay.log(), "outage; entries wait at no cost");
+    db.sql("SELECT outbox.erase('{1}', 'obsolete')").await;
+    relay.until_page_has("/readyz", r#""ready":true"#).await;
 }

@@ -33,6 +33,8 @@ async fn a_wrong_or_unknown_setting_is_refused_by_name_and_no_secret_is_shown() 
         (format!("{http}bearer_token = hunter2"), "line 3, column 16: not valid TOML"),
         (format!("{http}bearer_token = “hunter2”"), "line 3, column 16: not valid TOML"),
         (format!("{http}signing_secrets = 'hunter2!'"), "signing_secrets: a secret must be base64"),
+        (format!("{http}headers = 'Authorization: hunter2'"), "http.headers: invalid type: a string, expected a map"),
+        (format!("{kafka}properties = 'sasl.password=hunter2'"), "kafka.properties: invalid type: a string"),
         (format!("{http}concurrency = 0"), "http.concurrency must be between"),
         (format!("{http}done_statuses = [404]\nblock_statuses = [404]"), "404 is in another list too"),
         (format!("{http}{kafka}"), "only one of them"),

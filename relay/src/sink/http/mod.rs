@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use reqwest::header::AUTHORIZATION;
 use reqwest::{Certificate, Client, Identity, Response, StatusCode};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
 use super::{Entry, Failure, FailureKind};
@@ -39,8 +39,9 @@ impl HttpSink {
         })
     }
 
-    pub async fn send(&self, entry: &Entry) -> Result<(), Failure> {
-        let _call = self.calls.acquire().await;
+    /// Waits until `concurrency` and `rate_limit` allow a call.
+    pub async fn turn(&self) -> Option<SemaphorePermit<'_>> {
+        let call = self.calls.acquire().await.ok();
         if let Some(spacing) = self.spacing {
             let turn = {
                 let mut next = self.next_call.lock().unwrap();
@@ -49,6 +50,10 @@ impl HttpSink {
             };
             tokio::time::sleep_until(turn).await;
         }
+        call
+    }
+
+    pub async fn send(&self, entry: &Entry) -> Result<(), Failure> {
         let token = self.tokens.get(&self.client).await.map_err(|reason| FailureKind::Outage.because(reason))?;
         let unsendable = |error: anyhow::Error| FailureKind::Block.because(format!("{error:#}"));
         let mut headers = self.template.headers(entry).map_err(unsendable)?;

@@ -11,21 +11,23 @@ pub fn sort(code: RDKafkaErrorCode) -> FailureKind {
             FailureKind::Block
         }
 
-        // The cluster, our connection to it or our producer is in trouble.
+        // Perhaps only this partition is in trouble.
         MessageTimedOut
         | OperationTimedOut
         | TimedOutQueue
         | RequestTimedOut
         | BrokerTransportFailure
-        | AllBrokersDown
-        | Resolve
         | NetworkException
         | BrokerNotAvailable
         | LeaderNotAvailable
         | NotLeaderForPartition
         | NotEnoughReplicas
         | NotEnoughReplicasAfterAppend
-        | KafkaStorageError
+        | KafkaStorageError => FailureKind::Stalled,
+
+        // The cluster, our connection to it or our producer is in trouble.
+        AllBrokersDown
+        | Resolve
         | ThrottlingQuotaExceeded
         | Authentication
         | SSL

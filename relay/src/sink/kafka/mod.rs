@@ -23,6 +23,7 @@ use producer::{Delivery, Producer, Rebuilding, Record, Signals};
 /// A shorter run is cheaper to send one by one, in the batches of the other keys.
 const SHORTEST_RUN: usize = 8;
 const MOST_EAGER: usize = 16;
+const LONGEST_PROBE: Duration = Duration::from_secs(5);
 
 pub struct KafkaSink {
     /// Sends at once, for the lowest latency.
@@ -51,7 +52,6 @@ impl KafkaSink {
             for (name, value) in properties {
                 config.set(*name, *value);
             }
-            config.remove("max.in.flight");
             Rebuilding::new(config, &signals)
         };
         let timeout = ("message.timeout.ms", &*kafka.timeout.as_millis().to_string());
@@ -71,6 +71,7 @@ impl KafkaSink {
                 eager.clone(),
                 signals.clone(),
                 Arc::clone(&unreachable),
+                kafka.timeout.min(LONGEST_PROBE),
             ))),
             eager,
             signals,
@@ -99,10 +100,18 @@ impl KafkaSink {
             Ok(report) => report.await.unwrap_or(Err(RDKafkaErrorCode::BrokerDestroy)),
             Err(code) => Err(code),
         };
-        result.map_err(|code| match (errors::sort(code), &*self.signals.last_error.lock().unwrap()) {
-            (kind @ FailureKind::Outage, Some(cause)) => kind.because(format!("Kafka: {code}; last seen: {cause}")),
-            (kind @ FailureKind::Outage, None) => kind.because(format!("Kafka: {code}")),
-            (kind, _) => kind.because(format!("Kafka, topic {}: {code}", entry.topic)),
+        result.map_err(|code| self.explain(code, entry))
+    }
+
+    fn explain(&self, code: RDKafkaErrorCode, entry: &Entry) -> Failure {
+        let kind = match errors::sort(code) {
+            FailureKind::Stalled if self.unreachable().is_some() => FailureKind::Outage,
+            kind => kind,
+        };
+        kind.because(match (kind, &*self.signals.last_error.lock().unwrap()) {
+            (FailureKind::Outage, Some(cause)) => format!("Kafka: {code}; last seen: {cause}"),
+            (FailureKind::Outage, None) => format!("Kafka: {code}"),
+            _ => format!("Kafka, topic {}: {code}", entry.topic),
         })
     }
 
@@ -153,11 +162,17 @@ impl KafkaSink {
 }
 
 /// Keeps `unreachable` true to the facts while nothing is being sent.
-async fn watch(producer: Arc<Rebuilding>, signals: Arc<Signals>, unreachable: Arc<Mutex<Option<String>>>) {
+async fn watch(
+    producer: Arc<Rebuilding>,
+    signals: Arc<Signals>,
+    unreachable: Arc<Mutex<Option<String>>>,
+    patience: Duration,
+) {
     loop {
         let producer = producer.clone();
-        let probe =
-            tokio::task::spawn_blocking(move || producer.get().is_ok_and(|producer| producer.reaches_cluster()));
+        let probe = tokio::task::spawn_blocking(move || {
+            producer.get().is_ok_and(|producer| producer.reaches_cluster(patience))
+        });
         let failure = (!probe.await.unwrap_or(false))
             .then(|| signals.last_error.lock().unwrap().clone().unwrap_or_else(|| "no broker answers".into()));
         let was = std::mem::replace(&mut *unreachable.lock().unwrap(), failure.clone());

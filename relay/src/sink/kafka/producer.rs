@@ -59,8 +59,8 @@ impl Producer {
     }
 
     /// Blocks.
-    pub fn reaches_cluster(&self) -> bool {
-        self.inner().client().fetch_metadata(None, Duration::from_secs(1)).is_ok()
+    pub fn reaches_cluster(&self, patience: Duration) -> bool {
+        self.inner().client().fetch_metadata(None, patience).is_ok()
     }
 }
 

@@ -12,7 +12,7 @@ const DEFAULTS: [(&str, &str); 9] = [
     ("linger.ms", "5"),
     // The topic's own limit decides. A broker hangs up on a request over 100 MiB.
     ("message.max.bytes", "100000000"),
-    // max_in_flight bounds the queue.
+    // max_in_flight_bytes bounds the queue.
     ("queue.buffering.max.messages", "0"),
     ("queue.buffering.max.kbytes", "2147483647"),
     // Report a missing topic well before the timeout, and notice soon when it is created.
@@ -51,7 +51,12 @@ pub fn client(kafka: &Kafka) -> Result<ClientConfig> {
             _ => {}
         }
         // Two names for one property would be applied in no fixed order.
-        config.set(if name == "queue.buffering.max.ms" { "linger.ms" } else { name }, value);
+        let name = match name.as_str() {
+            "queue.buffering.max.ms" => "linger.ms",
+            "max.in.flight" => "max.in.flight.requests.per.connection",
+            name => name,
+        };
+        config.set(name, value);
     }
     Ok(config)
 }

@@ -1,0 +1,90 @@
+//! PostgreSQL's programs with our extension added. The system's own installation is never written to.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, LazyLock};
+
+use nix::unistd::{Uid, User};
+
+use super::{output, scratch};
+
+/// PostgreSQL refuses to run as root.
+pub(super) fn server_user() -> Option<User> {
+    Uid::effective().is_root().then(|| User::from_name("nobody").unwrap().expect("no user nobody"))
+}
+
+pub struct Installation {
+    bin: PathBuf,
+    locales: PathBuf,
+    pub major: u32,
+    /// Whether it was built with messages in other languages.
+    pub translated: bool,
+}
+
+impl Installation {
+    /// The one that `PG_CONFIG` names.
+    pub fn shared() -> Arc<Self> {
+        static SHARED: LazyLock<Arc<Installation>> = LazyLock::new(|| Installation::copy(&Installation::pg_config()));
+        SHARED.clone()
+    }
+
+    pub fn pg_config() -> String {
+        std::env::var("PG_CONFIG").unwrap_or("pg_config".into())
+    }
+
+    pub fn copy(pg_config: &str) -> Arc<Self> {
+        let ask = |option| output(Command::new(pg_config).arg(option)).trim().to_owned();
+        let major = ask("--version").split([' ', '.']).nth(1).unwrap().parse().unwrap();
+        // The server finds lib and share relative to its own real path: programs are copied, the rest linked.
+        // conda-forge's builds cannot be moved, but those in the cache are ours to change.
+        let (prefix, in_place) = (scratch("installation"), Path::new(&ask("--bindir")).starts_with(super::cache()));
+        let [bin, lib, share, _] =
+            [("--bindir", "-rL"), ("--pkglibdir", "-rs"), ("--sharedir", "-rs"), ("--localedir", "-rs")].map(
+                |(option, how)| {
+                    let (from, to) = (ask(option), prefix.join(ask(option).trim_start_matches('/')));
+                    if in_place || !Path::new(&from).exists() {
+                        return PathBuf::from(from);
+                    }
+                    std::fs::create_dir_all(&to).unwrap();
+                    output(Command::new("cp").args([how, "-n", &format!("{from}/.")]).arg(&to));
+                    to
+                },
+            );
+        let built = super::target().join(format!("extension/{major}"));
+        assert!(built.exists(), "the extension is not built for PostgreSQL {major}; use the make targets");
+        let extension_folder = share.join("extension");
+        for (from, to) in [("lib/.", &lib), ("share/.", &extension_folder)] {
+            output(Command::new("cp").args(["-r", "--remove-destination"]).arg(built.join(from)).arg(to));
+        }
+        output(Command::new("chmod").args(["-R", "a+rX"]).args([&prefix, &lib.join("outbox.so"), &extension_folder]));
+        Arc::new(Installation { bin, locales: prefix, major, translated: ask("--configure").contains("--enable-nls") })
+    }
+
+    pub fn bin(&self) -> &Path {
+        &self.bin
+    }
+
+    /// Compiles a locale such as `de_DE` for its servers, and returns the locale's full name.
+    pub fn add_locale(&self, language: &str) -> String {
+        let name = format!("{language}.UTF-8");
+        output(Command::new("localedef").args(["-f", "UTF-8", "-i", language]).arg(self.locales.join(&name)));
+        name
+    }
+
+    /// One of its programs, or any other by its full path, run as the server's user.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(self.bin.join(program));
+        command
+            .env_clear()
+            .env("LC_ALL", "C.UTF-8")
+            .env("LOCPATH", &self.locales)
+            .env("PATH", "/usr/bin:/bin")
+            .env("PGUSER", "postgres")
+            .current_dir("/");
+        if let Some(user) = server_user() {
+            command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
+        }
+        command
+    }
+}
