@@ -39,6 +39,24 @@ async fn the_readmes_example_runs() {
 }
 
 #[tokio::test]
+async fn getting_started_ends_with_a_delivered_entry() {
+    let (db, kafka, page) = (Db::empty(Postgres::shared(), "").await, Kafka::shared(), page("docs/getting-started.md"));
+    let topic = unique("orders");
+    kafka.create_topic(&topic, 1, &[]).await;
+    let steps: Vec<_> = blocks(&page).filter(|(language, _)| *language == "sql").map(|(_, sql)| sql).collect();
+    let [create, enqueue, look] = steps[..] else { panic!("{steps:?}") };
+    db.sql(&format!(
+        "CREATE ROLE shop; CREATE TABLE orders (id int, status text); GRANT ALL ON orders TO shop; {create}"
+    ))
+    .await;
+    db.sql(&format!("SET ROLE shop; {} RESET ROLE", enqueue.replace("'orders'", &format!("'{topic}'")))).await;
+    let settings = format!("destinations.default.kafka.brokers = '{}'", kafka.brokers);
+    let _relay = Relay::start(&db.url.replace("postgres@", "relay@"), &settings).await;
+    db.until(look, "done|1|").await;
+    assert_eq!(kafka.read(&topic)[0].key.as_deref(), Some("order-42"));
+}
+
+#[tokio::test]
 async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() {
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
     let assert_in = |pages: &[&str], names: Vec<&str>| {

@@ -140,7 +140,8 @@ async fn memory_is_bounded_by_the_setting_whatever_the_backlog() {
         "SELECT outbox.enqueue_bytes('{topic}', repeat('x', 900000)::bytea, n::text) FROM generate_series(1, 300) n"
     ))
     .await;
-    let settings = format!("[destinations.default]\nmax_in_flight_bytes = '4 MiB'\nkafka.brokers = '{}'", kafka.brokers);
+    let settings =
+        format!("[destinations.default]\nmax_in_flight_bytes = '4 MiB'\nkafka.brokers = '{}'", kafka.brokers);
     let relay = Relay::start(&db.url, &settings).await;
     db.until("SELECT status, count(*) FROM outbox.entries GROUP BY 1", "done|300").await;
     assert!(relay.peak_memory() < 64 << 20, "{} bytes for a backlog of 270 MB", relay.peak_memory());
