@@ -69,8 +69,8 @@ clients:
 	go build -C tests/clients/go -buildvcs=false -o "$(CARGO_TARGET_DIR)/go-client"
 	$(MAVEN) compile dependency:copy-dependencies
 
-# The server at the other end of pg_upgrade.
-OTHER_PG_CONFIG = $(shell tests/setup postgres $(if $(filter 18,$(PG_MAJOR)),14,18))
+# The server at the other end of pg_upgrade: the oldest, since a target must be patched as recently as its source.
+OTHER_PG_CONFIG = $(shell tests/setup postgres $(if $(filter 14,$(PG_MAJOR)),18,14))
 
 # make test ONLY=order runs the tests with that in their name. Tests mostly wait, so several share a core.
 test: tools clients

@@ -63,7 +63,7 @@ async fn a_dump_restores_whole_into_another_cluster() {
     }
 }
 
-/// From the server under test to 18, or to it from the oldest.
+/// From 14 to the server under test, or from it to 18.
 #[tokio::test]
 async fn pg_upgrade_keeps_everything() {
     let other = Installation::copy(&std::env::var("OTHER_PG_CONFIG").expect("use make test"));
