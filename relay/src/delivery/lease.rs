@@ -86,6 +86,8 @@ impl Lease {
     }
 
     pub async fn deliver(self) {
+        // Lets the next claim go out first, so that the database works while we send.
+        tokio::task::yield_now().await;
         let (holding, ledger) = (&self.holding, &Ledger::default());
         let relay = &holding.courier.relay;
         let mut keys: FuturesUnordered<_> =
