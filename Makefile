@@ -99,5 +99,7 @@ faults: tools
 	@"$(RELEASE)/faults" $(ARGS)
 
 # make bench ARGS=--quick, or ARGS='--only drain,latency'
+# The poller and the bare producer are part of the benchmark's binary, so it is optimised as fully as the relay.
+bench: TOOLS += --config profile.release.package.outbox-tests.opt-level=3
 bench: tools
 	@"$(RELEASE)/bench" $(ARGS)
