@@ -102,9 +102,9 @@ fn check(arrivals: &Arrivals, committed: &[u64]) -> usize {
     };
     let repeats = judge(&mut arrivals.iter()).assert_clean();
 
-    let (key, first) = &arrivals[0];
+    let successor = |(key, first): &(Vec<u8>, u64)| arrivals.iter().find(|(other, n)| other == key && n > first);
+    let (first, later) = arrivals.iter().find_map(|arrival| Some((&arrival.1, successor(arrival)?))).unwrap();
     assert_eq!(judge(&mut arrivals.iter().filter(|(_, number)| number != first)).missing, [*first]);
-    let later = arrivals.iter().find(|(other, number)| other == key && number > first).unwrap();
     assert!(judge(&mut std::iter::once(later).chain(arrivals)).out_of_order.contains(first));
     repeats
 }
