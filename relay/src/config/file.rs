@@ -15,11 +15,23 @@ pub fn read(path: &Path) -> Result<Config> {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let (line, column) =
             (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or("").chars().count() + 1);
-        anyhow!("{}, line {line}, column {column}: {setting}{}", path.display(), without_value(error.message()))
+        let (message, hint) = (without_value(error.message()), look_alike(text.lines().nth(line - 1).unwrap_or("")));
+        anyhow!("{}, line {line}, column {column}: {setting}{message}{hint}", path.display())
     };
     let document = toml::Deserializer::parse(&text).map_err(|error| explain("not valid TOML: ".into(), error))?;
     serde_path_to_error::deserialize(document)
         .map_err(|error| explain(format!("{}: ", error.path()), error.into_inner()))
+}
+
+/// Text copied from a web page may look right and not be.
+fn look_alike(line: &str) -> &'static str {
+    if line.contains('\u{a0}') {
+        " (the line holds a no-break space; type a plain one)"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        " (the line holds a curly quote; type a straight one)"
+    } else {
+        ""
+    }
 }
 
 /// serde quotes a string that stands where something else belongs.

@@ -42,6 +42,8 @@ async fn a_wrong_or_unknown_setting_is_refused_by_name_and_no_secret_is_shown() 
         (http.replace("default", "absent"), r#"destination "absent" does not exist"#),
         (format!("listen = '9464'\n{http}"), "listen: invalid socket address"),
         (format!("log_level = 'loud'\n{http}"), "log_level"),
+        (format!("worker\u{a0}= 'a'\n{http}"), "a no-break space"),
+        (format!("worker = “a”\n{http}"), "a curly quote"),
         (String::new(), "no destination to serve"),
         ("#".repeat(2 << 20), "over the limit of 1 MiB"),
     ] {
