@@ -48,5 +48,5 @@ TO outbox_operator;
 
 GRANT EXECUTE ON FUNCTION outbox.last_polled TO outbox_worker, outbox_operator;
 
-GRANT SELECT ON outbox.entries, outbox.blocked, outbox.activity, outbox.audit TO outbox_operator;
+GRANT SELECT ON outbox.entries, outbox.pending, outbox.blocked, outbox.activity, outbox.audit TO outbox_operator;
 GRANT SELECT ON outbox.stats, outbox.destinations TO outbox_monitor, outbox_worker, outbox_operator;

@@ -71,8 +71,11 @@ impl Filter {
 
     /// `FROM ... WHERE ...`, with the values as `$1`. The planner sees them, and drops the unset ones.
     fn clause(&self) -> String {
-        let source =
-            if self.status.as_deref() == Some("blocked") || self.group.is_some() { "blocked" } else { "entries" };
+        let source = match (self.status.as_deref(), &self.group) {
+            (Some("blocked"), _) | (_, Some(_)) => "blocked",
+            (Some("open"), _) => "pending",
+            _ => "entries",
+        };
         format!(
             "FROM outbox.{source} WHERE ($1[1] IS NULL OR destination = $1[1]) AND ($1[2] IS NULL OR topic = $1[2])
                AND ($1[3] IS NULL OR key = $1[3]) AND ($1[4] IS NULL OR type = $1[4])

@@ -260,6 +260,9 @@ impl Game {
             .collect();
         let [open, blocked] =
             ["open", "blocked"].map(|status| entries().filter(|(_, entry)| entry.status == status).count());
+        let pending: Vec<_> =
+            entries().filter(|(_, entry)| entry.status == "open").map(|(id, _)| id.to_string()).collect();
+        self.expect("id FROM outbox.pending ORDER BY id".into(), pending.join(" ")).await;
         self.expect(
             "id, status, attempts, (leased_until IS NOT NULL)::text FROM outbox.entries ORDER BY id".into(),
             rows.join(" "),

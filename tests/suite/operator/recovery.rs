@@ -103,6 +103,7 @@ async fn looking_up_entries_reads_few_pages_however_many_are_done() {
     db.sql("SELECT count(outbox.enqueue('t', '1', 'k' || n / 4, idempotency_key => 'op' || n)) FROM generate_series(1, 200000) n").await;
     db.sql("SELECT outbox.block(lease_id, id, 'no') FROM outbox.claim(max_entries => 1)").await;
     db.drain().await;
+    db.enqueue("waiting").await;
     db.sql("VACUUM ANALYZE").await;
     let message_id = db.sql("SELECT message_id FROM outbox.entries WHERE id = 777").await;
     let by_message_id = format!("entries WHERE message_id = '{message_id}'");
@@ -112,6 +113,8 @@ async fn looking_up_entries_reads_few_pages_however_many_are_done() {
         "entries WHERE key = 'k77'",
         "entries WHERE idempotency_key = 'op77'",
         "blocked",
+        "pending",
+        "pending ORDER BY id DESC LIMIT 50",
     ] {
         let plan = db.sql(&format!("EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT * FROM outbox.{rows}")).await;
         let top = &serde_json::from_str::<serde_json::Value>(&plan).unwrap()[0]["Plan"];

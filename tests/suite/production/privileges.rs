@@ -19,7 +19,7 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         (
             "outbox_operator",
             "activity audit blocked configure create_destination destinations discard drop_destination entries erase housekeep \
-             last_polled reopen replay set_aside stats",
+             last_polled pending reopen replay set_aside stats",
         ),
     ] {
         let sql = format!(
