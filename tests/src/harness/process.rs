@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
@@ -21,6 +22,9 @@ struct Janitor {
 }
 
 static JANITOR: LazyLock<Janitor> = LazyLock::new(|| {
+    // Tests that run side by side hold more sockets than the usual soft limit of 1,024.
+    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
+    setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files).unwrap();
     let root =
         tempfile::Builder::new().prefix("outbox-").permissions(Permissions::from_mode(0o755)).tempdir().unwrap().keep();
     // In a group of its own, Ctrl-C does not reach it.
