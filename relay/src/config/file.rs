@@ -11,16 +11,17 @@ const MOST_BYTES: u64 = 1 << 20;
 
 pub fn read(path: &Path) -> Result<Config> {
     let text = read_text(path)?;
-    let explain = |setting: String, error: toml::de::Error| {
+    let explain = |setting: Option<&str>, error: toml::de::Error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let (line, column) =
             (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or("").chars().count() + 1);
-        let (message, hint) = (without_value(error.message()), look_alike(text.lines().nth(line - 1).unwrap_or("")));
-        anyhow!("{}, line {line}, column {column}: {setting}{message}{hint}", path.display())
+        let hint = if setting.is_none() { look_alike(text.lines().nth(line - 1).unwrap_or("")) } else { "" };
+        let (what, message) = (setting.unwrap_or("not valid TOML"), without_value(error.message()));
+        anyhow!("{}, line {line}, column {column}: {what}: {message}{hint}", path.display())
     };
-    let document = toml::Deserializer::parse(&text).map_err(|error| explain("not valid TOML: ".into(), error))?;
+    let document = toml::Deserializer::parse(&text).map_err(|error| explain(None, error))?;
     serde_path_to_error::deserialize(document)
-        .map_err(|error| explain(format!("{}: ", error.path()), error.into_inner()))
+        .map_err(|error| explain(Some(&error.path().to_string()), error.into_inner()))
 }
 
 /// Text copied from a web page may look right and not be.

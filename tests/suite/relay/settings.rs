@@ -51,6 +51,8 @@ async fn a_wrong_or_unknown_setting_is_refused_by_name_and_no_secret_is_shown() 
         assert_has(&message, expected);
         assert!(!message.contains("hunter2"), "{message}");
     }
+    let valid_toml = refusal(&db.url, format!("workr = 'the shop’s'\n{http}").as_bytes()).await;
+    assert!(valid_toml.contains("workr") && !valid_toml.contains("curly"), "{valid_toml}");
     let utf16: Vec<u8> = format!("\u{feff}{http}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_has(&refusal(&db.url, &utf16).await, "as UTF-8 text");
     assert_has(&refusal(&format!("{}?sslmod=require", db.url), http.as_bytes()).await, "sslmod");
