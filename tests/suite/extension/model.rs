@@ -258,17 +258,16 @@ impl Game {
         let rows: Vec<_> = entries()
             .map(|(id, entry)| format!("{id}|{}|{}|{}", entry.status, entry.attempts, entry.lease.is_some()))
             .collect();
-        let [open, blocked] =
-            ["open", "blocked"].map(|status| entries().filter(|(_, entry)| entry.status == status).count());
-        let pending: Vec<_> =
-            entries().filter(|(_, entry)| entry.status == "open").map(|(id, _)| id.to_string()).collect();
-        self.expect("id FROM outbox.pending ORDER BY id".into(), pending.join(" ")).await;
+        let [open, blocked]: [Vec<String>; 2] = ["open", "blocked"].map(|status| {
+            entries().filter(|(_, entry)| entry.status == status).map(|(id, _)| id.to_string()).collect()
+        });
+        self.expect("id FROM outbox.pending ORDER BY id".into(), open.join(" ")).await;
         self.expect(
             "id, status, attempts, (leased_until IS NOT NULL)::text FROM outbox.entries ORDER BY id".into(),
             rows.join(" "),
         )
         .await;
-        self.expect("pending, blocked FROM outbox.stats".into(), format!("{open}|{blocked}")).await;
+        self.expect("pending, blocked FROM outbox.stats".into(), format!("{}|{}", open.len(), blocked.len())).await;
     }
 }
 
