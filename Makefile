@@ -13,13 +13,18 @@ PG_MAJOR = $(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
 RELEASE := $(CARGO_TARGET_DIR)/release
 EXTENSION = $(CARGO_TARGET_DIR)/extension/$(PG_MAJOR)
 
-# The install script is these files, in this order.
-SQL := sql/preflight.sql $(sort $(wildcard sql/tables/*.sql)) $(sort $(wildcard sql/private/*.sql)) \
+# The last release, which the suite upgrades from and compares with.
+RELEASED_COMMIT := 120a6bb
+RELEASED := $(CARGO_TARGET_DIR)/released
+
+# The install script and the upgrade script differ only in how they come by the tables.
+TABLES := sql/preflight.sql $(sort $(wildcard sql/tables/*.sql))
+CODE := $(sort $(wildcard sql/private/*.sql)) \
 	sql/views/entries.sql $(filter-out %/entries.sql,$(sort $(wildcard sql/views/*.sql))) \
 	$(sort $(wildcard sql/application/*.sql sql/worker/*.sql sql/operator/*.sql)) \
-	sql/plans.sql sql/backup.sql sql/roles.sql
+	sql/triggers.sql sql/plans.sql sql/backup.sql sql/roles.sql
 
-.PHONY: all extension relay install install-built tools clients demo dev test test-all lint bench faults package
+.PHONY: all extension relay install install-built tools released clients demo dev test test-all lint bench faults package
 
 all: extension relay
 
@@ -29,9 +34,10 @@ extension:
 		cargo build --release --locked -p outbox_ext --no-default-features --features pg$(PG_MAJOR)
 	@rm -rf "$(EXTENSION)" && mkdir -p "$(EXTENSION)/lib" "$(EXTENSION)/share"
 	@cp "$(RELEASE)/liboutbox.so" "$(EXTENSION)/lib/outbox.so"
-	@cat $(SQL) > "$(EXTENSION)/share/outbox--$(VERSION).sql"
+	@cat $(TABLES) $(CODE) > "$(EXTENSION)/share/outbox--$(VERSION).sql"
 	@sed 's/@VERSION@/$(VERSION)/' outbox_ext/outbox.control > "$(EXTENSION)/share/outbox.control"
-	@find sql/upgrade -name 'outbox--*.sql' -exec cp {} "$(EXTENSION)/share" \;
+	@sed -E 's/^CREATE (FUNCTION|VIEW|TRIGGER)/CREATE OR REPLACE \1/' sql/upgrade/from-0.1.0.sql $(CODE) \
+		> "$(EXTENSION)/share/outbox--0.1.0--$(VERSION).sql"
 
 relay:
 	@tests/setup build
@@ -56,6 +62,22 @@ tools: extension
 	@tests/setup servers
 	cargo build $(TOOLS)
 
+released: $(RELEASED)/outbox-relay $(RELEASED)/extension/$(PG_MAJOR)
+
+$(RELEASED)/source:
+	@git cat-file -e $(RELEASED_COMMIT) || { echo "The suite needs the history; run git fetch --unshallow." >&2; exit 1; }
+	mkdir -p "$@" && git archive $(RELEASED_COMMIT) | tar -x -C "$@"
+
+$(RELEASED)/outbox-relay: | $(RELEASED)/source
+	cd "$(RELEASED)/source" && cargo build $(TOOLS) --bin outbox-relay
+	mv "$(RELEASE)/outbox-relay" "$@"
+
+# Both versions share their dependencies' build, and cargo cannot tell their libraries apart.
+$(RELEASED)/extension/%: | $(RELEASED)/source
+	rm -f "$(RELEASE)/deps/liboutbox.so"
+	$(MAKE) -C "$(RELEASED)/source" extension EXTENSION="$@"
+	rm "$(RELEASE)/deps/liboutbox.so"
+
 demo: tools
 	@"$(RELEASE)/demo"
 
@@ -73,7 +95,7 @@ clients:
 OTHER_PG_CONFIG = $(shell tests/setup postgres $(if $(filter 14,$(PG_MAJOR)),18,14))
 
 # make test ONLY=order runs the tests with that in their name. Tests mostly wait, so several share a core.
-test: tools clients
+test: released tools clients
 	@$(MAKE) --no-print-directory extension PG_CONFIG="$(OTHER_PG_CONFIG)"
 	OTHER_PG_CONFIG="$(OTHER_PG_CONFIG)" cargo test $(TOOLS) --no-fail-fast -- --test-threads=4 $(ONLY)
 

@@ -40,7 +40,9 @@ mod production {
     mod faults;
     mod privileges;
     mod security;
+    mod stored;
     mod topology;
+    mod upgrade;
 }
 
 mod relay {

@@ -165,6 +165,13 @@ impl Db {
         db
     }
 
+    /// With the released version, on a server [that has its library](Postgres::with_released_library).
+    pub async fn released(postgres: &Postgres) -> Self {
+        let db = Self::empty(postgres, "").await;
+        db.sql("CREATE EXTENSION outbox VERSION '0.1.0'").await;
+        db
+    }
+
     pub async fn empty(postgres: &Postgres, options: &str) -> Self {
         let name = unique("db");
         Session::connect(&postgres.url("postgres"))

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use nix::unistd::{Uid, User};
 
-use super::{output, scratch};
+use super::{Build, output, scratch};
 
 /// PostgreSQL refuses to run as root.
 pub(super) fn server_user() -> Option<User> {
@@ -16,6 +16,7 @@ pub(super) fn server_user() -> Option<User> {
 
 pub struct Installation {
     bin: PathBuf,
+    extension_folder: PathBuf,
     locales: PathBuf,
     pub major: u32,
     /// Whether it was built with messages in other languages.
@@ -51,14 +52,24 @@ impl Installation {
                     to
                 },
             );
-        let built = super::target().join(format!("extension/{major}"));
-        assert!(built.exists(), "the extension is not built for PostgreSQL {major}; use the make targets");
         let extension_folder = share.join("extension");
-        for (from, to) in [("lib/.", &lib), ("share/.", &extension_folder)] {
-            output(Command::new("cp").args(["-r", "--remove-destination"]).arg(built.join(from)).arg(to));
-        }
+        add_extension(&Build::under_test().extension(major), &lib, &extension_folder);
         output(Command::new("chmod").args(["-R", "a+rX"]).args([&prefix, &lib.join("outbox.so"), &extension_folder]));
-        Arc::new(Installation { bin, locales: prefix, major, translated: ask("--configure").contains("--enable-nls") })
+        Arc::new(Installation {
+            bin,
+            extension_folder,
+            locales: prefix,
+            major,
+            translated: ask("--configure").contains("--enable-nls"),
+        })
+    }
+
+    /// Lets `CREATE EXTENSION` name the released version.
+    pub fn add_released_script(&self) {
+        let script = Build::Released.extension(self.major).join("share/outbox--0.1.0.sql");
+        static COPYING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+        let _turn = COPYING.lock().unwrap();
+        output(Command::new("install").args(["--compare", "-m", "644"]).arg(script).arg(&self.extension_folder));
     }
 
     pub fn bin(&self) -> &Path {
@@ -87,4 +98,13 @@ impl Installation {
         }
         command
     }
+}
+
+fn add_extension(built: &Path, lib: &Path, extension_folder: &Path) {
+    for (from, to) in [("lib/.", lib), ("share/.", extension_folder)] {
+        output(Command::new("cp").args(["-r", "--remove-destination"]).arg(built.join(from)).arg(to));
+    }
+    // Without the prefix, a server's `dynamic_library_path` can choose another build of the library.
+    let control = extension_folder.join("outbox.control");
+    std::fs::write(&control, std::fs::read_to_string(&control).unwrap().replace("$libdir/", "")).unwrap();
 }

@@ -1,5 +1,6 @@
 //! Real servers on loopback, in a temporary folder, gone when this process ends for any reason.
 
+mod build;
 mod certificates;
 mod connect;
 mod db;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use build::Build;
 pub use certificates::Authority;
 pub use connect::Connect;
 pub use db::{Db, Lease, Session};

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use nix::sys::signal::Signal;
 
 use super::installation::server_user;
-use super::{Installation, Process, free_port, output, scratch};
+use super::{Build, Installation, Process, free_port, output, scratch};
 
 pub struct Postgres {
     pub installation: Arc<Installation>,
@@ -29,6 +29,24 @@ impl Postgres {
         postgres.configure(settings);
         postgres.restart();
         postgres
+    }
+
+    /// A server whose connections load the released library, until [`Postgres::install_library`].
+    pub fn with_released_library() -> Self {
+        let mut postgres = Self::init(Installation::shared());
+        postgres.installation.add_released_script();
+        postgres.install_library(Build::Released);
+        postgres.configure(&format!("fsync = off\ndynamic_library_path = '{}:$libdir'", postgres.folder.display()));
+        postgres.restart();
+        postgres
+    }
+
+    /// Replaces the file as a package does. Open connections keep the library that they have loaded.
+    pub fn install_library(&self, build: Build) {
+        let staged = self.folder.join("staged.so");
+        std::fs::copy(build.extension(self.installation.major).join("lib/outbox.so"), &staged).unwrap();
+        Self::give_to_server(&staged);
+        std::fs::rename(staged, self.folder.join("outbox.so")).unwrap();
     }
 
     /// A cluster that is not running yet.

@@ -3,13 +3,10 @@
 use std::ops::{Deref, DerefMut};
 use std::process::Command;
 
-use super::{Db, Process, eventually, free_port, scratch};
+use super::{Build, Db, Process, eventually, free_port, scratch};
 
-/// The binary, without the settings that this shell may have.
 pub fn relay_command() -> Command {
-    let mut command = Command::new(super::target().join("release/outbox-relay"));
-    command.env_clear().env("HOME", "/nonexistent").env("USER", "tester");
-    command
+    Build::under_test().relay()
 }
 
 pub struct Relay {
@@ -34,11 +31,16 @@ impl Relay {
     }
 
     pub fn spawn(database_url: &str, settings: &str, variables: &[(&str, &str)]) -> Self {
+        let mut command = relay_command();
+        command.envs(variables.iter().copied());
+        Self::spawn_with(command, database_url, settings)
+    }
+
+    pub fn spawn_with(mut command: Command, database_url: &str, settings: &str) -> Self {
         let (file, address) = (scratch("relay").join("relay.toml"), format!("127.0.0.1:{}", free_port()));
         std::fs::write(&file, settings).unwrap();
-        let mut command = relay_command();
         command.args(["run", "--listen", &address, "--config"]).arg(file);
-        command.env("OUTBOX_DATABASE_URL", database_url).envs(variables.iter().copied());
+        command.env("OUTBOX_DATABASE_URL", database_url);
         Relay { process: Process::start(&mut command), url: format!("http://{address}") }
     }
 

@@ -1,46 +1,8 @@
-//! `pg_dump`, `pg_upgrade`, and the installed schema.
+//! `pg_dump`, `pg_upgrade`, and the stored format.
 
 use outbox_tests::harness::*;
 
-const EVERYTHING: [&str; 5] =
-    ["entries ORDER BY id", "blocked ORDER BY id", "destinations ORDER BY 1", "audit ORDER BY id", "_inbox"];
-
-/// 1 done, 2 blocked and holding 3, 4 retrying, 5 leased, 6 discarded, 7 ready, 8 scheduled, 9 elsewhere.
-async fn fill(db: &Db) -> Lease {
-    db.configure("on_blocked => 'hold', dedup_window => '1 day'").await;
-    db.sql("SELECT outbox.enqueue('t', to_jsonb(n), k, NULL, NULL, 'op' || n, n) FROM unnest('{a,b,b,c,d,e,f}'::text[]) WITH ORDINALITY e (k, n)").await;
-    db.sql("SELECT outbox.enqueue('t', '1', not_before => now() + '1 day'), outbox.create_destination('other'), outbox.receive('c', 'm')").await;
-    db.sql(r"SELECT outbox.enqueue_bytes('t', '\x00', destination => 'other')").await;
-    let lease = db.claim("max_entries => 5, lease => '1 hour'").await;
-    db.sql(&format!(
-        "SELECT outbox.ack({lease}, '{{1}}'), outbox.block({lease}, 2, 'no'), outbox.fail({lease}, 4, 'no', '1 day')"
-    ))
-    .await;
-    db.sql("SELECT outbox.discard('{6}', 'obsolete')").await;
-    lease
-}
-
-async fn contents(db: &Db) -> Vec<String> {
-    futures_util::future::join_all(
-        EVERYTHING.map(async |rows| db.sql(&format!("SET timezone = 'UTC'; SELECT * FROM outbox.{rows}")).await),
-    )
-    .await
-}
-
-async fn assert_whole(db: &Db, before: &[String], lease: &Lease) {
-    assert_eq!(contents(db).await, before);
-    let duplicates = "SELECT outbox.enqueue('t', '1', idempotency_key => 'op1'), outbox.enqueue('t', '1', idempotency_key => 'op7'), outbox.receive('c', 'm')";
-    db.expect(duplicates, "||f").await;
-    db.enqueue("b c d").await;
-    assert_eq!(db.drain().await, [7]);
-    db.sql(&format!("SELECT outbox.ack({lease}, '{{5}}'); SELECT outbox.reopen('{{2}}', 'mended')")).await;
-    assert_eq!(db.drain().await, [2, 3, 10, 12]);
-    assert_has(&db.error("SELECT outbox.enqueue('t', '1', 'a', sequence_no => 1)").await, "23505");
-    db.configure("paused => true").await;
-    db.sql("SELECT outbox.create_destination('third')").await;
-    db.expect("SELECT destination, pending, paused FROM outbox.stats ORDER BY 1", "default|3|t other|1|f third|0|f")
-        .await;
-}
+use super::stored::{assert_whole, contents, fill};
 
 #[tokio::test]
 async fn a_dump_restores_whole_into_another_cluster() {
@@ -82,27 +44,6 @@ async fn pg_upgrade_keeps_everything() {
     output(upgrade.arg("-b").arg(old.installation.bin()).arg("-d").arg(old.data()).arg("-D").arg(new.data()));
     new.restart();
     assert_whole(&Db::existing(&new, &db.name).await, &before, &lease).await;
-}
-
-/// What users' data and programs depend on. To accept a change, see `sql/upgrade/README.md`.
-#[tokio::test]
-async fn the_installed_schema_matches_its_snapshot() {
-    let db = Db::new().await;
-    let installed = db.sql(include_str!("schema.sql")).await + "\n";
-    let path = repository().join("sql/upgrade/schema.txt");
-    if std::env::var_os("UPDATE_SCHEMA").is_some() {
-        std::fs::write(&path, &installed).unwrap();
-    }
-    let recorded = std::fs::read_to_string(&path).unwrap();
-    let only_in = |one: &'_ str, other: &str| {
-        one.lines().filter(|line| !other.lines().any(|l| l == *line)).map(String::from).collect::<Vec<_>>()
-    };
-    assert!(
-        installed == recorded,
-        "gone: {:#?}\nnew: {:#?}",
-        only_in(&recorded, &installed),
-        only_in(&installed, &recorded)
-    );
 }
 
 #[tokio::test]

@@ -1,0 +1,14 @@
+-- The functions that each role may call, and the views that it may read.
+CREATE FUNCTION outbox._rights() RETURNS TABLE (role text, objects name[])
+LANGUAGE sql IMMUTABLE AS $$
+VALUES
+    ('outbox_writer', '{enqueue, enqueue_bytes, receive, begin_request, finish_request,
+                        adopt, unadopt}'::name[]),
+    ('outbox_worker', '{claim, wait, ack, fail, postpone, block, release, defer, extend,
+                        report_blocks, housekeep, last_polled, stats, destinations}'),
+    ('outbox_operator', '{create_destination, configure, drop_destination, reopen, discard, erase,
+                          replay, set_aside, housekeep, last_polled,
+                          entries, pending, blocked, activity, audit, stats, destinations}'),
+    ('outbox_monitor', '{stats, destinations}')
+$$;
+COMMENT ON FUNCTION outbox._rights IS 'Private. What each of the four roles may use.';

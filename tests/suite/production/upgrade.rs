@@ -1,0 +1,164 @@
+//! From the released version, which `make test` builds from git, to this one.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
+use outbox_tests::checker::{Checker, number_in};
+use outbox_tests::harness::*;
+
+use super::stored::{assert_whole, contents, fill};
+
+const UPGRADE: &str = "ALTER EXTENSION outbox UPDATE";
+
+/// Every object of the extension with its rights, and what `pg_dump` takes of it.
+async fn schema(postgres: &Postgres, db: &Db) -> String {
+    // Only a dump for pg_upgrade spells out an extension's objects. It also names OIDs and ages.
+    let mut dump = postgres.installation.command("pg_dump");
+    let dump = output(dump.args(["--binary-upgrade", "--schema-only", &db.url]));
+    let local = ["binary_upgrade_set_next", "create_empty_extension", "frozenxid", "WHERE oid = ", "restrict "];
+    let lines = dump.lines().filter(|line| !local.iter().any(|word| line.contains(word)));
+    let dumped = "SELECT stored::regclass::text, condition
+                  FROM pg_extension, unnest(extconfig, extcondition) AS c (stored, condition) ORDER BY 1";
+    lines.collect::<Vec<_>>().join("\n") + &db.sql(dumped).await
+}
+
+#[tokio::test]
+async fn the_upgraded_schema_equals_a_fresh_one() {
+    let postgres = Postgres::with_released_library();
+    let old = Db::released(&postgres).await;
+    postgres.install_library(Build::Current);
+    old.session().await.sql(UPGRADE).await;
+    let (upgraded, fresh) = (schema(&postgres, &old).await, schema(&postgres, &Db::on(&postgres).await).await);
+    assert_has(&fresh, "CREATE FUNCTION outbox.enqueue(");
+    let only_in = |one: &str, other: &str| {
+        let other: BTreeSet<_> = other.lines().collect();
+        one.lines().filter(|line| !other.contains(line)).collect::<Vec<_>>().join("\n")
+    };
+    assert!(upgraded == fresh, "upgraded:\n{}\nfresh:\n{}", only_in(&upgraded, &fresh), only_in(&fresh, &upgraded));
+}
+
+#[tokio::test]
+async fn what_users_built_on_the_release_stays() {
+    let postgres = Postgres::with_released_library();
+    let db = Db::released(&postgres).await;
+    let interface = r"
+        SELECT string_agg(line, E'\n') FROM (
+            SELECT format('%s %s(%s) %s %s', oid, proname, pg_get_function_arguments(oid), pg_get_function_result(oid), proacl)
+            FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND proname NOT LIKE '\_%'
+            UNION ALL
+            SELECT concat_ws(' ', relname, attnum, attname, format_type(atttypid, atttypmod), attcollation, relacl)
+            FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+            WHERE relnamespace = 'outbox'::regnamespace AND relkind IN ('r', 'v', 'S') AND attnum > 0
+        ) lines (line)";
+    db.sql(
+        "GRANT EXECUTE ON FUNCTION outbox.enqueue TO pg_monitor; REVOKE SELECT ON outbox.entries FROM outbox_operator;
+         CREATE FUNCTION mine() RETURNS bigint BEGIN ATOMIC SELECT outbox.enqueue('t', '1'); END;
+         CREATE VIEW backlog AS TABLE outbox.stats",
+    )
+    .await;
+    let before = db.sql(interface).await;
+    postgres.install_library(Build::Current);
+    db.session().await.sql(UPGRADE).await;
+    let after = db.sql(interface).await;
+    before.lines().for_each(|line| assert!(after.lines().any(|kept| kept == line), "changed: {line}"));
+    db.expect("SELECT mine(); SELECT pending FROM backlog", "1").await;
+}
+
+/// Commits ascending numbers on keys of its own, and returns them. It reconnects now and then if told to.
+async fn keep_writing(db: &Db, first: u64, reconnects: bool, written: &AtomicUsize, stop: &AtomicBool) -> Vec<u64> {
+    let (mut session, mut committed) = (db.session().await, Vec::new());
+    for n in (first..first + 100_000).take_while(|_| !stop.load(SeqCst)) {
+        if reconnects && n % 20 == 0 {
+            session = db.session().await;
+        }
+        let key = format!("{first}-{}", n % 5);
+        let arguments = format!("'t', '{n}', '{key}', idempotency_key => '{n}', destination => 'live'");
+        session.sql(&format!("SELECT outbox.enqueue({arguments})")).await;
+        committed.push(n);
+        written.fetch_add(1, SeqCst);
+        pause(2).await;
+    }
+    committed
+}
+
+#[tokio::test]
+async fn an_upgrade_in_place_disturbs_neither_writers_nor_the_old_relay() {
+    let postgres = Postgres::with_released_library();
+    let db = Db::released(&postgres).await;
+    db.sql("SELECT outbox.create_destination('live'), outbox.configure('live', retry_delay => '5 ms')").await;
+    let lease = fill(&db).await;
+    let before = contents(&db).await;
+    // Stays out of the stored entries' ids, and sends each tenth entry round by the retry path.
+    db.sql("SELECT setval('outbox._message_id_seq', 1000)").await;
+    let is_refused = |call: &Call| number_in(&call.body).is_multiple_of(10) && call.header("outbox-attempt") == "1";
+    let endpoint = Endpoint::with_status(move |call| if is_refused(call) { 500 } else { 200 }).await;
+    let settings = format!("destinations.live.http.url = '{}'", endpoint.url);
+    let old_relay = || Relay::spawn_with(Build::Released.relay(), &db.url, &settings);
+
+    let (written, stop) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let mut relays = vec![old_relay()];
+    let steps = async {
+        let more_traffic = async || {
+            let goal = written.load(SeqCst) + 300;
+            until("more deliveries", || endpoint.accepted().len() > goal).await
+        };
+        more_traffic().await;
+        postgres.install_library(Build::Current);
+        // This one's connections have the new library, on the old schema.
+        relays.push(old_relay());
+        more_traffic().await;
+        db.session().await.sql(UPGRADE).await;
+        more_traffic().await;
+        relays.push(Relay::start(&db.url, &settings).await);
+        more_traffic().await;
+        stop.store(true, SeqCst);
+    };
+    let (old_writer, new_writer, ()) = tokio::join!(
+        keep_writing(&db, 1_000_000, false, &written, &stop),
+        keep_writing(&db, 2_000_000, true, &written, &stop),
+        steps
+    );
+    db.until("SELECT pending, blocked FROM outbox.stats WHERE destination = 'live'", "0|0").await;
+    let mut checker = Checker::default();
+    endpoint.accepted().iter().for_each(|call| checker.arrive(call.key().as_bytes(), number_in(&call.body)));
+    checker.judge(old_writer.into_iter().chain(new_writer)).assert_clean();
+    assert!(!postgres.log().contains("deadlock"), "{}", postgres.log());
+    for relay in &mut relays {
+        relay.stop().await;
+    }
+
+    db.sql("SELECT outbox.configure('live', retention => '0'), outbox.housekeep(1000000)").await;
+    db.sql("SELECT outbox.configure('live', retention => '7 days'); DELETE FROM outbox._audit WHERE id > 5").await;
+    // This connection still has the old library.
+    assert_whole(&db, &before, &lease).await;
+}
+
+#[tokio::test]
+async fn stored_entries_are_whole_under_the_new_library_before_and_after_the_upgrade() {
+    let postgres = Postgres::with_released_library();
+    let mut cases = Vec::new();
+    for step in ["SELECT", UPGRADE] {
+        let db = Db::released(&postgres).await;
+        let lease = fill(&db).await;
+        cases.push((step, contents(&db).await, lease, db.name));
+    }
+    postgres.install_library(Build::Current);
+    for (step, before, lease, name) in cases {
+        let db = Db::existing(&postgres, &name).await;
+        db.sql(step).await;
+        assert_whole(&db, &before, &lease).await;
+    }
+}
+
+#[tokio::test]
+async fn a_dump_of_the_release_restores_whole() {
+    let (old, new) = (Postgres::with_released_library(), Postgres::start("fsync = off"));
+    let (source, copy) = (Db::released(&old).await, Db::empty(&new, "").await);
+    source.sql("GRANT EXECUTE ON FUNCTION outbox.claim TO pg_monitor").await;
+    let lease = fill(&source).await;
+    let file = new.folder.join("dump");
+    output(new.installation.command("pg_dump").args([&source.url, "-f"]).arg(&file));
+    output(new.installation.command("psql").args([&copy.url, "-vON_ERROR_STOP=1", "-f"]).arg(&file));
+    copy.expect("SELECT extversion FROM pg_extension WHERE extname = 'outbox'", env!("CARGO_PKG_VERSION")).await;
+    assert_whole(&copy, &contents(&source).await, &lease).await;
+}
