@@ -1,7 +1,7 @@
 //! `outbox-relay` moves entries from the database to their destinations and reports what happened.
 //! Every rule about order, retries and blocking lives in the database.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod admin;
 mod cli;

@@ -49,6 +49,7 @@ mod relay {
     mod http;
     mod http_auth;
     mod kafka;
+    mod kafka_order;
     mod lifecycle;
     mod outages;
     mod settings;

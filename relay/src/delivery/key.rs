@@ -12,8 +12,6 @@ use crate::sink::{Entry, Failure, FailureKind};
 pub async fn send(holding: &Holding, ledger: &Ledger, entries: Vec<Entry>, _share: Share) {
     let courier = &holding.courier;
     let mut rest = entries.as_slice();
-    // The first goes alone, so a run starts only on a topic and a broker that have just worked.
-    let (mut confirmed_any, mut runs_work) = (false, true);
     while let [entry, later @ ..] = rest {
         let Ok(_retrying) = courier.stalls.admit(entry.id) else {
             ledger.defer(entry.id, None, LONGEST_DEFERRAL);
@@ -25,30 +23,21 @@ pub async fn send(holding: &Holding, ledger: &Ledger, entries: Vec<Entry>, _shar
         if started >= holding.valid_until() || courier.relay.stopping.is_cancelled() {
             break;
         }
-        let (tried, confirmed) = if confirmed_any && runs_work { courier.sink.send_run(rest).await } else { (0, 0) };
-        // After a broken run, single sends find out which entry is at fault.
-        runs_work &= confirmed == tried;
-        let confirmed = match tried {
-            0 => match courier.sink.send(entry).await {
-                Ok(()) => 1,
-                Err(failure) => {
-                    drop(turn);
-                    rest = later;
-                    if report(holding, ledger, entry, started, failure, !later.is_empty()).await {
-                        continue;
-                    }
+        let result = courier.sink.send(entry).await;
+        drop(turn);
+        rest = later;
+        match result {
+            Ok(()) => {
+                courier.outage.succeeded(started);
+                courier.stalls.got_through(entry.id);
+                courier.metrics.delivered(entry);
+                ledger.done(entry.id);
+            }
+            Err(failure) => {
+                if !report(holding, ledger, entry, started, failure, !later.is_empty()).await {
                     break;
                 }
-            },
-            _ => confirmed,
-        };
-        if confirmed > 0 {
-            confirmed_any = true;
-            courier.outage.succeeded(started);
-            courier.stalls.got_through(entry.id);
-            courier.metrics.delivered(&rest[..confirmed]);
-            ledger.done(&rest[..confirmed]);
-            rest = &rest[confirmed..];
+            }
         }
     }
     ledger.unsent(rest);

@@ -35,8 +35,8 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn done(&self, entries: &[Entry]) {
-        self.outcomes.lock().unwrap().done.extend(entries.iter().map(|entry| entry.id));
+    pub fn done(&self, id: i64) {
+        self.outcomes.lock().unwrap().done.push(id);
     }
 
     pub fn unsent(&self, entries: &[Entry]) {

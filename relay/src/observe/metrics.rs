@@ -125,9 +125,9 @@ impl Metrics {
 }
 
 impl DestinationMetrics {
-    pub fn delivered(&self, entries: &[Entry]) {
-        entries.iter().for_each(|entry| self.latency.observe(entry.age().as_secs_f64()));
-        self.attempts[0].inc_by(entries.len() as u64);
+    pub fn delivered(&self, entry: &Entry) {
+        self.latency.observe(entry.age().as_secs_f64());
+        self.attempts[0].inc();
         self.last_success.set(now());
     }
 

@@ -122,15 +122,6 @@ impl Sink {
         }
     }
 
-    /// Sends the first of one key's entries together, if the sink can do so without ever leaving a gap.
-    /// Returns how many it tried and how many of those, from the start, were confirmed.
-    pub async fn send_run(&self, entries: &[Entry]) -> (usize, usize) {
-        match self {
-            Sink::Kafka(sink) => sink.send_run(entries).await,
-            Sink::Http(_) => (0, 0),
-        }
-    }
-
     /// Why the destination is out of reach, where the sink knows that without sending.
     pub fn unreachable(&self) -> Option<String> {
         match self {

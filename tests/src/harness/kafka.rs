@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::{BorrowedMessage, Headers};
@@ -181,6 +181,12 @@ impl Kafka {
             ends(&consumer, name).is_some_and(|ends| ends.len() == partitions as usize)
         })
         .await;
+    }
+
+    pub async fn add_partitions(&self, name: &str, in_all: usize) {
+        let admin: AdminClient<DefaultClientContext> = self.config().create().unwrap();
+        let more = NewPartitions::new(name, in_all);
+        admin.create_partitions([&more], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
     }
 
     pub async fn delete_topic(&self, name: &str) {

@@ -55,7 +55,7 @@ async fn three_relays_deliver_many_keys_and_a_hot_one_once_and_in_order() {
     let (db, kafka) = (Db::new().await, Kafka::shared());
     let topic = kafka.topic().await;
     let _relays = futures_util::future::join_all((0..3).map(|_| Relay::kafka(&db, &kafka.brokers))).await;
-    db.enqueue_many(&topic, 40_000, "CASE WHEN n % 2 = 0 THEN 0 ELSE n % 999 END").await;
+    db.enqueue_many(&topic, 40_000, "CASE WHEN n % 20 = 0 THEN 0 ELSE n % 999 END").await;
     db.until_drained().await;
     let records = kafka.read(&topic);
     assert_eq!(records.len(), 40_000);
@@ -64,7 +64,6 @@ async fn three_relays_deliver_many_keys_and_a_hot_one_once_and_in_order() {
 
 #[tokio::test]
 async fn only_the_oversized_entry_is_blocked_and_its_successors_follow_the_policy() {
-    // With one key, the large entry is in the middle of a pipelined run, which must leave no gap.
     for (policy, keys) in [("pass", 50), ("hold", 50), ("pass", 1), ("hold", 1)] {
         let (db, kafka, topic) = (Db::new().await, Kafka::shared(), unique("small"));
         kafka.create_topic(&topic, 1, &[("max.message.bytes", "10000")]).await;

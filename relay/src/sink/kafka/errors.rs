@@ -7,9 +7,12 @@ use crate::sink::FailureKind;
 pub fn sort(code: RDKafkaErrorCode) -> FailureKind {
     match code {
         // The record itself is unacceptable. The broker says so of a whole batch.
-        MessageSizeTooLarge | MessageBatchTooLarge | InvalidRecord | InvalidTopic | InvalidTimestamp => {
-            FailureKind::Block
-        }
+        MessageSizeTooLarge
+        | MessageBatchTooLarge
+        | InvalidRecord
+        | InvalidDifferentRecord
+        | InvalidTopic
+        | InvalidTimestamp => FailureKind::Block,
 
         // Perhaps only this partition is in trouble.
         MessageTimedOut
@@ -34,7 +37,6 @@ pub fn sort(code: RDKafkaErrorCode) -> FailureKind {
         | SaslAuthenticationFailed
         | ClusterAuthorizationFailed
         | Fatal
-        | GaplessGuarantee
         | OutOfOrderSequenceNumber
         | UnknownProducerId
         | InvalidProducerEpoch

@@ -1,7 +1,7 @@
 //! Publishing to Kafka.
 //!
-//! The idempotent producer keeps order but may leave a gap: if record 2 fails, record 3 is still
-//! written. So a key has one unconfirmed record at a time, except on the `gapless` producer.
+//! A key has one unconfirmed record at a time. No setting of the producer keeps a later record from
+//! being written after an earlier one was refused; `docs/design.md` says why.
 
 mod errors;
 mod producer;
@@ -13,72 +13,48 @@ use std::time::Duration;
 use anyhow::Result;
 use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::message::{Header, OwnedHeaders};
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Entry, Failure, FailureKind};
 use crate::config::Kafka;
 use producer::{Delivery, Producer, Rebuilding, Record, Signals};
 
-/// A shorter run is cheaper to send one by one, in the batches of the other keys.
-const SHORTEST_RUN: usize = 8;
-const MOST_EAGER: usize = 16;
+/// With more sends under way, a request for every few records would cost more than it saves.
+const MOST_HURRIED: usize = 16;
 const LONGEST_PROBE: Duration = Duration::from_secs(5);
 
 pub struct KafkaSink {
-    /// Sends at once, for the lowest latency.
-    eager: Arc<Rebuilding>,
-    /// Takes over under load, when a request for every few records would cost more than it saves.
-    lingering: Rebuilding,
-    /// Its reference count is the number of sends under way.
-    under_way: Arc<()>,
+    /// The only producer that chooses partitions, so a key never goes back to one that it has left.
+    main: Arc<Rebuilding>,
     /// Sends each record in a batch of its own, to find which of a refused batch is at fault.
     single: Rebuilding,
-    /// Has one request in flight, lets no record time out, and stops for good at its first error.
-    /// So what it writes of a run is always a prefix.
-    gapless: Rebuilding,
+    /// Told of each send. Its reference count is the number of sends under way, plus two.
+    sending: Arc<Notify>,
     signals: Arc<Signals>,
     unreachable: Arc<Mutex<Option<String>>>,
-    timeout: Duration,
     cloudevents_source: Option<String>,
-    _watch: AbortOnDropHandle<()>,
+    _tasks: [AbortOnDropHandle<()>; 2],
 }
 
 impl KafkaSink {
     pub fn new(kafka: &Kafka, cloudevents_source: Option<String>) -> Result<Self> {
-        let (base, signals) = (settings::client(kafka)?, Arc::<Signals>::default());
-        let variant = |properties: &[(&str, &str)]| {
-            let mut config = base.clone();
-            for (name, value) in properties {
-                config.set(*name, *value);
-            }
-            Rebuilding::new(config, &signals)
-        };
-        let timeout = ("message.timeout.ms", &*kafka.timeout.as_millis().to_string());
-        let eager = Arc::new(variant(&[timeout, ("linger.ms", "0")]));
-        eager.get()?;
-        let unreachable = Arc::default();
-        Ok(KafkaSink {
-            lingering: variant(&[timeout]),
-            under_way: Arc::default(),
-            single: variant(&[timeout, ("batch.num.messages", "1")]),
-            gapless: variant(&[
-                ("enable.gapless.guarantee", "true"),
-                ("max.in.flight.requests.per.connection", "1"),
-                ("message.timeout.ms", "0"),
-            ]),
-            _watch: AbortOnDropHandle::new(tokio::spawn(watch(
-                eager.clone(),
-                signals.clone(),
-                Arc::clone(&unreachable),
-                kafka.timeout.min(LONGEST_PROBE),
-            ))),
-            eager,
-            signals,
-            unreachable,
-            timeout: kafka.timeout,
-            cloudevents_source,
-        })
+        let signals = Arc::<Signals>::default();
+        let mut config = settings::client(kafka)?;
+        config.set("message.timeout.ms", kafka.timeout.as_millis().to_string());
+        let main = Arc::new(Rebuilding::new(config.clone(), &signals));
+        main.get()?;
+        config.set("batch.num.messages", "1");
+        let single = Rebuilding::new(config, &signals);
+
+        let (unreachable, sending) = (Arc::default(), Arc::default());
+        let patience = kafka.timeout.min(LONGEST_PROBE);
+        let tasks = [
+            tokio::spawn(watch(main.clone(), signals.clone(), Arc::clone(&unreachable), patience)),
+            tokio::spawn(hurry(main.clone(), Arc::clone(&sending))),
+        ];
+        let _tasks = tasks.map(AbortOnDropHandle::new);
+        Ok(KafkaSink { main, single, sending, signals, unreachable, cloudevents_source, _tasks })
     }
 
     pub fn unreachable(&self) -> Option<String> {
@@ -86,21 +62,20 @@ impl KafkaSink {
     }
 
     pub async fn send(&self, entry: &Entry) -> Result<(), Failure> {
-        let under_way = self.under_way.clone();
-        let producer = if Arc::strong_count(&under_way) > MOST_EAGER { &self.lingering } else { &self.eager };
-        match self.send_with(producer, entry).await {
-            Err(failure) if failure.kind == FailureKind::Block => self.send_with(&self.single, entry).await,
-            result => result,
+        let under_way = self.sending.clone();
+        under_way.notify_one();
+        let main = running(&self.main)?;
+        let Err(refusal) = self.queue(&main, entry, None).await else { return Ok(()) };
+        if errors::sort(refusal.code) != FailureKind::Block {
+            return Err(self.explain(refusal.code, entry));
         }
-    }
-
-    async fn send_with(&self, producer: &Rebuilding, entry: &Entry) -> Result<(), Failure> {
-        let producer = producer.get().map_err(|error| FailureKind::Outage.because(format!("Kafka: {error:#}")))?;
-        let result = match self.queue(&producer, entry) {
-            Ok(report) => report.await.unwrap_or(Err(RDKafkaErrorCode::BrokerDestroy)),
-            Err(code) => Err(code),
-        };
-        result.map_err(|code| self.explain(code, entry))
+        let single = running(&self.single)?;
+        let Err(refusal) = self.queue(&single, entry, refusal.partition).await else { return Ok(()) };
+        if refusal.code == RDKafkaErrorCode::UnknownPartition {
+            // The partition is newer than this producer's metadata.
+            self.single.retire(&single);
+        }
+        Err(self.explain(refusal.code, entry))
     }
 
     fn explain(&self, code: RDKafkaErrorCode, entry: &Entry) -> Failure {
@@ -115,30 +90,14 @@ impl KafkaSink {
         })
     }
 
-    pub async fn send_run(&self, entries: &[Entry]) -> (usize, usize) {
-        // One key and one topic make one partition, and only there are records written in order.
-        let run = entries.chunk_by(|a, b| a.topic == b.topic).next().filter(|run| run.len() >= SHORTEST_RUN);
-        let Some((run, Ok(producer))) = run.map(|run| (run, self.gapless.get())) else { return (0, 0) };
-        let reports: Vec<_> = run.iter().map_while(|entry| self.queue(&producer, entry).ok()).collect();
-        let mut confirmed = 0;
-        _ = tokio::time::timeout(self.timeout, async {
-            for report in reports {
-                let Ok(Ok(())) = report.await else { break };
-                confirmed += 1;
-            }
-        })
-        .await;
-        if confirmed < run.len() {
-            self.gapless.retire(&producer);
-        }
-        (run.len(), confirmed)
-    }
-
-    fn queue(&self, producer: &Producer, entry: &Entry) -> Result<oneshot::Receiver<Delivery>, RDKafkaErrorCode> {
+    async fn queue(&self, producer: &Producer, entry: &Entry, partition: Option<i32>) -> Delivery {
         let (waiting, report) = oneshot::channel();
         let mut record = Record::with_opaque_to(&entry.topic, Box::new(waiting)).headers(self.headers(entry));
-        (record.key, record.payload) = (entry.key.as_deref(), entry.payload.as_deref());
-        producer.send(record).map(|()| report)
+        record.key = entry.key.as_deref();
+        record.payload = entry.payload.as_deref();
+        record.partition = partition;
+        producer.send(record)?;
+        report.await.unwrap_or(Err(RDKafkaErrorCode::BrokerDestroy.into()))
     }
 
     fn headers(&self, entry: &Entry) -> OwnedHeaders {
@@ -158,6 +117,23 @@ impl KafkaSink {
         let others = event.chain(&entry.headers).map(|(name, value)| (name.as_str(), Some(value.as_str())));
         let present = reserved.into_iter().filter(|(_, value)| value.is_some()).chain(others);
         present.fold(OwnedHeaders::new_with_capacity(4), |headers, (key, value)| headers.insert(Header { key, value }))
+    }
+}
+
+fn running(producer: &Rebuilding) -> Result<Arc<Producer>, Failure> {
+    producer.get().map_err(|error| FailureKind::Outage.because(format!("Kafka: {error:#}")))
+}
+
+/// Cuts `linger.ms` short while few records are under way, for the lowest latency.
+async fn hurry(producer: Arc<Rebuilding>, sending: Arc<Notify>) {
+    loop {
+        sending.notified().await;
+        let under_way = Arc::strong_count(&sending).saturating_sub(2);
+        if (1..=MOST_HURRIED).contains(&under_way)
+            && let Ok(producer) = producer.get()
+        {
+            _ = tokio::task::spawn_blocking(move || producer.flush()).await;
+        }
     }
 }
 

@@ -6,11 +6,26 @@ use std::time::Duration;
 use anyhow::Result;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseRecord, DeliveryResult, Producer as _, ProducerContext, ThreadedProducer};
-use rdkafka::{ClientConfig, ClientContext};
+use rdkafka::{ClientConfig, ClientContext, Message};
 use tokio::sync::{Notify, oneshot};
 
-pub type Delivery = Result<(), RDKafkaErrorCode>;
+/// A flush ends as soon as everything is confirmed, or after this long.
+const FLUSH_MILLIS: i32 = 5;
+
+pub type Delivery = Result<(), Refusal>;
 pub type Record<'a> = BaseRecord<'a, str, [u8], Box<oneshot::Sender<Delivery>>>;
+
+pub struct Refusal {
+    pub code: RDKafkaErrorCode,
+    /// Where the record was going, if it got that far.
+    pub partition: Option<i32>,
+}
+
+impl From<RDKafkaErrorCode> for Refusal {
+    fn from(code: RDKafkaErrorCode) -> Self {
+        Refusal { code, partition: None }
+    }
+}
 
 /// What librdkafka has said about the cluster, outside any one delivery.
 #[derive(Default)]
@@ -38,7 +53,10 @@ impl ProducerContext for Context {
     type DeliveryOpaque = Box<oneshot::Sender<Delivery>>;
 
     fn delivery(&self, result: &DeliveryResult, waiting: Self::DeliveryOpaque) {
-        _ = waiting.send(result.as_ref().map(drop).map_err(|(error, _)| code(error)));
+        _ = waiting.send(result.as_ref().map(drop).map_err(|(error, record)| Refusal {
+            code: code(error),
+            partition: Some(record.partition()).filter(|partition| *partition >= 0),
+        }));
     }
 }
 
@@ -55,7 +73,16 @@ impl Producer {
 
     /// Queues the record at once, so records go out in the order of the calls.
     pub fn send(&self, record: Record) -> Delivery {
-        self.inner().send(record).map_err(|(error, _)| code(&error))
+        self.inner().send(record).map_err(|(error, _)| code(&error).into())
+    }
+
+    /// Sends what is queued without lingering. Blocks.
+    ///
+    /// rdkafka's own `flush` ends each native call at once, before the sending threads have noticed it.
+    #[allow(unsafe_code)]
+    pub fn flush(&self) {
+        // SAFETY: the handle lives as long as `self`, and librdkafka's calls are thread-safe.
+        unsafe { rdkafka::bindings::rd_kafka_flush(self.inner().client().native_ptr(), FLUSH_MILLIS) };
     }
 
     /// Blocks.
