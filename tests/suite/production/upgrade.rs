@@ -19,7 +19,10 @@ async fn schema(postgres: &Postgres, db: &Db) -> String {
     let lines = dump.lines().filter(|line| !local.iter().any(|word| line.contains(word)));
     let dumped = "SELECT stored::regclass::text, condition
                   FROM pg_extension, unnest(extconfig, extcondition) AS c (stored, condition) ORDER BY 1";
-    lines.collect::<Vec<_>>().join("\n") + &db.sql(dumped).await
+    let text = lines.collect::<Vec<_>>().join("\n");
+    let mut statements: Vec<_> = text.split(";\n").map(str::trim).collect();
+    statements.sort_unstable();
+    statements.join("\n") + &db.sql(dumped).await
 }
 
 #[tokio::test]
