@@ -94,10 +94,13 @@ clients:
 # The server at the other end of pg_upgrade: the oldest, since a target must be patched as recently as its source.
 OTHER_PG_CONFIG = $(shell tests/setup postgres $(if $(filter 14,$(PG_MAJOR)),18,14))
 
+# The servers from conda-forge lack these tools.
+SKIPPED = $(if $(filter $(shell tests/setup cache)/%,$(PG_CONFIG)),--skip pg_repack --skip pg_partman)
+
 # make test ONLY=order runs the tests with that in their name. Tests mostly wait, so several share a core.
 test: released tools clients
 	@$(MAKE) --no-print-directory extension PG_CONFIG="$(OTHER_PG_CONFIG)"
-	OTHER_PG_CONFIG="$(OTHER_PG_CONFIG)" cargo test $(TOOLS) --no-fail-fast -- --test-threads=4 $(ONLY)
+	OTHER_PG_CONFIG="$(OTHER_PG_CONFIG)" cargo test $(TOOLS) --no-fail-fast -- --test-threads=4 $(SKIPPED) $(ONLY)
 
 test-all:
 	set -e; for major in 14 15 16 17 18; do $(MAKE) test PG_CONFIG="$$(tests/setup postgres $$major)"; done

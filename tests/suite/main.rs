@@ -28,6 +28,11 @@ mod extension {
     mod waking;
 }
 
+mod maintenance {
+    mod rewriting;
+    pub mod traffic;
+}
+
 mod operator {
     mod blocking;
     mod command_line;

@@ -40,6 +40,9 @@ pub(super) unsafe fn add(
                 continue;
             }
             let index = pg_sys::index_open(oid, pg_sys::RowExclusiveLock as i32);
+            if (*(*index).rd_index).indisexclusion {
+                crate::error::mismatch("a table of the outbox has an exclusion constraint".into());
+            }
             if (*(*index).rd_index).indisready {
                 pg_sys::FormIndexDatum(info, slot, executor, datums.as_mut_ptr(), nulls.as_mut_ptr());
                 let check = if (*info).ii_Unique { check } else { IndexUniqueCheck::UNIQUE_CHECK_NO };

@@ -5,6 +5,7 @@
 //! turns a PostgreSQL error into a panic; `Drop` implementations then leave the clean-up to the
 //! transaction's abort.
 
+mod additions;
 pub mod call;
 pub mod hooks;
 mod index;

@@ -1,6 +1,6 @@
 //! Writing the extension's own tables without the planner, which halves the cost of an enqueue.
 //!
-//! Every index is maintained, including any that an administrator adds. Triggers do not fire.
+//! Every index, constraint and AFTER ROW trigger counts, including any that an administrator adds.
 
 use std::borrow::Cow;
 use std::ffi::CStr;
@@ -8,9 +8,9 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, TM_Result};
 
-use super::index;
 use super::session::{next_command, relation};
 use super::value::{NULL, Value, spread};
+use super::{additions, index};
 
 /// Where a row version lies.
 #[derive(Clone, Copy)]
@@ -32,7 +32,10 @@ pub struct Table {
 impl Table {
     /// Opens a table for writing. As for any write, the lock stays until the transaction ends.
     pub fn write(name: &CStr) -> Self {
-        Self::open(name, pg_sys::RowExclusiveLock, pg_sys::NoLock)
+        let table = Self::open(name, pg_sys::RowExclusiveLock, pg_sys::NoLock);
+        // SAFETY: the table is open.
+        unsafe { additions::require_supported(table.relation) };
+        table
     }
 
     /// Opens a table for reading. The lock goes with the value, so that a sleeping `wait` holds none.
@@ -65,6 +68,7 @@ impl Table {
             }
             spread(&row, (*self.relation).rd_att, (*self.slot).tts_values, (*self.slot).tts_isnull);
             pg_sys::ExecStoreVirtualTuple(self.slot);
+            additions::check_constraints(self.relation, self.slot);
         }
     }
 
@@ -74,6 +78,7 @@ impl Table {
         unsafe {
             pg_sys::simple_table_tuple_insert(self.relation, self.slot);
             index::add(self.relation, self.slot, pg_sys::IndexUniqueCheck::UNIQUE_CHECK_YES);
+            additions::after_insert(self.relation, self.slot);
             Place((*self.slot).tts_tid)
         }
     }
@@ -91,6 +96,9 @@ impl Table {
             let unique = index::add(self.relation, self.slot, pg_sys::IndexUniqueCheck::UNIQUE_CHECK_PARTIAL);
             pg_sys::table_tuple_complete_speculative(self.relation, self.slot, token, unique);
             pg_sys::SpeculativeInsertionLockRelease(xid);
+            if unique {
+                additions::after_insert(self.relation, self.slot);
+            }
             unique.then_some(Place((*self.slot).tts_tid))
         }
     }
@@ -112,6 +120,10 @@ impl Table {
                 false,
             )
         };
+        if result == TM_Result::TM_Ok {
+            // SAFETY: the row was just deleted.
+            unsafe { additions::after_delete(self.relation, place.0) };
+        }
         result == TM_Result::TM_Ok
     }
 
@@ -119,7 +131,10 @@ impl Table {
     pub fn delete(&self, mut place: Place) {
         next_command();
         // SAFETY: as in `try_delete`. It raises an error if the row was changed after all.
-        unsafe { pg_sys::simple_table_tuple_delete(self.relation, &mut place.0, &raw mut pg_sys::SnapshotAnyData) }
+        unsafe {
+            pg_sys::simple_table_tuple_delete(self.relation, &mut place.0, &raw mut pg_sys::SnapshotAnyData);
+            additions::after_delete(self.relation, place.0);
+        }
     }
 
     /// Locks that version of a row. False if it is gone or replaced, or busy and not waited for.

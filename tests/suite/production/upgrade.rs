@@ -1,12 +1,11 @@
 //! From the released version, which `make test` builds from git, to this one.
 
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use outbox_tests::checker::{Checker, number_in};
 use outbox_tests::harness::*;
 
 use super::stored::{assert_whole, contents, fill};
+use crate::maintenance::traffic::Traffic;
 
 const UPGRADE: &str = "ALTER EXTENSION outbox UPDATE";
 
@@ -67,64 +66,25 @@ async fn what_users_built_on_the_release_stays() {
     db.expect("SELECT mine(); SELECT pending FROM backlog", "1").await;
 }
 
-/// Commits ascending numbers on keys of its own, and returns them. It reconnects now and then if told to.
-async fn keep_writing(db: &Db, first: u64, reconnects: bool, written: &AtomicUsize, stop: &AtomicBool) -> Vec<u64> {
-    let (mut session, mut committed) = (db.session().await, Vec::new());
-    for n in (first..first + 100_000).take_while(|_| !stop.load(SeqCst)) {
-        if reconnects && n % 20 == 0 {
-            session = db.session().await;
-        }
-        let key = format!("{first}-{}", n % 5);
-        let arguments = format!("'t', '{n}', '{key}', idempotency_key => '{n}', destination => 'live'");
-        session.sql(&format!("SELECT outbox.enqueue({arguments})")).await;
-        committed.push(n);
-        written.fetch_add(1, SeqCst);
-        pause(2).await;
-    }
-    committed
-}
-
 #[tokio::test]
 async fn an_upgrade_in_place_disturbs_neither_writers_nor_the_old_relay() {
     let postgres = Postgres::with_released_library();
     let db = Db::released(&postgres).await;
-    db.sql("SELECT outbox.create_destination('live'), outbox.configure('live', retry_delay => '5 ms')").await;
+    let traffic = Traffic::new(&db).await;
     let lease = fill(&db).await;
     let before = contents(&db).await;
-    // Stays out of the stored entries' ids, and sends each tenth entry round by the retry path.
-    db.sql("SELECT setval('outbox._message_id_seq', 1000)").await;
-    let is_refused = |call: &Call| number_in(&call.body).is_multiple_of(10) && call.header("outbox-attempt") == "1";
-    let endpoint = Endpoint::with_status(move |call| if is_refused(call) { 500 } else { 200 }).await;
-    let settings = format!("destinations.live.http.url = '{}'", endpoint.url);
-    let old_relay = || Relay::spawn_with(Build::Released.relay(), &db.url, &settings);
-
-    let (written, stop) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let old_relay = || Relay::spawn_with(Build::Released.relay(), &db.url, &traffic.settings);
     let mut relays = vec![old_relay()];
-    let steps = async {
-        let more_traffic = async || {
-            let goal = written.load(SeqCst) + 300;
-            until("more deliveries", || endpoint.accepted().len() > goal).await
-        };
-        more_traffic().await;
+    let upgrade = async {
         postgres.install_library(Build::Current);
         // This one's connections have the new library, on the old schema.
         relays.push(old_relay());
-        more_traffic().await;
+        traffic.flows().await;
         db.session().await.sql(UPGRADE).await;
-        more_traffic().await;
-        relays.push(Relay::start(&db.url, &settings).await);
-        more_traffic().await;
-        stop.store(true, SeqCst);
+        traffic.flows().await;
+        relays.push(Relay::start(&db.url, &traffic.settings).await);
     };
-    let (old_writer, new_writer, ()) = tokio::join!(
-        keep_writing(&db, 1_000_000, false, &written, &stop),
-        keep_writing(&db, 2_000_000, true, &written, &stop),
-        steps
-    );
-    db.until("SELECT pending, blocked FROM outbox.stats WHERE destination = 'live'", "0|0").await;
-    let mut checker = Checker::default();
-    endpoint.accepted().iter().for_each(|call| checker.arrive(call.key().as_bytes(), number_in(&call.body)));
-    checker.judge(old_writer.into_iter().chain(new_writer)).assert_clean();
+    traffic.survives(upgrade).await;
     assert!(!postgres.log().contains("deadlock"), "{}", postgres.log());
     for relay in &mut relays {
         relay.stop().await;
