@@ -9,9 +9,12 @@ use crate::error;
 use crate::server::scan::{Bound, Sight, Standing};
 use crate::server::session::Snapshot;
 use crate::server::table::Table;
+use crate::server::value::Value;
 use crate::server::{hooks, locks};
 
+/// It exists even without a row.
 pub const DEFAULT: &str = "default";
+const DEFAULT_ID: i32 = 0;
 
 // Columns of `_destination`.
 const ID: usize = 2;
@@ -52,15 +55,19 @@ impl Destination {
         // A configured 'default' sorts before the built-in one.
         while let Some(row) = scan.next() {
             if row.standing(&snapshot) == Standing::Visible && !row.get(DROPPED).boolean()? {
-                return Some(Destination {
-                    id: row.get(ID).int()?,
-                    paused: row.get(PAUSED).boolean()?,
-                    lease_micros: row.get(LEASE).micros()?,
-                    max_payload_bytes: row.get(MAX_PAYLOAD_BYTES).int()? as usize,
-                });
+                return Self::from_columns(row.get(ID).int()?, |column| row.get(column));
             }
         }
-        None
+        (name == DEFAULT).then(|| Self::from_columns(DEFAULT_ID, |column| table.column_default(column)))?
+    }
+
+    fn from_columns<'a>(id: i32, column: impl Fn(usize) -> Value<'a>) -> Option<Self> {
+        Some(Destination {
+            id,
+            paused: column(PAUSED).boolean()?,
+            lease_micros: column(LEASE).micros()?,
+            max_payload_bytes: column(MAX_PAYLOAD_BYTES).int()? as usize,
+        })
     }
 
     /// The destination, which cannot be dropped until this transaction ends.

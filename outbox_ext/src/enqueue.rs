@@ -6,7 +6,7 @@ use crate::destination::Destination;
 use crate::lane::Lanes;
 use crate::reserve::Reservation;
 use crate::server::value::{Time, Value};
-use crate::server::{session, shared};
+use crate::server::{sequence, session, shared};
 use crate::{digest, error, message, ready, validate};
 
 pub enum Payload<'a> {
@@ -47,7 +47,7 @@ pub fn enqueue(entry: &Entry) -> Option<i64> {
     let now = session::now();
     let id = match entry.not_before {
         Some(time) if time > now => {
-            let id = Some(session::next_value(ready::IDS)).filter(|id| is_first(*id))?;
+            let id = Some(sequence::next_value(ready::IDS)).filter(|id| is_first(*id))?;
             Lanes::write(destination.id).schedule(id, time);
             id
         }

@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use crate::bookmark::Bookmark;
 use crate::lane::Finder;
 use crate::server::scan::{Bound, Sight, Standing};
+use crate::server::sequence;
 use crate::server::session::{self, Snapshot};
 use crate::server::table::Table;
 use crate::server::value::Time;
@@ -63,7 +64,7 @@ pub fn insert(
     lanes: &[i64],
 ) {
     Table::write(c"_lease").insert(&[
-        session::next_value(c"_lease_no_seq").into(),
+        sequence::next_value(c"_lease_no_seq").into(),
         expires_at.into(),
         destination.into(),
         lease_id.into(),

@@ -6,6 +6,7 @@ use std::ffi::CStr;
 use crate::bookmark::{ReadyMark, Span};
 use crate::digest;
 use crate::server::scan::{Bound, Scan, Sight, Standing};
+use crate::server::sequence;
 use crate::server::session::{self, Snapshot};
 use crate::server::shared::Drawing;
 use crate::server::table::{Place, Table};
@@ -28,7 +29,7 @@ const LANE: usize = 1;
 pub fn admit(destination: i32, ordered_key: Option<&str>, keep: impl FnOnce(i64) -> bool) -> Option<i64> {
     let table = Table::write(TABLE);
     let drawing = Drawing::begin();
-    let id = session::next_value(IDS);
+    let id = sequence::next_value(IDS);
     drawing.drew(id);
     let place = table.insert(&[id.into(), digest::lane(ordered_key, id).into(), destination.into()]);
     drop(drawing);
@@ -41,7 +42,7 @@ pub fn admit(destination: i32, ordered_key: Option<&str>, keep: impl FnOnce(i64)
 
 /// No id has been drawn. Any rows are then those of an unfinished restore, which sets sequences last.
 pub fn is_unused() -> bool {
-    session::last_value(IDS) == 0
+    sequence::last_value(IDS) == 0
 }
 
 /// Every id below the result is either in the index already, committed or not, or never will be.
@@ -49,7 +50,7 @@ pub fn is_unused() -> bool {
 /// The order of the two reads matters: an id that was drawn before the first is, at the second,
 /// still announced or already stored.
 fn horizon() -> i64 {
-    let drawn = session::last_value(IDS);
+    let drawn = sequence::last_value(IDS);
     drawn.saturating_add(1).min(Drawing::lowest())
 }
 

@@ -31,11 +31,14 @@ BEGIN
     IF on_blocked NOT IN ('pass', 'hold') THEN
         RAISE invalid_parameter_value USING MESSAGE = format('on_blocked must be pass or hold, not %L', left(on_blocked, 80));
     ELSIF on_blocked IS NOT NULL THEN
-        -- Waits for the blocks under way and holds off new ones, so that each follows the policy that ends up set.
         PERFORM outbox._require_read_committed();
-        PERFORM FROM outbox._destination d WHERE d.id = configured_id FOR UPDATE;
+        PERFORM pg_advisory_xact_lock(outbox._policy_lock(configured_id));
     END IF;
 
+    INSERT INTO outbox._destination (name, id)
+    SELECT destination, configured_id
+    WHERE NOT EXISTS (SELECT FROM outbox._destination d WHERE d.id = configured_id)
+    ON CONFLICT DO NOTHING;
     UPDATE outbox._destination d SET
         builtin = false,
         retry_delay = coalesce(retry_delay, d.retry_delay),

@@ -6,7 +6,7 @@ BEGIN
     PERFORM outbox._require_text('destination', destination, 255);
     IF destination <> outbox._one_line(destination) THEN
         RAISE invalid_parameter_value USING MESSAGE = 'destination must not hold a control character';
-    ELSIF EXISTS (SELECT FROM outbox._destination WHERE name = destination AND NOT dropped) THEN
+    ELSIF EXISTS (SELECT FROM outbox._settings WHERE name = destination AND NOT dropped) THEN
         RETURN;
     END IF;
     -- One that was dropped comes back with default settings and with its done entries.

@@ -9,8 +9,8 @@ DECLARE
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
     -- Calls take turns, so that each sees the twins that the one before has reopened.
-    PERFORM FROM outbox._destination WHERE id IN (SELECT destination_id FROM outbox._state WHERE id = ANY (ids))
-    ORDER BY id FOR NO KEY UPDATE;
+    PERFORM pg_advisory_xact_lock('outbox._state'::regclass::oid::int, destination_id)
+    FROM (SELECT DISTINCT destination_id FROM outbox._state WHERE id = ANY (ids) ORDER BY 1) named;
     locked := outbox._lock_blocked(ids);
     -- Of several that share an idempotency key, the oldest is reopened and becomes the twin of the others.
     reopened := CASE WHEN force THEN locked ELSE ARRAY(

@@ -64,7 +64,7 @@ COMMENT ON FUNCTION outbox._each IS 'Private. Each id once, with where it first 
 
 CREATE FUNCTION outbox._destination_id(destination text) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
-    found_id int := (SELECT id FROM outbox._destination WHERE name = destination AND NOT dropped LIMIT 1);
+    found_id int := (SELECT id FROM outbox._settings WHERE name = destination AND NOT dropped);
 BEGIN
     PERFORM outbox._require('destination', destination);
     IF found_id IS NULL THEN

@@ -40,8 +40,8 @@ CREATE FUNCTION outbox._mark_blocked(entry_id bigint, cause text, reason text) R
 DECLARE
     holding boolean;
 BEGIN
-    -- Conflicts only with a change of on_blocked.
-    PERFORM FROM outbox._destination WHERE id = (SELECT destination_id FROM outbox._state WHERE id = entry_id) FOR KEY SHARE;
+    PERFORM pg_advisory_xact_lock_shared(outbox._policy_lock(destination_id))
+    FROM outbox._state WHERE id = entry_id;
     UPDATE outbox._state s
     SET status = 'blocked', blocked_at = clock_timestamp(), blocked_cause = cause, next_attempt_at = NULL,
         last_failure = outbox._one_line(reason), unreported = true, holds = d.on_blocked = 'hold' AND s.lane >= 0

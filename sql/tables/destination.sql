@@ -2,8 +2,8 @@
 
 CREATE TABLE outbox._destination (
     name text COLLATE "C" NOT NULL,
-    -- The install script's own row for 'default' is not dumped. Configuring it clears this flag; after
-    -- a restore both rows exist, and the configured one counts.
+    -- Marks the row for 'default' that 0.1.0 installed, which is not dumped. Configuring it clears
+    -- the flag. After a restore of 0.1.0 both rows may exist, and the configured one counts.
     builtin boolean NOT NULL DEFAULT false,
     id serial,
     dropped boolean NOT NULL DEFAULT false,  -- kept, so that its done entries have a name and a retention
@@ -21,9 +21,3 @@ CREATE TABLE outbox._destination (
 );
 COMMENT ON TABLE outbox._destination IS 'Private. Destinations and their settings.';
 CREATE INDEX _destination_id ON outbox._destination (id);
-
-INSERT INTO outbox._destination (name, builtin, id) VALUES ('default', true, 0);
-
-CREATE VIEW outbox._settings AS
-SELECT DISTINCT ON (id) * FROM outbox._destination ORDER BY id, builtin;
-COMMENT ON VIEW outbox._settings IS 'Private. The row of _destination that counts, for each id.';

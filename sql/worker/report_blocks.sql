@@ -9,7 +9,7 @@ BEGIN
         WHERE s.id = ANY (ARRAY(
             SELECT u.id FROM outbox._state u
             WHERE u.unreported AND u.destination_id = ANY (ARRAY(
-                SELECT d.id FROM outbox._destination d WHERE d.name = ANY (coalesce(destinations, '{default}'))))
+                SELECT d.id FROM outbox._settings d WHERE d.name = ANY (coalesce(destinations, '{default}'))))
             LIMIT coalesce(max_entries, 1000) FOR UPDATE SKIP LOCKED))
         RETURNING s.*)
     SELECT r.id, d.name COLLATE "default", m.topic, m.key COLLATE "default", m.type, r.blocked_cause, r.last_failure

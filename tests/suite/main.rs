@@ -29,6 +29,7 @@ mod extension {
 }
 
 mod maintenance {
+    mod cleaning;
     mod rewriting;
     pub mod traffic;
 }

@@ -11,6 +11,7 @@ pub mod hooks;
 mod index;
 pub mod locks;
 pub mod scan;
+pub mod sequence;
 pub mod session;
 pub mod shared;
 pub mod table;

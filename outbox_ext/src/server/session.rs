@@ -1,15 +1,11 @@
-//! The clock, sequences, snapshots and the state of the current transaction.
+//! The clock, snapshots and the state of the current transaction.
 
 use std::ffi::CStr;
 
+use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, Oid, TransactionId};
-use pgrx::{IntoDatum, PgSqlErrorCode};
 
 use super::value::Time;
-
-unsafe extern "C-unwind" {
-    fn nextval_internal(sequence: Oid, check_permissions: bool) -> i64;
-}
 
 /// The wall clock, not the start of the transaction.
 pub fn now() -> Time {
@@ -26,25 +22,15 @@ pub fn statement_timeout_micros() -> Option<i64> {
 /// A table, index or sequence of the extension. Looked up on each use, so that nothing cached
 /// outlives `DROP EXTENSION`.
 pub(super) fn relation(name: &CStr) -> Oid {
+    find_relation(name)
+        .unwrap_or_else(|| crate::error::mismatch(format!("outbox.{} does not exist", name.to_string_lossy())))
+}
+
+/// For what the schema lacks until `ALTER EXTENSION` has run.
+pub fn find_relation(name: &CStr) -> Option<Oid> {
     // SAFETY: catalog look-ups with NUL-terminated names.
     let oid = unsafe { pg_sys::get_relname_relid(name.as_ptr(), pg_sys::get_namespace_oid(c"outbox".as_ptr(), false)) };
-    if oid == Oid::INVALID {
-        crate::error::mismatch(format!("outbox.{} does not exist", name.to_string_lossy()));
-    }
-    oid
-}
-
-pub fn next_value(sequence: &CStr) -> i64 {
-    let sequence = relation(sequence);
-    // SAFETY: the boundary turns an error into a panic, and the closure owns nothing to drop.
-    unsafe { pg_sys::ffi::pg_guard_ffi_boundary(|| nextval_internal(sequence, false)) }
-}
-
-/// The highest value that any backend has drawn, or 0.
-pub fn last_value(sequence: &CStr) -> i64 {
-    // SAFETY: the function takes a regclass and returns a bigint or NULL.
-    unsafe { pgrx::direct_function_call(pg_sys::pg_sequence_last_value, &[relation(sequence).into_datum()]) }
-        .unwrap_or(0)
+    (oid != Oid::INVALID).then_some(oid)
 }
 
 pub fn require_writable(function: &CStr) {

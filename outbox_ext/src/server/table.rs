@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 use pgrx::pg_sys::{self, TM_Result};
 
 use super::session::{next_command, relation};
-use super::value::{NULL, Value, spread};
+use super::value::{NULL, Value, column_type, spread};
 use super::{additions, index};
 
 /// Where a row version lies.
@@ -53,6 +53,22 @@ impl Table {
             }
             let slot = pg_sys::MakeSingleTupleTableSlot((*relation).rd_att, &raw const pg_sys::TTSOpsVirtual);
             Table { relation, slot, release: release as i32 }
+        }
+    }
+
+    /// The value of a column's `DEFAULT`, counted from zero.
+    pub fn column_default(&self, column: usize) -> Value<'static> {
+        // SAFETY: `column_type` checks that the column exists. Evaluating gives a `Const` of that
+        // type, in the call's memory context.
+        unsafe {
+            let type_oid = column_type((*self.relation).rd_att, column);
+            let expression = pg_sys::build_column_default(self.relation, column as i32 + 1);
+            if expression.is_null() {
+                return NULL;
+            }
+            let constant =
+                *pg_sys::evaluate_expr(expression.cast(), type_oid, -1, pg_sys::InvalidOid).cast::<pg_sys::Const>();
+            Value::new((!constant.constisnull).then_some(constant.constvalue), type_oid)
         }
     }
 

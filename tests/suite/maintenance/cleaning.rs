@@ -1,0 +1,51 @@
+//! What test suites do to a database between tests.
+
+use outbox_tests::harness::*;
+
+use crate::{assert_complete_and_ordered, of_calls};
+
+const TABLES: &str = "SELECT string_agg(format('%I.%I', schemaname, tablename), ', ' ORDER BY tablename)
+                      FROM pg_tables WHERE schemaname = 'outbox'";
+
+/// Delivers, cleans under an idle relay, and delivers more than before, all on the same connections.
+async fn works_again_after(clean: impl Fn(&str) -> Vec<String>) {
+    let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
+    db.configure("dedup_window => '1 day'").await;
+    let _relay = Relay::http(&db, &endpoint.url, "").await;
+    let (writer, mut earlier) = (db.session().await, 0);
+    for count in [300, 600, 900] {
+        let enqueue = "outbox.enqueue('t', to_jsonb(n), (n % 7)::text, idempotency_key => n::text)";
+        writer.sql(&format!("SELECT count({enqueue}) FROM generate_series(1, {count}) n")).await;
+        db.until("SELECT count(*) FROM outbox.entries WHERE status = 'done'", &count.to_string()).await;
+        assert_complete_and_ordered(of_calls(&endpoint.calls()[earlier..]), count);
+        earlier += count;
+        for statement in clean(&db.sql(TABLES).await) {
+            // The relay has taken its bearings since the last statement.
+            let now = db.sql("SELECT clock_timestamp()").await;
+            let asleep =
+                format!("wait_event_type = 'Extension' AND datname = current_database() AND query_start > '{now}'");
+            db.until(&format!("SELECT count(*) > 0 FROM pg_stat_activity WHERE {asleep}"), "t").await;
+            db.sql(&statement).await;
+        }
+        db.expect("SELECT destination, pending FROM outbox.stats", "default|0").await;
+    }
+}
+
+#[tokio::test]
+async fn truncating_every_table_leaves_an_empty_working_outbox() {
+    works_again_after(|tables| vec![format!("TRUNCATE {tables} RESTART IDENTITY")]).await;
+}
+
+#[tokio::test]
+async fn a_sleeping_worker_holds_no_lock() {
+    let db = Db::new().await;
+    db.enqueue("k").await;
+    db.drain().await;
+    let (worker, tables) = (db.session().await, db.sql(TABLES).await);
+    tokio::join!(worker.expect("SELECT outbox.wait(timeout => '30 s')", "{default}"), async {
+        db.until_waiting_on("Extension").await;
+        db.sql(&format!("SET lock_timeout = '10 s'; TRUNCATE {tables} RESTART IDENTITY")).await;
+        db.enqueue("k").await;
+    });
+    worker.claims("", &[1]).await;
+}
