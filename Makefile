@@ -19,7 +19,7 @@ RELEASED := $(CARGO_TARGET_DIR)/released
 
 # The install script and the upgrade script differ only in how they come by the tables.
 TABLES := sql/preflight.sql $(sort $(wildcard sql/tables/*.sql))
-BASE_VIEWS := sql/views/_settings.sql sql/views/entries.sql
+BASE_VIEWS := sql/views/_settings.sql sql/views/_queue.sql sql/views/entries.sql
 CODE := $(sort $(wildcard sql/private/*.sql)) \
 	$(BASE_VIEWS) $(filter-out $(BASE_VIEWS),$(sort $(wildcard sql/views/*.sql))) \
 	$(sort $(wildcard sql/application/*.sql sql/worker/*.sql sql/operator/*.sql)) \

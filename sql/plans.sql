@@ -6,7 +6,8 @@ DECLARE
 BEGIN
     FOR definer IN
         SELECT oid FROM pg_proc
-        WHERE pronamespace = 'outbox'::regnamespace AND prosecdef AND prorettype <> 'trigger'::regtype AND proname <> 'wait'
+        WHERE pronamespace = 'outbox'::regnamespace AND prosecdef AND prorettype <> 'trigger'::regtype
+          AND proname NOT IN ('wait', 'check', 'repair')
     LOOP
         EXECUTE format('ALTER FUNCTION %s SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan', definer);
     END LOOP;

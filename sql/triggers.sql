@@ -1,5 +1,22 @@
-CREATE TRIGGER forget AFTER INSERT OR UPDATE OR DELETE ON outbox._destination EXECUTE FUNCTION outbox._forget_on_change();
--- The library's own inserts fire no statement trigger. These catch a restore under a running relay.
-CREATE TRIGGER forget AFTER INSERT ON outbox._ready EXECUTE FUNCTION outbox._forget_on_change();
-CREATE TRIGGER forget AFTER INSERT ON outbox._lane EXECUTE FUNCTION outbox._forget_on_change();
-CREATE TRIGGER forget AFTER INSERT ON outbox._lease EXECUTE FUNCTION outbox._forget_on_change();
+-- ALWAYS, so that they fire on a logical replica too.
+
+CREATE TRIGGER forget AFTER INSERT OR UPDATE OR DELETE ON outbox._destination
+FOR EACH ROW EXECUTE FUNCTION outbox._forget_on_change();
+ALTER TABLE outbox._destination ENABLE ALWAYS TRIGGER forget;
+
+-- A parallel restore can set the sequences while tables are still loading. The library's inserts
+-- fire no statement trigger, and those of our functions are known by their search_path.
+DO $$
+DECLARE
+    stored text;
+BEGIN
+    FOREACH stored IN ARRAY
+        '{_destination, _message, _state, _held_key, _held_sequence, _ready, _lease, _lane, _parked}'::text[]
+    LOOP
+        EXECUTE format(
+            'CREATE OR REPLACE TRIGGER announce_restore BEFORE INSERT ON outbox.%1$I
+             WHEN (current_setting(''search_path'') <> ''pg_catalog, pg_temp'')
+             EXECUTE FUNCTION outbox._announce_restore();
+             ALTER TABLE outbox.%1$I ENABLE ALWAYS TRIGGER announce_restore', stored);
+    END LOOP;
+END $$;

@@ -11,7 +11,7 @@ use crate::server::call::Call;
 use crate::server::table::IfBusy;
 use crate::server::value::{NULL, Value};
 use crate::server::{hooks, locks, session, shared};
-use crate::{claim, destination, digest, enqueue, ready, wait};
+use crate::{claim, destination, digest, enqueue, ids, ready, wait};
 
 macro_rules! export {
     ($($symbol:ident, $info:ident => $function:ident;)*) => {$(
@@ -119,6 +119,7 @@ fn destination_id(value: Value) -> i32 {
 fn admit(call: &Call) -> Value<'_> {
     let [destination, ordered_key] = call.arguments();
     let destination = destination_id(destination);
+    ids::verify_now_and_then(session::now());
     locks::keep_destination(destination);
     shared::wake_at_end(destination);
     ready::admit(destination, ordered_key.text(), |_| true).into()

@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use pgrx::pg_sys::TransactionId;
 use rustc_hash::FxHashMap;
 
+use crate::server::marks::Marks;
 use crate::server::value::Time;
 use crate::server::{hooks, session};
 
@@ -39,7 +40,7 @@ pub struct Bookmark {
     /// No lane was due before this when `due_checked` was the time.
     pub first_due: Time,
     pub due_checked: Time,
-    generation: u64,
+    generation: (u64, (usize, u32)),
     used: Time,
 }
 
@@ -50,8 +51,10 @@ thread_local! {
 }
 
 impl Bookmark {
+    /// Call this after taking the snapshot, so that it knows of a sequence turned back before then.
     pub fn load(destination: i32) -> Self {
-        let (generation, now) = (hooks::generation(), session::now());
+        let generation = (hooks::generation(), Marks::of_database().epoch());
+        let now = session::now();
         let find = |marks: &FxHashMap<i32, Bookmark>| marks.get(&destination).cloned();
         match STAGED.with_borrow(find).or_else(|| COMMITTED.with_borrow(find)) {
             Some(mark) if mark.generation == generation && mark.used.plus(SHELF_LIFE) > now => {

@@ -6,8 +6,8 @@ use crate::destination::Destination;
 use crate::lane::Lanes;
 use crate::reserve::Reservation;
 use crate::server::value::{Time, Value};
-use crate::server::{sequence, session, shared};
-use crate::{digest, error, message, ready, validate};
+use crate::server::{session, shared};
+use crate::{digest, error, ids, message, ready, validate};
 
 pub enum Payload<'a> {
     Json(Value<'a>),
@@ -33,6 +33,7 @@ pub fn enqueue(entry: &Entry) -> Option<i64> {
     session::require_writable(c"outbox.enqueue");
     // Opening a table first makes the backend hear of changed settings.
     let messages = message::write();
+    ids::verify_now_and_then(session::now());
     let destination = Destination::keep(entry.destination);
     let body = validate::entry(entry, destination.max_payload_bytes);
 
@@ -47,7 +48,7 @@ pub fn enqueue(entry: &Entry) -> Option<i64> {
     let now = session::now();
     let id = match entry.not_before {
         Some(time) if time > now => {
-            let id = Some(sequence::next_value(ready::IDS)).filter(|id| is_first(*id))?;
+            let id = Some(ids::draw()).filter(|id| is_first(*id))?;
             Lanes::write(destination.id).schedule(id, time);
             id
         }

@@ -25,3 +25,7 @@ pub fn mismatch(what: String) -> ! {
         format!("{what}; run ALTER EXTENSION outbox UPDATE and reconnect, or undo changes to the extension's tables"),
     )
 }
+
+pub fn needs_repair(what: &str) -> ! {
+    raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, format!("{what}; if this goes on, run outbox.repair()"))
+}

@@ -4,11 +4,14 @@ use rustc_hash::FxHashSet;
 
 use crate::bookmark::Bookmark;
 use crate::lane::Finder;
+use crate::server::marks::Marks;
 use crate::server::scan::{Bound, Sight, Standing};
 use crate::server::sequence;
 use crate::server::session::{self, Snapshot};
 use crate::server::table::Table;
 use crate::server::value::Time;
+
+pub const TABLE: &std::ffi::CStr = c"_lease";
 
 const LEASE_NO: usize = 0;
 const EXPIRES_AT: usize = 1;
@@ -24,8 +27,14 @@ pub struct Leases {
 }
 
 impl Leases {
-    pub fn read(destination: i32, snapshot: &Snapshot, finder: &mut Finder, mark: &mut Bookmark) -> Self {
-        let (table, now) = (Table::read(c"_lease"), session::now());
+    pub fn read(
+        table: &Table,
+        destination: i32,
+        snapshot: &Snapshot,
+        finder: &mut Finder,
+        mark: &mut Bookmark,
+    ) -> Self {
+        let now = session::now();
         let mut scan = table.scan(c"_lease_order", Sight::Everything, &[Bound::Equal(0), Bound::AtLeast(1)]);
         scan.seek(&[destination.into(), mark.first_lease.into()]);
         let mut leases = Leases { lanes: FxHashSet::default(), expired: Vec::new(), next_expiry: Time::MAX };
@@ -50,12 +59,14 @@ impl Leases {
             }
             leases.lanes.extend(lanes);
         }
+        Marks::of_database().raise_lease_no(mark.first_lease);
         leases
     }
 }
 
 /// The caller has the destination's claim turn, so leases are stored in the order of their numbers.
 pub fn insert(
+    table: &Table,
     destination: i32,
     lease_id: [u8; 16],
     worker: Option<&str>,
@@ -63,8 +74,10 @@ pub fn insert(
     ids: &[i64],
     lanes: &[i64],
 ) {
-    Table::write(c"_lease").insert(&[
-        sequence::next_value(c"_lease_no_seq").into(),
+    // A number may repeat, but must not fall below any bookmark if the sequence is turned back.
+    let lease_no = Marks::of_database().raise_lease_no(sequence::next_value(c"_lease_no_seq"));
+    table.insert(&[
+        lease_no.into(),
         expires_at.into(),
         destination.into(),
         lease_id.into(),

@@ -10,6 +10,7 @@ mod destination;
 mod digest;
 mod enqueue;
 mod error;
+mod ids;
 mod lane;
 mod leases;
 mod message;

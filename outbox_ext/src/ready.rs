@@ -4,16 +4,14 @@ use std::collections::VecDeque;
 use std::ffi::CStr;
 
 use crate::bookmark::{ReadyMark, Span};
-use crate::digest;
 use crate::server::scan::{Bound, Scan, Sight, Standing};
-use crate::server::sequence;
 use crate::server::session::{self, Snapshot};
 use crate::server::shared::Drawing;
 use crate::server::table::{Place, Table};
 use crate::server::value::Time;
+use crate::{digest, ids};
 
 pub const TABLE: &CStr = c"_ready";
-pub const IDS: &CStr = c"_message_id_seq";
 
 /// Entries whose key is leased usually stay here, since the lease ends in a moment and moving them
 /// costs more than passing them again. A scan that passes more than this many moves them.
@@ -29,7 +27,7 @@ const LANE: usize = 1;
 pub fn admit(destination: i32, ordered_key: Option<&str>, keep: impl FnOnce(i64) -> bool) -> Option<i64> {
     let table = Table::write(TABLE);
     let drawing = Drawing::begin();
-    let id = sequence::next_value(IDS);
+    let id = ids::draw();
     drawing.drew(id);
     let place = table.insert(&[id.into(), digest::lane(ordered_key, id).into(), destination.into()]);
     drop(drawing);
@@ -38,20 +36,6 @@ pub fn admit(destination: i32, ordered_key: Option<&str>, keep: impl FnOnce(i64)
         return None;
     }
     Some(id)
-}
-
-/// No id has been drawn. Any rows are then those of an unfinished restore, which sets sequences last.
-pub fn is_unused() -> bool {
-    sequence::last_value(IDS) == 0
-}
-
-/// Every id below the result is either in the index already, committed or not, or never will be.
-///
-/// The order of the two reads matters: an id that was drawn before the first is, at the second,
-/// still announced or already stored.
-fn horizon() -> i64 {
-    let drawn = sequence::last_value(IDS);
-    drawn.saturating_add(1).min(Drawing::lowest())
 }
 
 #[derive(Clone, Copy)]
@@ -96,7 +80,7 @@ impl<'a> ReadyScan<'a> {
                 _ => todo.push_back(span),
             }
         }
-        let horizon = horizon();
+        let horizon = ids::horizon();
         let bounds = [Bound::Equal(0), Bound::AtLeast(1), Bound::AtMost(1)];
         let scan = table.scan(c"_ready_pkey", Sight::Everything, &bounds);
         ReadyScan { scan, snapshot, destination, deadline, todo, positioned: false, steps: 0, horizon, mark }

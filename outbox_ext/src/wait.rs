@@ -6,7 +6,7 @@ use crate::bookmark::Bookmark;
 use crate::destination::Destination;
 use crate::error::invalid;
 use crate::lane::Lanes;
-use crate::leases::Leases;
+use crate::leases::{self, Leases};
 use crate::ready::{self, MOST_PASSED, ReadyScan};
 use crate::server::session::{self, Snapshot};
 use crate::server::shared::{self, Listener};
@@ -23,6 +23,7 @@ pub fn wait(names: &[String], timeout_micros: i64) -> Vec<String> {
     let deadline = session::now().plus(timeout_micros.min(LONGEST_WAIT));
     let ids: Vec<i32> = names.iter().map(|name| Destination::read(name).id).collect();
     loop {
+        crate::ids::verify();
         // Listen first: whatever commits after the look below then rings.
         let listener = Listener::new(ids.iter().copied());
         let due: Vec<Time> = names.iter().map(|name| next_work(&Destination::read(name))).collect();
@@ -41,14 +42,15 @@ pub fn wait(names: &[String], timeout_micros: i64) -> Vec<String> {
 /// This must say "now" only when a claim can change something, or the pair would spin.
 fn next_work(destination: &Destination) -> Time {
     shared::note_poll(destination.id);
-    if destination.paused || ready::is_unused() {
+    if destination.paused {
         return Time::MAX;
     }
     let (ready, lanes) = (Table::read(ready::TABLE), Lanes::read(destination.id));
-    let mut mark = Bookmark::load(destination.id);
+    let lease_table = Table::read(leases::TABLE);
     let snapshot = Snapshot::take();
+    let mut mark = Bookmark::load(destination.id);
     let mut finder = lanes.finder(&snapshot);
-    let leases = Leases::read(destination.id, &snapshot, &mut finder, &mut mark);
+    let leases = Leases::read(&lease_table, destination.id, &snapshot, &mut finder, &mut mark);
 
     let mut scan = ReadyScan::new(
         &ready,

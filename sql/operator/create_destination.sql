@@ -9,6 +9,7 @@ BEGIN
     ELSIF EXISTS (SELECT FROM outbox._settings WHERE name = destination AND NOT dropped) THEN
         RETURN;
     END IF;
+    PERFORM outbox._require_sequence('outbox._destination_id_seq', max(id)) FROM outbox._destination;
     -- One that was dropped comes back with default settings and with its done entries.
     DELETE FROM outbox._destination WHERE name = destination AND dropped RETURNING id INTO former_id;
     INSERT INTO outbox._destination (name, id)

@@ -46,3 +46,13 @@ BEGIN
     RETURN NULL;
 END $$;
 COMMENT ON FUNCTION outbox._forget_on_change IS 'Private. The trigger around _forget.';
+
+CREATE FUNCTION outbox._announce_restore() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    LOCK outbox._restore IN SHARE MODE;
+    PERFORM outbox._forget();
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION outbox._announce_restore IS
+    'Private. Makes writers and workers refuse to work until this transaction ends.';

@@ -8,6 +8,7 @@ COMMENT ON FUNCTION outbox._check_action IS 'Private. Checks the arguments that 
 CREATE FUNCTION outbox._record(action text, reason text, actor text, entry_ids bigint[], destination text DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
+    PERFORM outbox._require_sequence('outbox._audit_id_seq', max(id)) FROM outbox._audit;
     -- current_user is the function's owner here; the setting "role" still names the caller.
     INSERT INTO outbox._audit (at, role, actor, action, entry_id, destination, reason)
     SELECT clock_timestamp(), coalesce(nullif(current_setting('role'), 'none'), session_user),

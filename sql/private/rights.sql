@@ -5,10 +5,10 @@ VALUES
     ('outbox_writer', '{enqueue, enqueue_bytes, receive, begin_request, finish_request,
                         adopt, unadopt}'::name[]),
     ('outbox_worker', '{claim, wait, ack, fail, postpone, block, release, defer, extend,
-                        report_blocks, housekeep, last_polled, stats, destinations}'),
+                        report_blocks, housekeep, last_polled, check, stats, destinations}'),
     ('outbox_operator', '{create_destination, configure, drop_destination, reopen, discard, erase,
-                          replay, set_aside, housekeep, last_polled,
+                          replay, set_aside, housekeep, last_polled, check, repair,
                           entries, pending, blocked, activity, audit, stats, destinations}'),
-    ('outbox_monitor', '{stats, destinations}')
+    ('outbox_monitor', '{check, stats, destinations}')
 $$;
 COMMENT ON FUNCTION outbox._rights IS 'Private. What each of the four roles may use.';

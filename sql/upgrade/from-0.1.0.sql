@@ -31,3 +31,7 @@ END $$;
 SELECT set_config('outbox.installed_objects', array_agg(objid)::text, true)
 FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
 WHERE deptype = 'e' AND extname = 'outbox';
+
+DROP TRIGGER forget ON outbox._ready;
+DROP TRIGGER forget ON outbox._lane;
+DROP TRIGGER forget ON outbox._lease;

@@ -30,6 +30,7 @@ mod extension {
 
 mod maintenance {
     mod cleaning;
+    mod copies;
     mod rewriting;
     pub mod traffic;
 }
@@ -46,7 +47,7 @@ mod production {
     mod faults;
     mod privileges;
     mod security;
-    mod stored;
+    pub mod stored;
     mod topology;
     mod upgrade;
 }

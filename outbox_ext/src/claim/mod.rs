@@ -63,26 +63,29 @@ pub fn claim(request: &Request, result: Rows) {
     let deadline = scan_deadline();
     let destination = Destination::read(request.destination);
     shared::note_poll(destination.id);
-    if destination.paused || ready::is_unused() {
+    if destination.paused {
         return;
     }
-    let (ready, lanes, messages) = (Table::write(ready::TABLE), Lanes::write(destination.id), Messages::table());
+    let messages = Messages::table();
+    let lease_table = Table::write(leases::TABLE);
+    let (ready, lanes) = (Table::write(ready::TABLE), Lanes::write(destination.id));
+    crate::ids::verify();
     let _turn = ClaimTurn::take(destination.id);
-    let mut mark = Bookmark::load(destination.id);
 
-    let mut survey = || {
+    let survey = || {
         let snapshot = Snapshot::take();
-        let leases = Leases::read(destination.id, &snapshot, &mut lanes.finder(&snapshot), &mut mark);
-        (snapshot, leases)
+        let mut mark = Bookmark::load(destination.id);
+        let leases = Leases::read(&lease_table, destination.id, &snapshot, &mut lanes.finder(&snapshot), &mut mark);
+        (snapshot, mark, leases)
     };
-    let (mut snapshot, mut leases) = survey();
+    let (mut snapshot, mut mark, mut leases) = survey();
     let took_over = !leases.expired.is_empty();
     if took_over {
         for lease_id in &leases.expired {
             Spi::run_with_args("SELECT outbox._expire($1)", &[pgrx::Uuid::from_bytes(*lease_id).into()])
                 .expect("SPI failed");
         }
-        (snapshot, leases) = survey();
+        (snapshot, mark, leases) = survey();
     }
 
     // Lanes come in the order they fell due. Looking at more than fit lets the oldest entries win.
@@ -97,7 +100,7 @@ pub fn claim(request: &Request, result: Rows) {
 
     if !ids.is_empty() {
         let expires_at = session::now().plus(request.lease_micros.unwrap_or(destination.lease_micros));
-        leases::insert(destination.id, lease_id, request.worker, expires_at, &ids, &held);
+        leases::insert(&lease_table, destination.id, lease_id, request.worker, expires_at, &ids, &held);
     }
     if took_over || !ids.is_empty() {
         shared::wake_at_end(destination.id);

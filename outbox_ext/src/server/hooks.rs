@@ -9,7 +9,7 @@ use pgrx::pg_sys::{self, Datum, Oid, SubXactEvent, XactEvent};
 use super::session::relation;
 
 thread_local! {
-    static WATCHED: Cell<Oid> = const { Cell::new(Oid::INVALID) };
+    static WATCHED: Cell<[Oid; 2]> = const { Cell::new([Oid::INVALID; 2]) };
     static GENERATION: Cell<u64> = const { Cell::new(0) };
 }
 
@@ -23,10 +23,11 @@ pub fn install() {
 }
 
 /// Changes whenever what this backend remembers may be outdated: a destination was changed, the
-/// tables were restored into, or the extension was dropped.
+/// tables were restored into or truncated, the ids' sequence was altered, or the extension was dropped.
 pub fn generation() -> u64 {
     let destinations = relation(c"_destination");
-    if WATCHED.replace(destinations) != destinations {
+    if WATCHED.get()[0] != destinations {
+        WATCHED.set([destinations, relation(c"_message_id_seq")]);
         GENERATION.set(GENERATION.get() + 1);
     }
     GENERATION.get()
@@ -39,7 +40,7 @@ pub fn forget_everywhere() {
 }
 
 extern "C-unwind" fn on_invalidation(_: Datum, relation: Oid) {
-    if relation == Oid::INVALID || relation == WATCHED.get() {
+    if relation == Oid::INVALID || WATCHED.get().contains(&relation) {
         GENERATION.set(GENERATION.get() + 1);
     }
 }

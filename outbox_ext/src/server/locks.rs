@@ -1,8 +1,9 @@
-//! The two locks that each destination has. `pg_locks` shows them as objects of `outbox._destination`.
+//! The two locks that each destination has, which `pg_locks` shows as objects of
+//! `outbox._destination`, and the one that a restore holds.
 
 use pgrx::pg_sys::{self, LockAcquireResult};
 
-use super::session::relation;
+use super::session::{find_relation, relation};
 
 fn tag(destination: i32, purpose: u16) -> pg_sys::LOCKTAG {
     pg_sys::LOCKTAG {
@@ -56,4 +57,17 @@ impl Drop for ClaimTurn {
             unsafe { pg_sys::LockRelease(&self.0, pg_sys::ExclusiveLock as i32, false) };
         }
     }
+}
+
+/// Whether some transaction is loading rows into the tables; see `sql/triggers.sql`.
+pub fn is_restoring() -> bool {
+    let lock = pg_sys::RowExclusiveLock as i32;
+    // SAFETY: the lock is not waited for, and is released only if it was granted.
+    find_relation(c"_restore").is_some_and(|view| unsafe {
+        let free = pg_sys::ConditionalLockRelationOid(view, lock);
+        if free {
+            pg_sys::UnlockRelationOid(view, lock);
+        }
+        !free
+    })
 }

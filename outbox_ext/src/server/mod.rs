@@ -10,6 +10,7 @@ pub mod call;
 pub mod hooks;
 mod index;
 pub mod locks;
+pub mod marks;
 pub mod scan;
 pub mod sequence;
 pub mod session;

@@ -45,3 +45,22 @@ pub fn last_value(sequence: &CStr) -> i64 {
     };
     position.last_value - i64::from(!position.is_called)
 }
+
+/// Whether every backend draws ascending values, each above all that were drawn before.
+pub fn ascends(sequence: &CStr) -> bool {
+    // Columns of `pg_sequence`.
+    const INCREMENT: i16 = 4;
+    const CACHE: i16 = 7;
+    let catalog = pg_sys::SysCacheIdentifier::SEQRELID as i32;
+    // SAFETY: both columns are `bigint NOT NULL`, and the row is released after reading them.
+    unsafe {
+        let row = pg_sys::SearchSysCache1(catalog, relation(sequence).into());
+        if row.is_null() {
+            return false;
+        }
+        let column = |column| pg_sys::SysCacheGetAttr(catalog, row, column, &mut false).value() as i64;
+        let ascends = column(INCREMENT) > 0 && column(CACHE) == 1;
+        pg_sys::ReleaseSysCache(row);
+        ascends
+    }
+}

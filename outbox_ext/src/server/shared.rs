@@ -5,6 +5,7 @@
 //! library needs no preloading.
 
 use std::cell::Cell;
+use std::ffi::CStr;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
 
 use pgrx::pg_sys;
@@ -45,24 +46,36 @@ fn shared() -> Shared {
     SHARED.get().unwrap_or_else(attach)
 }
 
-fn attach() -> Shared {
+/// Finds an area of shared memory. The first backend to ask zeroes it and calls `set_up`.
+///
+/// A new layout needs a new name, since the old area stays until the server restarts.
+pub(super) fn area(name: &CStr, size: usize, set_up: impl FnOnce(*mut u8)) -> *mut u8 {
     /// `AddinShmemInitLock`, a macro that has had this position since before PostgreSQL 14.
     const INIT_LOCK: usize = 21;
-    // SAFETY: the first backend zeroes the area under the lock, and zero is valid for the atomics.
-    // Shared memory outlives the backend, and the header's size is a multiple of 8.
-    let shared = unsafe {
-        let backends = pg_sys::MaxBackends as usize + 1;
-        let size = size_of::<Header>() + backends * size_of::<AtomicI64>();
+    // SAFETY: the area has that size, and nobody else sees it before the lock is released.
+    unsafe {
         let lock = &raw mut (*pg_sys::MainLWLockArray.add(INIT_LOCK)).lock;
         let mut found = false;
         pg_sys::LWLockAcquire(lock, pg_sys::LWLockMode::LW_EXCLUSIVE);
-        // A new layout needs a new name, since the old area stays until the server restarts.
-        let header = pg_sys::ShmemInitStruct(c"outbox 1".as_ptr(), size, &mut found).cast::<Header>();
+        let area = pg_sys::ShmemInitStruct(name.as_ptr(), size, &mut found).cast::<u8>();
         if !found {
-            header.cast::<u8>().write_bytes(0, size);
-            pg_sys::ConditionVariableInit(&raw mut (*header).sleepers);
+            area.write_bytes(0, size);
+            set_up(area);
         }
         pg_sys::LWLockRelease(lock);
+        area
+    }
+}
+
+fn attach() -> Shared {
+    // SAFETY: zero is valid for the atomics. Shared memory outlives the backend, and the header's
+    // size is a multiple of 8.
+    let shared = unsafe {
+        let backends = pg_sys::MaxBackends as usize + 1;
+        let size = size_of::<Header>() + backends * size_of::<AtomicI64>();
+        let set_up = |area: *mut u8| pg_sys::ConditionVariableInit(&raw mut (*area.cast::<Header>()).sleepers);
+        // Backends with the 0.1.0 library use this area too.
+        let header = area(c"outbox 1", size, set_up).cast::<Header>();
         Shared {
             sleepers: &raw mut (*header).sleepers,
             listening: &(*header).listening,

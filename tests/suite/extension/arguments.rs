@@ -114,7 +114,7 @@ async fn no_argument_crashes_the_server_or_raises_an_internal_error() {
     let mut calls = 0;
     for function in db.sql(list).await.split(';') {
         let (name, kinds) = function.split_once(':').unwrap();
-        let kinds: Vec<_> = kinds.split(", ").collect();
+        let kinds: Vec<_> = kinds.split_terminator(", ").collect();
         for (place, kind) in kinds.iter().enumerate() {
             for value in values(kind).iter().chain(&["NULL"]) {
                 let argument =

@@ -49,3 +49,37 @@ async fn a_sleeping_worker_holds_no_lock() {
     });
     worker.claims("", &[1]).await;
 }
+
+#[tokio::test]
+async fn deleting_every_row_and_resetting_the_sequences_does_too() {
+    works_again_after(|tables| {
+        let delete: String = tables.split(", ").map(|table| format!("DELETE FROM {table}; ")).collect();
+        let reset = "SELECT setval(oid, 1, false) FROM pg_class WHERE relkind = 'S'";
+        vec![format!("SET LOCAL session_replication_role = replica; {delete}"), reset.into()]
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_sequence_that_is_set_to_the_highest_id_hides_no_entry() {
+    let db = Db::new().await;
+    let worker = db.session().await;
+    db.enqueue("a").await;
+    db.sql("BEGIN; SELECT outbox.enqueue('t', '1') FROM generate_series(1, 5); ROLLBACK").await;
+    assert_eq!(worker.drain().await, [1]);
+    db.sql("SELECT setval('outbox._message_id_seq', max(id)), setval('outbox._lease_no_seq', 1, false) FROM outbox._message").await;
+    db.session().await.enqueue_many("t", 10, "'a'").await;
+    worker.claims("max_entries => 2", &[2, 3]).await;
+}
+
+#[tokio::test]
+async fn a_lease_keeps_its_key_when_the_lease_numbers_start_over() {
+    let db = Db::new().await;
+    db.enqueue("a b c k k").await;
+    for id in 1..=3 {
+        db.ack(&db.claims("max_entries => 1", &[id]).await).await;
+    }
+    db.sql("SELECT outbox.wait(), setval('outbox._lease_no_seq', 1, false)").await;
+    db.session().await.claims("max_entries => 1", &[4]).await;
+    db.claims("", &[]).await;
+}

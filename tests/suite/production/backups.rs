@@ -58,17 +58,6 @@ async fn the_stored_hashes_never_change() {
 }
 
 #[tokio::test]
-async fn a_worker_leaves_an_unfinished_restore_alone() {
-    let db = Db::new().await;
-    db.enqueue("a b").await;
-    db.claim("max_entries => 1, lease => '1 us'").await;
-    db.sql("SELECT setval('outbox._message_id_seq', 1, false)").await;
-    db.expect("SELECT outbox.wait(timeout => '0'), (SELECT count(*) FROM outbox.claim())", "{}|0").await;
-    db.sql("SELECT setval('outbox._message_id_seq', 2)").await;
-    assert_eq!(db.drain().await, [1, 2]);
-}
-
-#[tokio::test]
 async fn a_loaded_library_keeps_working_after_an_upgrade_adds_columns_and_arguments() {
     let db = Db::new().await;
     db.enqueue("k").await;

@@ -10,16 +10,16 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
     db.expect("SELECT has_schema_privilege('outbox_worker', 'outbox', 'CREATE')", "f").await;
     for (role, expected) in [
         ("public", ""),
-        ("outbox_monitor", "destinations stats"),
+        ("outbox_monitor", "check destinations stats"),
         ("outbox_writer", "adopt begin_request enqueue enqueue_bytes finish_request receive unadopt"),
         (
             "outbox_worker",
-            "ack block claim defer destinations extend fail housekeep last_polled postpone release report_blocks stats wait",
+            "ack block check claim defer destinations extend fail housekeep last_polled postpone release report_blocks stats wait",
         ),
         (
             "outbox_operator",
-            "activity audit blocked configure create_destination destinations discard drop_destination entries erase housekeep \
-             last_polled pending reopen replay set_aside stats",
+            "activity audit blocked check configure create_destination destinations discard drop_destination entries erase housekeep \
+             last_polled pending reopen repair replay set_aside stats",
         ),
     ] {
         let sql = format!(

@@ -1,0 +1,121 @@
+//! Drawing entries' ids, and refusing to work where they would not ascend.
+//!
+//! Order rests on a new id being above every stored one. A logical replica lacks the sequence's
+//! position, a restore sets it last, and `setval` can turn it back.
+
+use std::cell::Cell;
+use std::ffi::CStr;
+
+use crate::error::needs_repair;
+use crate::server::marks::Marks;
+use crate::server::scan::{Bound, Sight};
+use crate::server::shared::Drawing;
+use crate::server::table::Table;
+use crate::server::value::Time;
+use crate::server::{hooks, locks, sequence, session};
+
+const SEQUENCE: &CStr = c"_message_id_seq";
+
+/// Rows that replication applies come unannounced, so a writer looks again after this long.
+const TRUSTED_MICROS: i64 = 100_000;
+
+/// The other tables that hold ids, with an index each.
+const DEPENDENTS: [(&CStr, &CStr); 8] = [
+    (c"_ready", c"_ready_pkey"),
+    (c"_lease", c"_lease_pkey"),
+    (c"_lane", c"_lane_pkey"),
+    (c"_parked", c"_parked_pkey"),
+    (c"_state", c"_state_pkey"),
+    (c"_receipt", c"_receipt_pkey"),
+    (c"_held_key", c"_held_key_pkey"),
+    (c"_held_sequence", c"_held_sequence_pkey"),
+];
+
+thread_local! {
+    /// The generation and the time of the last [`verify`] that passed.
+    static VERIFIED: Cell<Option<(u64, Time)>> = const { Cell::new(None) };
+}
+
+/// Raises an error unless the tables are whole and the next id will be above all of theirs.
+pub fn verify() {
+    VERIFIED.set(None);
+    let generation = hooks::generation();
+    if !sequence::ascends(SEQUENCE) {
+        needs_repair("outbox._message_id_seq must count upwards with CACHE 1, or entries would lose their order");
+    }
+    let marks = Marks::of_database();
+    let marked = marks.id();
+    let drawn = sequence::last_value(SEQUENCE);
+    // In this order: a parallel restore sets the sequence once every table has begun to load.
+    if is_behind(drawn) || locks::is_restoring() {
+        needs_repair(
+            "the outbox's sequences are behind its rows, or rows are being loaded: \
+             a restore has not ended, or this is a logical replica. Wait until the copy is whole",
+        );
+    }
+    if drawn < marked {
+        marks.restart_ids(drawn);
+    }
+    VERIFIED.set(Some((generation, session::now())));
+}
+
+/// [`verify`], unless it has passed a moment ago.
+pub fn verify_now_and_then(now: Time) {
+    let is_recent = |(generation, at): (u64, Time)| {
+        generation == hooks::generation() && (at..at.plus(TRUSTED_MICROS)).contains(&now)
+    };
+    if !VERIFIED.get().is_some_and(is_recent) {
+        verify();
+    }
+}
+
+fn is_behind(mut drawn: i64) -> bool {
+    let has_rows = |(table, index): &(&CStr, &CStr)| {
+        Table::read(table).scan(index, Sight::Current, &[]).seek(&[]).next().is_some()
+    };
+    if drawn == 0 && DEPENDENTS.iter().any(has_rows) && sequence::last_value(SEQUENCE) == 0 {
+        return true;
+    }
+    // A higher id may have been drawn and committed since we read the sequence.
+    while let Some(stored) = first_stored_from(drawn.saturating_add(1)) {
+        drawn = sequence::last_value(SEQUENCE);
+        if stored > drawn {
+            return true;
+        }
+    }
+    false
+}
+
+fn first_stored_from(id: i64) -> Option<i64> {
+    let table = Table::read(c"_message");
+    let mut scan = table.scan(c"_message_pkey", Sight::Current, &[Bound::AtLeast(0)]);
+    scan.seek(&[id.into()]).next().map(|row| row.number(0))
+}
+
+pub fn draw() -> i64 {
+    let marks = Marks::of_database();
+    loop {
+        let marked = marks.id();
+        let id = sequence::next_value(SEQUENCE);
+        if id > marked {
+            marks.raise_id(id);
+            return id;
+        }
+        // The sequence was turned back.
+        verify();
+        marks.restart_ids(id);
+        if first_stored_from(id).is_none() {
+            return id;
+        }
+    }
+}
+
+/// Every id below the result is either in `_ready`'s index already, committed or not, or never will be.
+///
+/// The order of the two reads matters: an id that was drawn before the first is, at the second,
+/// still announced or already stored.
+pub fn horizon() -> i64 {
+    let drawn = sequence::last_value(SEQUENCE);
+    Marks::of_database().raise_id(drawn);
+    drawn.saturating_add(1).min(Drawing::lowest())
+}

@@ -1,0 +1,79 @@
+//! For each database, in shared memory: how high its numbers have been.
+//!
+//! Bookmarks count on ids and lease numbers that only grow, but `setval` tells nobody when it turns
+//! a sequence back. No bookmark lies above these marks, so whoever draws a lower number knows.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicI64, AtomicU32, Ordering::SeqCst};
+
+use pgrx::pg_sys;
+
+use super::shared::area;
+
+/// Beyond this many, databases take each other's places, and their bookmarks start over.
+const DATABASES: usize = 256;
+
+#[repr(C)]
+pub struct Marks {
+    database: AtomicU32,
+    /// Changes when the bookmarks of this place's database no longer hold.
+    epoch: AtomicU32,
+    id: AtomicI64,
+    lease_no: AtomicI64,
+}
+
+thread_local! {
+    static OWN: Cell<Option<&'static Marks>> = const { Cell::new(None) };
+}
+
+impl Marks {
+    pub fn of_database() -> &'static Marks {
+        // SAFETY: set when the backend started.
+        let database = unsafe { pg_sys::MyDatabaseId }.to_u32();
+        let marks = OWN.get().filter(|marks| marks.database.load(SeqCst) == database);
+        let marks = marks.unwrap_or_else(|| Self::find_place(database));
+        OWN.set(Some(marks));
+        marks
+    }
+
+    fn find_place(database: u32) -> &'static Marks {
+        // SAFETY: zero is valid for the atomics, and shared memory outlives the backend.
+        let places =
+            unsafe { &*area(c"outbox marks 1", size_of::<[Marks; DATABASES]>(), |_| {}).cast::<[Marks; DATABASES]>() };
+        let is_ours = |marks: &&Marks| {
+            let owner = marks.database.compare_exchange(0, database, SeqCst, SeqCst);
+            owner.is_ok() || owner == Err(database)
+        };
+        places.iter().find(is_ours).unwrap_or_else(|| {
+            let marks = &places[database as usize % DATABASES];
+            marks.restart_ids(0);
+            marks.database.store(database, SeqCst);
+            marks
+        })
+    }
+
+    /// Bookmarks hold only while this stays the same.
+    pub fn epoch(&self) -> (usize, u32) {
+        (std::ptr::from_ref(self).addr(), self.epoch.load(SeqCst))
+    }
+
+    pub fn id(&self) -> i64 {
+        self.id.load(SeqCst)
+    }
+
+    pub fn raise_id(&self, id: i64) {
+        self.id.fetch_max(id, SeqCst);
+    }
+
+    /// Lowers the mark. A bookmark that is made while that happens is outdated too.
+    pub fn restart_ids(&self, id: i64) {
+        self.epoch.fetch_add(1, SeqCst);
+        self.id.store(id, SeqCst);
+        self.epoch.fetch_add(1, SeqCst);
+    }
+
+    /// Raises the mark to at least `lease_no`, and returns it.
+    pub fn raise_lease_no(&self, lease_no: i64) -> i64 {
+        self.lease_no.fetch_max(lease_no, SeqCst).max(lease_no)
+    }
+}

@@ -1,0 +1,18 @@
+-- Mends what outbox.check() sends here, and returns and audits each step.
+CREATE FUNCTION outbox.repair() RETURNS TABLE (problem text, action text)
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    step record;
+BEGIN
+    PERFORM outbox._require_read_committed(), outbox._require_whole_copy();
+    -- Keeps out claims and other repairs. Applications never touch this table.
+    LOCK outbox._lease IN EXCLUSIVE MODE;
+    FOR step IN SELECT * FROM outbox._repair_sequences() LOOP
+        problem := step.problem;
+        action := step.action;
+        PERFORM outbox._record('repair', format('%s: %s', problem, action), NULL, '{NULL}');
+        PERFORM outbox._forget();
+        RETURN NEXT;
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION outbox.repair IS 'Mends what outbox.check() finds, as far as that can be done.';
