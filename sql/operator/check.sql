@@ -9,5 +9,41 @@ SELECT 'sequence out of order', 'outbox._message_id_seq must count upwards with 
        'Run outbox.repair().'
 FROM pg_sequence
 WHERE seqrelid = 'outbox._message_id_seq'::regclass AND (seqincrement < 0 OR seqcache > 1)
+UNION ALL
+SELECT problem, format('ids %s', array_agg(id ORDER BY id)),
+       CASE problem
+           WHEN 'entries lost' THEN 'Their contents are gone; enqueue them again from their source '
+                                    'or a backup. outbox.repair() lets their keys go on.'
+           WHEN 'entries not queued' THEN 'Run outbox.repair(), and they are delivered.'
+           ELSE 'Run outbox.repair().' END
+FROM outbox._misplaced GROUP BY problem
+UNION ALL
+SELECT 'keys stuck', format('the queues of %s keys are damaged', count(*)), 'Run outbox.repair().'
+FROM outbox._broken_lanes HAVING count(*) > 0
+UNION ALL
+SELECT 'idempotency keys not freed', format('ids %s', array_agg(entry_id ORDER BY entry_id)),
+       'Run outbox.repair().'
+FROM outbox._stale_keys HAVING count(*) > 0
+UNION ALL
+SELECT 'destination missing', format('entries wait for destination number %s, which is gone', id),
+       format('Run outbox.repair(), which makes it again as recovered_%s.', id)
+FROM outbox._unknown_destinations
+UNION ALL
+SELECT 'not crash-safe', format('%s is UNLOGGED', oid::regclass),
+       format('Run ALTER TABLE %s SET LOGGED.', oid::regclass)
+FROM pg_class
+WHERE relnamespace = 'outbox'::regnamespace AND relkind IN ('r', 'S') AND relpersistence = 'u'
+UNION ALL
+SELECT 'trigger disabled', format('%I on %s', tgname, tgrelid::regclass),
+       format('Run ALTER TABLE %s ENABLE ALWAYS TRIGGER %I.', tgrelid::regclass, tgname)
+FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
+WHERE pronamespace = 'outbox'::regnamespace AND tgenabled = 'D'
+UNION ALL
+SELECT 'trigger misses writes', format('%I on %s', tgname, tgrelid::regclass),
+       'Drop it, or make it an AFTER ROW trigger.'
+FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid JOIN pg_proc p ON p.oid = tgfoid
+WHERE relnamespace = 'outbox'::regnamespace AND pronamespace <> relnamespace
+  AND tgtype & 12 <> 0  -- on INSERT or DELETE
+  AND tgtype & 3 <> 1   -- and not AFTER ROW
 $$;
 COMMENT ON FUNCTION outbox.check IS 'Lists what is wrong with the stored outbox; nothing if all is well.';

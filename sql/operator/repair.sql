@@ -7,10 +7,14 @@ BEGIN
     PERFORM outbox._require_read_committed(), outbox._require_whole_copy();
     -- Keeps out claims and other repairs. Applications never touch this table.
     LOCK outbox._lease IN EXCLUSIVE MODE;
-    FOR step IN SELECT * FROM outbox._repair_sequences() LOOP
+    FOR step IN
+        SELECT *, NULL::bigint[] AS ids FROM outbox._repair_sequences()
+        UNION ALL SELECT * FROM outbox._repair_queue()
+    LOOP
         problem := step.problem;
-        action := step.action;
-        PERFORM outbox._record('repair', format('%s: %s', problem, action), NULL, '{NULL}');
+        action := concat_ws(': ', step.action, 'ids ' || step.ids::text);
+        PERFORM outbox._record('repair', format('%s: %s', step.problem, step.action), NULL,
+                               coalesce(step.ids, '{NULL}'));
         PERFORM outbox._forget();
         RETURN NEXT;
     END LOOP;

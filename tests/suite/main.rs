@@ -31,6 +31,7 @@ mod extension {
 mod maintenance {
     mod cleaning;
     mod copies;
+    mod damage;
     mod rewriting;
     pub mod traffic;
 }

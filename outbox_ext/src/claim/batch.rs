@@ -36,8 +36,12 @@ impl<'t> Batch<'t> {
         self.entries_left = 0;
     }
 
-    /// Adds the entry if it fits and `seize` then succeeds. The first entry always fits, and one
-    /// that does not fit closes the batch.
+    pub fn lacks_message(&mut self, id: i64) -> bool {
+        self.messages.get(id).is_none()
+    }
+
+    /// Adds the entry if it has its message, fits, and `seize` then succeeds. The first entry always
+    /// fits, and one that does not fit closes the batch.
     pub fn add(&mut self, id: i64, lane: i64, attempts: i32, seize: impl FnOnce() -> bool) -> bool {
         let Some(message) = self.messages.get(id) else { return false };
         let size = message.size();

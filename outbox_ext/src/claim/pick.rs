@@ -107,8 +107,13 @@ impl<'a> Picker<'a> {
             self.courses.insert(lane, Course::Leave);
             return None;
         };
-        let taken = locked.first().is_some_and(|id| self.add_parked(id, lane));
+        let first = locked.first();
+        let taken = first.is_some_and(|id| self.add_parked(id, lane));
         self.courses.insert(lane, if taken { Course::Take } else { Course::Park });
+        // Under the lane's lock, nobody else can have removed it.
+        if !taken && first.is_none_or(|id| self.batch.lacks_message(id)) {
+            locked.hold_for_repair();
+        }
         if taken {
             locked.take_first();
             if let Some(next) = locked.first() {
@@ -137,7 +142,9 @@ impl<'a> Picker<'a> {
             if self.batch.add(row.id, row.lane, 0, || self.ready.try_delete(row.place)) {
                 return;
             }
-            self.courses.insert(row.lane, Course::Leave);
+            // Parking a row that has no message brings it before `take_parked`, which can be sure.
+            let lost = self.batch.lacks_message(row.id);
+            self.courses.insert(row.lane, if lost { Course::Park } else { Course::Leave });
         }
         self.passed.push(row);
         self.passed_in_all += 1;

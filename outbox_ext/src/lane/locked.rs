@@ -28,6 +28,7 @@ pub struct Locked<'l> {
     /// The first id of the first chunk that is not read yet.
     unread: Option<i64>,
     changed: bool,
+    damaged: bool,
 }
 
 impl<'l> Locked<'l> {
@@ -40,6 +41,7 @@ impl<'l> Locked<'l> {
             chunks: Vec::new(),
             unread: (!is_new).then_some(row.first_id),
             changed: is_new,
+            damaged: false,
         }
     }
 
@@ -88,6 +90,13 @@ impl<'l> Locked<'l> {
         removed
     }
 
+    /// Stops the lane, whose oldest entry is lost, so that no claim passes over that or spins on it.
+    pub fn hold_for_repair(&mut self) {
+        let id = self.lowest().unwrap_or(self.row.first_id);
+        pgrx::warning!("entry {id} of the outbox is damaged, and its key waits; see outbox.check()");
+        (self.changed, self.damaged) = (true, true);
+    }
+
     /// Writes the changes, and sets the lane's due time from its oldest entry.
     pub fn save(self) {
         if !self.changed {
@@ -95,15 +104,16 @@ impl<'l> Locked<'l> {
         }
         let (lanes, row) = (self.lanes, self.row);
         let first_id = self.lowest().into_iter().chain(self.unread).min();
+        let first_id = first_id.or(self.damaged.then_some(row.first_id));
         self.chunks.iter().for_each(|chunk| lanes.parked.delete(*chunk));
         let mut ids: Vec<i64> = self.ids.into_iter().map(|id| id.0).collect();
         ids.sort_unstable();
         ids.chunks(CHUNK).for_each(|chunk| lanes.insert_chunk(row.lane, chunk));
 
-        if first_id != Some(row.first_id) {
+        if first_id != Some(row.first_id) || self.damaged {
             lanes.lanes.delete(row.place);
             if let Some(first_id) = first_id {
-                let due_at = lanes.histories().of(first_id).due_at(session::now());
+                let due_at = lanes.histories().of(first_id).due_at(session::now()).filter(|_| !self.damaged);
                 lanes.lanes.insert(&lanes.row(row.lane, first_id, due_at));
             }
         }

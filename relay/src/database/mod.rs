@@ -21,7 +21,7 @@ use crate::config::Config;
 pub use connect::Connector;
 
 /// The oldest extension that has every function that this relay calls. Any later one works too.
-const OLDEST_EXTENSION: [u32; 3] = [0, 1, 0];
+const OLDEST_EXTENSION: [u32; 3] = [0, 2, 0];
 
 pub type Parameters<'a> = [(&'a (dyn ToSql + Sync), Type)];
 

@@ -261,6 +261,7 @@ impl Game {
         let [open, blocked]: [Vec<String>; 2] = ["open", "blocked"].map(|status| {
             entries().filter(|(_, entry)| entry.status == status).map(|(id, _)| id.to_string()).collect()
         });
+        self.expect("* FROM outbox.check()".into(), "").await;
         self.expect("id FROM outbox.pending ORDER BY id".into(), open.join(" ")).await;
         self.expect(
             "id, status, attempts, (leased_until IS NOT NULL)::text FROM outbox.entries ORDER BY id".into(),

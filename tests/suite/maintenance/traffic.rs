@@ -43,6 +43,7 @@ impl<'a> Traffic<'a> {
         let mut checker = Checker::default();
         self.endpoint.accepted().iter().for_each(|call| checker.arrive(call.key().as_bytes(), number_in(&call.body)));
         checker.judge(steady.into_iter().chain(reconnecting)).assert_clean();
+        self.db.expect("SELECT * FROM outbox.check()", "").await;
     }
 
     /// Commits ascending numbers on keys of its own, and returns them.

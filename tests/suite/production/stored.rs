@@ -29,6 +29,9 @@ pub async fn contents(db: &Db) -> Vec<String> {
 
 pub async fn assert_whole(db: &Db, before: &[String], lease: &Lease) {
     assert_eq!(contents(db).await, before);
+    if db.sql("SELECT to_regproc('outbox.check') IS NOT NULL").await == "t" {
+        db.expect("SELECT * FROM outbox.check()", "").await;
+    }
     let duplicates = "SELECT outbox.enqueue('t', '1', idempotency_key => 'op1'), outbox.enqueue('t', '1', idempotency_key => 'op7'), outbox.receive('c', 'm')";
     db.expect(duplicates, "||f").await;
     db.enqueue("b c d").await;

@@ -105,12 +105,12 @@ async fn a_silent_database_fails_readiness_and_the_relay_recovers_and_still_stop
 async fn the_relay_says_which_side_to_upgrade() {
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
     let settings = format!("destinations.default.http.url = '{}'", endpoint.url);
-    db.sql("UPDATE pg_extension SET extversion = '0.0.9' WHERE extname = 'outbox'").await;
+    db.sql("UPDATE pg_extension SET extversion = '0.1.0' WHERE extname = 'outbox'").await;
     let mut relay = Relay::spawn(&db.url, &settings, &[]);
     assert_eq!(relay.exit().await.code(), Some(1));
     assert_has(
         &relay.log(),
-        "the extension is version 0.0.9, but this relay needs 0.1.0 or later; upgrade the extension",
+        "the extension is version 0.1.0, but this relay needs 0.2.0 or later; upgrade the extension",
     );
 
     db.sql("UPDATE pg_extension SET extversion = '2.10.0' WHERE extname = 'outbox'").await;

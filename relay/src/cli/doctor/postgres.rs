@@ -86,6 +86,7 @@ pub async fn examine(
             return Ok(HashMap::new());
         }
     }
+    stored_outbox(report, database).await?;
     old_transactions(report, database, old_after).await?;
     destinations(report, database, config, operator).await
 }
@@ -145,6 +146,17 @@ async fn destinations(
         );
     }
     Ok(known)
+}
+
+async fn stored_outbox(report: &mut Report, database: &Database) -> Result<()> {
+    let problems = database.query("SELECT problem || ': ' || detail, remedy FROM outbox.check()", &[]).await?;
+    for row in &problems {
+        report.problem("consistency", row.get(0), row.get::<_, &str>(1));
+    }
+    if problems.is_empty() {
+        report.ok("consistency", "outbox.check() finds nothing".into());
+    }
+    Ok(())
 }
 
 async fn old_transactions(report: &mut Report, database: &Database, old_after: Duration) -> Result<()> {
