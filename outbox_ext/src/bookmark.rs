@@ -11,11 +11,15 @@ use rustc_hash::FxHashMap;
 use crate::server::marks::Marks;
 use crate::server::value::Time;
 use crate::server::{hooks, session};
+use crate::trail::Trail;
 
 /// Transaction ids wrap around, so one that has been lying here this long is not trusted.
 const SHELF_LIFE: i64 = 3_600_000_000;
 
-/// The ids from `first` to `last`, both included.
+/// Rows this close together are remembered as one span: stepping over a dead row is cheaper than a new descent.
+pub const SPAN_GAP: i64 = 32;
+
+/// The positions from `first` to `last`, both included.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span {
     pub first: i64,
@@ -35,10 +39,9 @@ pub struct ReadyMark {
 #[derive(Clone)]
 pub struct Bookmark {
     pub ready: ReadyMark,
-    /// No live lease has a lower number.
-    pub first_lease: i64,
-    /// No lane was due before this when `due_checked` was the time.
-    pub first_due: Time,
+    pub leases: Trail,
+    pub due: Trail,
+    /// When `due` last started over.
     pub due_checked: Time,
     generation: (u64, (usize, u32)),
     used: Time,
@@ -62,8 +65,8 @@ impl Bookmark {
             }
             _ => Bookmark {
                 ready: ReadyMark::default(),
-                first_lease: 0,
-                first_due: Time::MIN,
+                leases: Trail::default(),
+                due: Trail::default(),
                 due_checked: now,
                 generation,
                 used: now,

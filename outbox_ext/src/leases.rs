@@ -5,11 +5,12 @@ use rustc_hash::FxHashSet;
 use crate::bookmark::Bookmark;
 use crate::lane::Finder;
 use crate::server::marks::Marks;
-use crate::server::scan::{Bound, Sight, Standing};
+use crate::server::scan::Standing;
 use crate::server::sequence;
 use crate::server::session::{self, Snapshot};
 use crate::server::table::Table;
-use crate::server::value::Time;
+use crate::server::value::{Time, Value};
+use crate::trail::{Route, Step};
 
 pub const TABLE: &std::ffi::CStr = c"_lease";
 
@@ -17,6 +18,8 @@ const LEASE_NO: usize = 0;
 const EXPIRES_AT: usize = 1;
 const LEASE_ID: usize = 3;
 const LANES: usize = 7;
+
+const BY_NUMBER: Route = Route { index: c"_lease_order", position: |row| row.number(LEASE_NO), to_value: Value::from };
 
 pub struct Leases {
     /// The lanes of every lease, those of uncommitted claims included.
@@ -35,18 +38,12 @@ impl Leases {
         mark: &mut Bookmark,
     ) -> Self {
         let now = session::now();
-        let mut scan = table.scan(c"_lease_order", Sight::Everything, &[Bound::Equal(0), Bound::AtLeast(1)]);
-        scan.seek(&[destination.into(), mark.first_lease.into()]);
         let mut leases = Leases { lanes: FxHashSet::default(), expired: Vec::new(), next_expiry: Time::MAX };
-        let mut first_live = None;
-        while let Some(row) = scan.next() {
+        mark.leases.walk(table, &BY_NUMBER, destination, i64::MAX, |row| {
             let standing = row.standing(snapshot);
-            // A dead version may be followed by a live one with the same number, so no `+ 1`.
-            mark.first_lease = first_live.unwrap_or(row.number(LEASE_NO));
             if standing == Standing::Dead {
-                continue;
+                return Step::Dead;
             }
-            first_live = Some(mark.first_lease);
             let lanes = row.get(LANES).bigints().unwrap_or_default();
             let expires_at = row.get(EXPIRES_AT).time().unwrap_or(Time::MIN);
             if expires_at > now {
@@ -58,8 +55,9 @@ impl Leases {
                 leases.expired.extend(row.get(LEASE_ID).uuid());
             }
             leases.lanes.extend(lanes);
-        }
-        Marks::of_database().raise_lease_no(mark.first_lease);
+            Step::Live
+        });
+        Marks::of_database().raise_lease_no(mark.leases.tail);
         leases
     }
 }

@@ -17,6 +17,7 @@ mod message;
 mod ready;
 mod reserve;
 mod server;
+mod trail;
 mod validate;
 mod wait;
 

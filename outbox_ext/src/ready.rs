@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ffi::CStr;
 
-use crate::bookmark::{ReadyMark, Span};
+use crate::bookmark::{ReadyMark, SPAN_GAP, Span};
 use crate::server::scan::{Bound, Scan, Sight, Standing};
 use crate::server::session::{self, Snapshot};
 use crate::server::shared::Drawing;
@@ -16,9 +16,6 @@ pub const TABLE: &CStr = c"_ready";
 /// Entries whose key is leased usually stay here, since the lease ends in a moment and moving them
 /// costs more than passing them again. A scan that passes more than this many moves them.
 pub const MOST_PASSED: usize = 16_384;
-
-/// Rows this close together are remembered as one span: stepping over a dead row is cheaper than a new descent.
-const SPAN_GAP: i64 = 32;
 
 const ID: usize = 0;
 const LANE: usize = 1;

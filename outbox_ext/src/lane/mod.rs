@@ -13,6 +13,7 @@ use crate::server::scan::{Bound, Row, Scan, Sight, Standing};
 use crate::server::session::{self, Snapshot};
 use crate::server::table::{IfBusy, Place, Table};
 use crate::server::value::{Time, Value};
+use crate::trail::{Route, Step, Trail};
 
 /// A lane is stored a moment after its due time was computed, so the bookmark stays this far back...
 const DUE_MARGIN: i64 = 1_000_000;
@@ -29,6 +30,12 @@ const NEXT_ATTEMPT_AT: usize = 2;
 const ATTEMPTS: usize = 4;
 const EXPIRIES: usize = 5;
 const HOLDS: usize = 6;
+
+const BY_DUE_TIME: Route = Route {
+    index: c"_lane_due",
+    position: |row| row.get(DUE_AT).time().unwrap_or(Time::MAX).0,
+    to_value: |micros| Time(micros).into(),
+};
 
 /// A version of a row of `_lane`.
 #[derive(Clone, Copy)]
@@ -104,27 +111,24 @@ impl Lanes {
     ) -> (Vec<Lane>, Time) {
         let now = session::now();
         if mark.due_checked.plus(DUE_RECHECK) < now || mark.due_checked > now {
-            (mark.first_due, mark.due_checked) = (Time::MIN, now);
+            (mark.due, mark.due_checked) = (Trail::default(), now);
         }
-        let mut scan = self.lanes.scan(c"_lane_due", Sight::Everything, &[Bound::Equal(0), Bound::AtLeast(1)]);
-        scan.seek(&[self.destination.into(), mark.first_due.min(now.plus(-DUE_MARGIN)).into()]);
-        mark.first_due = now.plus(-DUE_MARGIN);
-        let mut due = Vec::new();
-        while let Some(row) = scan.next() {
-            let (standing, lane) = (row.standing(snapshot), read(&row));
-            let (Some(due_at), false) = (lane.due_at, standing == Standing::Dead) else { continue };
-            if due_at > now {
-                return (due, due_at);
+        let (mut due, mut next_due) = (Vec::new(), Time::MAX);
+        mark.due.walk(&self.lanes, &BY_DUE_TIME, self.destination, now.plus(-DUE_MARGIN).0, |row| {
+            let (standing, lane) = (row.standing(snapshot), read(row));
+            match lane.due_at {
+                _ if standing == Standing::Dead => return Step::Dead,
+                _ if due.len() == limit => return Step::Stop,
+                Some(due_at) if due_at > now => {
+                    next_due = due_at;
+                    return Step::Stop;
+                }
+                _ if standing == Standing::Visible && wanted(&lane) => due.push(lane),
+                _ => {}
             }
-            mark.first_due = mark.first_due.min(due_at);
-            if standing == Standing::Visible && wanted(&lane) {
-                due.push(lane);
-            }
-            if due.len() == limit {
-                break;
-            }
-        }
-        (due, Time::MAX)
+            Step::Live
+        });
+        (due, next_due)
     }
 
     /// Locks the lane's row, making one if need be. None if it is busy and not waited for.

@@ -52,6 +52,36 @@ async fn dead_and_uncommitted_rows_cost_nothing_under_an_old_snapshot() {
 }
 
 #[tokio::test]
+async fn a_row_that_lives_long_makes_no_later_claim_dearer() {
+    // An open claim, a long lease, and a due key that an operator's transaction has locked.
+    for (committed, left_open) in [
+        ("", "outbox.claim()"),
+        ("outbox.claim(lease => '1 hour')", "1"),
+        ("outbox.release(lease_id) FROM outbox.claim()", "outbox.discard('{1}', 'no')"),
+    ] {
+        let db = Db::new().await;
+        db.enqueue("old").await;
+        db.sql(&format!("SELECT {committed}")).await;
+        let (open, old_snapshot) = (db.begin().await, db.session().await);
+        open.sql(&format!("SELECT {left_open}")).await;
+        old_snapshot.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT").await;
+        db.sql(
+            "DO $$ BEGIN FOR n IN 1..3000 LOOP
+                 PERFORM outbox.enqueue('t', '1', n::text);
+                 PERFORM outbox.release(lease_id) FROM outbox.claim();
+                 PERFORM outbox.ack(lease_id, ARRAY[id]) FROM outbox.claim();
+                 COMMIT;
+             END LOOP; END $$",
+        )
+        .await;
+        // The floor on due times trails the clock.
+        db.sql("SELECT outbox.wait(timeout => '1.1 s')").await;
+        let pages = pages_for_one_more(&db).await;
+        assert!(pages < 50, "{pages} pages beside {left_open}");
+    }
+}
+
+#[tokio::test]
 async fn a_backlog_too_long_for_statement_timeout_is_passed_in_steps() {
     let db = Db::new().await;
     db.enqueue_many("t", 300_000, "'huge'").await;

@@ -1,0 +1,82 @@
+//! Walking the live rows of `_lease` or `_lane` in order, past each dead row only once.
+//!
+//! A plain floor would stay at a row that lives long, with ever more dead rows behind it.
+
+use crate::bookmark::{SPAN_GAP, Span};
+use crate::server::scan::{Bound, Row, Sight};
+use crate::server::table::Table;
+use crate::server::value::Value;
+
+/// An index on `destination_id` and a position.
+pub struct Route {
+    pub index: &'static std::ffi::CStr,
+    pub position: fn(&Row) -> i64,
+    pub to_value: fn(i64) -> Value<'static>,
+}
+
+pub enum Step {
+    Dead,
+    Live,
+    /// The walk ends before this row.
+    Stop,
+}
+
+/// Every live row is in one of the spans, or at or after `tail`.
+#[derive(Clone)]
+pub struct Trail {
+    spans: Vec<Span>,
+    pub tail: i64,
+}
+
+impl Default for Trail {
+    fn default() -> Self {
+        Trail { spans: Vec::new(), tail: i64::MIN }
+    }
+}
+
+impl Trail {
+    /// New rows must lie at or after `horizon`, or at or after the last row that is there now.
+    pub fn walk(
+        &mut self,
+        table: &Table,
+        route: &Route,
+        destination: i32,
+        horizon: i64,
+        mut visit: impl FnMut(&Row) -> Step,
+    ) {
+        let mut scan =
+            table.scan(route.index, Sight::Everything, &[Bound::Equal(0), Bound::AtLeast(1), Bound::AtMost(1)]);
+        let mut todo = std::mem::take(&mut self.spans);
+        todo.push(Span { first: self.tail, last: i64::MAX });
+        let (mut todo, mut reached) = (todo.into_iter(), self.tail);
+        'walk: while let Some(span) = todo.next() {
+            scan.seek(&[destination.into(), (route.to_value)(span.first), (route.to_value)(span.last)]);
+            let mut dead_in_a_row = SPAN_GAP;
+            while let Some(row) = scan.next() {
+                let position = (route.position)(&row);
+                reached = reached.max(position);
+                match visit(&row) {
+                    Step::Dead => dead_in_a_row += 1,
+                    Step::Live => self.keep(position, position, std::mem::take(&mut dead_in_a_row) < SPAN_GAP),
+                    Step::Stop => {
+                        self.keep(position, span.last, false);
+                        self.spans.extend(todo);
+                        break 'walk;
+                    }
+                }
+            }
+        }
+        self.tail = reached.min(horizon).max(self.tail);
+        self.spans.retain_mut(|span| {
+            span.last = span.last.min(self.tail.saturating_sub(1));
+            span.first < self.tail
+        });
+    }
+
+    fn keep(&mut self, first: i64, last: i64, is_near: bool) {
+        match self.spans.last_mut() {
+            Some(span) if is_near || span.last == first => span.last = last,
+            _ => self.spans.push(Span { first, last }),
+        }
+    }
+}
