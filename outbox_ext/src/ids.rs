@@ -77,7 +77,7 @@ fn is_behind(mut drawn: i64) -> bool {
         return true;
     }
     // A higher id may have been drawn and committed since we read the sequence.
-    while let Some(stored) = first_stored_from(drawn.saturating_add(1)) {
+    while let Some(stored) = drawn.checked_add(1).and_then(first_stored_from) {
         drawn = sequence::last_value(SEQUENCE);
         if stored > drawn {
             return true;
