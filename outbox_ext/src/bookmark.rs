@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use pgrx::pg_sys::TransactionId;
 use rustc_hash::FxHashMap;
 
+use crate::lane::DueMark;
 use crate::server::marks::Marks;
 use crate::server::value::Time;
 use crate::server::{hooks, session};
@@ -40,9 +41,9 @@ pub struct ReadyMark {
 pub struct Bookmark {
     pub ready: ReadyMark,
     pub leases: Trail,
-    pub due: Trail,
-    /// When `due` last started over.
-    pub due_checked: Time,
+    pub due: DueMark,
+    /// The last claim passed over a retry that needs a claim to itself, so the next may be that one.
+    pub retrys_turn: bool,
     generation: (u64, (usize, u32)),
     used: Time,
 }
@@ -66,8 +67,8 @@ impl Bookmark {
             _ => Bookmark {
                 ready: ReadyMark::default(),
                 leases: Trail::default(),
-                due: Trail::default(),
-                due_checked: now,
+                due: DueMark::default(),
+                retrys_turn: false,
                 generation,
                 used: now,
             },

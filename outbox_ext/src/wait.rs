@@ -75,7 +75,7 @@ fn next_work(destination: &Destination) -> Time {
     mark.ready = scan.into_mark();
 
     let is_free = |lane| !leases.lanes.contains(&lane) && stuck.get(&lane) != Some(&true);
-    let (due, next_due) = lanes.due(&snapshot, &mut mark, 1, |lane| !lane.contended && is_free(lane.lane));
+    let (due, next_due) = lanes.due(&snapshot, &mut mark.due, 1, |lane| !lane.contended && is_free(lane.lane));
     mark.save(destination.id);
     if found || !due.is_empty() { Time::MIN } else { next_due.min(leases.next_expiry) }
 }

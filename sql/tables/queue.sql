@@ -29,10 +29,13 @@ CREATE TABLE outbox._lane (
     first_id bigint NOT NULL,
     due_at timestamptz,  -- of the first entry; NULL if that one is blocked
     destination_id int NOT NULL,
+    untried boolean,     -- no worker has had the first entry; NULL counts as false
     PRIMARY KEY (destination_id, lane)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = off);
 COMMENT ON TABLE outbox._lane IS 'Private. One row for each key that has parked entries; also the lock on them.';
 CREATE INDEX _lane_due ON outbox._lane (destination_id, due_at, first_id) WHERE due_at IS NOT NULL;
+CREATE INDEX _lane_untried ON outbox._lane (destination_id, due_at, first_id)
+    WHERE due_at IS NOT NULL AND untried;
 
 CREATE TABLE outbox._parked (
     lane bigint NOT NULL,

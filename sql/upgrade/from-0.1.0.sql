@@ -35,3 +35,7 @@ WHERE deptype = 'e' AND extname = 'outbox';
 DROP TRIGGER forget ON outbox._ready;
 DROP TRIGGER forget ON outbox._lane;
 DROP TRIGGER forget ON outbox._lease;
+
+ALTER TABLE outbox._lane ADD untried boolean;
+CREATE INDEX _lane_untried ON outbox._lane (destination_id, due_at, first_id)
+    WHERE due_at IS NOT NULL AND untried;

@@ -7,13 +7,13 @@ DECLARE
     due timestamptz;
 BEGIN
     PERFORM outbox._require('delay', delay), outbox._check_range('delay', delay, '0', '100 years');
-    IF line IS NOT NULL OR delay > '0' THEN
-        due := outbox._from_now(delay);
-        INSERT INTO outbox._state AS s (id, lane, destination_id, next_attempt_at, last_failure)
-        SELECT id, lane, held.destination_id, due, line FROM unnest(held.ids, held.lanes) AS entry (id, lane)
-        WHERE id IN (SELECT unnest(named))
-        ON CONFLICT (id) DO UPDATE SET next_attempt_at = due, last_failure = coalesce(line, s.last_failure);
-    END IF;
+    due := CASE WHEN line IS NOT NULL OR delay > '0' THEN outbox._from_now(delay) END;
+    -- Even with nothing to say: the row marks the entry as tried.
+    INSERT INTO outbox._state AS s (id, lane, destination_id, next_attempt_at, last_failure)
+    SELECT id, lane, held.destination_id, due, line FROM unnest(held.ids, held.lanes) AS entry (id, lane)
+    WHERE id IN (SELECT unnest(named))
+    ON CONFLICT (id) DO UPDATE
+    SET next_attempt_at = coalesce(due, s.next_attempt_at), last_failure = coalesce(line, s.last_failure);
     RETURN outbox._hand_back(held, named);
 END $$;
 COMMENT ON FUNCTION outbox.defer IS 'Like release, but the entries are not offered again until the delay has passed.';

@@ -1,9 +1,14 @@
 //! The entries of one claim, within its limits.
 
 use super::Request;
+use super::quota::{Candidate, Quota};
+use crate::lane::History;
 use crate::message::Messages;
 use crate::server::call::Rows;
 use crate::server::value::Value;
+
+/// An entry whose lease has expired this often may be what kills its workers.
+const EXPIRIES_BEFORE_ALONE: i32 = 2;
 
 pub struct Batch<'t> {
     lease_id: Value<'static>,
@@ -11,18 +16,31 @@ pub struct Batch<'t> {
     result: Rows,
     entries_left: usize,
     bytes_left: usize,
+    pub quota: Quota,
     pub ids: Vec<i64>,
     pub lanes: Vec<i64>,
 }
 
+#[derive(PartialEq)]
+pub enum Offer {
+    Taken,
+    /// Not in this claim, though others may still fit.
+    Declined,
+    /// The batch is full, or another transaction got there first.
+    Missed,
+    /// It has no row in `_message`.
+    Lost,
+}
+
 impl<'t> Batch<'t> {
-    pub fn new(request: &Request, lease_id: [u8; 16], messages: Messages<'t>, result: Rows) -> Self {
+    pub fn new(request: &Request, lease_id: [u8; 16], quota: Quota, messages: Messages<'t>, result: Rows) -> Self {
         Batch {
             lease_id: lease_id.into(),
             messages,
             result,
             entries_left: request.max_entries as usize,
             bytes_left: request.max_bytes as usize,
+            quota,
             ids: Vec::new(),
             lanes: Vec::new(),
         }
@@ -32,31 +50,32 @@ impl<'t> Batch<'t> {
         self.entries_left == 0
     }
 
-    pub fn close(&mut self) {
-        self.entries_left = 0;
-    }
-
-    pub fn lacks_message(&mut self, id: i64) -> bool {
-        self.messages.get(id).is_none()
-    }
-
-    /// Adds the entry if it has its message, fits, and `seize` then succeeds. The first entry always
-    /// fits, and one that does not fit closes the batch.
-    pub fn add(&mut self, id: i64, lane: i64, attempts: i32, seize: impl FnOnce() -> bool) -> bool {
-        let Some(message) = self.messages.get(id) else { return false };
-        let size = message.size();
-        if size > self.bytes_left && !self.ids.is_empty() {
+    /// Adds the entry if it fits and `seize` then succeeds. The first entry always fits, and one
+    /// that does not fit closes the batch.
+    pub fn offer(&mut self, id: i64, lane: i64, history: &History, seize: impl FnOnce() -> bool) -> Offer {
+        let Some(message) = self.messages.get(id) else { return Offer::Lost };
+        let entry = Candidate {
+            lane,
+            size: message.size(),
+            tried: history.tried,
+            alone: history.expiries >= EXPIRIES_BEFORE_ALONE,
+            is_first: self.ids.is_empty(),
+        };
+        if (entry.alone && !entry.is_first) || !self.quota.admits(&entry) {
+            return Offer::Declined;
+        }
+        if entry.size > self.bytes_left && !entry.is_first {
             self.entries_left = 0;
-            return false;
+            return Offer::Missed;
         }
         if !seize() {
-            return false;
+            return Offer::Missed;
         }
-        message.hand_out(&mut self.result, self.lease_id, attempts.saturating_add(1));
-        self.entries_left -= 1;
-        self.bytes_left = self.bytes_left.saturating_sub(size);
+        message.hand_out(&mut self.result, self.lease_id, history.attempts.saturating_add(1));
+        self.entries_left = if entry.alone { 0 } else { self.entries_left - 1 };
+        self.bytes_left = self.bytes_left.saturating_sub(entry.size);
         self.ids.push(id);
         self.lanes.push(lane);
-        true
+        Offer::Taken
     }
 }

@@ -2,16 +2,17 @@
 
 mod batch;
 mod pick;
+mod quota;
 
 use pgrx::Spi;
 
-use crate::bookmark::Bookmark;
+use crate::bookmark::{Bookmark, ReadyMark};
 use crate::destination::Destination;
 use crate::error::{invalid, too_large};
-use crate::lane::Lanes;
+use crate::lane::{Finder, Lane, Lanes};
 use crate::leases::{self, Leases};
 use crate::message::Messages;
-use crate::ready::{self, ReadyScan};
+use crate::ready::{self, MOST_PASSED, Ready, ReadyScan};
 use crate::server::call::Rows;
 use crate::server::locks::ClaimTurn;
 use crate::server::session::{self, Snapshot};
@@ -20,6 +21,7 @@ use crate::server::table::Table;
 use crate::server::value::Time;
 use batch::Batch;
 use pick::Picker;
+use quota::Quota;
 
 const MOST_ENTRIES: i32 = 1_000_000;
 const LONGEST_LEASE: i64 = 3_600_000_000;
@@ -90,19 +92,38 @@ pub fn claim(request: &Request, result: Rows) {
 
     // Lanes come in the order they fell due. Looking at more than fit lets the oldest entries win.
     let limit = request.max_entries.max(64) as usize;
-    let (due, _) = lanes.due(&snapshot, &mut mark, limit, |lane| !lane.contended && !leases.lanes.contains(&lane.lane));
+    let is_free = |lane: &Lane| !lane.contended && !leases.lanes.contains(&lane.lane);
+    let scan_from = |mark: ReadyMark| ReadyScan::new(&ready, &snapshot, destination.id, mark, deadline);
+    let (mut due, _) = lanes.due(&snapshot, &mut mark.due, limit, is_free);
+    if due.len() == limit {
+        due.retain(|lane| !lane.untried);
+        due.extend(lanes.due_untried(&snapshot, &mut mark.due, limit, is_free));
+    }
+    let contested = !due.is_empty()
+        && (due.iter().any(|lane| lane.untried)
+            || may_head_a_key(scan_from(mark.ready.clone()), lanes.finder(&snapshot), &leases));
+
     let lease_id = uuid::Uuid::now_v7().into_bytes();
-    let batch = Batch::new(request, lease_id, Messages::new(&messages), result);
-    let mut scan = ReadyScan::new(&ready, &snapshot, destination.id, mark.ready, deadline);
-    let (ids, held) = Picker::new(&ready, &lanes, &snapshot, &leases.lanes, batch).run(due, &mut scan);
+    let quota = Quota::new(request, contested, mark.retrys_turn);
+    let mut batch = Batch::new(request, lease_id, quota, Messages::new(&messages), result);
+    let mut scan = scan_from(mark.ready);
+    Picker::new(&ready, &lanes, &snapshot, &leases.lanes, &mut batch).run(due, &mut scan);
     mark.ready = scan.into_mark();
+    mark.retrys_turn = batch.quota.owes_turn;
     mark.save(destination.id);
 
-    if !ids.is_empty() {
+    if !batch.ids.is_empty() {
         let expires_at = session::now().plus(request.lease_micros.unwrap_or(destination.lease_micros));
-        leases::insert(&lease_table, destination.id, lease_id, request.worker, expires_at, &ids, &held);
+        leases::insert(&lease_table, destination.id, lease_id, request.worker, expires_at, &batch.ids, &batch.lanes);
     }
-    if took_over || !ids.is_empty() {
+    if took_over || !batch.ids.is_empty() {
         shared::wake_at_end(destination.id);
     }
+}
+
+/// Whether some ready row is the first of a free key. Behind very many that are not, it assumes so.
+fn may_head_a_key(mut scan: ReadyScan, mut finder: Finder, leases: &Leases) -> bool {
+    let is_head =
+        |row: Ready| !row.contended && !leases.lanes.contains(&row.lane) && finder.is_before_parked(row.lane, row.id);
+    std::iter::from_fn(|| scan.next()).take(2 * MOST_PASSED).any(is_head) || scan.is_unfinished()
 }

@@ -7,14 +7,12 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::batch::Batch;
-use crate::lane::{Finder, Histories, Lane, Lanes, Locked};
+use super::batch::{Batch, Offer};
+use crate::lane::{Finder, Histories, History, Lane, Lanes, Locked};
 use crate::ready::{MOST_PASSED, Ready, ReadyScan};
 use crate::server::session::{self, Snapshot};
 use crate::server::table::{IfBusy, Table};
 
-/// An entry whose lease has expired this often may be what kills its workers.
-const EXPIRIES_BEFORE_ALONE: i32 = 2;
 /// How many passed rows are kept in memory before they are parked.
 const PARK_EVERY: usize = 50_000;
 /// Behind a lease, this many rows of one lane are worth parking.
@@ -32,26 +30,26 @@ enum Course {
     Leave,
 }
 
-pub struct Picker<'a> {
+pub struct Picker<'a, 't> {
     ready: &'a Table,
     lanes: &'a Lanes,
     finder: Finder<'a>,
     histories: Histories<'a>,
     leased: &'a FxHashSet<i64>,
-    batch: Batch<'a>,
+    batch: &'a mut Batch<'t>,
     courses: FxHashMap<i64, Course>,
     open: FxHashMap<i64, Locked<'a>>,
     passed: Vec<Ready>,
     passed_in_all: usize,
 }
 
-impl<'a> Picker<'a> {
+impl<'a, 't> Picker<'a, 't> {
     pub fn new(
         ready: &'a Table,
         lanes: &'a Lanes,
         snapshot: &'a Snapshot,
         leased: &'a FxHashSet<i64>,
-        batch: Batch<'a>,
+        batch: &'a mut Batch<'t>,
     ) -> Self {
         Picker {
             ready,
@@ -67,8 +65,7 @@ impl<'a> Picker<'a> {
         }
     }
 
-    /// Returns the ids taken, in order, and the lane of each.
-    pub fn run(mut self, due: Vec<Lane>, scan: &mut ReadyScan) -> (Vec<i64>, Vec<i64>) {
+    pub fn run(mut self, due: Vec<Lane>, scan: &mut ReadyScan) {
         let mut heads: BinaryHeap<_> = due.iter().enumerate().map(|(n, lane)| Reverse((lane.first_id, n))).collect();
         let mut next = scan.next();
         while !self.batch.is_full() && (self.batch.ids.is_empty() || self.passed_in_all <= 2 * MOST_PASSED) {
@@ -94,7 +91,6 @@ impl<'a> Picker<'a> {
         if let Some(row) = next {
             scan.leave(row.id);
         }
-        (self.batch.ids, self.batch.lanes)
     }
 
     /// Takes the lane's oldest entry if it can, and returns the id of the next to try.
@@ -107,11 +103,11 @@ impl<'a> Picker<'a> {
             self.courses.insert(lane, Course::Leave);
             return None;
         };
-        let first = locked.first();
-        let taken = first.is_some_and(|id| self.add_parked(id, lane));
+        // Under the lane's lock, nobody else can have removed what is missing.
+        let offer = locked.first().map_or(Offer::Lost, |id| self.offer_parked(id, lane));
+        let taken = offer == Offer::Taken;
         self.courses.insert(lane, if taken { Course::Take } else { Course::Park });
-        // Under the lane's lock, nobody else can have removed it.
-        if !taken && first.is_none_or(|id| self.batch.lacks_message(id)) {
+        if offer == Offer::Lost {
             locked.hold_for_repair();
         }
         if taken {
@@ -125,26 +121,21 @@ impl<'a> Picker<'a> {
         None
     }
 
-    fn add_parked(&mut self, id: i64, lane: i64) -> bool {
+    fn offer_parked(&mut self, id: i64, lane: i64) -> Offer {
         let history = self.histories.of(id);
-        let alone = history.expiries >= EXPIRIES_BEFORE_ALONE;
-        let added = history.is_due(session::now())
-            && (!alone || self.batch.ids.is_empty())
-            && self.batch.add(id, lane, history.attempts, || true);
-        if added && alone {
-            self.batch.close();
-        }
-        added
+        if history.is_due(session::now()) { self.batch.offer(id, lane, &history, || true) } else { Offer::Declined }
     }
 
     fn take_ready(&mut self, row: Ready) {
         if self.course(row) == Course::Take {
-            if self.batch.add(row.id, row.lane, 0, || self.ready.try_delete(row.place)) {
-                return;
-            }
-            // Parking a row that has no message brings it before `take_parked`, which can be sure.
-            let lost = self.batch.lacks_message(row.id);
-            self.courses.insert(row.lane, if lost { Course::Park } else { Course::Leave });
+            let course =
+                match self.batch.offer(row.id, row.lane, &History::default(), || self.ready.try_delete(row.place)) {
+                    Offer::Taken => return,
+                    Offer::Missed => Course::Leave,
+                    // Parking a lost entry brings it before `take_parked`, which can be sure of the loss.
+                    Offer::Declined | Offer::Lost => Course::Park,
+                };
+            self.courses.insert(row.lane, course);
         }
         self.passed.push(row);
         self.passed_in_all += 1;

@@ -113,8 +113,9 @@ impl<'l> Locked<'l> {
         if first_id != Some(row.first_id) || self.damaged {
             lanes.lanes.delete(row.place);
             if let Some(first_id) = first_id {
-                let due_at = lanes.histories().of(first_id).due_at(session::now()).filter(|_| !self.damaged);
-                lanes.lanes.insert(&lanes.row(row.lane, first_id, due_at));
+                let history = lanes.histories().of(first_id);
+                let due_at = history.due_at(session::now()).filter(|_| !self.damaged);
+                lanes.lanes.insert(&lanes.row(row.lane, first_id, due_at, !history.tried));
             }
         }
     }

@@ -3,39 +3,29 @@
 //! `_parked` holds their ids in chunks, and `_lane` has one row per lane that says when its first
 //! entry is due. That row is also the lock: whoever changes the lane's chunks holds it.
 
+mod due;
 mod locked;
 
+pub use due::DueMark;
 pub use locked::Locked;
 
-use crate::bookmark::Bookmark;
 use crate::digest;
 use crate::server::scan::{Bound, Row, Scan, Sight, Standing};
-use crate::server::session::{self, Snapshot};
+use crate::server::session::Snapshot;
 use crate::server::table::{IfBusy, Place, Table};
 use crate::server::value::{Time, Value};
-use crate::trail::{Route, Step, Trail};
-
-/// A lane is stored a moment after its due time was computed, so the bookmark stays this far back...
-const DUE_MARGIN: i64 = 1_000_000;
-/// ...and is dropped this often. A lane that it hides is late, never out of order.
-const DUE_RECHECK: i64 = 60_000_000;
 
 // Columns of `_lane`.
 const LANE: usize = 0;
 const FIRST_ID: usize = 1;
 const DUE_AT: usize = 2;
+const UNTRIED: usize = 4;
 
 // Columns of `_state`.
 const NEXT_ATTEMPT_AT: usize = 2;
 const ATTEMPTS: usize = 4;
 const EXPIRIES: usize = 5;
 const HOLDS: usize = 6;
-
-const BY_DUE_TIME: Route = Route {
-    index: c"_lane_due",
-    position: |row| row.get(DUE_AT).time().unwrap_or(Time::MAX).0,
-    to_value: |micros| Time(micros).into(),
-};
 
 /// A version of a row of `_lane`.
 #[derive(Clone, Copy)]
@@ -44,6 +34,8 @@ pub struct Lane {
     pub first_id: i64,
     /// None while a blocked entry holds it.
     due_at: Option<Time>,
+    /// No worker has had its first entry.
+    pub untried: bool,
     place: Place,
     pub contended: bool,
 }
@@ -51,6 +43,8 @@ pub struct Lane {
 /// What earlier attempts have left on a parked entry.
 #[derive(Default)]
 pub struct History {
+    /// A worker has had it, and has handed it back or let it expire.
+    pub tried: bool,
     pub attempts: i32,
     pub expiries: i32,
     next_attempt_at: Option<Time>,
@@ -87,8 +81,15 @@ impl Lanes {
         Lanes { destination, lanes: open(c"_lane"), parked: open(c"_parked"), state: Table::read(c"_state") }
     }
 
-    fn row(&self, lane: i64, first_id: i64, due_at: Option<Time>) -> [Value<'static>; 4] {
-        [lane.into(), first_id.into(), due_at.into(), self.destination.into()]
+    fn row(&self, lane: i64, first_id: i64, due_at: Option<Time>, untried: bool) -> Vec<Value<'static>> {
+        let mut row = vec![lane.into(), first_id.into(), due_at.into(), self.destination.into()];
+        row.extend(self.knows_untried().then(|| Value::from(untried)));
+        row
+    }
+
+    /// False until `ALTER EXTENSION` has run.
+    fn knows_untried(&self) -> bool {
+        self.lanes.columns() > UNTRIED
     }
 
     fn by_lane(&self, sight: Sight) -> Scan<'_> {
@@ -99,36 +100,6 @@ impl Lanes {
         let mut keyed = self.lanes.scan(c"_lane_pkey", Sight::Everything, &[Bound::Equal(0), Bound::AtLeast(1)]);
         let any_keyed = keyed.seek(&[self.destination.into(), 0i64.into()]).next().is_some();
         Finder { scan: self.by_lane(Sight::Everything), snapshot, destination: self.destination, any_keyed }
-    }
-
-    /// Up to `limit` lanes that are due and `wanted`, and when the first that is not due yet will be.
-    pub fn due(
-        &self,
-        snapshot: &Snapshot,
-        mark: &mut Bookmark,
-        limit: usize,
-        wanted: impl Fn(&Lane) -> bool,
-    ) -> (Vec<Lane>, Time) {
-        let now = session::now();
-        if mark.due_checked.plus(DUE_RECHECK) < now || mark.due_checked > now {
-            (mark.due, mark.due_checked) = (Trail::default(), now);
-        }
-        let (mut due, mut next_due) = (Vec::new(), Time::MAX);
-        mark.due.walk(&self.lanes, &BY_DUE_TIME, self.destination, now.plus(-DUE_MARGIN).0, |row| {
-            let (standing, lane) = (row.standing(snapshot), read(row));
-            match lane.due_at {
-                _ if standing == Standing::Dead => return Step::Dead,
-                _ if due.len() == limit => return Step::Stop,
-                Some(due_at) if due_at > now => {
-                    next_due = due_at;
-                    return Step::Stop;
-                }
-                _ if standing == Standing::Visible && wanted(&lane) => due.push(lane),
-                _ => {}
-            }
-            Step::Live
-        });
-        (due, next_due)
     }
 
     /// Locks the lane's row, making one if need be. None if it is busy and not waited for.
@@ -144,10 +115,9 @@ impl Lanes {
                 }
                 Some((Some(_), _)) => None,
                 Some((None, row)) => self.lock_version(row, if_busy),
-                None => self
-                    .lanes
-                    .try_insert(&self.row(lane, 0, None))
-                    .map(|place| Locked::new(self, Lane { lane, first_id: 0, due_at: None, place, contended: false })),
+                None => self.lanes.try_insert(&self.row(lane, 0, None, false)).map(|place| {
+                    Locked::new(self, Lane { lane, first_id: 0, due_at: None, untried: false, place, contended: false })
+                }),
             };
             if locked.is_some() || if_busy == IfBusy::Skip {
                 return locked;
@@ -163,7 +133,7 @@ impl Lanes {
     /// Gives a new entry a lane of its own, due at `time`.
     pub fn schedule(&self, id: i64, time: Time) {
         let lane = digest::lane(None, id);
-        self.lanes.insert(&self.row(lane, id, Some(time)));
+        self.lanes.insert(&self.row(lane, id, Some(time), true));
         self.insert_chunk(lane, &[id]);
     }
 
@@ -181,6 +151,7 @@ fn read(row: &Row) -> Lane {
         lane: row.number(LANE),
         first_id: row.number(FIRST_ID),
         due_at: row.get(DUE_AT).time(),
+        untried: row.get_added(UNTRIED).boolean() == Some(true),
         place: row.place(),
         contended: row.is_contended(),
     }
@@ -209,6 +180,11 @@ impl Finder<'_> {
         None
     }
 
+    /// Whether no entry of the row's key is parked before it.
+    pub fn is_before_parked(&mut self, lane: i64, id: i64) -> bool {
+        self.find(lane).is_none_or(|parked| id < parked.first_id)
+    }
+
     /// Whether another open transaction holds the lane's lock.
     pub fn is_contended(&mut self, lane: i64) -> bool {
         self.scan.seek(&[self.destination.into(), lane.into()]);
@@ -226,6 +202,7 @@ pub struct Histories<'t>(Scan<'t>);
 impl Histories<'_> {
     pub fn of(&mut self, id: i64) -> History {
         self.0.seek(&[id.into()]).next().map_or_else(History::default, |row| History {
+            tried: true,
             attempts: row.get(ATTEMPTS).int().unwrap_or(0),
             expiries: row.get(EXPIRIES).int().unwrap_or(0),
             next_attempt_at: row.get(NEXT_ATTEMPT_AT).time(),

@@ -56,6 +56,11 @@ impl Table {
         }
     }
 
+    pub fn columns(&self) -> usize {
+        // SAFETY: the table is open.
+        unsafe { (*(*self.relation).rd_att).natts as usize }
+    }
+
     /// The value of a column's `DEFAULT`, counted from zero.
     pub fn column_default(&self, column: usize) -> Value<'static> {
         // SAFETY: `column_type` checks that the column exists. Evaluating gives a `Const` of that
@@ -78,7 +83,7 @@ impl Table {
         // calling method returns, while `row` is still alive.
         unsafe {
             pg_sys::ExecClearTuple(self.slot);
-            let (mut row, columns) = (Cow::Borrowed(row), (*(*self.relation).rd_att).natts as usize);
+            let (mut row, columns) = (Cow::Borrowed(row), self.columns());
             if row.len() < columns {
                 row.to_mut().resize(columns, NULL);
             }

@@ -1,6 +1,6 @@
 //! Random interleavings of writers, workers and an operator, against a model of the contract.
 //!
-//! The model predicts every answer exactly. A failure prints its seed and the statements that led to it.
+//! The model predicts every answer exactly, but for whose turn a claim is. A failure prints its seed and the statements that led to it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,6 +22,8 @@ struct Entry {
     attempts: u32,
     expiries: u32,
     sleeping: bool,
+    /// It has come back from a lease by name, or by expiry.
+    tried: bool,
 }
 
 struct ModelLease {
@@ -74,36 +76,59 @@ impl Model {
         self.settle(id, "blocked");
     }
 
-    fn claim(&mut self, most: usize) -> Vec<i64> {
+    fn take_over(&mut self) {
         for lease in (0..self.leases.len()).filter(|lease| self.leases[*lease].expired).collect::<Vec<_>>() {
             let alone = self.leases[lease].alone;
             for id in self.in_lease(lease) {
                 let entry = self.entry(id);
                 (entry.lease, entry.expiries, entry.attempts) =
                     (None, entry.expiries + 1, entry.attempts + u32::from(alone));
+                entry.tried = true;
                 if alone && entry.attempts >= ATTEMPTS {
                     self.settle(id, "blocked");
                 }
             }
         }
+    }
+
+    /// Walks the entries that may be sent, in order. One that `take` refuses stops its key.
+    fn walk(&self, mut take: impl FnMut(i64, &Entry) -> bool) {
         let mut stuck: BTreeSet<u32> =
             self.entries.values().filter(|entry| entry.lease.is_some()).filter_map(|entry| entry.key).collect();
-        let mut taken = Vec::new();
         for (id, entry) in self.entries.iter().filter(|(_, entry)| entry.writer.is_none() && entry.lease.is_none()) {
-            let (open, alone) = (entry.status == "open", entry.expiries >= 2);
-            if open
-                && !entry.sleeping
-                && entry.key.is_none_or(|key| !stuck.contains(&key))
-                && (!alone || taken.is_empty())
-            {
-                taken.push(*id);
-                if alone || taken.len() == most {
-                    break;
-                }
-            } else if open || (entry.status == "blocked" && self.hold) {
+            let open = entry.status == "open";
+            let sendable = open && !entry.sleeping && entry.key.is_none_or(|key| !stuck.contains(&key));
+            if !(sendable && take(*id, entry)) && (open || (entry.status == "blocked" && self.hold)) {
                 stuck.extend(entry.key);
             }
         }
+    }
+
+    /// On a retry's turn, it may have a claim to itself.
+    fn claim(&self, most: usize, retrys_turn: bool) -> Vec<i64> {
+        let mut contested = false;
+        self.walk(|_, head| {
+            contested |= !head.tried;
+            false
+        });
+        let (mut taken, mut room, mut room_for_retries) = (Vec::new(), most, most / 2);
+        let mut retrying = BTreeSet::new();
+        self.walk(|id, entry| {
+            let (alone, is_first) = (entry.expiries >= 2, taken.is_empty());
+            if room == 0 || (alone && !is_first) {
+                return false;
+            }
+            if contested && (entry.tried || entry.key.is_some_and(|key| retrying.contains(&key))) {
+                if (room_for_retries == 0 || alone) && !(is_first && retrys_turn) {
+                    return false;
+                }
+                room_for_retries = room_for_retries.saturating_sub(1);
+                retrying.extend(entry.key);
+            }
+            taken.push(id);
+            room = if alone { 0 } else { room - 1 };
+            true
+        });
         taken
     }
 }
@@ -164,11 +189,15 @@ impl Game {
         if self.random.random_bool(0.2) {
             self.worker().sql("BEGIN; SELECT count(*) FROM outbox.claim(); ROLLBACK").await;
         }
-        let expected = self.model.claim(most);
+        self.model.take_over();
+        // Each connection keeps its own turns.
+        let allowed = [false, true].map(|retrys_turn| self.model.claim(most, retrys_turn));
         let awake = self.worker().sql("SELECT outbox.wait(timeout => '0')").await == "{default}";
-        assert!(awake || expected.is_empty(), "wait missed {expected:?}");
+        assert!(awake || allowed[0].is_empty(), "wait missed {allowed:?}");
+        let lease = self.worker().claim(&format!("max_entries => {most}, lease => '1 hour'")).await;
+        let expected = lease.ids.clone();
         println!("claim {most} = {expected:?}");
-        let lease = self.worker().claims(&format!("max_entries => {most}, lease => '1 hour'"), &expected).await;
+        assert!(allowed.contains(&expected), "expected one of {allowed:?}");
         if expected.is_empty() {
             return self.expect("outbox.wait(timeout => '0')".into(), "{}").await;
         }
@@ -184,6 +213,7 @@ impl Game {
         let lease = model.leases[number].id.clone();
         let (sleeping, verb) = (random.random_bool(0.1), random.random_range(0..12));
         let delay = if sleeping { "'1 hour'" } else { "'0'" };
+        model.entry(id).tried |= verb <= 3;
         if verb < 3 {
             let entry = model.entry(id);
             (entry.expiries, entry.attempts, entry.sleeping) = (0, entry.attempts + u32::from(verb != 2), sleeping);

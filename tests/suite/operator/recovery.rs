@@ -30,7 +30,7 @@ async fn forced_twins_cause_no_unique_violation_and_do_not_take_the_key_back() {
     }
     db.expect("SELECT outcome FROM outbox.reopen('{1,2}', 'both', force => true)", "reopened reopened").await;
     db.expect(OPERATION, "3").await;
-    db.ack(&db.claims("max_entries => 2", &[1, 2]).await).await;
+    db.ack(&Lease { ids: vec![1, 2], ..db.claims("", &[1, 2, 3]).await }).await;
     db.expect(OPERATION, "").await;
 }
 
