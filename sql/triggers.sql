@@ -20,3 +20,7 @@ BEGIN
              ALTER TABLE outbox.%1$I ENABLE ALWAYS TRIGGER announce_restore', stored);
     END LOOP;
 END $$;
+
+CREATE CONSTRAINT TRIGGER leave_at_commit AFTER INSERT ON outbox._withdrawal
+INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION outbox._withdraw_at_commit();
+ALTER TABLE outbox._withdrawal ENABLE ALWAYS TRIGGER leave_at_commit;

@@ -1,12 +1,12 @@
 //! The C entry points. Each is declared, with its defaults and rights, in a file under `sql/`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pgrx::pg_sys;
 
 use crate::enqueue::{Entry, Payload};
 use crate::error::required;
-use crate::lane::Lanes;
+use crate::lane::{Lanes, Locked};
 use crate::server::call::Call;
 use crate::server::table::IfBusy;
 use crate::server::value::{NULL, Value};
@@ -44,6 +44,7 @@ export! {
     outbox_admit, pg_finfo_outbox_admit => admit;
     outbox_park, pg_finfo_outbox_park => park;
     outbox_unpark, pg_finfo_outbox_unpark => unpark;
+    outbox_try_lock_lanes, pg_finfo_outbox_try_lock_lanes => try_lock_lanes;
     outbox_lane, pg_finfo_outbox_lane => lane;
     outbox_sequence_digest, pg_finfo_outbox_sequence_digest => sequence_digest;
     outbox_wake, pg_finfo_outbox_wake => wake;
@@ -126,7 +127,7 @@ fn admit(call: &Call) -> Value<'_> {
 }
 
 /// Calls `change` for each lane with its ids. Lanes are locked in one order, against deadlocks.
-fn change_lanes(call: &Call, mut change: impl FnMut(&mut crate::lane::Locked, Vec<i64>)) {
+fn change_lanes(call: &Call, mut change: impl FnMut(&mut Locked, Vec<i64>)) {
     let [destination, lanes, ids] = call.arguments();
     let destination = destination_id(destination);
     let mut groups = BTreeMap::<i64, Vec<i64>>::new();
@@ -151,6 +152,17 @@ fn unpark(call: &Call) -> Value<'_> {
     let mut removed = Vec::new();
     change_lanes(call, |lane, ids| removed.extend(lane.remove(&ids.into_iter().collect())));
     removed.as_slice().into()
+}
+
+fn try_lock_lanes(call: &Call) -> Value<'_> {
+    let [destination, wanted] = call.arguments();
+    let destination = destination_id(destination);
+    let lanes = Lanes::write(destination);
+    let wanted: BTreeSet<i64> = wanted.bigints().into_iter().flatten().collect();
+    let is_busy = |lane: &i64| lanes.lock(*lane, IfBusy::Skip).map(Locked::save).is_none();
+    let busy: Vec<i64> = wanted.into_iter().filter(is_busy).collect();
+    shared::wake_at_end(destination);
+    busy.as_slice().into()
 }
 
 fn lane(call: &Call) -> Value<'_> {

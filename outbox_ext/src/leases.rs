@@ -24,8 +24,9 @@ const BY_NUMBER: Route = Route { index: c"_lease_order", position: |row| row.num
 pub struct Leases {
     /// The lanes of every lease, those of uncommitted claims included.
     pub lanes: FxHashSet<i64>,
-    /// Leases that have run out and can be taken over without waiting for anybody.
+    /// Leases that have run out, and of which something can be taken over without waiting for anybody.
     pub expired: Vec<[u8; 16]>,
+    pub takeover_frees_a_key: bool,
     pub next_expiry: Time,
 }
 
@@ -38,7 +39,12 @@ impl Leases {
         mark: &mut Bookmark,
     ) -> Self {
         let now = session::now();
-        let mut leases = Leases { lanes: FxHashSet::default(), expired: Vec::new(), next_expiry: Time::MAX };
+        let mut leases = Leases {
+            lanes: FxHashSet::default(),
+            expired: Vec::new(),
+            takeover_frees_a_key: false,
+            next_expiry: Time::MAX,
+        };
         mark.leases.walk(table, &BY_NUMBER, destination, i64::MAX, |row| {
             let standing = row.standing(snapshot);
             if standing == Standing::Dead {
@@ -48,11 +54,12 @@ impl Leases {
             let expires_at = row.get(EXPIRES_AT).time().unwrap_or(Time::MIN);
             if expires_at > now {
                 leases.next_expiry = leases.next_expiry.min(expires_at);
-            } else if standing == Standing::Visible
-                && !row.is_contended()
-                && !lanes.iter().any(|lane| finder.is_contended(*lane))
-            {
-                leases.expired.extend(row.get(LEASE_ID).uuid());
+            } else if standing == Standing::Visible && !row.is_contended() {
+                let frees_a_key = lanes.iter().any(|lane| !finder.is_contended(*lane));
+                if frees_a_key || lanes.is_empty() {
+                    leases.expired.extend(row.get(LEASE_ID).uuid());
+                }
+                leases.takeover_frees_a_key |= frees_a_key;
             }
             leases.lanes.extend(lanes);
             Step::Live

@@ -61,7 +61,7 @@ fn next_work(destination: &Destination) -> Time {
     );
     let mut stuck = FxHashMap::default();
     let mut behind_leases = 0;
-    let mut found = !leases.expired.is_empty();
+    let mut found = leases.takeover_frees_a_key;
     while !found && let Some(row) = scan.next() {
         scan.leave(row.id);
         let stuck = stuck.entry(row.lane).or_insert_with(|| finder.is_contended(row.lane));

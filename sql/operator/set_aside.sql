@@ -5,6 +5,8 @@ DECLARE
     taken bigint[];
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
+    PERFORM pg_advisory_xact_lock_shared(outbox._policy_lock(destination_id))
+    FROM (SELECT DISTINCT destination_id FROM outbox._message WHERE id = ANY (ids) ORDER BY 1) named;
     taken := outbox._withdraw(ids, even_if_leased => false);
     PERFORM outbox._mark_blocked(id, 'permanent', reason) FROM unnest(taken) AS id;
     PERFORM outbox._park(destination_id, array_agg(lane), array_agg(id))

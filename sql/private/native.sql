@@ -12,6 +12,10 @@ CREATE FUNCTION outbox._unpark(destination_id int, lanes bigint[], ids bigint[])
 LANGUAGE c AS 'MODULE_PATHNAME', 'outbox_unpark';
 COMMENT ON FUNCTION outbox._unpark IS 'Private. Takes entries out of their lanes, and returns those that were there.';
 
+CREATE FUNCTION outbox._try_lock_lanes(destination_id int, lanes bigint[]) RETURNS bigint[]
+LANGUAGE c AS 'MODULE_PATHNAME', 'outbox_try_lock_lanes';
+COMMENT ON FUNCTION outbox._try_lock_lanes IS 'Private. Locks lanes without waiting, and returns the busy ones.';
+
 CREATE FUNCTION outbox._lane_of(id bigint, key text, not_before timestamptz) RETURNS bigint
 LANGUAGE c IMMUTABLE AS 'MODULE_PATHNAME', 'outbox_lane';
 COMMENT ON FUNCTION outbox._lane_of IS 'Private. The hash of the key, or -id for an entry outside the order.';

@@ -33,48 +33,11 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION outbox._lock_blocked IS 'Private. Locks and returns those of the entries that are blocked.';
 
-CREATE FUNCTION outbox._withdraw(entry_ids bigint[], even_if_leased boolean) RETURNS bigint[] LANGUAGE plpgsql AS $$
-DECLARE
-    held outbox._lease;
-    part record;
-    moved bigint[];
-    withdrawn bigint[] := '{}';
-BEGIN
-    FOR part IN
-        SELECT m.destination_id, array_agg(m.id) AS ids, array_agg(outbox._lane_of(m.id, m.key, m.not_before)) AS lanes
-        FROM outbox._message m JOIN outbox.entries e USING (id)
-        WHERE id = ANY (entry_ids) AND e.status = 'open' GROUP BY 1 ORDER BY 1
-    LOOP
-        -- In the order in which entries move between the three places, so that none slips past.
-        FOR held IN
-            SELECT * FROM outbox._lease
-            WHERE destination_id = part.destination_id AND (even_if_leased OR expires_at <= clock_timestamp())
-              AND EXISTS (SELECT unnest(ids) INTERSECT SELECT unnest(part.ids))
-            ORDER BY lease_no FOR UPDATE
-        LOOP
-            moved := ARRAY(SELECT unnest(held.ids) INTERSECT SELECT unnest(part.ids));
-            PERFORM outbox._leave(held, moved);
-            withdrawn := withdrawn || moved;
-        END LOOP;
-        WITH gone AS (DELETE FROM outbox._ready WHERE destination_id = part.destination_id AND id = ANY (part.ids) RETURNING id)
-        SELECT withdrawn || array_agg(id) INTO withdrawn FROM gone;
-        SELECT withdrawn || outbox._unpark(part.destination_id, array_agg(lane), array_agg(id)) INTO withdrawn
-        FROM unnest(part.ids, part.lanes) AS entry (id, lane) WHERE id NOT IN (SELECT unnest(withdrawn));
-    END LOOP;
-
-    INSERT INTO outbox._state (id, lane, destination_id)
-    SELECT id, outbox._lane_of(id, key, not_before), destination_id FROM outbox._message WHERE id = ANY (withdrawn)
-    ON CONFLICT DO NOTHING;
-    RETURN withdrawn;
-END $$;
-COMMENT ON FUNCTION outbox._withdraw IS
-    'Private. Takes open entries out of the queue, gives each a _state, and returns those it got.';
-
 CREATE FUNCTION outbox._discard(entry_ids bigint[], even_if_leased boolean) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
-    discarded bigint[] := outbox._withdraw(entry_ids, even_if_leased);
+    discarded bigint[] := outbox._lock_blocked(entry_ids);
 BEGIN
-    discarded := discarded || outbox._lock_blocked(entry_ids);
+    discarded := discarded || outbox._withdraw(entry_ids, even_if_leased);
     PERFORM outbox._let_go(discarded);
     PERFORM outbox._free_keys(discarded);
     UPDATE outbox._state SET status = 'discarded', next_attempt_at = NULL, unreported = false WHERE id = ANY (discarded);

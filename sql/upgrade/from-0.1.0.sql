@@ -1,6 +1,17 @@
 -- Takes the tables from 0.1.0 to this version. The build appends every function, view and trigger.
 \echo Use "ALTER EXTENSION outbox UPDATE" to load this file. \quit
 
+-- Fails now, and not half-way, if this connection has loaded the old library.
+DO $$
+BEGIN
+    CREATE FUNCTION outbox._trial() RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'outbox_try_lock_lanes';
+    DROP FUNCTION outbox._trial;
+EXCEPTION WHEN undefined_function THEN
+    RAISE object_not_in_prerequisite_state USING MESSAGE =
+        'this connection has the old library of outbox; run ALTER EXTENSION in a new one';
+END $$;
+
 -- Writers and workers lock these in different orders, so waiting for one while holding another
 -- could deadlock. Take all of them or none, and never wait as long as deadlock_timeout.
 DO $$
@@ -39,3 +50,13 @@ DROP TRIGGER forget ON outbox._lease;
 ALTER TABLE outbox._lane ADD untried boolean;
 CREATE INDEX _lane_untried ON outbox._lane (destination_id, due_at, first_id)
     WHERE due_at IS NOT NULL AND untried;
+
+CREATE TABLE outbox._withdrawal (
+    lease_id uuid NOT NULL,
+    id bigint NOT NULL,
+    PRIMARY KEY (lease_id, id)
+);
+COMMENT ON TABLE outbox._withdrawal IS
+    'Private. Entries that leave their lease when this transaction commits. No row outlives it.';
+
+DROP FUNCTION outbox._setback, outbox._retry_later, outbox._give_up;

@@ -24,6 +24,7 @@ mod extension {
     mod independence;
     mod leases;
     mod model;
+    mod open_transactions;
     mod order;
     mod payloads;
     mod waking;

@@ -209,11 +209,16 @@ impl<'s> Row<'s> {
         self.scan.writer().map(|xid| Writer { xid, speculation: self.scan.sight.speculativeToken })
     }
 
+    fn tuple(&self) -> pg_sys::HeapTupleHeader {
+        // SAFETY: the table is a heap, so the slot holds a heap tuple.
+        unsafe { (*(*self.scan.slot.cast::<pg_sys::BufferHeapTupleTableSlot>()).base.tuple).t_data }
+    }
+
     /// The header's flags, inserting transaction and deleting or locking transaction.
     fn header(&self) -> (u32, TransactionId, TransactionId) {
-        // SAFETY: the table is a heap, so the slot holds a heap tuple on a pinned page.
+        // SAFETY: the tuple's page is pinned.
         unsafe {
-            let header = (*(*self.scan.slot.cast::<pg_sys::BufferHeapTupleTableSlot>()).base.tuple).t_data;
+            let header = self.tuple();
             let fields = (*header).t_choice.t_heap;
             (u32::from((*header).t_infomask), fields.t_xmin, fields.t_xmax)
         }
@@ -236,12 +241,25 @@ impl<'s> Row<'s> {
         }
     }
 
-    /// Whether another open transaction has locked or deleted the row. A hint: it may be outdated at once.
+    /// Whether another open transaction has changed the row, or locked it more strongly than for
+    /// KEY SHARE. A hint: it may be outdated at once.
     pub fn is_contended(&self) -> bool {
-        let (flags, _, locker) = self.header();
-        flags & (pg_sys::HEAP_XMAX_INVALID | pg_sys::HEAP_XMAX_COMMITTED | pg_sys::HEAP_XMAX_IS_MULTI) == 0
-            && locker != TransactionId::INVALID
-            // SAFETY: both only look the id up among the running transactions.
-            && unsafe { pg_sys::TransactionIdIsInProgress(locker) && !pg_sys::TransactionIdIsCurrentTransactionId(locker) }
+        let (flags, _, mut locker) = self.header();
+        let only_locked = flags & pg_sys::HEAP_XMAX_LOCK_ONLY != 0;
+        if flags & (pg_sys::HEAP_XMAX_INVALID | pg_sys::HEAP_XMAX_COMMITTED) != 0
+            || only_locked && flags & pg_sys::HEAP_XMAX_EXCL_LOCK == 0
+        {
+            return false;
+        }
+        // SAFETY: the row has a multixact with an update where one is asked for. The other two calls
+        // only look the id up among the running transactions.
+        unsafe {
+            if flags & pg_sys::HEAP_XMAX_IS_MULTI != 0 {
+                locker = if only_locked { TransactionId::INVALID } else { pg_sys::HeapTupleGetUpdateXid(self.tuple()) };
+            }
+            locker != TransactionId::INVALID
+                && pg_sys::TransactionIdIsInProgress(locker)
+                && !pg_sys::TransactionIdIsCurrentTransactionId(locker)
+        }
     }
 }

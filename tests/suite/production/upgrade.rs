@@ -29,6 +29,7 @@ async fn the_upgraded_schema_equals_a_fresh_one() {
     let postgres = Postgres::with_released_library();
     let old = Db::released(&postgres).await;
     postgres.install_library(Build::Current);
+    assert_has(&old.error(UPGRADE).await, "run ALTER EXTENSION in a new one");
     old.session().await.sql(UPGRADE).await;
     let (upgraded, fresh) = (schema(&postgres, &old).await, schema(&postgres, &Db::on(&postgres).await).await);
     assert_has(&fresh, "CREATE FUNCTION outbox.enqueue(");
