@@ -26,7 +26,7 @@ pub async fn run(config: Config) -> Result<()> {
     );
     ensure!(config.admin.is_none() || config.listen.is_some(), "[admin] needs listen, the address to serve it on");
     let connector = database::connector(&config)?.writable();
-    let database = Database::new(connector.clone(), config.database_connections, config.database_timeout);
+    let database = Database::new(connector.clone(), config.database_connections, config.database_timeout).yielding();
     let relay = Arc::new(Relay {
         waiter: Waiter::start(&database),
         database,
@@ -42,7 +42,7 @@ pub async fn run(config: Config) -> Result<()> {
     let names: Vec<String> = config.destinations.keys().cloned().collect();
 
     if let Some(address) = config.listen {
-        let backlog = Arc::new(Backlog::new(Database::new(connector, 1, Duration::from_secs(60))));
+        let backlog = Arc::new(Backlog::new(Database::new(connector, 1, Duration::from_secs(60)).yielding()));
         let mut routes = observe::routes(Observed { relay: relay.clone(), couriers: couriers.clone(), backlog });
         if let Some(admin) = &config.admin {
             routes = routes.merge(crate::admin::routes(&config, admin)?);
@@ -101,7 +101,7 @@ async fn first_contact(database: &Database, destinations: &[String]) -> Result<S
         }
         failures += 1;
         if failures.is_power_of_two() || failures.is_multiple_of(32) {
-            tracing::warn!(error = format!("{error:#}"), "cannot reach the database; trying again");
+            tracing::warn!(error = format!("{error:#}"), "cannot use the database; trying again");
         }
         tokio::time::sleep(pause_after(failures)).await;
     }

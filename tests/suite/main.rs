@@ -34,6 +34,7 @@ mod maintenance {
     mod cleaning;
     mod copies;
     mod damage;
+    mod locks;
     mod rewriting;
     pub mod traffic;
 }

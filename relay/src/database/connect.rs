@@ -16,6 +16,8 @@ use crate::config::Secret;
 /// Dropping it closes the socket, even if the server has gone silent.
 pub struct Connection {
     pub client: tokio_postgres::Client,
+    /// The limit that an administrator has set, which we never raise.
+    pub statement_timeout: Option<Duration>,
     _driver: AbortOnDropHandle<Result<(), tokio_postgres::Error>>,
 }
 
@@ -52,16 +54,23 @@ impl Connector {
     pub async fn connect(&self) -> Result<Connection> {
         let mut failure = anyhow!("no host");
         for (name, server) in &self.servers {
-            let error = match tokio::time::timeout(self.timeout, server.connect(self.tls.clone())).await {
-                Ok(Ok((client, driver))) => {
-                    return Ok(Connection { client, _driver: AbortOnDropHandle::new(tokio::spawn(driver)) });
-                }
+            let error = match tokio::time::timeout(self.timeout, self.open(server)).await {
+                Ok(Ok(connection)) => return Ok(connection),
                 Ok(Err(error)) => super::explain(error),
                 Err(_) => anyhow!("no answer within {:?}", self.timeout),
             };
             failure = error.context(format!("cannot connect to PostgreSQL at {name}"));
         }
         Err(failure)
+    }
+
+    async fn open(&self, server: &tokio_postgres::Config) -> Result<Connection, tokio_postgres::Error> {
+        let (client, driver) = server.connect(self.tls.clone()).await?;
+        let _driver = AbortOnDropHandle::new(tokio::spawn(driver));
+        let sql = "SELECT extract(epoch FROM current_setting('statement_timeout')::interval)::float8";
+        let seconds: f64 = client.query_typed(sql, &[]).await?[0].get(0);
+        let statement_timeout = (seconds > 0.0).then(|| Duration::from_secs_f64(seconds));
+        Ok(Connection { client, statement_timeout, _driver })
     }
 }
 

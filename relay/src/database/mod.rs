@@ -1,13 +1,13 @@
 //! A few connections, and one way to use them: a single statement, as its own transaction, with a deadline.
 //!
 //! Nothing is prepared and nothing is set for the session, so PgBouncer's transaction mode works.
+//! The server keeps the deadline too: it does not notice that a client has left while it waits for a lock.
 
 mod connect;
 mod conninfo;
 pub mod operator;
 pub mod worker;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -35,8 +35,7 @@ pub struct Database {
     timeout: Duration,
     turns: Semaphore,
     idle: Mutex<Vec<connect::Connection>>,
-    /// The server's default isolation is stricter than the outbox allows, so each statement needs a BEGIN.
-    needs_begin: AtomicBool,
+    lock_timeout: Duration,
     failure: Arc<Mutex<Option<String>>>,
 }
 
@@ -47,15 +46,22 @@ impl Database {
             timeout,
             turns: Semaphore::new(connections),
             idle: Mutex::default(),
-            needs_begin: AtomicBool::new(false),
+            lock_timeout: timeout,
             failure: Arc::new(Mutex::new(Some("not connected yet".into()))),
         }
+    }
+
+    /// For delivery, which can always try again. Giving up on a lock well within `deadlock_timeout`
+    /// means that an administrator's statement never loses a deadlock to us.
+    pub fn yielding(self) -> Self {
+        Database { lock_timeout: self.timeout.min(Duration::from_millis(500)), ..self }
     }
 
     /// More connections to the same server, for statements that take `longer`. The two share their [`failure`](Self::failure).
     pub fn beside(&self, connections: usize, longer: Duration) -> Self {
         Database {
             failure: self.failure.clone(),
+            lock_timeout: self.lock_timeout,
             ..Self::new(self.connector.clone(), connections, self.timeout + longer)
         }
     }
@@ -66,37 +72,39 @@ impl Database {
     }
 
     pub async fn query(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
-        if !self.needs_begin.load(Relaxed) {
-            match self.run(sql, parameters, None).await {
-                Err(error) if sql_state(&error) == Some(&SqlState::INVALID_TRANSACTION_STATE) => {
-                    self.needs_begin.store(true, Relaxed)
-                }
-                result => return result,
-            }
-        }
-        self.run(sql, parameters, Some("COMMIT")).await
+        self.run(sql, parameters, "COMMIT").await
     }
 
     /// Runs the statement and undoes it.
     pub async fn rehearse(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
-        self.run(sql, parameters, Some("ROLLBACK")).await
+        self.run(sql, parameters, "ROLLBACK").await
     }
 
-    async fn run(&self, sql: &str, parameters: &Parameters<'_>, end: Option<&str>) -> Result<Vec<Row>> {
+    /// Starts a transaction that ends on the server a little before we would stop waiting for it.
+    fn begin(&self, connection: &connect::Connection) -> String {
+        let ours = self.timeout.mul_f64(0.9);
+        let statement = connection.statement_timeout.map_or(ours, |servers| servers.min(ours)).as_millis();
+        format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {statement}; \
+             SET LOCAL lock_timeout = {}; SET LOCAL idle_in_transaction_session_timeout = {}",
+            self.lock_timeout.as_millis(),
+            self.timeout.as_millis()
+        )
+    }
+
+    async fn run(&self, sql: &str, parameters: &Parameters<'_>, end: &str) -> Result<Vec<Row>> {
         let _turn = self.turns.acquire().await?;
         let mut kept = None;
         let result = async {
             let idle = std::iter::from_fn(|| self.idle.lock().unwrap().pop()).find(|idle| !idle.client.is_closed());
-            let client = &kept
-                .insert(match idle {
-                    Some(connection) => connection,
-                    None => self.connector.connect().await?,
-                })
-                .client;
+            let connection = kept.insert(match idle {
+                Some(connection) => connection,
+                None => self.connector.connect().await?,
+            });
+            let (client, begin) = (&connection.client, self.begin(connection));
             let statement = async {
-                let Some(end) = end else { return client.query_typed(sql, parameters).await };
                 // All three go out together, so no transaction stays open while we wait for anything.
-                let begin = client.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED");
+                let begin = client.batch_execute(&begin);
                 let (begun, rows, ended) =
                     tokio::join!(biased; begin, client.query_typed(sql, parameters), client.batch_execute(end));
                 begun.and(rows).and_then(|rows| ended.map(|()| rows))

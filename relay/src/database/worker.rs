@@ -92,13 +92,11 @@ impl Database {
     }
 
     pub async fn settle(&self, destination: &str, lease_id: Uuid, setbacks: &[Setback]) -> Result<SetbackResult> {
-        // An operator's open transaction may hold one of these keys; it must not tie up our connection.
         let sql = "SELECT id, CASE verb WHEN 'block' THEN outbox.block($1, id, reason) \
                        WHEN 'fail' THEN outbox.fail($1, id, reason, make_interval(secs => delay)) \
                        ELSE outbox.postpone($1, id, reason, make_interval(secs => delay)) END, \
                      (SELECT on_blocked = 'pass' FROM outbox.destinations WHERE destination = $6) \
-                   FROM unnest($2, $3, $4, $5) AS setback (id, verb, reason, delay) \
-                   WHERE (SELECT set_config('lock_timeout', '500', true)) IS NOT NULL";
+                   FROM unnest($2, $3, $4, $5) AS setback (id, verb, reason, delay)";
         let ids: Vec<_> = setbacks.iter().map(|setback| setback.id).collect();
         let verbs: Vec<_> = setbacks.iter().map(|setback| setback.verb).collect();
         let reasons: Vec<_> = setbacks.iter().map(|setback| without_nul(&setback.reason)).collect();
@@ -130,7 +128,7 @@ impl Database {
         ids: Option<&[i64]>,
         reason: Option<&str>,
     ) -> Result<()> {
-        let sql = "SELECT set_config('lock_timeout', '500', true), outbox.defer($1, make_interval(secs => $2), $3, $4)";
+        let sql = "SELECT outbox.defer($1, make_interval(secs => $2), $3, $4)";
         let (seconds, reason) = (delay.as_secs_f64(), reason.map(without_nul));
         self.query(
             sql,
