@@ -2,35 +2,9 @@ CREATE FUNCTION outbox.ack(lease_id uuid, ids bigint[]) RETURNS int
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     held outbox._lease := outbox._lock_lease(lease_id);
-    done bigint[] := ids;
-    dedup_window interval;
 BEGIN
     PERFORM outbox._require('ids', ids);
-    IF ids IS DISTINCT FROM held.ids THEN
-        done := ARRAY(
-            SELECT id FROM (SELECT id, bool_and((id IN (SELECT unnest(ids))) IS TRUE) OVER (PARTITION BY lane ORDER BY id) AS in_turn
-                            FROM unnest(held.ids, held.lanes) AS entry (id, lane)) entry
-            WHERE in_turn ORDER BY id);
-        IF done = '{}' THEN
-            RETURN 0;
-        END IF;
-    END IF;
-    PERFORM outbox._leave(held, done), outbox._write_receipts(held.destination_id, done);
-
-    -- One look at the range of ids usually saves a look for each.
-    IF EXISTS (SELECT FROM outbox._state WHERE id BETWEEN done[1] AND done[cardinality(done)]) THEN
-        UPDATE outbox._state SET status = 'done', attempts = attempts + 1, last_failure = NULL, next_attempt_at = NULL
-        WHERE id = ANY (done);
-    END IF;
-    IF EXISTS (SELECT FROM outbox._held_key WHERE entry_id BETWEEN done[1] AND done[cardinality(done)]) THEN
-        dedup_window := (SELECT d.dedup_window FROM outbox._settings d WHERE d.id = held.destination_id);
-        IF dedup_window = '0' THEN
-            DELETE FROM outbox._held_key WHERE entry_id = ANY (done);
-        ELSE
-            UPDATE outbox._held_key SET free_at = outbox._from_now(dedup_window) WHERE entry_id = ANY (done);
-        END IF;
-    END IF;
-    RETURN cardinality(done);
+    RETURN outbox._finish(held, ids);
 END $$;
 COMMENT ON FUNCTION outbox.ack IS
     'Marks leased entries done and returns how many. Passes over one whose predecessor stays unsettled.';

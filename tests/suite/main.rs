@@ -62,6 +62,7 @@ mod relay {
     mod kafka;
     mod kafka_order;
     mod lifecycle;
+    mod operators;
     mod outages;
     mod settings;
 }

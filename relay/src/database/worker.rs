@@ -9,7 +9,7 @@ use tokio_postgres::Row;
 use tokio_postgres::types::{Json, Type};
 use uuid::Uuid;
 
-use super::{Database, Unusable};
+use super::{Database, Parameters, Unusable};
 use crate::sink::Entry;
 
 pub struct ClaimRequest<'a> {
@@ -25,20 +25,47 @@ pub struct Claim {
     pub entries: Vec<Entry>,
 }
 
-/// An unsuccessful outcome that concerns one entry.
+/// Why an entry was not delivered, in the words of `outbox.settle`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outcome {
+    Fail,
+    Postpone,
+    Block,
+    Defer,
+    /// It was never sent.
+    Skip,
+}
+
+impl Outcome {
+    fn word(self) -> &'static str {
+        match self {
+            Outcome::Fail => "fail",
+            Outcome::Postpone => "postpone",
+            Outcome::Block => "block",
+            Outcome::Defer => "defer",
+            Outcome::Skip => "skip",
+        }
+    }
+}
+
 pub struct Setback {
     pub id: i64,
-    /// `fail`, `postpone` or `block`.
-    pub verb: &'static str,
-    pub reason: String,
+    pub outcome: Outcome,
+    pub reason: Option<String>,
     pub delay: Option<Duration>,
 }
 
-#[derive(Default)]
-pub struct SetbackResult {
-    pub any_blocked: bool,
-    /// Blocked entries whose successors are still in the lease.
-    pub passed: Vec<i64>,
+impl Setback {
+    pub fn skip(id: i64) -> Self {
+        Setback { id, outcome: Outcome::Skip, reason: None, delay: None }
+    }
+}
+
+pub struct Settled {
+    /// The entries that are still in the lease, ascending.
+    pub remaining: Vec<i64>,
+    pub blocked: i32,
+    pub paused: bool,
 }
 
 impl Database {
@@ -87,55 +114,23 @@ impl Database {
         }
     }
 
-    pub async fn ack(&self, lease_id: Uuid, ids: &[i64]) -> Result<()> {
-        self.query("SELECT outbox.ack($1, $2)", &[(&lease_id, Type::UUID), (&ids, Type::INT8_ARRAY)]).await.map(drop)
-    }
-
-    pub async fn settle(&self, destination: &str, lease_id: Uuid, setbacks: &[Setback]) -> Result<SetbackResult> {
-        let sql = "SELECT id, CASE verb WHEN 'block' THEN outbox.block($1, id, reason) \
-                       WHEN 'fail' THEN outbox.fail($1, id, reason, make_interval(secs => delay)) \
-                       ELSE outbox.postpone($1, id, reason, make_interval(secs => delay)) END, \
-                     (SELECT on_blocked = 'pass' FROM outbox.destinations WHERE destination = $6) \
-                   FROM unnest($2, $3, $4, $5) AS setback (id, verb, reason, delay)";
+    pub async fn settle(&self, lease_id: Uuid, done: &[i64], setbacks: &[Setback]) -> Result<Settled> {
+        let sql = "SELECT * FROM outbox.settle($1, $2, $3, $4, $5, $6::interval[])";
         let ids: Vec<_> = setbacks.iter().map(|setback| setback.id).collect();
-        let verbs: Vec<_> = setbacks.iter().map(|setback| setback.verb).collect();
-        let reasons: Vec<_> = setbacks.iter().map(|setback| without_nul(&setback.reason)).collect();
-        let delays: Vec<_> = setbacks.iter().map(|setback| setback.delay.map(|delay| delay.as_secs_f64())).collect();
-        let rows = self
-            .query(
-                sql,
-                &[
-                    (&lease_id, Type::UUID),
-                    (&ids, Type::INT8_ARRAY),
-                    (&verbs, Type::TEXT_ARRAY),
-                    (&reasons, Type::TEXT_ARRAY),
-                    (&delays, Type::FLOAT8_ARRAY),
-                    (&destination, Type::TEXT),
-                ],
-            )
-            .await?;
-        let blocked = || rows.iter().filter(|row| row.get::<_, Option<&str>>(1) == Some("blocked"));
-        let passed =
-            blocked().filter(|row| row.get::<_, Option<bool>>(2) == Some(true)).map(|row| row.get(0)).collect();
-        Ok(SetbackResult { any_blocked: blocked().next().is_some(), passed })
-    }
-
-    /// Hands entries back at no cost; all of them if `ids` is none.
-    pub async fn defer(
-        &self,
-        lease_id: Uuid,
-        delay: Duration,
-        ids: Option<&[i64]>,
-        reason: Option<&str>,
-    ) -> Result<()> {
-        let sql = "SELECT outbox.defer($1, make_interval(secs => $2), $3, $4)";
-        let (seconds, reason) = (delay.as_secs_f64(), reason.map(without_nul));
-        self.query(
-            sql,
-            &[(&lease_id, Type::UUID), (&seconds, Type::FLOAT8), (&ids, Type::INT8_ARRAY), (&reason, Type::TEXT)],
-        )
-        .await
-        .map(drop)
+        let outcomes: Vec<_> = setbacks.iter().map(|setback| setback.outcome.word()).collect();
+        let reasons: Vec<_> = setbacks.iter().map(|setback| setback.reason.as_deref().map(without_nul)).collect();
+        let interval = |delay: Duration| format!("{} ms", delay.as_millis());
+        let delays: Vec<_> = setbacks.iter().map(|setback| setback.delay.map(interval)).collect();
+        let parameters: &Parameters = &[
+            (&lease_id, Type::UUID),
+            (&done, Type::INT8_ARRAY),
+            (&ids, Type::INT8_ARRAY),
+            (&outcomes, Type::TEXT_ARRAY),
+            (&reasons, Type::TEXT_ARRAY),
+            (&delays, Type::TEXT_ARRAY),
+        ];
+        let row = &self.query(sql, parameters).await?[0];
+        Ok(Settled { remaining: row.try_get(0)?, blocked: row.try_get(1)?, paused: row.try_get(2)? })
     }
 
     pub async fn extend(&self, lease_id: Uuid, length: Duration) -> Result<bool> {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use rustc_hash::FxHashMap;
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::Courier;
@@ -16,6 +17,7 @@ use crate::sink::Entry;
 
 pub struct Lease {
     holding: Holding,
+    ledger: Ledger,
     keys: Vec<(Vec<Entry>, Share)>,
 }
 
@@ -24,6 +26,8 @@ pub struct Holding {
     pub courier: Arc<Courier>,
     pub lease_id: Uuid,
     pub length: Duration,
+    /// The relay is stopping, or the destination was paused.
+    pub no_more_sends: CancellationToken,
     /// Counted from before we asked, so never later than the database thinks.
     valid_until: Mutex<Instant>,
 }
@@ -57,6 +61,8 @@ impl Holding {
 
 impl Lease {
     pub fn new(courier: Arc<Courier>, claim: Claim, asked: Instant, length: Duration) -> Self {
+        let ledger = Ledger::new(claim.entries.iter().map(|entry| entry.id).collect());
+        let no_more_sends = courier.relay.stopping.child_token();
         let mut places = FxHashMap::with_capacity_and_hasher(claim.entries.len(), Default::default());
         let mut count = 0;
         let places: Vec<usize> = (claim.entries.iter())
@@ -77,7 +83,14 @@ impl Lease {
             .collect();
         Lease {
             keys,
-            holding: Holding { courier, lease_id: claim.lease_id, length, valid_until: Mutex::new(asked + length) },
+            ledger,
+            holding: Holding {
+                courier,
+                lease_id: claim.lease_id,
+                length,
+                no_more_sends,
+                valid_until: Mutex::new(asked + length),
+            },
         }
     }
 
@@ -88,7 +101,7 @@ impl Lease {
     pub async fn deliver(self) {
         // Lets the next claim go out first, so that the database works while we send.
         tokio::task::yield_now().await;
-        let (holding, ledger) = (&self.holding, &Ledger::default());
+        let (holding, ledger) = (&self.holding, &self.ledger);
         let relay = &holding.courier.relay;
         let mut keys: FuturesUnordered<_> =
             self.keys.into_iter().map(|(entries, share)| super::key::send(holding, ledger, entries, share)).collect();
@@ -98,17 +111,16 @@ impl Lease {
                 tokio::time::sleep(relay.shutdown_timeout).await;
             };
             // Dropping the keys' futures is what stops the sending.
-            let finished = tokio::select! {
+            tokio::select! {
                 biased;
                 () = holding.renew() => {
                     tracing::warn!(destination = holding.courier.name, "a lease was lost; its unconfirmed entries may be sent twice");
-                    false
                 }
-                () = out_of_time => false,
-                () = tokio::task::unconstrained(async { while keys.next().await.is_some() {} }) => true,
-            };
+                () = out_of_time => {}
+                () = tokio::task::unconstrained(async { while keys.next().await.is_some() {} }) => {}
+            }
             drop(keys);
-            ledger.close(finished);
+            ledger.close();
         };
         tokio::join!(sending, ledger.settle(holding));
     }

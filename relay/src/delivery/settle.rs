@@ -1,118 +1,148 @@
-//! Collecting the outcomes of a lease and reporting them to the database in few statements.
+//! Reporting a lease's outcomes to the database, whose answers say what may still be sent.
 
-use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, watch};
 
 use super::lease::Holding;
-use crate::database::worker::Setback;
-use crate::sink::Entry;
+use crate::database::worker::{Setback, Settled};
 
 /// How long an outcome waits for the rest of its lease. Its key is not free until it is settled.
 const GATHER: Duration = Duration::from_millis(100);
-/// Each setback rewrites the lease's row, so a statement with many would be slow.
-const SETBACKS_AT_ONCE: usize = 100;
+/// With nothing to report, the database is still asked this often...
+const HEARTBEAT: Duration = Duration::from_millis(500);
+/// ...since no send starts on an answer older than this. It bounds how late a pause takes effect.
+const ANSWER_LIFE: Duration = Duration::from_millis(1500);
 
 #[derive(Default)]
 struct Outcomes {
     done: Vec<i64>,
     setbacks: Vec<Setback>,
-    /// Keys that go on if their blocked entry is passed.
-    asking: HashMap<i64, oneshot::Sender<()>>,
-    deferred: HashMap<Option<String>, (Duration, Vec<i64>)>,
-    unsent: Vec<i64>,
-    /// Set when sending has ended: whether every entry has an outcome.
-    closed: Option<bool>,
+    /// Sending has ended.
+    closed: bool,
 }
 
-#[derive(Default)]
+/// The database's last word on the lease.
+struct Answer {
+    remaining: Vec<i64>,
+    at: Instant,
+}
+
+impl Answer {
+    fn has(&self, id: i64) -> bool {
+        self.remaining.binary_search(&id).is_ok()
+    }
+}
+
 pub struct Ledger {
     outcomes: Mutex<Outcomes>,
     urgent: Notify,
+    answer: watch::Sender<Answer>,
 }
 
 impl Ledger {
+    pub fn new(ids: Vec<i64>) -> Self {
+        let answer = watch::Sender::new(Answer { remaining: ids, at: Instant::now() });
+        Ledger { outcomes: Mutex::default(), urgent: Notify::new(), answer }
+    }
+
+    /// Waits for a recent answer, and says whether the entry is still in the lease.
+    pub async fn is_leased(&self, id: i64) -> bool {
+        loop {
+            if let answer = &*self.answer.borrow()
+                && answer.at.elapsed() < ANSWER_LIFE
+            {
+                return answer.has(id);
+            }
+            _ = Box::pin(self.answer.subscribe().changed()).await;
+        }
+    }
+
     pub fn done(&self, id: i64) {
         self.outcomes.lock().unwrap().done.push(id);
     }
 
-    pub fn unsent(&self, entries: &[Entry]) {
-        self.outcomes.lock().unwrap().unsent.extend(entries.iter().map(|entry| entry.id));
+    pub fn set_back(&self, setback: Setback) {
+        self.outcomes.lock().unwrap().setbacks.push(setback);
     }
 
-    pub fn defer(&self, id: i64, reason: Option<String>, delay: Duration) {
-        self.outcomes.lock().unwrap().deferred.entry(reason).or_insert((delay, Vec::new())).1.push(id);
+    /// Returns once the entry has left the lease.
+    pub async fn until_settled(&self, id: i64) {
+        self.urgent.notify_one();
+        _ = self.answer.subscribe().wait_for(|answer| !answer.has(id)).await;
     }
 
-    /// If asked to, returns a channel that yields once the entry is blocked and its key may go on.
-    pub fn setback(&self, setback: Setback, ask: bool) -> Option<oneshot::Receiver<()>> {
-        let (mut outcomes, id) = (self.outcomes.lock().unwrap(), setback.id);
-        outcomes.setbacks.push(setback);
-        ask.then(|| {
-            let (pass, passed) = oneshot::channel();
-            outcomes.asking.insert(id, pass);
-            self.urgent.notify_one();
-            passed
-        })
-    }
-
-    pub fn close(&self, complete: bool) {
-        self.outcomes.lock().unwrap().closed = Some(complete);
+    pub fn close(&self) {
+        self.outcomes.lock().unwrap().closed = true;
         self.urgent.notify_one();
     }
 
-    /// Runs until the ledger is closed and everything in it is reported.
+    /// Runs until the ledger is closed and the lease is empty.
     pub async fn settle(&self, holding: &Holding) {
+        let relay = &holding.courier.relay;
+        let (mut pending, mut failures) = (Outcomes::default(), 0);
         loop {
             _ = tokio::time::timeout(GATHER, self.urgent.notified()).await;
-            let mut outcomes = std::mem::take(&mut *self.outcomes.lock().unwrap());
-            let mut failures = 0;
-            // Repeating a call is harmless: what it settled has left the lease.
-            while let Err(error) = outcomes.report(holding).await {
-                failures += 1;
-                if Instant::now() > holding.valid_until() + holding.length {
-                    tracing::warn!(error = format!("{error:#}"), "cannot settle; these entries will be sent again");
-                    break;
-                }
-                tokio::time::sleep(super::pause_after(failures)).await;
+            self.collect(&mut pending);
+            if pending.is_empty() && !pending.closed && self.answer.borrow().at.elapsed() < HEARTBEAT {
+                continue;
             }
-            if outcomes.closed.is_some() {
+            // Repeating a call is harmless: what it settled has left the lease.
+            match relay.database.settle(holding.lease_id, &pending.done, &pending.setbacks).await {
+                Ok(settled) => {
+                    self.take_note(holding, settled, &mut pending);
+                    failures = 0;
+                }
+                Err(error) => {
+                    failures += 1;
+                    tracing::debug!(error = format!("{error:#}"), "cannot settle; trying again");
+                    tokio::time::sleep(super::pause_after(failures)).await;
+                }
+            }
+            if pending.closed && self.answer.borrow().remaining.is_empty() {
+                return;
+            }
+            if pending.closed && Instant::now() > holding.valid_until() + holding.length {
+                tracing::warn!(destination = holding.courier.name, "cannot settle; some entries will be sent again");
                 return;
             }
         }
     }
+
+    fn collect(&self, pending: &mut Outcomes) {
+        let mut new = self.outcomes.lock().unwrap();
+        pending.done.append(&mut new.done);
+        pending.done.sort_unstable();
+        pending.setbacks.append(&mut new.setbacks);
+        let answer = self.answer.borrow();
+        if new.closed && !pending.closed && pending.done != answer.remaining {
+            // What has no outcome by now goes back as it came.
+            let mut set_back: Vec<i64> = pending.setbacks.iter().map(|setback| setback.id).collect();
+            set_back.sort_unstable();
+            let is_open = |id: &i64| pending.done.binary_search(id).is_err() && set_back.binary_search(id).is_err();
+            pending.setbacks.extend(answer.remaining.iter().copied().filter(is_open).map(Setback::skip));
+        }
+        pending.closed = new.closed;
+    }
+
+    /// Keeps the outcomes of busy keys for the next call.
+    fn take_note(&self, holding: &Holding, settled: Settled, pending: &mut Outcomes) {
+        if settled.blocked > 0 {
+            holding.courier.relay.blocked.notify_one();
+        }
+        if settled.paused {
+            holding.no_more_sends.cancel();
+        }
+        let answer = Answer { remaining: settled.remaining, at: Instant::now() };
+        pending.done.retain(|id| answer.has(*id));
+        pending.setbacks.retain(|setback| answer.has(setback.id));
+        self.answer.send_replace(answer);
+    }
 }
 
 impl Outcomes {
-    /// In this order, because a setback takes the later entries of its key out of the lease.
-    async fn report(&mut self, holding: &Holding) -> Result<()> {
-        let (relay, lease_id) = (&holding.courier.relay, holding.lease_id);
-        let database = &relay.database;
-        if !self.done.is_empty() {
-            self.done.sort_unstable();
-            database.ack(lease_id, &self.done).await?;
-            self.done.clear();
-        }
-        while !self.setbacks.is_empty() {
-            let count = self.setbacks.len().min(SETBACKS_AT_ONCE);
-            let result = database.settle(&holding.courier.name, lease_id, &self.setbacks[..count]).await?;
-            self.setbacks.drain(..count);
-            result.passed.iter().filter_map(|id| self.asking.remove(id)).for_each(|pass| _ = pass.send(()));
-            if result.any_blocked {
-                relay.blocked.notify_one();
-            }
-        }
-        for (reason, (delay, ids)) in &self.deferred {
-            database.defer(lease_id, *delay, Some(ids), reason.as_deref()).await?;
-        }
-        if self.closed == Some(false) {
-            database.defer(lease_id, Duration::ZERO, None, None).await?;
-        } else if !self.unsent.is_empty() {
-            database.defer(lease_id, Duration::ZERO, Some(&self.unsent), None).await?;
-        }
-        Ok(())
+    fn is_empty(&self) -> bool {
+        self.done.is_empty() && self.setbacks.is_empty()
     }
 }

@@ -104,6 +104,7 @@ async fn no_argument_crashes_the_server_or_raises_an_internal_error() {
             "uuid" => {
                 &["(SELECT lease_id FROM outbox.claim(max_entries => 1))", "'00000000-0000-0000-0000-000000000000'"]
             }
+            "interval[]" => &["'{1 s}'", "'{}'", "'{{-1 s},{NULL}}'"],
             "boolean" => &["false", "true"],
             "regclass" => &["'plain'", "0"],
             other => panic!("no values for {other}"),

@@ -116,3 +116,29 @@ async fn worker_functions_refuse_stricter_isolation() {
         assert!(error.starts_with("25000") && error.contains("READ COMMITTED"), "{call}: {error}");
     }
 }
+
+#[tokio::test]
+async fn settle_takes_every_kind_of_outcome_and_says_what_is_left() {
+    for (policy, expected) in [("pass", "{3,10}|1|f"), ("hold", "{10}|1|f")] {
+        let db = Db::new().await;
+        db.configure(&format!("on_blocked => '{policy}'")).await;
+        db.enqueue("done blocked blocked failed failed postponed deferred skipped skipped open").await;
+        let lease = db.claim("").await;
+        let settle = |arguments: &str| format!("SELECT * FROM outbox.settle({lease}, {arguments})");
+        for wrong in
+            ["'{2}', '{ack}'", "'{2,2}', '{skip,skip}'", "'{2}', '{skip,skip}'", "'{2}', '{defer}', NULL, '{-1 s}'"]
+        {
+            assert_has(&db.error(&settle(&format!("'{{1}}', {wrong}"))).await, "22023");
+        }
+        let all = "'{1}', '{2,4,6,7,8}', '{block,fail,postpone,defer,skip}', '{a,b,c,d}', '{NULL,1 h,1 h,1 h}'";
+        db.expect(&settle(all), expected).await;
+        db.expect(
+            "SELECT status, attempts, last_failure FROM outbox.entries WHERE id IN (1, 2, 4, 6, 7, 8) ORDER BY id",
+            "done|1| blocked|1|a open|1|b open|0|c open|0|d open|0|",
+        )
+        .await;
+        db.claims("", &[8, 9]).await;
+        db.configure("paused => true").await;
+        db.expect(&settle(all), &expected.replace("|1|f", "|0|t")).await;
+    }
+}

@@ -1,0 +1,59 @@
+-- The part of settle for entries that were not delivered. Returns how many it blocked.
+CREATE FUNCTION outbox._set_back_each(
+    held outbox._lease, ids bigint[], outcomes text[], reasons text[], delays interval[]
+) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+    may_block boolean := pg_try_advisory_xact_lock_shared(outbox._policy_lock(held.destination_id));
+    answer record;
+    entry record;
+    fate text;
+    blocked int := 0;
+    passed bigint[] := '{}';
+    parked bigint[] := '{}';
+BEGIN
+    IF (SELECT count(DISTINCT id) FROM unnest(ids) AS id) <> cardinality(ids)
+       OR greatest(cardinality(outcomes), cardinality(reasons), cardinality(delays)) > cardinality(ids) THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            'ids must name each entry once, and be as long as outcomes, reasons and delays';
+    END IF;
+    held := outbox._without_busy(held, outbox._lanes_of(held, ids));
+    FOR answer IN
+        SELECT outcome, reason, delay, array_agg(id) FILTER (WHERE lane IS NOT NULL) AS ids,
+               array_agg(lane) FILTER (WHERE lane IS NOT NULL) AS lanes
+        FROM unnest(ids, outcomes, reasons, delays) AS given (id, outcome, reason, delay)
+        LEFT JOIN unnest(held.ids, held.lanes) AS leased (id, lane) USING (id)
+        GROUP BY outcome, reason, delay
+    LOOP
+        PERFORM outbox._check_range('delay', answer.delay, '0', '100 years');
+        IF answer.outcome = 'skip' THEN
+            parked := parked || answer.ids;
+        ELSIF answer.outcome = 'defer' THEN
+            PERFORM outbox._record_deferral(held, answer.ids, answer.reason, coalesce(answer.delay, '0'));
+            parked := parked || answer.ids;
+        ELSIF answer.outcome IN ('fail', 'postpone', 'block') THEN
+            PERFORM outbox._require('reason', answer.reason);
+            CONTINUE WHEN answer.outcome = 'block' AND NOT may_block;
+            FOR entry IN SELECT * FROM unnest(answer.ids, answer.lanes) AS entry (id, lane) LOOP
+                fate := outbox._record_setback(held.destination_id, entry.id, entry.lane,
+                                               answer.outcome, answer.reason, answer.delay, may_block);
+                blocked := blocked + (fate <> 'open')::int;
+                IF fate = 'pass' THEN
+                    passed := passed || entry.id;
+                ELSE
+                    parked := parked || entry.id;
+                END IF;
+            END LOOP;
+        ELSE
+            RAISE invalid_parameter_value USING MESSAGE = format(
+                'an outcome must be fail, postpone, block, defer or skip, not %L', left(answer.outcome, 80));
+        END IF;
+    END LOOP;
+
+    IF passed <> '{}' THEN
+        PERFORM outbox._leave(held, passed);
+        SELECT * INTO held FROM outbox._lease WHERE lease_id = held.lease_id;
+    END IF;
+    PERFORM outbox._hand_back(held, parked);
+    RETURN blocked;
+END $$;
+COMMENT ON FUNCTION outbox._set_back_each IS 'Private. Settles entries that were not delivered.';
