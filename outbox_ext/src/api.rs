@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pgrx::pg_sys;
 
+use crate::claim::End;
 use crate::enqueue::{Entry, Payload};
 use crate::error::required;
 use crate::lane::{Lanes, Locked};
@@ -39,6 +40,7 @@ export! {
     outbox_enqueue, pg_finfo_outbox_enqueue => enqueue_json;
     outbox_enqueue_bytes, pg_finfo_outbox_enqueue_bytes => enqueue_bytes;
     outbox_claim, pg_finfo_outbox_claim => claim;
+    outbox_probe, pg_finfo_outbox_probe => probe;
     outbox_wait, pg_finfo_outbox_wait => wait;
     outbox_last_polled, pg_finfo_outbox_last_polled => last_polled;
     outbox_admit, pg_finfo_outbox_admit => admit;
@@ -83,8 +85,18 @@ fn enqueue_entry<'a>(topic: Value<'a>, payload: Payload<'a>, options: [Value<'a>
 }
 
 fn claim(call: &Call) -> Value<'_> {
-    let [destination, max_entries, lease, worker, max_bytes] = call.arguments();
+    lease_entries(call, call.arguments(), End::Oldest)
+}
+
+fn probe(call: &Call) -> Value<'_> {
+    let [arguments @ .., max_keys] = call.arguments::<6>();
+    lease_entries(call, arguments, End::Newest { max_keys: max_keys.int().unwrap_or(8) })
+}
+
+fn lease_entries<'a>(call: &'a Call, arguments: [Value<'a>; 5], end: End) -> Value<'a> {
+    let [destination, max_entries, lease, worker, max_bytes] = arguments;
     let request = claim::Request {
+        end,
         destination: destination.text().unwrap_or(destination::DEFAULT),
         max_entries: max_entries.int().unwrap_or(100),
         lease_micros: lease.micros(),

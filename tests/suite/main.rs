@@ -57,6 +57,7 @@ mod production {
 }
 
 mod relay {
+    mod fairness;
     mod http;
     mod http_auth;
     mod kafka;

@@ -33,17 +33,21 @@ pub enum Offer {
 }
 
 impl<'t> Batch<'t> {
-    pub fn new(request: &Request, lease_id: [u8; 16], quota: Quota, messages: Messages<'t>, result: Rows) -> Self {
+    pub fn new(request: &Request, lease_id: [u8; 16], messages: Messages<'t>, result: Rows) -> Self {
         Batch {
             lease_id: lease_id.into(),
             messages,
             result,
             entries_left: request.max_entries as usize,
             bytes_left: request.max_bytes as usize,
-            quota,
+            quota: Quota::new(request),
             ids: Vec::new(),
             lanes: Vec::new(),
         }
+    }
+
+    pub fn room(&self) -> usize {
+        self.entries_left
     }
 
     pub fn is_full(&self) -> bool {

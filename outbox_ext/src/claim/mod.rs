@@ -1,18 +1,21 @@
 //! `outbox.claim`: take over what has expired, pick a batch, write the lease.
 
 mod batch;
+mod newest;
+mod oldest;
 mod pick;
+mod queue;
 mod quota;
 
 use pgrx::Spi;
 
-use crate::bookmark::{Bookmark, ReadyMark};
+use crate::bookmark::Bookmark;
 use crate::destination::Destination;
 use crate::error::{invalid, too_large};
-use crate::lane::{Finder, Lane, Lanes};
+use crate::lane::Lanes;
 use crate::leases::{self, Leases};
 use crate::message::Messages;
-use crate::ready::{self, MOST_PASSED, Ready, ReadyScan};
+use crate::ready;
 use crate::server::call::Rows;
 use crate::server::locks::ClaimTurn;
 use crate::server::session::{self, Snapshot};
@@ -20,14 +23,20 @@ use crate::server::shared;
 use crate::server::table::Table;
 use crate::server::value::Time;
 use batch::Batch;
-use pick::Picker;
-use quota::Quota;
+use queue::Queue;
 
 const MOST_ENTRIES: i32 = 1_000_000;
 const LONGEST_LEASE: i64 = 3_600_000_000;
 const LONGEST_SCAN: i64 = 5_000_000;
 
+/// Where in the queue a claim begins.
+pub enum End {
+    Oldest,
+    Newest { max_keys: i32 },
+}
+
 pub struct Request<'a> {
+    pub end: End,
     pub destination: &'a str,
     pub max_entries: i32,
     pub lease_micros: Option<i64>,
@@ -39,6 +48,9 @@ impl Request<'_> {
     fn check(&self) {
         if !(1..=MOST_ENTRIES).contains(&self.max_entries) {
             invalid(format!("max_entries must be between 1 and {MOST_ENTRIES}, not {}", self.max_entries));
+        }
+        if let End::Newest { max_keys: ..1 } = self.end {
+            invalid("max_keys must be at least 1".into());
         }
         if self.max_bytes < 1 {
             invalid(format!("max_bytes must be at least 1, not {}", self.max_bytes));
@@ -90,26 +102,20 @@ pub fn claim(request: &Request, result: Rows) {
         (snapshot, mark, leases) = survey();
     }
 
-    // Lanes come in the order they fell due. Looking at more than fit lets the oldest entries win.
-    let limit = request.max_entries.max(64) as usize;
-    let is_free = |lane: &Lane| !lane.contended && !leases.lanes.contains(&lane.lane);
-    let scan_from = |mark: ReadyMark| ReadyScan::new(&ready, &snapshot, destination.id, mark, deadline);
-    let (mut due, _) = lanes.due(&snapshot, &mut mark.due, limit, is_free);
-    if due.len() == limit {
-        due.retain(|lane| !lane.untried);
-        due.extend(lanes.due_untried(&snapshot, &mut mark.due, limit, is_free));
-    }
-    let contested = !due.is_empty()
-        && (due.iter().any(|lane| lane.untried)
-            || may_head_a_key(scan_from(mark.ready.clone()), lanes.finder(&snapshot), &leases));
-
+    let queue = Queue {
+        destination: destination.id,
+        ready: &ready,
+        lanes: &lanes,
+        snapshot: &snapshot,
+        leased: &leases.lanes,
+        deadline,
+    };
     let lease_id = uuid::Uuid::now_v7().into_bytes();
-    let quota = Quota::new(request, contested, mark.retrys_turn);
-    let mut batch = Batch::new(request, lease_id, quota, Messages::new(&messages), result);
-    let mut scan = scan_from(mark.ready);
-    Picker::new(&ready, &lanes, &snapshot, &leases.lanes, &mut batch).run(due, &mut scan);
-    mark.ready = scan.into_mark();
-    mark.retrys_turn = batch.quota.owes_turn;
+    let mut batch = Batch::new(request, lease_id, Messages::new(&messages), result);
+    match request.end {
+        End::Oldest => oldest::fill(&queue, &mut mark, &mut batch),
+        End::Newest { max_keys } => newest::fill(&queue, max_keys as usize, &mut mark, &mut batch),
+    }
     mark.save(destination.id);
 
     if !batch.ids.is_empty() {
@@ -119,11 +125,4 @@ pub fn claim(request: &Request, result: Rows) {
     if took_over || !batch.ids.is_empty() {
         shared::wake_at_end(destination.id);
     }
-}
-
-/// Whether some ready row is the first of a free key. Behind very many that are not, it assumes so.
-fn may_head_a_key(mut scan: ReadyScan, mut finder: Finder, leases: &Leases) -> bool {
-    let is_head =
-        |row: Ready| !row.contended && !leases.lanes.contains(&row.lane) && finder.is_before_parked(row.lane, row.id);
-    std::iter::from_fn(|| scan.next()).take(2 * MOST_PASSED).any(is_head) || scan.is_unfinished()
 }

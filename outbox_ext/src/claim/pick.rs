@@ -8,9 +8,10 @@ use std::collections::BinaryHeap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::batch::{Batch, Offer};
+use super::queue::Queue;
 use crate::lane::{Finder, Histories, History, Lane, Lanes, Locked};
 use crate::ready::{MOST_PASSED, Ready, ReadyScan};
-use crate::server::session::{self, Snapshot};
+use crate::server::session;
 use crate::server::table::{IfBusy, Table};
 
 /// How many passed rows are kept in memory before they are parked.
@@ -44,19 +45,13 @@ pub struct Picker<'a, 't> {
 }
 
 impl<'a, 't> Picker<'a, 't> {
-    pub fn new(
-        ready: &'a Table,
-        lanes: &'a Lanes,
-        snapshot: &'a Snapshot,
-        leased: &'a FxHashSet<i64>,
-        batch: &'a mut Batch<'t>,
-    ) -> Self {
+    pub fn new(queue: &Queue<'a>, batch: &'a mut Batch<'t>) -> Self {
         Picker {
-            ready,
-            lanes,
-            finder: lanes.finder(snapshot),
-            histories: lanes.histories(),
-            leased,
+            ready: queue.ready,
+            lanes: queue.lanes,
+            finder: queue.finder(),
+            histories: queue.lanes.histories(),
+            leased: queue.leased,
             batch,
             courses: FxHashMap::default(),
             open: FxHashMap::default(),
@@ -65,9 +60,10 @@ impl<'a, 't> Picker<'a, 't> {
         }
     }
 
-    pub fn run(mut self, due: Vec<Lane>, scan: &mut ReadyScan) {
+    pub fn run(mut self, due: Vec<Lane>, scan: &mut ReadyScan, wanted: impl Fn(&Ready) -> bool) {
         let mut heads: BinaryHeap<_> = due.iter().enumerate().map(|(n, lane)| Reverse((lane.first_id, n))).collect();
-        let mut next = scan.next();
+        let next_wanted = |scan: &mut ReadyScan| std::iter::from_fn(|| scan.next()).find(&wanted);
+        let mut next = next_wanted(scan);
         while !self.batch.is_full() && (self.batch.ids.is_empty() || self.passed_in_all <= 2 * MOST_PASSED) {
             match (heads.peek(), next) {
                 // At the deadline, an older entry of a due lane may still lie ahead.
@@ -81,7 +77,7 @@ impl<'a, 't> Picker<'a, 't> {
                     if self.passed.len() == PARK_EVERY {
                         self.put_away(scan);
                     }
-                    next = scan.next();
+                    next = next_wanted(scan);
                 }
                 (_, None) => break,
             }

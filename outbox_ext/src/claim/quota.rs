@@ -2,7 +2,7 @@
 //!
 //! What follows a retry in its key counts as a retry too, since it is likely to share its fate.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Request;
 
@@ -12,6 +12,8 @@ pub struct Quota {
     entries_left: usize,
     bytes_left: usize,
     retrying: FxHashSet<i64>,
+    /// For a probe: the most entries of one key, and how many each has had.
+    per_key: Option<(usize, FxHashMap<i64, usize>)>,
     /// A retry that cannot keep to half of a claim gets every second one.
     had_turn: bool,
     pub owes_turn: bool,
@@ -28,19 +30,34 @@ pub struct Candidate {
 }
 
 impl Quota {
-    pub fn new(request: &Request, contested: bool, had_turn: bool) -> Self {
+    pub fn new(request: &Request) -> Self {
         Quota {
-            contested,
+            contested: false,
             entries_left: request.max_entries as usize / 2,
             bytes_left: request.max_bytes as usize / 2,
             retrying: FxHashSet::default(),
-            had_turn,
+            per_key: None,
+            had_turn: false,
             owes_turn: false,
         }
     }
 
+    /// An untried entry is waiting.
+    pub fn enforce(&mut self, retrys_turn: bool) {
+        (self.contested, self.had_turn) = (true, retrys_turn);
+    }
+
+    pub fn limit_each_key(&mut self, most: usize) {
+        self.per_key = Some((most, FxHashMap::default()));
+    }
+
     /// Counts the entry if it may be taken.
     pub fn admits(&mut self, entry: &Candidate) -> bool {
+        if let Some((most, counts)) = &mut self.per_key {
+            let count = counts.entry(entry.lane).or_default();
+            *count += 1;
+            return count <= most;
+        }
         if !self.contested || !(entry.tried || self.retrying.contains(&entry.lane)) {
             return true;
         }

@@ -12,10 +12,20 @@ use uuid::Uuid;
 use super::{Database, Parameters, Unusable};
 use crate::sink::Entry;
 
+/// Where in the queue a claim begins.
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    Oldest,
+    Newest,
+}
+
 pub struct ClaimRequest<'a> {
+    pub end: End,
     pub destination: &'a str,
     pub worker: &'a str,
+    /// For the newest end, the most keys.
     pub max_entries: usize,
+    pub batch_size: usize,
     pub max_bytes: usize,
     pub lease: Duration,
 }
@@ -80,8 +90,14 @@ impl Database {
     pub async fn claim(&self, request: &ClaimRequest<'_>) -> Result<Option<Claim>> {
         // The server commits only after sending the rows. If we freeze and stop reading, the timeout
         // ends the claim about when its lease would have ended.
-        let sql = "SELECT c.*, pg_catalog.now() FROM outbox.claim($1, $2, make_interval(secs => $3), $4, $5) c \
-                   WHERE (SELECT set_config('tcp_user_timeout', $6, true)) IS NOT NULL";
+        let function = match request.end {
+            End::Oldest => "claim($1, $2, make_interval(secs => $3), $4, $5)",
+            End::Newest => "probe($1, $7, make_interval(secs => $3), $4, $5, max_keys => $2)",
+        };
+        let sql = &format!(
+            "SELECT c.*, pg_catalog.now() FROM outbox.{function} c \
+             WHERE (SELECT set_config('tcp_user_timeout', $6, true)) IS NOT NULL"
+        );
         let patience = request.lease.max(Duration::from_secs(1)).as_millis().to_string();
         let asked = Instant::now();
         let rows = self
@@ -94,6 +110,7 @@ impl Database {
                     (&request.worker, Type::TEXT),
                     (&(request.max_bytes as i32), Type::INT4),
                     (&patience, Type::TEXT),
+                    (&(request.batch_size as i32), Type::INT4),
                 ],
             )
             .await?;

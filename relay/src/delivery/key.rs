@@ -25,14 +25,14 @@ pub async fn send(holding: &Holding, ledger: &Ledger, entries: Vec<Entry>, _shar
         let turn = courier.sink.turn(&holding.no_more_sends).await;
         let is_leased = ledger.is_leased(id).await;
         let started = Instant::now();
-        if !is_leased || started >= holding.valid_until() || holding.no_more_sends.is_cancelled() {
+        if !is_leased || started >= holding.valid_until() || !holding.may_go_on() {
             // It may have been erased, and then its successor must go back by its own name.
             return entries[place..].iter().for_each(|entry| ledger.set_back(Setback::skip(entry.id)));
         }
         let result = courier.sink.send(entry).await;
         drop(turn);
         let Err(failure) = result else {
-            courier.outage.succeeded(started);
+            courier.outage.succeeded(started, holding.purpose.end());
             courier.stalls.got_through(id);
             courier.metrics.delivered(entry);
             ledger.done(id);
@@ -54,15 +54,16 @@ fn judge(holding: &Holding, id: i64, started: Instant, failure: Failure) -> Setb
     if failure.kind == FailureKind::Stalled {
         courier.stalls.note(id, &courier.name, &failure.reason);
     }
-    let (outcome, label, delay) = match (courier.outage.failed(id, started, &failure), failure.kind) {
-        (Blame::Destination(delay), _) => {
-            let asked_for = failure.retry_after.unwrap_or_default().min(delay * 12);
-            (Outcome::Defer, "outage", Some(delay.max(asked_for)))
-        }
-        (Blame::Entry, FailureKind::Block) => (Outcome::Block, "blocked", None),
-        (Blame::Entry, FailureKind::NotYet) => (Outcome::Postpone, "postponed", failure.retry_after),
-        (Blame::Entry, _) => (Outcome::Fail, "failed", failure.retry_after),
-    };
+    let (outcome, label, delay) =
+        match (courier.outage.failed(id, started, &failure, holding.purpose.end()), failure.kind) {
+            (Blame::Destination(delay), _) => {
+                let asked_for = failure.retry_after.unwrap_or_default().min(delay * 12);
+                (Outcome::Defer, "outage", Some(delay.max(asked_for)))
+            }
+            (Blame::Entry, FailureKind::Block) => (Outcome::Block, "blocked", None),
+            (Blame::Entry, FailureKind::NotYet) => (Outcome::Postpone, "postponed", failure.retry_after),
+            (Blame::Entry, _) => (Outcome::Fail, "failed", failure.retry_after),
+        };
     courier.metrics.attempted(label);
     tracing::debug!(destination = courier.name, id, outcome = label, reason = failure.reason, "not delivered");
     Setback { id, outcome, reason: Some(failure.reason), delay }

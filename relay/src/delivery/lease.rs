@@ -12,8 +12,22 @@ use uuid::Uuid;
 use super::Courier;
 use super::budget::Share;
 use super::settle::Ledger;
-use crate::database::worker::Claim;
+use crate::database::worker::{Claim, End};
 use crate::sink::Entry;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Its sends stop when an outage begins.
+    Usual,
+    ProbeOldest,
+    ProbeNewest,
+}
+
+impl Purpose {
+    pub fn end(self) -> End {
+        if self == Purpose::ProbeNewest { End::Newest } else { End::Oldest }
+    }
+}
 
 pub struct Lease {
     holding: Holding,
@@ -24,6 +38,7 @@ pub struct Lease {
 /// What the parts of a lease's task share.
 pub struct Holding {
     pub courier: Arc<Courier>,
+    pub purpose: Purpose,
     pub lease_id: Uuid,
     pub length: Duration,
     /// The relay is stopping, or the destination was paused.
@@ -35,6 +50,11 @@ pub struct Holding {
 impl Holding {
     pub fn valid_until(&self) -> Instant {
         *self.valid_until.lock().unwrap()
+    }
+
+    pub fn may_go_on(&self) -> bool {
+        let has_met_outage = self.purpose == Purpose::Usual && self.courier.outage.is_down();
+        !has_met_outage && !self.no_more_sends.is_cancelled()
     }
 
     /// Keeps the lease alive. Returns only when it is lost.
@@ -60,7 +80,7 @@ impl Holding {
 }
 
 impl Lease {
-    pub fn new(courier: Arc<Courier>, claim: Claim, asked: Instant, length: Duration) -> Self {
+    pub fn new(courier: Arc<Courier>, purpose: Purpose, claim: Claim, asked: Instant, length: Duration) -> Self {
         let ledger = Ledger::new(claim.entries.iter().map(|entry| entry.id).collect());
         let no_more_sends = courier.relay.stopping.child_token();
         let mut places = FxHashMap::with_capacity_and_hasher(claim.entries.len(), Default::default());
@@ -86,6 +106,7 @@ impl Lease {
             ledger,
             holding: Holding {
                 courier,
+                purpose,
                 lease_id: claim.lease_id,
                 length,
                 no_more_sends,
@@ -98,7 +119,9 @@ impl Lease {
         self.keys.iter().map(|(entries, _)| entries.len()).sum()
     }
 
-    pub async fn deliver(self) {
+    /// Returns whether every entry was delivered.
+    pub async fn deliver(self) -> bool {
+        let count = self.len();
         // Lets the next claim go out first, so that the database works while we send.
         tokio::task::yield_now().await;
         let (holding, ledger) = (&self.holding, &self.ledger);
@@ -123,5 +146,6 @@ impl Lease {
             ledger.close();
         };
         tokio::join!(sending, ledger.settle(holding));
+        ledger.delivered() == count
     }
 }

@@ -6,12 +6,13 @@ mod budget;
 mod key;
 mod lease;
 mod outage;
+mod probes;
 mod settle;
 mod stalls;
 pub mod upkeep;
 mod waiter;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -25,6 +26,7 @@ use crate::database::worker::ClaimRequest;
 use crate::observe::metrics::{DestinationMetrics, Metrics};
 use crate::sink::Sink;
 use budget::Budget;
+use lease::Purpose;
 use outage::Outage;
 pub use waiter::Waiter;
 
@@ -48,6 +50,9 @@ pub struct Courier {
     relay: Arc<Relay>,
     sink: Sink,
     batch_size: usize,
+    first_probe_size: usize,
+    /// The `lease` setting, and when it was read.
+    lease_length: Mutex<Option<(Duration, Instant)>>,
     budget: Budget,
     outage: Outage,
     stalls: stalls::Stalls,
@@ -61,6 +66,9 @@ impl Courier {
             relay: relay.clone(),
             sink: Sink::new(name, config)?,
             batch_size: config.batch_size(),
+            // Each series of probes takes at most half of the calls.
+            first_probe_size: (config.most_keys() / 4).clamp(1, 8).min(config.batch_size()),
+            lease_length: Mutex::default(),
             budget: Budget::new(config.most_keys(), config.max_in_flight_bytes.as_u64() as usize),
             outage: Outage::new(name),
             stalls: Default::default(),
@@ -76,18 +84,20 @@ impl Courier {
     /// Returns when the relay is stopping and every lease is settled.
     pub async fn run(self: Arc<Self>) {
         let stopping = &self.relay.stopping;
-        let (mut leases, mut lease_length) = (JoinSet::new(), None);
+        let mut leases = JoinSet::new();
+        leases.spawn(self.clone().probe_oldest());
+        leases.spawn(self.clone().probe_newest());
         let (mut drained, mut failures) = (false, 0);
-        while let Some(max_entries) = stopping.run_until_cancelled(self.next_turn(drained)).await {
+        while stopping.run_until_cancelled(self.next_turn(drained)).await.is_some() {
             while let Some(finished) = leases.try_join_next() {
                 finished.expect("a lease's task panicked");
             }
             // A claim is never abandoned half-way: its entries would wait for the lease to expire.
-            match self.claim(max_entries, &mut lease_length).await {
+            match self.claim(Purpose::Usual, self.batch_size).await {
                 Ok(lease) => {
-                    (drained, failures) = (lease.as_ref().is_none_or(|lease| lease.len() < max_entries), 0);
+                    (drained, failures) = (lease.as_ref().is_none_or(|lease| lease.len() < self.batch_size), 0);
                     if let Some(lease) = lease {
-                        leases.spawn(lease.deliver());
+                        leases.spawn(async { _ = lease.deliver().await });
                     }
                 }
                 Err(error) => {
@@ -106,31 +116,40 @@ impl Courier {
         leases.join_all().await;
     }
 
-    /// Waits until a claim is worth making, and returns how many entries to ask for.
-    async fn next_turn(&self, drained: bool) -> usize {
+    /// Waits until a claim is worth making.
+    async fn next_turn(&self, drained: bool) {
         self.budget.has_room().await;
-        let probe = self.outage.next_probe().await;
         if drained {
             self.relay.waiter.wait(&self.name).await;
         }
-        probe.map_or(self.batch_size, |size| size.min(self.batch_size))
+        self.outage.until_over().await;
     }
 
-    async fn claim(
-        self: &Arc<Self>,
-        max_entries: usize,
-        known: &mut Option<(Duration, Instant)>,
-    ) -> Result<Option<lease::Lease>> {
+    async fn claim(self: &Arc<Self>, purpose: Purpose, max_entries: usize) -> Result<Option<lease::Lease>> {
         let database = &self.relay.database;
-        let length = match known.filter(|(_, read)| read.elapsed() < SETTINGS_LIFE) {
+        let known = self.lease_length.lock().unwrap().filter(|(_, read)| read.elapsed() < SETTINGS_LIFE);
+        let length = match known {
             Some((length, _)) => length,
-            None => known.insert((database.lease_length(&self.name).await?, Instant::now())).0,
+            None => {
+                let length = database.lease_length(&self.name).await?;
+                *self.lease_length.lock().unwrap() = Some((length, Instant::now()));
+                length
+            }
         };
         let (destination, worker, max_bytes) = (&self.name, &self.relay.worker, self.budget.bytes_per_claim());
         let asked = Instant::now();
-        let claim =
-            database.claim(&ClaimRequest { destination, worker, max_entries, max_bytes, lease: length }).await?;
-        Ok(claim.map(|claim| lease::Lease::new(self.clone(), claim, asked, length)))
+        let claim = database
+            .claim(&ClaimRequest {
+                end: purpose.end(),
+                batch_size: self.batch_size,
+                destination,
+                worker,
+                max_entries,
+                max_bytes,
+                lease: length,
+            })
+            .await?;
+        Ok(claim.map(|claim| lease::Lease::new(self.clone(), purpose, claim, asked, length)))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Telling an outage from an entry's own trouble, and probing while it lasts.
+//! Telling an outage from an entry's own trouble.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
+use crate::database::worker::End;
 use crate::sink::{Failure, FailureKind};
 
 /// This many entries in doubt with no answer in between make an outage. Fewer delay nobody else.
 const DOUBTS_IN_AN_OUTAGE: usize = 8;
-const FIRST_PROBE_SIZE: usize = 8;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+pub const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 pub const LONGEST_DEFERRAL: Duration = Duration::from_secs(5);
 /// Failures with no answer in between are reported as an outage after this long, however few keys there are.
 const UNANSWERED_TOO_LONG: Duration = Duration::from_secs(3);
@@ -40,7 +40,6 @@ struct Down {
     since: Instant,
     /// Nothing answered at all, so larger probes would tell us no more.
     certain: bool,
-    probes: u32,
 }
 
 #[derive(Default)]
@@ -52,12 +51,15 @@ struct State {
     doubts: HashMap<i64, Doubt>,
     silence: Option<Silence>,
     down: Option<Down>,
+    /// Until then, the oldest keys count as stuck: none has been answered since one was not.
+    stuck_until: Option<Instant>,
 }
 
 pub struct Outage {
     destination: String,
     state: Mutex<State>,
     ended: Notify,
+    got_stuck: Notify,
 }
 
 pub enum Blame {
@@ -68,7 +70,12 @@ pub enum Blame {
 
 impl Outage {
     pub fn new(destination: &str) -> Self {
-        Outage { destination: destination.into(), state: Mutex::default(), ended: Notify::new() }
+        Outage {
+            destination: destination.into(),
+            state: Mutex::default(),
+            ended: Notify::new(),
+            got_stuck: Notify::new(),
+        }
     }
 
     pub fn reason(&self) -> Option<String> {
@@ -77,20 +84,24 @@ impl Outage {
         (silence.reported && Instant::now() < silence.stale_at).then(|| silence.reason.clone())
     }
 
-    pub fn succeeded(&self, started: Instant) {
+    pub fn succeeded(&self, started: Instant, end: End) {
         let mut state = self.state.lock().unwrap();
         state.success = Some((started, Instant::now()));
-        self.answered(&mut state);
+        self.answered(&mut state, end);
     }
 
-    fn answered(&self, state: &mut State) {
+    fn answered(&self, state: &mut State, end: End) {
         state.unanswered.clear();
         if let Some(silence) = state.silence.take().filter(|silence| silence.reported) {
             let seconds = silence.since.elapsed().as_secs();
             tracing::info!(destination = self.destination, seconds, "the outage is over");
         }
-        if state.down.take().is_some() {
-            self.ended.notify_waiters();
+        // That new keys get through says nothing of the old ones, which could fill every call again.
+        if end == End::Oldest {
+            state.stuck_until = None;
+            if state.down.take().is_some() {
+                self.ended.notify_waiters();
+            }
         }
     }
 
@@ -104,9 +115,11 @@ impl Outage {
         }
         let stale_at = now + 3 * LONGEST_DEFERRAL + (now - started);
         state.silence = Some(Silence { since, reason: reason.into(), reported, stale_at });
+        state.stuck_until = Some(stale_at);
+        self.got_stuck.notify_waiters();
     }
 
-    pub fn failed(&self, id: i64, started: Instant, failure: &Failure) -> Blame {
+    pub fn failed(&self, id: i64, started: Instant, failure: &Failure, end: End) -> Blame {
         let (mut state, now) = (self.state.lock().unwrap(), Instant::now());
         let certain = failure.kind == FailureKind::Outage;
         if failure.kind == FailureKind::Stalled {
@@ -114,7 +127,7 @@ impl Outage {
             return Blame::Destination((now - started).clamp(2 * SHORTEST_PAUSE, LONGEST_DEFERRAL));
         }
         if !certain && failure.kind != FailureKind::Doubtful {
-            self.answered(&mut state);
+            self.answered(&mut state, end);
             return Blame::Entry;
         }
 
@@ -132,7 +145,7 @@ impl Outage {
             state.unanswered.push(id);
         }
         if certain || state.unanswered.len() == DOUBTS_IN_AN_OUTAGE {
-            state.down.get_or_insert(Down { since: now, certain, probes: 0 }).certain = certain;
+            state.down.get_or_insert(Down { since: now, certain }).certain = certain;
         }
         self.note_silence(&mut state, started, &failure.reason);
         // Longer than the pause between probes, so that the next probe tries other keys.
@@ -140,16 +153,38 @@ impl Outage {
         Blame::Destination(lasted.clamp(2 * SHORTEST_PAUSE, LONGEST_DEFERRAL))
     }
 
-    /// During an outage, waits for the next probe and returns its size.
-    pub async fn next_probe(&self) -> Option<usize> {
+    pub fn is_down(&self) -> bool {
+        self.state.lock().unwrap().down.is_some()
+    }
+
+    /// Whether nothing answers at all.
+    pub fn is_certain(&self) -> bool {
+        self.state.lock().unwrap().down.as_ref().is_some_and(|down| down.certain)
+    }
+
+    pub async fn until_over(&self) {
         let ended = self.ended.notified();
-        let lasted = self.state.lock().unwrap().down.as_ref()?.since.elapsed();
-        _ = tokio::time::timeout((lasted / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE), ended).await;
-        let mut state = self.state.lock().unwrap();
-        let down = state.down.as_mut()?;
-        down.probes += 1;
-        // Perhaps only the oldest keys are at fault. Wider probes get past them.
-        Some(FIRST_PROBE_SIZE << if down.certain { 0 } else { (down.probes / 4).min(10) })
+        if self.is_down() {
+            ended.await;
+        }
+    }
+
+    pub fn is_stuck(&self) -> bool {
+        self.state.lock().unwrap().stuck_until.is_some_and(|until| Instant::now() < until)
+    }
+
+    pub async fn until_stuck(&self) {
+        let got_stuck = self.got_stuck.notified();
+        if !self.is_stuck() {
+            got_stuck.await;
+        }
+    }
+
+    /// The time between two probes, which grows as the trouble lasts.
+    pub fn pause(&self) -> Duration {
+        let state = self.state.lock().unwrap();
+        let since = state.down.as_ref().map(|down| down.since).or(state.silence.as_ref().map(|silence| silence.since));
+        (since.map_or(Duration::ZERO, |since| since.elapsed()) / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
     }
 }
 

@@ -19,6 +19,7 @@ const ANSWER_LIFE: Duration = Duration::from_millis(1500);
 struct Outcomes {
     done: Vec<i64>,
     setbacks: Vec<Setback>,
+    delivered: usize,
     /// Sending has ended.
     closed: bool,
 }
@@ -60,7 +61,13 @@ impl Ledger {
     }
 
     pub fn done(&self, id: i64) {
-        self.outcomes.lock().unwrap().done.push(id);
+        let mut outcomes = self.outcomes.lock().unwrap();
+        outcomes.done.push(id);
+        outcomes.delivered += 1;
+    }
+
+    pub fn delivered(&self) -> usize {
+        self.outcomes.lock().unwrap().delivered
     }
 
     pub fn set_back(&self, setback: Setback) {

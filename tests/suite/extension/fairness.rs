@@ -45,3 +45,17 @@ async fn claims_of_one_entry_take_turns() {
         assert_eq!(topics(&db, "max_entries => 1").await, expected);
     }
 }
+
+#[tokio::test]
+async fn a_probe_takes_the_keys_that_the_newest_untried_entries_head() {
+    let db = Db::new().await;
+    db.enqueue("retry leased skipped").await;
+    let lease = db.claim("").await;
+    db.sql(&format!("SELECT outbox.settle({lease}, NULL, '{{1,3}}', '{{defer,skip}}')")).await;
+    db.enqueue("old new - old retry leased skipped new").await;
+    let probe = |limits: &str| format!("SELECT id FROM outbox.probe({limits})");
+    db.expect(&probe("max_keys => 2"), "5 6 11").await;
+    db.expect(&probe("max_entries => 3"), "3 4").await;
+    db.expect(&probe(""), "").await;
+    db.claims("", &[1, 8]).await;
+}

@@ -1,0 +1,31 @@
+//! The usual claim: the oldest entries first, with retries kept to their share.
+
+use super::batch::Batch;
+use super::pick::Picker;
+use super::queue::Queue;
+use crate::bookmark::{Bookmark, ReadyMark};
+use crate::ready::MOST_PASSED;
+
+pub fn fill(queue: &Queue, mark: &mut Bookmark, batch: &mut Batch) {
+    // Lanes come in the order they fell due. Looking at more than fit lets the oldest entries win.
+    let limit = batch.room().max(64);
+    let (mut due, _) = queue.lanes.due(queue.snapshot, &mut mark.due, limit, |lane| queue.is_free(lane));
+    if due.len() == limit {
+        due.retain(|lane| !lane.untried);
+        due.extend(queue.lanes.due_untried(queue.snapshot, &mut mark.due, limit, |lane| queue.is_free(lane)));
+    }
+    if !due.is_empty() && (due.iter().any(|lane| lane.untried) || has_ready_head(queue, mark.ready.clone())) {
+        batch.quota.enforce(mark.retrys_turn);
+    }
+    let mut scan = queue.scan(std::mem::take(&mut mark.ready));
+    Picker::new(queue, batch).run(due, &mut scan, |_| true);
+    mark.ready = scan.into_mark();
+    mark.retrys_turn = batch.quota.owes_turn;
+}
+
+/// Whether some ready row is the first of a free key. Behind very many that are not, it assumes so.
+fn has_ready_head(queue: &Queue, from: ReadyMark) -> bool {
+    let (mut scan, mut finder) = (queue.scan(from), queue.finder());
+    let found = std::iter::from_fn(|| scan.next()).take(2 * MOST_PASSED).any(|row| queue.could_send(&mut finder, &row));
+    found || scan.is_unfinished()
+}

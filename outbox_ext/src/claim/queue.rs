@@ -1,0 +1,38 @@
+//! A destination's queue as one claim sees it.
+
+use rustc_hash::FxHashSet;
+
+use crate::bookmark::ReadyMark;
+use crate::lane::{Finder, Lane, Lanes};
+use crate::ready::{Ready, ReadyScan};
+use crate::server::session::Snapshot;
+use crate::server::table::Table;
+use crate::server::value::Time;
+
+pub struct Queue<'a> {
+    pub destination: i32,
+    pub ready: &'a Table,
+    pub lanes: &'a Lanes,
+    pub snapshot: &'a Snapshot,
+    pub leased: &'a FxHashSet<i64>,
+    pub deadline: Time,
+}
+
+impl<'a> Queue<'a> {
+    pub fn scan(&self, from: ReadyMark) -> ReadyScan<'a> {
+        ReadyScan::new(self.ready, self.snapshot, self.destination, from, self.deadline)
+    }
+
+    pub fn finder(&self) -> Finder<'a> {
+        self.lanes.finder(self.snapshot)
+    }
+
+    pub fn is_free(&self, lane: &Lane) -> bool {
+        !lane.contended && !self.leased.contains(&lane.lane)
+    }
+
+    /// Whether the row could be sent now, if no ready row of its key lies before it.
+    pub fn could_send(&self, finder: &mut Finder, row: &Ready) -> bool {
+        !row.contended && !self.leased.contains(&row.lane) && finder.is_before_parked(row.lane, row.id)
+    }
+}
