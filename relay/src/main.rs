@@ -8,6 +8,7 @@ mod cli;
 mod config;
 mod database;
 mod delivery;
+mod listener;
 mod observe;
 mod run;
 mod sink;

@@ -49,7 +49,7 @@ pub async fn run(config: Config) -> Result<()> {
         }
         let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
         tracing::info!(address = %listener.local_addr()?, "listening");
-        tokio::spawn(axum::serve(listener, routes).into_future());
+        tokio::spawn(crate::listener::serve(listener, routes));
     }
 
     let Some(version) = relay.stopping.run_until_cancelled(first_contact(&relay.database, &names)).await.transpose()?

@@ -63,6 +63,7 @@ mod relay {
     mod kafka;
     mod kafka_order;
     mod lifecycle;
+    mod neighbours;
     mod operators;
     mod outages;
     mod settings;

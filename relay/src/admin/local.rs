@@ -52,5 +52,6 @@ pub async fn serve(config: &Config, port: u16, actor: String) -> Result<()> {
     println!("http://{}{}/console/#link={code}", listener.local_addr()?, super::ROOT);
     eprintln!("Open this link; it works once. Ctrl-C closes the console.");
     let link = OneTimeLink { code: Mutex::new(Some(code)), token: random_token(), actor };
-    Ok(axum::serve(listener, super::protected(connector, Gate::Link(link))).await?)
+    crate::listener::serve(listener, super::protected(connector, Gate::Link(link))).await;
+    Ok(())
 }
