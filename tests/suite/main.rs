@@ -66,6 +66,7 @@ mod relay {
     mod neighbours;
     mod operators;
     mod outages;
+    mod proxies;
     mod settings;
 }
 

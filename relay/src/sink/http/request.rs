@@ -4,11 +4,11 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use openssl::hash::MessageDigest;
 use openssl::pkey::{PKey, Private};
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::Url;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use url::Url;
 
 use crate::config::Http;
 use crate::sink::Entry;

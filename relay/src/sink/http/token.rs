@@ -1,14 +1,14 @@
 //! The bearer token of a call: a fixed one, or one from OAuth2's client credentials grant.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::header::HeaderValue;
-use reqwest::{Client, Url};
 use tokio::sync::Mutex;
+use url::{Url, form_urlencoded};
 
+use super::client::{Client, basic};
 use crate::config::{Http, OAuth2};
 
 pub enum Tokens {
@@ -19,9 +19,8 @@ pub enum Tokens {
 
 pub struct Grant {
     url: Url,
-    client_id: String,
-    client_secret: String,
-    form: BTreeMap<String, String>,
+    headers: HeaderMap,
+    form: String,
     /// The last answer and how long it counts. A failure counts for a moment, or every waiting call would ask again.
     latest: Mutex<Option<(Result<HeaderValue, String>, Instant)>>,
 }
@@ -81,22 +80,24 @@ impl Grant {
         let encode = |text: &str| {
             utf8_percent_encode(text, const { &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_') }).to_string()
         };
+        let secret = config.client_secret.reveal().context("client_secret")?;
+        let credentials = format!("{}:{}", encode(&config.client_id), encode(&secret));
         Ok(Grant {
             url: config.token_url.parse().context("token_url")?,
-            client_id: encode(&config.client_id),
-            client_secret: encode(&config.client_secret.reveal().context("client_secret")?),
-            form,
+            headers: HeaderMap::from_iter([
+                (AUTHORIZATION, basic(credentials.as_bytes())),
+                (CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded")),
+            ]),
+            form: form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish(),
             latest: Mutex::default(),
         })
     }
 
     async fn fetch(&self, client: &Client) -> Result<(HeaderValue, Duration)> {
-        let request =
-            client.post(self.url.clone()).basic_auth(&self.client_id, Some(&self.client_secret)).form(&self.form);
-        let response = request.send().await?;
+        let response = client.post(self.url.clone(), self.headers.clone(), self.form.clone().into(), 1 << 16).await;
+        let response = response.map_err(|failure| anyhow!(failure.reason))?;
         let status = response.status();
-        let answer: serde_json::Value =
-            serde_json::from_slice(&super::read_some(response, 1 << 16).await).unwrap_or_default();
+        let answer: serde_json::Value = serde_json::from_slice(response.body()).unwrap_or_default();
         ensure!(status.is_success(), "HTTP {status} {}", answer["error"].as_str().unwrap_or_default());
         let token = bearer(answer["access_token"].as_str().context("the answer has no access_token")?)?;
         Ok((token, Duration::from_secs(answer["expires_in"].as_u64().unwrap_or(300).min(86_400)).mul_f64(0.8)))

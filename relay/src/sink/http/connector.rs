@@ -1,0 +1,128 @@
+//! Connections that end when the other side floods them.
+//!
+//! hyper reads interim answers such as `100 Continue` without limit, on the thread that all calls
+//! share. Only the connection can stop that, and reqwest does not let us wrap it.
+
+use std::error::Error;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use hyper::Uri;
+use hyper_tls::HttpsConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
+use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::rt::TokioIo;
+use native_tls::TlsConnector;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tower_service::Service;
+
+/// More than the longest headers that hyper takes, and the part of a body that we read.
+const MOST_ANSWER_BYTES: usize = 512 << 10;
+const KEEPALIVE: Duration = Duration::from_secs(15);
+
+type Cause = Box<dyn Error + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Connector {
+    tls: TlsConnector,
+    timeout: Duration,
+    /// From `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY`.
+    pub proxies: Arc<Matcher>,
+}
+
+impl Connector {
+    pub fn new(tls: TlsConnector, timeout: Duration) -> Self {
+        Connector { tls, timeout, proxies: Arc::new(Matcher::from_env()) }
+    }
+
+    async fn connect(self, target: Uri) -> Result<Metered, Cause> {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_keepalive(Some(KEEPALIVE));
+        tcp.set_keepalive_interval(Some(KEEPALIVE));
+        // Shared among a name's addresses.
+        tcp.set_connect_timeout(Some(self.timeout));
+        let mut direct = HttpsConnector::from((tcp, self.tls.clone().into()));
+        let Some(proxy) = self.proxies.intercept(&target) else {
+            return Ok(Metered::new(direct.call(target).await?, false));
+        };
+        if target.scheme_str() == Some("http") {
+            return Ok(Metered::new(direct.call(proxy.uri().clone()).await?, true));
+        }
+        let mut tunnel = Tunnel::new(proxy.uri().clone(), direct);
+        if let Some(credentials) = proxy.basic_auth() {
+            tunnel = tunnel.with_auth(credentials.clone());
+        }
+        Ok(Metered::new(HttpsConnector::from((tunnel, self.tls.into())).call(target).await?, false))
+    }
+}
+
+impl Service<Uri> for Connector {
+    type Response = TokioIo<Metered>;
+    type Error = Cause;
+    type Future = BoxFuture<'static, Result<Self::Response, Cause>>;
+
+    fn poll_ready(&mut self, _: &mut Context) -> Poll<Result<(), Cause>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, target: Uri) -> Self::Future {
+        let connecting = tokio::time::timeout(self.timeout, self.clone().connect(target));
+        Box::pin(async { Ok(TokioIo::new(connecting.await??)) })
+    }
+}
+
+trait Stream: AsyncRead + AsyncWrite + Send {}
+impl<S: AsyncRead + AsyncWrite + Send> Stream for S {}
+
+pub struct Metered {
+    stream: Pin<Box<dyn Stream>>,
+    to_proxy: bool,
+    read_since_write: usize,
+}
+
+impl Metered {
+    fn new(stream: impl hyper::rt::Read + hyper::rt::Write + Send + 'static, to_proxy: bool) -> Self {
+        Metered { stream: Box::pin(TokioIo::new(stream)), to_proxy, read_since_write: 0 }
+    }
+}
+
+impl Connection for Metered {
+    fn connected(&self) -> Connected {
+        Connected::new().proxy(self.to_proxy)
+    }
+}
+
+impl AsyncRead for Metered {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        if self.read_since_write > MOST_ANSWER_BYTES {
+            return Poll::Ready(Err(io::Error::other("the answer does not end")));
+        }
+        let before = buffer.filled().len();
+        ready!(self.stream.as_mut().poll_read(context, buffer))?;
+        self.read_since_write += buffer.filled().len() - before;
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for Metered {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let written = ready!(self.stream.as_mut().poll_write(context, bytes))?;
+        self.read_since_write = 0;
+        Poll::Ready(Ok(written))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        self.stream.as_mut().poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        self.stream.as_mut().poll_shutdown(context)
+    }
+}
