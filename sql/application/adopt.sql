@@ -1,5 +1,4 @@
--- Both run with the caller's rights, since they run the table's own code.
-
+-- It runs with the caller's rights, since it runs the table's own code.
 CREATE FUNCTION outbox.adopt(
     source regclass,
     preset text DEFAULT NULL,
@@ -34,6 +33,25 @@ DECLARE
     unsent text;
     trigger_function text;
     taken bigint;
+    unless_moving text := 'WHEN (current_setting(''outbox.moving_rows'', true) IS NULL '
+        'OR lower(current_setting(''outbox.moving_rows'', true)) NOT IN (''on'', ''true'', ''yes'', ''1''))';
+    -- pg_partman moves rows by deleting them from one partition and inserting them into a new one.
+    -- Without a sent_column, that looks like new rows. The trigger's one argument selects this part.
+    check_move text := $body$
+        IF TG_OP = 'DELETE' THEN
+            PERFORM set_config('outbox.deleted_from_' || TG_ARGV[0], 'on', true);
+            RETURN NULL;
+        ELSIF TG_NARGS = 1 THEN
+            IF current_setting('outbox.deleted_from_' || TG_ARGV[0], true) = 'on'
+               AND (SELECT age(xmin) <= 0 FROM pg_inherits WHERE inhrelid = TG_RELID) THEN
+                RAISE object_not_in_prerequisite_state USING MESSAGE = format(
+                    'rows that move into %s would be delivered again; run SET LOCAL '
+                    'outbox.moving_rows = on first, or insert new rows in another transaction',
+                    TG_RELID::regclass);
+            END IF;
+            RETURN NULL;
+        END IF;$body$;
+    guarded boolean;
     table_owner name := (SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = source AND relkind IN ('r', 'p'));
 BEGIN
     IF table_owner IS NULL THEN
@@ -101,6 +119,7 @@ BEGIN
         EXECUTE format('UPDATE %s NEW SET %I = now() WHERE %s', source, names->>'sent', unsent);
     END IF;
 
+    guarded := NOT value ? 'sent' AND (SELECT relkind = 'p' FROM pg_class WHERE oid = source);
     -- Rows are marked as sent before they are stored, and enqueued after: ON CONFLICT may still drop them.
     trigger_function := format('%s.%I', (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = source), 'outbox_adopted_' || source::oid);
     EXECUTE format('CREATE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS %L',
@@ -108,25 +127,18 @@ BEGIN
         CASE WHEN value ? 'sent' THEN format(
             'BEGIN IF TG_WHEN = ''BEFORE'' THEN %1$s := coalesce(%1$s, now()); ELSIF %1$s = now()::%2$s THEN PERFORM %3$s; END IF; RETURN NEW; END',
             value->>'sent', kind->>'sent', call)
-        ELSE format('BEGIN PERFORM %s; RETURN NEW; END', call) END);
+        ELSE format('BEGIN %s PERFORM %s; RETURN NEW; END', CASE WHEN guarded THEN check_move END, call) END);
     EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', trigger_function);
-    EXECUTE format('CREATE TRIGGER outbox_enqueue AFTER INSERT ON %s FOR EACH ROW EXECUTE FUNCTION %s()', source, trigger_function);
+    EXECUTE format('CREATE TRIGGER outbox_enqueue AFTER INSERT ON %s FOR EACH ROW %s EXECUTE FUNCTION %s()',
+                   source, unless_moving, trigger_function);
     IF value ? 'sent' THEN
-        EXECUTE format('CREATE TRIGGER outbox_mark_sent BEFORE INSERT ON %s FOR EACH ROW EXECUTE FUNCTION %s()', source, trigger_function);
+        EXECUTE format('CREATE TRIGGER outbox_mark_sent BEFORE INSERT ON %s FOR EACH ROW %s EXECUTE FUNCTION %s()',
+                       source, unless_moving, trigger_function);
+    ELSIF guarded THEN
+        EXECUTE format('CREATE TRIGGER outbox_check_move AFTER INSERT OR DELETE ON %s FOR EACH ROW %s '
+                       'EXECUTE FUNCTION %s(%L)', source, unless_moving, trigger_function, source::oid);
     END IF;
     RETURN taken;
 END $$;
 COMMENT ON FUNCTION outbox.adopt IS
     'Turns inserts into an existing outbox table into entries. Returns how many unsent rows it took over.';
-
-CREATE FUNCTION outbox.unadopt(source regclass) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    trigger_function regprocedure := (SELECT tgfoid FROM pg_trigger WHERE tgrelid = source AND tgname = 'outbox_enqueue');
-BEGIN
-    IF trigger_function IS NULL THEN
-        RAISE undefined_object USING MESSAGE = format('%s is not adopted', source);
-    END IF;
-    EXECUTE format('DROP TRIGGER outbox_enqueue ON %1$s; DROP TRIGGER IF EXISTS outbox_mark_sent ON %1$s; DROP FUNCTION %2$s',
-                   source, trigger_function);
-END $$;
-COMMENT ON FUNCTION outbox.unadopt IS 'Undoes adopt. The entries that were made so far are still delivered.';

@@ -39,6 +39,12 @@ SELECT 'trigger disabled', format('%I on %s', tgname, tgrelid::regclass),
 FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
 WHERE pronamespace = 'outbox'::regnamespace AND tgenabled = 'D'
 UNION ALL
+SELECT 'moved rows are delivered again', format('%s was adopted by version 0.1.0', tgrelid::regclass),
+       'As its owner, call outbox.unadopt and then outbox.adopt in one transaction.'
+FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid
+WHERE tgname = 'outbox_enqueue' AND tgparentid = 0 AND tgqual IS NULL AND relkind = 'p'
+  AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.tgrelid AND tgname = 'outbox_mark_sent')
+UNION ALL
 SELECT 'trigger misses writes', format('%I on %s', tgname, tgrelid::regclass),
        'Drop it, or make it an AFTER ROW trigger.'
 FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid JOIN pg_proc p ON p.oid = tgfoid

@@ -35,6 +35,7 @@ mod maintenance {
     mod copies;
     mod damage;
     mod locks;
+    mod partitions;
     mod rewriting;
     pub mod traffic;
 }
