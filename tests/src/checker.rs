@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 pub struct Checker {
     arrived: HashSet<u64>,
     latest: HashMap<Vec<u8>, u64>,
+    passed: HashSet<u64>,
     verdict: Verdict,
 }
 
@@ -20,12 +21,18 @@ pub struct Verdict {
 }
 
 impl Checker {
+    /// For messages that were blocked under `pass`, and so may arrive after later ones of their key.
+    pub fn with_passed(passed: HashSet<u64>) -> Self {
+        Checker { passed, ..Checker::default() }
+    }
+
     pub fn arrive(&mut self, key: &[u8], number: u64) {
         if !self.arrived.insert(number) {
             self.verdict.repeats += 1;
             return;
         }
         match self.latest.get_mut(key) {
+            Some(latest) if *latest > number && self.passed.contains(&number) => {}
             Some(latest) if *latest > number => self.verdict.out_of_order.push(number),
             Some(latest) => *latest = number,
             None => _ = self.latest.insert(key.into(), number),
@@ -43,11 +50,13 @@ impl Verdict {
     /// Returns the number of repeats, which are allowed.
     #[track_caller]
     pub fn assert_clean(&self) -> usize {
-        for (what, numbers) in
-            [("missing", &self.missing), ("uncommitted", &self.uncommitted), ("out of order", &self.out_of_order)]
-        {
-            assert!(numbers.is_empty(), "{} {what}, such as {:?}", numbers.len(), &numbers[..numbers.len().min(10)]);
-        }
+        let kinds =
+            [("missing", &self.missing), ("uncommitted", &self.uncommitted), ("out of order", &self.out_of_order)];
+        let broken = kinds.iter().filter(|(_, numbers)| !numbers.is_empty());
+        let broken: Vec<_> = broken
+            .map(|(what, numbers)| format!("{} {what}, such as {:?}", numbers.len(), &numbers[..numbers.len().min(10)]))
+            .collect();
+        assert!(broken.is_empty(), "{}", broken.join("; "));
         self.repeats
     }
 }
@@ -74,5 +83,12 @@ mod tests {
         assert_eq!(judge(&[1, 2, 4]).missing, [3]);
         assert_eq!(judge(&[3, 2, 1, 3, 4]).out_of_order, [1]);
         assert_eq!(judge(&[1, 2, 3, 4, 5]).uncommitted, [5]);
+    }
+
+    #[test]
+    fn lets_only_a_passed_message_be_late() {
+        let mut checker = Checker::with_passed([1].into());
+        [3, 1, 2].into_iter().for_each(|number| checker.arrive(b"k", number));
+        assert_eq!(checker.judge(1..=3).out_of_order, [2]);
     }
 }

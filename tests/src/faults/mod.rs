@@ -1,18 +1,23 @@
-//! The fault run: writers, three relays, three brokers and an endpoint, under a seeded schedule of faults.
+//! The fault run: writers, an operator, three relays, three brokers and an endpoint, under a seeded
+//! schedule of faults and maintenance.
 
+mod arrivals;
+mod operator;
 mod schedule;
+mod world;
 mod writer;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use rdkafka::Message;
-
-use crate::checker::{Checker, number_in};
-use crate::harness::{Db, Endpoint, Session, pause};
+use crate::harness::Session;
+use schedule::Schedule;
+use world::World;
 
 const WRITERS: u64 = 4;
+/// The run stops waiting for a backlog that has not shrunk during this many faults.
+const FAULTS_WITHOUT_PROGRESS: usize = 40;
 
 #[derive(clap::Parser)]
 pub struct Plan {
@@ -21,6 +26,7 @@ pub struct Plan {
     pub seed: u64,
     #[arg(long, default_value_t = 1_000_000)]
     pub entries: usize,
+    /// At least this many; they go on until the last entry has arrived
     #[arg(long, default_value_t = 200)]
     pub faults: usize,
 }
@@ -33,78 +39,56 @@ struct Pace {
     finished: AtomicBool,
 }
 
-type Arrivals = Vec<(Vec<u8>, u64)>;
-
 /// Panics if a promise was broken, and otherwise returns a summary.
 pub async fn run(plan: Plan) -> String {
-    let (started, over_http) = (Instant::now(), Arc::<Mutex<Arrivals>>::default());
-    let arrivals = over_http.clone();
-    let endpoint = Endpoint::with_status(move |call| {
-        arrivals.lock().unwrap().push((call.key().into(), number_in(&call.body)));
-        200
-    })
-    .await;
-    let mut world = schedule::World::start(&endpoint).await;
+    let started = Instant::now();
+    let mut world = World::start().await;
     let pace = Arc::<Pace>::default();
-    let writers: Vec<_> = (0..WRITERS)
-        .map(|n| tokio::spawn(writer::write(world.url.clone(), world.topic.clone(), plan.seed, n, pace.clone())))
-        .collect();
+    let write = |n| writer::write(world.url.clone(), world.topics.subscribe(), plan.seed, n, pace.clone());
+    let writers: Vec<_> = (0..WRITERS).map(write).map(tokio::spawn).collect();
+    let operator = operator::Operator::start(world.url.clone(), world.receiver.mended.clone());
 
-    let mut faults = schedule::Schedule::new(plan.seed);
-    for n in 1..=plan.faults {
-        pace.allowed.store(plan.entries * n / plan.faults, SeqCst);
-        let fault = faults.strike(&mut world).await;
-        eprintln!("fault {n} of {}: {fault}; {} entries so far", plan.faults, pace.committed.load(SeqCst));
-    }
-    world.mend();
-    while pace.committed.load(SeqCst) < plan.entries {
+    let mut schedule = Schedule::new(plan.seed, &world);
+    while schedule.struck() < plan.faults || pace.committed.load(SeqCst) < plan.entries {
         assert!(!writers.iter().any(|writer| writer.is_finished()), "a writer failed");
-        pause(100).await;
+        pace.allowed.store(plan.entries.min(plan.entries * (schedule.struck() + 1) / plan.faults), SeqCst);
+        let fault = schedule.strike(&mut world).await;
+        eprintln!("fault {}: {fault:?}; {} entries so far", schedule.struck(), pace.committed.load(SeqCst));
     }
     pace.finished.store(true, SeqCst);
     let committed: Vec<u64> = futures_util::future::try_join_all(writers).await.unwrap().concat();
+    let unsettled = strike_until_drained(&mut schedule, &mut world).await;
+    world.mend();
 
-    let db = Db::existing(&world.postgres, world.url.rsplit('/').next().unwrap()).await;
-    drain(&db).await;
-    db.expect("SELECT sum(blocked) FROM outbox.stats", "0").await;
-    let mut arrivals = std::mem::take(&mut *over_http.lock().unwrap());
-    let by_http = arrivals.len();
-    world.kafka.scan(&world.topic, |message| {
-        arrivals.push((message.key().unwrap().into(), number_in(message.payload().unwrap())))
-    });
-    let repeats = check(&arrivals, &committed);
+    let (decisions, arrivals) = (operator.stop().await, arrivals::collect(&world));
+    let repeats = arrivals::check(&arrivals, &committed, &decisions);
+    assert_eq!(unsettled, 0, "entries stayed open or blocked");
+    Session::connect(&world.url).await.expect("SELECT * FROM outbox.check()", "").await;
     format!(
-        "seed {}: {} entries committed; none lost, none uncommitted, none out of order, none blocked; {repeats} repeats among {} \
-         arrivals ({by_http} by HTTP); {} s\nfaults: {:?}",
+        "seed {}: {} entries committed; none lost, none uncommitted, none out of order, none blocked without cause\n\
+         {} reopened, {} discarded; {repeats} repeats among {} arrivals ({} by HTTP)\n{} faults in {} s: {:?}",
         plan.seed,
         committed.len(),
+        decisions.reopened.len(),
+        decisions.discarded.len(),
         arrivals.len(),
+        world.receiver.arrivals().len(),
+        schedule.struck(),
         started.elapsed().as_secs(),
-        faults.counts
+        schedule.counts
     )
 }
 
-/// Waits for as long as the backlog keeps shrinking.
-async fn drain(db: &Session) {
-    let pending = "SELECT sum(pending) FROM outbox.stats";
-    while let before @ 1.. = db.number(pending).await {
-        db.until(&format!("SELECT ({pending}) < {before}"), "t").await;
-        pause(500).await;
+/// Returns how many entries are left.
+async fn strike_until_drained(schedule: &mut Schedule, world: &mut World) -> i64 {
+    let (mut fewest, mut progress_at) = (i64::MAX, schedule.struck());
+    while fewest > 0 && schedule.struck() < progress_at + FAULTS_WITHOUT_PROGRESS {
+        let fault = schedule.strike(world).await;
+        let left = Session::connect(&world.url).await.number("SELECT sum(pending + blocked) FROM outbox.stats").await;
+        eprintln!("fault {}: {fault:?}; {left} entries left", schedule.struck());
+        if left < fewest {
+            (fewest, progress_at) = (left, schedule.struck());
+        }
     }
-}
-
-/// Returns the repeats. Also shows that the checker would have noticed, by spoiling these very arrivals.
-fn check(arrivals: &Arrivals, committed: &[u64]) -> usize {
-    let judge = |arrivals: &mut dyn Iterator<Item = &(Vec<u8>, u64)>| {
-        let mut checker = Checker::default();
-        arrivals.for_each(|(key, number)| checker.arrive(key, *number));
-        checker.judge(committed.iter().copied())
-    };
-    let repeats = judge(&mut arrivals.iter()).assert_clean();
-
-    let successor = |(key, first): &(Vec<u8>, u64)| arrivals.iter().find(|(other, n)| other == key && n > first);
-    let (first, later) = arrivals.iter().find_map(|arrival| Some((&arrival.1, successor(arrival)?))).unwrap();
-    assert_eq!(judge(&mut arrivals.iter().filter(|(_, number)| number != first)).missing, [*first]);
-    assert!(judge(&mut std::iter::once(later).chain(arrivals)).out_of_order.contains(first));
-    repeats
+    fewest
 }

@@ -1,4 +1,4 @@
-//! The servers of the fault run, and what happens to them.
+//! What happens to the servers.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -7,121 +7,118 @@ use nix::sys::signal::Signal;
 use rand::prelude::*;
 use tokio::task::block_in_place;
 
-use crate::harness::{Db, Endpoint, Kafka, KafkaOptions, Link, Postgres, Proxy, Relay, pause};
+use super::world::World;
+use crate::harness::{Link, Session, output, pause};
 
 /// Longer than the lease.
 const LONG: Duration = Duration::from_secs(3);
+const SHORT: Duration = Duration::from_millis(500);
 
-pub struct World {
-    pub url: String,
-    pub topic: String,
-    relays: Vec<(Relay, Proxy)>,
-    settings: String,
-    to_endpoint: Proxy,
-    pub kafka: Kafka,
-    pub postgres: Postgres,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    KillRelay,
+    FreezeRelay,
+    CutDatabase,
+    SilenceDatabase,
+    CutEndpoint,
+    SilenceEndpoint,
+    KillBroker,
+    CrashPostgres,
+    FailOver,
+    Repack,
+    VacuumFull,
+    Reindex,
+    NewTopic,
+    AddPartition,
+    ChangeLimit,
 }
 
-impl World {
-    pub async fn start(endpoint: &Endpoint) -> Self {
-        let (postgres, kafka) =
-            block_in_place(|| (Postgres::start(""), Kafka::start(KafkaOptions { brokers: 3, ..Default::default() })));
-        let (db, topic, to_endpoint) = (Db::on(&postgres).await, kafka.topic().await, Proxy::to(endpoint.port).await);
-        // So strict that an outage which cost attempts would block something.
-        db.sql(
-            "CREATE TABLE business (first bigint PRIMARY KEY); SELECT outbox.create_destination('hooks');
-             SELECT outbox.configure(destination, lease => '2 s', block_after_attempts => 5, retry_delay => '100 ms',
-                                     retention => '20 s') FROM outbox.destinations",
-        )
-        .await;
-        let settings = format!(
-            "database_timeout = '2s'\ndestinations.default.kafka = {{ brokers = '{}', timeout = '2s' }}\n\
-             destinations.hooks.http = {{ url = 'http://127.0.0.1:{}', timeout = '2s' }}",
-            kafka.brokers, to_endpoint.port
-        );
-        let mut world =
-            World { url: db.url.clone(), topic, relays: Vec::new(), settings, to_endpoint, kafka, postgres };
-        for _ in 0..3 {
-            let proxy = Proxy::to(world.postgres.port).await;
-            world.relays.push((world.relay(&proxy), proxy));
-        }
-        world
-    }
-
-    fn relay(&self, proxy: &Proxy) -> Relay {
-        Relay::spawn(&proxy.reroute(&self.url), &self.settings, &[])
-    }
-
-    fn restore(&self, fault: &str, relay: usize) {
-        match fault {
-            "freeze a relay" => self.relays[relay].0.signal(Signal::SIGCONT),
-            "cut the database" | "silence the database" => self.relays[relay].1.set(Link::Up),
-            _ => self.to_endpoint.set(Link::Up),
-        }
-    }
-
-    pub fn mend(&mut self) {
-        self.to_endpoint.set(Link::Up);
-        for (relay, proxy) in &mut self.relays {
-            assert!(relay.status().is_none(), "a relay ended by itself");
-            relay.signal(Signal::SIGCONT);
-            proxy.set(Link::Up);
-        }
-        block_in_place(|| self.kafka.revive());
-    }
-}
+use Fault::*;
 
 /// Deals the faults like cards, so that even a short run meets every kind.
 pub struct Schedule {
     random: StdRng,
-    deck: Vec<&'static str>,
-    /// Faults that go on while the next ones strike.
-    lasting: Vec<(Instant, &'static str, usize)>,
-    pub counts: BTreeMap<&'static str, usize>,
+    cards: Vec<Fault>,
+    deck: Vec<Fault>,
+    /// Faults that go on while the next ones strike, with the relay or broker that each has hit.
+    lasting: Vec<(Instant, Fault, usize)>,
+    pub counts: BTreeMap<Fault, usize>,
 }
 
 impl Schedule {
-    pub fn new(seed: u64) -> Self {
-        Schedule { random: StdRng::seed_from_u64(seed), deck: Vec::new(), lasting: Vec::new(), counts: BTreeMap::new() }
+    pub fn new(seed: u64, world: &World) -> Self {
+        let mut cards = [KillRelay, FreezeRelay, CutDatabase, SilenceDatabase].repeat(3);
+        cards.extend([CutEndpoint, SilenceEndpoint, KillBroker, CrashPostgres, FailOver, VacuumFull, Reindex]);
+        cards.extend([NewTopic, AddPartition, ChangeLimit, ChangeLimit]);
+        // Debian's server has it, and conda-forge's does not. The summary lists what was dealt.
+        cards.extend(world.postgres.installation.has_extension("pg_repack").then_some(Repack));
+        let random = StdRng::seed_from_u64(seed);
+        Schedule { random, cards, deck: Vec::new(), lasting: Vec::new(), counts: BTreeMap::new() }
     }
 
-    pub async fn strike(&mut self, world: &mut World) -> &'static str {
+    pub fn struck(&self) -> usize {
+        self.counts.values().sum()
+    }
+
+    pub async fn strike(&mut self, world: &mut World) -> Fault {
         if self.deck.is_empty() {
-            self.deck = vec!["crash PostgreSQL", "kill a broker", "cut the endpoint", "silence the endpoint"];
-            self.deck.extend(["kill a relay", "freeze a relay", "cut the database", "silence the database"].repeat(3));
+            self.deck = self.cards.clone();
             self.deck.shuffle(&mut self.random);
         }
         let (fault, n) = (self.deck.pop().unwrap(), self.random.random_range(0..3));
         *self.counts.entry(fault).or_default() += 1;
-        match fault {
-            "crash PostgreSQL" => block_in_place(|| world.postgres.restart()),
-            "kill a broker" => {
-                // The one before is back by now, so no acknowledged record is ever down to one copy.
-                block_in_place(|| world.kafka.revive());
-                world.kafka.kill(n);
-                self.lasting.push((Instant::now() + LONG, fault, n));
-            }
-            "kill a relay" => {
-                assert!(world.relays[n].0.status().is_none(), "a relay ended by itself");
-                world.relays[n].0 = world.relay(&world.relays[n].1);
-            }
-            _ => {
-                let link = if fault.starts_with("cut") { Link::Cut } else { Link::Silent };
-                match fault {
-                    "freeze a relay" => world.relays[n].0.signal(Signal::SIGSTOP),
-                    "cut the database" | "silence the database" => world.relays[n].1.set(link),
-                    _ => world.to_endpoint.set(link),
-                }
-                self.lasting.push((Instant::now() + if link == Link::Cut { LONG / 6 } else { LONG }, fault, n));
-            }
-        }
+        begin(fault, n, world).await;
+        let duration = if [CutDatabase, CutEndpoint].contains(&fault) { SHORT } else { LONG };
+        self.lasting.push((Instant::now() + duration, fault, n));
         pause(self.random.random_range(500..1300)).await;
         for (_, fault, n) in self.lasting.extract_if(.., |(until, ..)| *until < Instant::now()) {
-            match fault {
-                "kill a broker" => world.kafka.launch(),
-                _ => world.restore(fault, n),
-            }
+            end(fault, n, world);
         }
         fault
+    }
+}
+
+async fn begin(fault: Fault, n: usize, world: &mut World) {
+    if [KillBroker, NewTopic, AddPartition, ChangeLimit].contains(&fault) {
+        // New partitions need three brokers, and no acknowledged record is ever down to one copy.
+        block_in_place(|| world.kafka.revive());
+    }
+    match fault {
+        KillRelay => world.replace_relay(n),
+        FreezeRelay => world.relays[n].0.signal(Signal::SIGSTOP),
+        CutDatabase => world.relays[n].1.set(Link::Cut),
+        SilenceDatabase => world.relays[n].1.set(Link::Silent),
+        CutEndpoint => world.to_endpoint.set(Link::Cut),
+        SilenceEndpoint => world.to_endpoint.set(Link::Silent),
+        KillBroker => world.kafka.kill(n),
+        CrashPostgres => block_in_place(|| world.postgres.restart()),
+        FailOver => world.postgres.fail_over().await,
+        Repack => {
+            let mut repack = world.postgres.installation.command("pg_repack");
+            let (port, database) = (world.postgres.port.to_string(), world.url.rsplit('/').next().unwrap());
+            block_in_place(|| output(repack.args(["--schema", "outbox", "-h", "127.0.0.1", "-p", &port, database])));
+        }
+        VacuumFull => on_each_table("VACUUM FULL", world).await,
+        Reindex => on_each_table(if n == 0 { "REINDEX TABLE" } else { "REINDEX TABLE CONCURRENTLY" }, world).await,
+        NewTopic => world.add_topic().await,
+        AddPartition => world.add_partition().await,
+        ChangeLimit => world.change_limit().await,
+    }
+}
+
+fn end(fault: Fault, n: usize, world: &mut World) {
+    match fault {
+        FreezeRelay => world.relays[n].0.signal(Signal::SIGCONT),
+        CutDatabase | SilenceDatabase => world.relays[n].1.set(Link::Up),
+        CutEndpoint | SilenceEndpoint => world.to_endpoint.set(Link::Up),
+        KillBroker => world.kafka.launch(),
+        _ => {}
+    }
+}
+
+async fn on_each_table(command: &str, world: &World) {
+    let administrator = Session::connect(&world.url).await;
+    for table in administrator.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'outbox'").await.split(' ') {
+        administrator.sql(&format!("{command} outbox.{table}")).await;
     }
 }

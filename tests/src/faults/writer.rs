@@ -1,42 +1,76 @@
 //! A writer that keeps its own ledger of what committed.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use rand::prelude::*;
+use tokio::sync::watch;
 
+use super::world::{HIGH_LIMIT, LOW_LIMIT};
 use super::{Pace, WRITERS};
 use crate::harness::{Session, pause};
 
-async fn connect(url: &str) -> Session {
-    for _ in 0..1000 {
-        match Session::try_connect(url).await {
-            Ok(session) => return session,
-            Err(_) => pause(100).await,
-        }
-    }
-    panic!("PostgreSQL did not come back")
+// The types of entries that a destination refuses.
+/// For ever.
+pub const HOPELESS: &str = "hopeless";
+/// Until an operator has mended the receiver, or the topic's limit is high.
+pub const MENDABLE: &str = "mendable";
+/// At the first attempt.
+pub const FLAKY: &str = "flaky";
+
+/// The rows of one transaction, as `(n, destination, key, type, size)`.
+fn entries(random: &mut StdRng, numbers: Range<u64>) -> String {
+    let policy = *["pass", "hold"].choose(random).unwrap();
+    let is_hot_run = random.random_bool(0.06);
+    // In a run: three that fit the topic only one at a time.
+    let first_large = numbers.start + if is_hot_run && random.random_bool(0.25) { 1 } else { 1000 };
+    let row = |n: u64| {
+        let sink = if !is_hot_run && n.is_multiple_of(20) { "http" } else { "kafka" };
+        let (kind, size) = match (sink, random.random_range(0..10_000)) {
+            ("http", 0..30) => (HOPELESS, 0),
+            ("http", 30..100) => (MENDABLE, 0),
+            ("http", 100..300) => (FLAKY, 0),
+            ("kafka", 0) => (HOPELESS, HIGH_LIMIT + 1000),
+            ("kafka", 1) => (MENDABLE, LOW_LIMIT + 1000),
+            _ if (first_large..first_large + 2).contains(&n) => ("", LOW_LIMIT - 1000),
+            _ if n == first_large + 2 => ("", LOW_LIMIT * 2 / 5),
+            _ => ("", 0),
+        };
+        let key = if is_hot_run { 0 } else { n % 199 };
+        format!("({n}, '{sink}_{policy}', {key}, '{kind}', {size})")
+    };
+    numbers.map(row).collect::<Vec<_>>().join(", ")
 }
 
 /// Each writer has keys of its own and counts upwards, so a key's numbers commit in order.
-pub async fn write(url: String, topic: String, seed: u64, writer: u64, pace: Arc<Pace>) -> Vec<u64> {
+pub async fn write(
+    url: String,
+    topics: watch::Receiver<Vec<String>>,
+    seed: u64,
+    writer: u64,
+    pace: Arc<Pace>,
+) -> Vec<u64> {
     let mut random = StdRng::seed_from_u64(seed * WRITERS + writer);
-    let (mut session, mut ledger, mut next) = (connect(&url).await, Vec::new(), (writer + 1) * 1_000_000_000);
+    let (mut session, mut ledger, mut next) =
+        (Session::reconnect(&url).await, Vec::new(), (writer + 1) * 1_000_000_000);
     while !pace.finished.load(SeqCst) {
-        pause(random.random_range(0..60)).await;
         if pace.committed.load(SeqCst) >= pace.allowed.load(SeqCst) {
+            pause(20).await;
             continue;
         }
+        pause(random.random_range(0..60)).await;
         let numbers = next..next + random.random_range(1..100);
         next = numbers.end;
-        // One in twenty goes by HTTP, and a third of the rest on one hot key.
         let enqueue = format!(
             "BEGIN; INSERT INTO business VALUES ({first});
-             SELECT count(outbox.enqueue('{topic}', to_jsonb(n), destination => to_, idempotency_key => CASE WHEN n % 7 = 0 THEN n::text END,
-                 key => concat_ws('-', to_, {writer}, CASE WHEN to_ = 'default' AND n % 3 = 0 THEN 0 ELSE n % 199 END)))
-             FROM (SELECT n, CASE n % 20 WHEN 0 THEN 'hooks' ELSE 'default' END AS to_ FROM generate_series({first}::bigint, {}) n ORDER BY n) n",
-            numbers.end - 1,
+             SELECT count(outbox.enqueue_bytes('{topic}', rpad(n::text, greatest(size, 10))::bytea, destination => to_,
+                 key => concat_ws('-', to_, {writer}, key), type => nullif(type, ''),
+                 idempotency_key => CASE WHEN n % 7 = 0 THEN n::text END))
+             FROM (VALUES {rows}) entry (n, to_, key, type, size)",
             first = numbers.start,
+            topic = topics.borrow().last().unwrap(),
+            rows = entries(&mut random, numbers.clone()),
         );
         let (commit, linger) = (random.random_bool(0.9), if random.random_bool(0.02) { 700 } else { 0 });
         let attempt = async {
@@ -47,15 +81,11 @@ pub async fn write(url: String, topic: String, seed: u64, writer: u64, pace: Arc
         let mut committed = attempt.await.map(|_| commit);
         // After a crash, the writer's own row says how its transaction ended.
         while let Err(error) = committed {
-            assert!(
-                error.starts_with("57P") || !error.starts_with(|c: char| c.is_ascii_digit() || c == 'X'),
-                "{error}"
-            );
-            session = connect(&url).await;
-            committed = session
-                .attempt(&format!("SELECT count(*) FROM business WHERE first = {}", numbers.start))
-                .await
-                .map(|count| count == "1");
+            let has_sqlstate = error.starts_with(|c: char| c.is_ascii_digit() || c == 'X');
+            assert!(error.starts_with("57P") || !has_sqlstate, "{error}");
+            session = Session::reconnect(&url).await;
+            let own_row = format!("SELECT count(*) FROM business WHERE first = {}", numbers.start);
+            committed = session.attempt(&own_row).await.map(|count| count == "1");
         }
         if committed == Ok(true) {
             pace.committed.fetch_add(numbers.clone().count(), SeqCst);

@@ -27,6 +27,17 @@ impl Session {
         Self::try_connect(url).await.unwrap()
     }
 
+    /// Waits for a server that is restarting.
+    pub async fn reconnect(url: &str) -> Self {
+        for _ in 0..1000 {
+            match Self::try_connect(url).await {
+                Ok(session) => return session,
+                Err(_) => super::pause(100).await,
+            }
+        }
+        panic!("PostgreSQL did not come back")
+    }
+
     pub async fn try_connect(url: &str) -> Result<Self, tokio_postgres::Error> {
         let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
         tokio::spawn(connection);

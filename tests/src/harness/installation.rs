@@ -72,6 +72,10 @@ impl Installation {
         output(Command::new("install").args(["--compare", "-m", "644"]).arg(script).arg(&self.extension_folder));
     }
 
+    pub fn has_extension(&self, name: &str) -> bool {
+        self.extension_folder.join(format!("{name}.control")).exists()
+    }
+
     pub fn bin(&self) -> &Path {
         &self.bin
     }

@@ -7,7 +7,9 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
-use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication,
+};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::{BorrowedMessage, Headers};
@@ -181,6 +183,14 @@ impl Kafka {
             ends(&consumer, name).is_some_and(|ends| ends.len() == partitions as usize)
         })
         .await;
+    }
+
+    /// Replaces all of the topic's own settings.
+    pub async fn configure_topic(&self, name: &str, settings: &[(&str, &str)]) {
+        let admin: AdminClient<DefaultClientContext> = self.config().create().unwrap();
+        let change =
+            AlterConfig { specifier: ResourceSpecifier::Topic(name), entries: settings.iter().copied().collect() };
+        admin.alter_configs([&change], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
     }
 
     pub async fn add_partitions(&self, name: &str, in_all: usize) {

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use nix::sys::signal::Signal;
 
 use super::installation::server_user;
-use super::{Build, Installation, Process, free_port, output, scratch};
+use super::{Build, Installation, Process, Session, free_port, output, scratch};
 
 pub struct Postgres {
     pub installation: Arc<Installation>,
@@ -81,6 +81,28 @@ impl Postgres {
         output(backup.args(["-R", "--no-sync", "-c", "fast", "-d", &self.url("postgres"), "-D"]).arg(standby.data()));
         standby.restart();
         standby
+    }
+
+    /// Crashes, and a standby that has every commit takes over at the same address.
+    pub async fn fail_over(&mut self) {
+        let mut standby = tokio::task::block_in_place(|| self.standby());
+        let primary = Session::connect(&self.url("postgres")).await;
+        primary.sql("ALTER SYSTEM SET synchronous_standby_names = '*'").await;
+        primary.sql("SELECT pg_reload_conf()").await;
+        primary.until("SELECT sync_state FROM pg_stat_replication", "sync").await;
+        // Each backend takes the setting up with its next statement.
+        super::pause(1000).await;
+        let written = primary.sql("SELECT pg_current_wal_flush_lsn()").await;
+        primary.until(&format!("SELECT flush_lsn >= '{written}' FROM pg_stat_replication"), "t").await;
+        tokio::task::block_in_place(|| {
+            self.crash();
+            output(self.installation.command("pg_ctl").args(["promote", "-D"]).arg(standby.data()));
+            standby.shut_down();
+            std::fs::remove_dir_all(self.data()).unwrap();
+            standby.port = self.port;
+            standby.restart();
+        });
+        *self = standby;
     }
 
     pub fn data(&self) -> PathBuf {

@@ -1,0 +1,77 @@
+//! The person on call: discards what can never arrive, reopens the rest, and keeps a ledger of both.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::{Arc, Mutex};
+
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use super::writer::{HOPELESS, MENDABLE};
+use crate::checker::number_in;
+use crate::harness::{Session, pause};
+
+/// By the messages' numbers. Each is noted before it is asked for, since a crash can hide the answer.
+#[derive(Default)]
+pub struct Decisions {
+    pub discarded: HashSet<u64>,
+    pub reopened: HashSet<u64>,
+    /// Those that were blocked under `pass`.
+    pub passed: HashSet<u64>,
+    /// Why entries were blocked that no destination refuses.
+    pub unexpected: BTreeSet<String>,
+}
+
+pub struct Operator {
+    task: JoinHandle<Decisions>,
+    stopping: CancellationToken,
+}
+
+impl Operator {
+    pub fn start(url: String, mended: Arc<Mutex<HashSet<u64>>>) -> Self {
+        let stopping = CancellationToken::new();
+        let stop = stopping.clone();
+        let task = tokio::spawn(async move {
+            let mut decisions = Decisions::default();
+            while !stop.is_cancelled() {
+                // What a crash or a deadlock interrupts is still blocked in the next round.
+                _ = decisions.round(&Session::reconnect(&url).await, &mended).await;
+                pause(700).await;
+            }
+            decisions
+        });
+        Operator { task, stopping }
+    }
+
+    pub async fn stop(self) -> Decisions {
+        self.stopping.cancel();
+        self.task.await.unwrap()
+    }
+}
+
+impl Decisions {
+    async fn round(&mut self, session: &Session, mended: &Mutex<HashSet<u64>>) -> anyhow::Result<()> {
+        let blocked = "SELECT id, substr(e.payload_bytes, 1, 20), b.type, on_blocked, b.last_failure
+                       FROM outbox.blocked b JOIN outbox.destinations USING (destination) JOIN outbox.entries e USING (id)";
+        let (mut discard, mut reopen) = (Vec::<i64>::new(), Vec::<i64>::new());
+        for row in session.client.query(blocked, &[]).await? {
+            let (number, kind) = (number_in(row.get(1)), row.get::<_, Option<&str>>(2));
+            if kind == Some(HOPELESS) {
+                self.discarded.insert(number);
+                discard.push(row.get(0));
+                continue;
+            }
+            if kind != Some(MENDABLE) {
+                self.unexpected.insert(row.get(4));
+            }
+            if row.get::<_, &str>(3) == "pass" {
+                self.passed.insert(number);
+            }
+            mended.lock().unwrap().insert(number);
+            self.reopened.insert(number);
+            reopen.push(row.get(0));
+        }
+        session.client.execute("SELECT outbox.discard($1, 'hopeless')", &[&discard]).await?;
+        session.client.execute("SELECT outbox.reopen($1, 'mended', force => true)", &[&reopen]).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+//! The servers of the fault run.
+
+use nix::sys::signal::Signal;
+use tokio::sync::watch;
+use tokio::task::block_in_place;
+
+use super::arrivals::Receiver;
+use crate::harness::{Db, Kafka, KafkaOptions, Link, Postgres, Proxy, Relay, unique};
+
+/// The two values of `max.message.bytes` that the topics swing between.
+pub const LOW_LIMIT: usize = 500_000;
+pub const HIGH_LIMIT: usize = 700_000;
+
+pub struct World {
+    pub url: String,
+    /// The writers use the last.
+    pub topics: watch::Sender<Vec<String>>,
+    limit: usize,
+    partitions: usize,
+    pub relays: Vec<(Relay, Proxy)>,
+    settings: String,
+    pub receiver: Receiver,
+    pub to_endpoint: Proxy,
+    pub kafka: Kafka,
+    pub postgres: Postgres,
+}
+
+impl World {
+    pub async fn start() -> Self {
+        let (postgres, kafka) =
+            block_in_place(|| (Postgres::start(""), Kafka::start(KafkaOptions { brokers: 3, ..Default::default() })));
+        let (db, receiver) = (Db::on(&postgres).await, Receiver::start().await);
+        let to_endpoint = Proxy::to(receiver.endpoint.port).await;
+        db.sql("CREATE TABLE business (first bigint PRIMARY KEY)").await;
+        if postgres.installation.has_extension("pg_repack") {
+            db.sql("CREATE EXTENSION pg_repack").await;
+        }
+        let mut settings = String::from("database_timeout = '2s'\n");
+        let sinks = [
+            ("kafka", format!("brokers = '{}'", kafka.brokers)),
+            ("http", format!("url = 'http://127.0.0.1:{}'", to_endpoint.port)),
+        ];
+        for ((sink, address), policy) in sinks.iter().flat_map(|sink| [(sink, "pass"), (sink, "hold")]) {
+            settings += &format!("destinations.{sink}_{policy}.{sink} = {{ {address}, timeout = '2s' }}\n");
+            // So strict that an outage which cost attempts would block something.
+            db.sql(&format!(
+                "SELECT outbox.create_destination('{sink}_{policy}');
+                 SELECT outbox.configure('{sink}_{policy}', on_blocked => '{policy}', lease => '2 s',
+                     block_after_attempts => 5, retry_delay => '100 ms', retention => '20 s')"
+            ))
+            .await;
+        }
+        let mut world = World {
+            url: db.url.clone(),
+            topics: watch::Sender::default(),
+            limit: LOW_LIMIT,
+            partitions: 0,
+            relays: Vec::new(),
+            settings,
+            receiver,
+            to_endpoint,
+            kafka,
+            postgres,
+        };
+        world.add_topic().await;
+        for _ in 0..3 {
+            let proxy = Proxy::to(world.postgres.port).await;
+            world.relays.push((world.relay(&proxy), proxy));
+        }
+        world
+    }
+
+    fn relay(&self, proxy: &Proxy) -> Relay {
+        Relay::spawn(&proxy.reroute(&self.url), &self.settings, &[])
+    }
+
+    pub fn replace_relay(&mut self, n: usize) {
+        assert!(self.relays[n].0.status().is_none(), "a relay ended by itself");
+        self.relays[n].0 = self.relay(&self.relays[n].1);
+    }
+
+    /// The brokers know no producer on it.
+    pub async fn add_topic(&mut self) {
+        let (name, limit) = (unique("topic"), self.limit.to_string());
+        self.partitions = 3;
+        self.kafka.create_topic(&name, self.partitions as i32, &topic_settings(&limit)).await;
+        self.topics.send_modify(|topics| topics.push(name));
+    }
+
+    pub async fn add_partition(&mut self) {
+        self.partitions += 1;
+        let topic = self.topics.borrow().last().unwrap().clone();
+        self.kafka.add_partitions(&topic, self.partitions).await;
+    }
+
+    pub async fn change_limit(&mut self) {
+        self.limit = if self.limit == LOW_LIMIT { HIGH_LIMIT } else { LOW_LIMIT };
+        let topics = self.topics.borrow().clone();
+        for topic in topics {
+            self.kafka.configure_topic(&topic, &topic_settings(&self.limit.to_string())).await;
+        }
+    }
+
+    pub fn mend(&mut self) {
+        self.to_endpoint.set(Link::Up);
+        for (relay, proxy) in &mut self.relays {
+            assert!(relay.status().is_none(), "a relay ended by itself");
+            relay.signal(Signal::SIGCONT);
+            proxy.set(Link::Up);
+        }
+        block_in_place(|| self.kafka.revive());
+    }
+}
+
+fn topic_settings(limit: &str) -> [(&str, &str); 2] {
+    [("max.message.bytes", limit), ("message.timestamp.type", "LogAppendTime")]
+}
