@@ -12,7 +12,12 @@ use crate::server::call::Call;
 use crate::server::table::IfBusy;
 use crate::server::value::{NULL, Value};
 use crate::server::{hooks, locks, session, shared};
-use crate::{claim, destination, digest, enqueue, ids, ready, wait};
+use crate::{claim, destination, digest, enqueue, exchange, ids, ready, wait};
+
+const DEFAULT_ENTRIES: i32 = 100;
+const DEFAULT_BYTES: i32 = 16 << 20;
+/// A value ends at 1 GB, and keys and topics come on top of this.
+const MOST_PACKED_BYTES: i32 = 256 << 20;
 
 macro_rules! export {
     ($($symbol:ident, $info:ident => $function:ident;)*) => {$(
@@ -41,6 +46,7 @@ export! {
     outbox_enqueue_bytes, pg_finfo_outbox_enqueue_bytes => enqueue_bytes;
     outbox_claim, pg_finfo_outbox_claim => claim;
     outbox_probe, pg_finfo_outbox_probe => probe;
+    outbox_exchange, pg_finfo_outbox_exchange => exchange;
     outbox_wait, pg_finfo_outbox_wait => wait;
     outbox_last_polled, pg_finfo_outbox_last_polled => last_polled;
     outbox_admit, pg_finfo_outbox_admit => admit;
@@ -98,13 +104,31 @@ fn lease_entries<'a>(call: &'a Call, arguments: [Value<'a>; 5], end: End) -> Val
     let request = claim::Request {
         end,
         destination: destination.text().unwrap_or(destination::DEFAULT),
-        max_entries: max_entries.int().unwrap_or(100),
+        max_entries: max_entries.int().unwrap_or(DEFAULT_ENTRIES),
         lease_micros: lease.micros(),
         worker: worker.text(),
-        max_bytes: max_bytes.int().unwrap_or(16 << 20),
+        max_bytes: max_bytes.int().unwrap_or(DEFAULT_BYTES),
     };
-    claim::claim(&request, call.rows());
+    claim::claim(&request, &mut call.rows());
     NULL
+}
+
+fn exchange(call: &Call) -> Value<'_> {
+    let [destination, finished, max_entries, max_bytes, worker, max_keys, patience, timeout] = call.arguments();
+    let request = exchange::Exchange {
+        finished: finished.uuids().into_iter().flatten().flatten().collect(),
+        claim: claim::Request {
+            end: max_keys.int().map_or(End::Oldest, |max_keys| End::Newest { max_keys }),
+            destination: destination.text().unwrap_or(destination::DEFAULT),
+            max_entries: max_entries.int().unwrap_or(DEFAULT_ENTRIES),
+            lease_micros: None,
+            worker: worker.text(),
+            max_bytes: max_bytes.int().unwrap_or(DEFAULT_BYTES).min(MOST_PACKED_BYTES),
+        },
+        patience_micros: patience.micros().unwrap_or(0),
+        timeout_micros: timeout.micros(),
+    };
+    exchange::exchange(&request).as_slice().into()
 }
 
 fn wait(call: &Call) -> Value<'_> {

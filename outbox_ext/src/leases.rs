@@ -16,7 +16,9 @@ pub const TABLE: &std::ffi::CStr = c"_lease";
 
 const LEASE_NO: usize = 0;
 const EXPIRES_AT: usize = 1;
+pub const DESTINATION_ID: usize = 2;
 const LEASE_ID: usize = 3;
+pub const IDS: usize = 6;
 const LANES: usize = 7;
 
 const BY_NUMBER: Route = Route { index: c"_lease_order", position: |row| row.number(LEASE_NO), to_value: Value::from };

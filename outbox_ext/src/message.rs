@@ -1,7 +1,6 @@
 //! `_message`: what the application said, written once.
 
 use crate::enqueue::{Entry, Payload};
-use crate::server::call::Rows;
 use crate::server::scan::{Bound, Row, Scan, Sight};
 use crate::server::table::Table;
 use crate::server::value::{NULL, Time, Value};
@@ -88,33 +87,42 @@ impl<'t> Messages<'t> {
     }
 }
 
-impl Message<'_> {
+impl<'s> Message<'s> {
     /// What counts towards a claim's `max_bytes`.
     pub fn size(&self) -> usize {
         self.row.get(BODY).size() + self.row.get(HEADERS).size()
     }
 
-    /// Adds it to the result of `outbox.claim`.
-    pub fn hand_out(&self, result: &mut Rows, lease_id: Value, attempt: i32) {
+    pub fn columns(&self) -> Columns<'s> {
         let column = |column| self.row.get(column);
-        let content_type = match column(CONTENT_TYPE) {
-            given if !given.is_null() => given,
-            _ if column(BODY).is_null() => NULL,
-            _ => self.json,
-        };
-        result.push([
-            lease_id,
-            column(ID),
-            column(MESSAGE_ID),
-            column(TOPIC),
-            column(KEY),
-            column(TYPE),
-            column(SEQUENCE_NO),
-            column(HEADERS),
-            column(BODY),
-            content_type,
-            attempt.into(),
-            column(CREATED_AT),
-        ]);
+        let body = column(BODY);
+        Columns {
+            message_id: column(MESSAGE_ID),
+            topic: column(TOPIC),
+            key: column(KEY),
+            kind: column(TYPE),
+            sequence_no: column(SEQUENCE_NO),
+            headers: column(HEADERS),
+            body,
+            content_type: match column(CONTENT_TYPE) {
+                given if !given.is_null() => given,
+                _ if body.is_null() => NULL,
+                _ => self.json,
+            },
+            created_at: column(CREATED_AT),
+        }
     }
+}
+
+/// What a worker gets of a message.
+pub struct Columns<'s> {
+    pub message_id: Value<'s>,
+    pub topic: Value<'s>,
+    pub key: Value<'s>,
+    pub kind: Value<'s>,
+    pub sequence_no: Value<'s>,
+    pub headers: Value<'s>,
+    pub body: Value<'s>,
+    pub content_type: Value<'s>,
+    pub created_at: Value<'s>,
 }

@@ -37,6 +37,24 @@ pub fn wait(names: &[String], timeout_micros: i64) -> Vec<String> {
     }
 }
 
+/// Sleeps until a commit on the destination, unless something already waits, even behind a lease.
+pub fn doze(destination: &Destination, micros: i64) {
+    let listener = Listener::new([destination.id].into_iter());
+    let until = session::now().plus(micros);
+    let until = {
+        let (ready, lanes) = (Table::read(ready::TABLE), Lanes::read(destination.id));
+        let snapshot = Snapshot::take();
+        let mut mark = Bookmark::load(destination.id);
+        let (due, next_due) = lanes.due(&snapshot, &mut mark.due, 1, |_| true);
+        let mut scan = ReadyScan::new(&ready, &snapshot, destination.id, mark.ready, until);
+        if !due.is_empty() || scan.next().is_some() {
+            return;
+        }
+        until.min(next_due)
+    };
+    listener.sleep(until);
+}
+
 /// `Time::MIN` if a claim has something to do now; otherwise the next time worth a look.
 ///
 /// This must say "now" only when a claim can change something, or the pair would spin.

@@ -6,8 +6,9 @@ CREATE FUNCTION outbox.settle(
     ids bigint[] DEFAULT NULL,
     outcomes text[] DEFAULT NULL,
     reasons text[] DEFAULT NULL,
-    delays interval[] DEFAULT NULL
-) RETURNS TABLE (remaining bigint[], blocked int, paused boolean)
+    delays interval[] DEFAULT NULL,
+    renew boolean DEFAULT false
+) RETURNS TABLE (remaining bigint[], blocked int, paused boolean, expires_in interval)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM outbox._require('lease_id', lease_id);
@@ -18,7 +19,11 @@ BEGIN
     IF ids <> '{}' THEN
         blocked := outbox._set_back_each(outbox._lock_lease(lease_id), ids, outcomes, reasons, delays);
     END IF;
-    SELECT l.ids, d.paused INTO remaining, paused
+    IF renew THEN
+        PERFORM outbox.extend(lease_id);
+    END IF;
+    SELECT l.ids, d.paused, greatest(l.expires_at, clock_timestamp()) - clock_timestamp()
+    INTO remaining, paused, expires_in
     FROM outbox._lease l JOIN outbox._settings d ON d.id = l.destination_id
     WHERE l.lease_id = settle.lease_id;
     remaining := coalesce(remaining, '{}');

@@ -20,6 +20,7 @@ mod extension {
     mod atomic;
     mod dedup;
     mod destinations;
+    mod exchange;
     mod fairness;
     mod independence;
     mod leases;

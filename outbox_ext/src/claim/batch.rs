@@ -1,10 +1,10 @@
 //! The entries of one claim, within its limits.
 
 use super::Request;
+use super::output::{Output, Taken};
 use super::quota::{Candidate, Quota};
 use crate::lane::History;
 use crate::message::Messages;
-use crate::server::call::Rows;
 use crate::server::value::Value;
 
 /// An entry whose lease has expired this often may be what kills its workers.
@@ -13,7 +13,7 @@ const EXPIRIES_BEFORE_ALONE: i32 = 2;
 pub struct Batch<'t> {
     lease_id: Value<'static>,
     messages: Messages<'t>,
-    result: Rows,
+    output: &'t mut dyn Output,
     entries_left: usize,
     bytes_left: usize,
     pub quota: Quota,
@@ -33,11 +33,11 @@ pub enum Offer {
 }
 
 impl<'t> Batch<'t> {
-    pub fn new(request: &Request, lease_id: [u8; 16], messages: Messages<'t>, result: Rows) -> Self {
+    pub fn new(request: &Request, lease_id: [u8; 16], messages: Messages<'t>, output: &'t mut dyn Output) -> Self {
         Batch {
             lease_id: lease_id.into(),
             messages,
-            result,
+            output,
             entries_left: request.max_entries as usize,
             bytes_left: request.max_bytes as usize,
             quota: Quota::new(request),
@@ -75,7 +75,8 @@ impl<'t> Batch<'t> {
         if !seize() {
             return Offer::Missed;
         }
-        message.hand_out(&mut self.result, self.lease_id, history.attempts.saturating_add(1));
+        let attempt = history.attempts.saturating_add(1);
+        self.output.push(&Taken { lease_id: self.lease_id, id, lane, attempt, message });
         self.entries_left = if entry.alone { 0 } else { self.entries_left - 1 };
         self.bytes_left = self.bytes_left.saturating_sub(entry.size);
         self.ids.push(id);

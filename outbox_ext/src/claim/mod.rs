@@ -3,6 +3,7 @@
 mod batch;
 mod newest;
 mod oldest;
+mod output;
 mod pick;
 mod queue;
 mod quota;
@@ -16,13 +17,13 @@ use crate::lane::Lanes;
 use crate::leases::{self, Leases};
 use crate::message::Messages;
 use crate::ready;
-use crate::server::call::Rows;
 use crate::server::locks::ClaimTurn;
 use crate::server::session::{self, Snapshot};
 use crate::server::shared;
 use crate::server::table::Table;
 use crate::server::value::Time;
 use batch::Batch;
+pub use output::{Output, Taken};
 use queue::Queue;
 
 const MOST_ENTRIES: i32 = 1_000_000;
@@ -71,14 +72,19 @@ pub fn scan_deadline() -> Time {
         .plus(session::statement_timeout_micros().map_or(LONGEST_SCAN, |timeout| LONGEST_SCAN.min(timeout / 3)))
 }
 
-pub fn claim(request: &Request, result: Rows) {
+pub struct Lease {
+    pub id: [u8; 16],
+    pub micros: i64,
+}
+
+pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
     session::require_worker_transaction();
     request.check();
     let deadline = scan_deadline();
     let destination = Destination::read(request.destination);
     shared::note_poll(destination.id);
     if destination.paused {
-        return;
+        return None;
     }
     let messages = Messages::table();
     let lease_table = Table::write(leases::TABLE);
@@ -111,18 +117,21 @@ pub fn claim(request: &Request, result: Rows) {
         deadline,
     };
     let lease_id = uuid::Uuid::now_v7().into_bytes();
-    let mut batch = Batch::new(request, lease_id, Messages::new(&messages), result);
+    let mut batch = Batch::new(request, lease_id, Messages::new(&messages), output);
     match request.end {
         End::Oldest => oldest::fill(&queue, &mut mark, &mut batch),
         End::Newest { max_keys } => newest::fill(&queue, max_keys as usize, &mut mark, &mut batch),
     }
     mark.save(destination.id);
 
-    if !batch.ids.is_empty() {
-        let expires_at = session::now().plus(request.lease_micros.unwrap_or(destination.lease_micros));
-        leases::insert(&lease_table, destination.id, lease_id, request.worker, expires_at, &batch.ids, &batch.lanes);
-    }
     if took_over || !batch.ids.is_empty() {
         shared::wake_at_end(destination.id);
     }
+    if batch.ids.is_empty() {
+        return None;
+    }
+    let micros = request.lease_micros.unwrap_or(destination.lease_micros);
+    let expires_at = session::now().plus(micros);
+    leases::insert(&lease_table, destination.id, lease_id, request.worker, expires_at, &batch.ids, &batch.lanes);
+    Some(Lease { id: lease_id, micros })
 }

@@ -63,7 +63,7 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn push<const N: usize>(&mut self, row: [Value; N]) {
+    pub fn add<const N: usize>(&mut self, row: [Value; N]) {
         let (mut datums, mut nulls) = ([Datum::from(0); N], [true; N]);
         // SAFETY: `spread` refuses a descriptor that has not N columns, and the store copies the row.
         unsafe {

@@ -14,6 +14,7 @@ pub mod marks;
 pub mod scan;
 pub mod sequence;
 pub mod session;
+pub mod settings;
 pub mod shared;
 pub mod table;
 pub mod value;

@@ -68,6 +68,16 @@ impl<'a> Value<'a> {
         self.read()
     }
 
+    /// A text's bytes, which the server has checked already.
+    pub fn text_bytes(self) -> Option<&'a [u8]> {
+        Value { datum: self.expect(pg_sys::TEXTOID), type_oid: pg_sys::BYTEAOID, ..self }.bytes()
+    }
+
+    pub fn uuids(self) -> Option<Vec<Option<[u8; 16]>>> {
+        let uuids = self.read::<Vec<Option<pgrx::Uuid>>>()?;
+        Some(uuids.into_iter().map(|uuid| uuid.map(|uuid| *uuid.as_bytes())).collect())
+    }
+
     pub fn bytes(self) -> Option<&'a [u8]> {
         self.read()
     }

@@ -105,6 +105,9 @@ async fn no_argument_crashes_the_server_or_raises_an_internal_error() {
                 &["(SELECT lease_id FROM outbox.claim(max_entries => 1))", "'00000000-0000-0000-0000-000000000000'"]
             }
             "interval[]" => &["'{1 s}'", "'{}'", "'{{-1 s},{NULL}}'"],
+            "uuid[]" => {
+                &["ARRAY(SELECT lease_id FROM outbox.claim())", "'{}'", "'{{NULL}}'", "ARRAY[gen_random_uuid()]"]
+            }
             "boolean" => &["false", "true"],
             "regclass" => &["'plain'", "0"],
             other => panic!("no values for {other}"),

@@ -124,7 +124,8 @@ async fn settle_takes_every_kind_of_outcome_and_says_what_is_left() {
         db.configure(&format!("on_blocked => '{policy}'")).await;
         db.enqueue("done blocked blocked failed failed postponed deferred skipped skipped open").await;
         let lease = db.claim("").await;
-        let settle = |arguments: &str| format!("SELECT * FROM outbox.settle({lease}, {arguments})");
+        let settle =
+            |arguments: &str| format!("SELECT remaining, blocked, paused FROM outbox.settle({lease}, {arguments})");
         for wrong in
             ["'{2}', '{ack}'", "'{2,2}', '{skip,skip}'", "'{2}', '{skip,skip}'", "'{2}', '{defer}', NULL, '{-1 s}'"]
         {
@@ -138,7 +139,8 @@ async fn settle_takes_every_kind_of_outcome_and_says_what_is_left() {
         )
         .await;
         db.claims("", &[8, 9]).await;
-        db.configure("paused => true").await;
+        db.configure("paused => true, lease => '1 hour'").await;
+        db.expect(&format!("SELECT expires_in > '59 min' FROM outbox.settle({lease}, renew => true)"), "t").await;
         db.expect(&settle(all), &expected.replace("|1|f", "|0|t")).await;
     }
 }

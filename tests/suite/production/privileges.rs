@@ -14,7 +14,7 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         ("outbox_writer", "adopt begin_request enqueue enqueue_bytes finish_request receive unadopt"),
         (
             "outbox_worker",
-            "ack block check claim defer destinations extend fail housekeep last_polled postpone probe release report_blocks settle stats wait",
+            "ack block check claim defer destinations exchange extend fail housekeep last_polled postpone probe release report_blocks settle stats wait",
         ),
         (
             "outbox_operator",

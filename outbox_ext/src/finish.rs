@@ -1,0 +1,44 @@
+//! Acknowledging a whole lease. The usual one needs only receipts; any other goes to SQL.
+
+use pgrx::Spi;
+
+use crate::leases::{self, DESTINATION_ID, IDS};
+use crate::server::scan::{Bound, Sight};
+use crate::server::table::Table;
+use crate::server::{session, shared};
+
+/// False if a busy key has kept the lease alive.
+pub fn whole_lease(lease_id: [u8; 16]) -> bool {
+    with_receipts_alone(lease_id).is_some()
+        || Spi::connect_mut(|client| {
+            let lease_id = pgrx::Uuid::from_bytes(lease_id).into();
+            client.update("SELECT outbox._finish_whole($1)", None, &[lease_id])?.first().get_one()
+        })
+        .expect("SPI failed")
+            == Some(true)
+}
+
+fn with_receipts_alone(lease_id: [u8; 16]) -> Option<()> {
+    let table = Table::write(leases::TABLE);
+    let mut scan = table.scan(c"_lease_pkey", Sight::Current, &[Bound::Equal(0)]);
+    let row = scan.seek(&[lease_id.into()]).next()?;
+    let (destination, ids, place) = (row.get(DESTINATION_ID).int()?, row.get(IDS).bigints()?, row.place());
+    let range = [(*ids.first()?).into(), (*ids.last()?).into()];
+    let has_rows_in_range = |table, index| {
+        let table = Table::read(table);
+        table.scan(index, Sight::Current, &[Bound::AtLeast(0), Bound::AtMost(0)]).seek(&range).next().is_some()
+    };
+    if has_rows_in_range(c"_state", c"_state_pkey") || has_rows_in_range(c"_held_key", c"_held_key_entry") {
+        return None;
+    }
+    // Any lock on the row, an operator's too, makes this fail.
+    table.try_delete(place).then_some(())?;
+
+    let (receipts, now) = (Table::write(c"_receipt"), session::now());
+    for bucket in ids.chunk_by(|a, b| a >> 6 == b >> 6) {
+        let mask = bucket.iter().fold(0i64, |mask, id| mask | 1 << (id & 63));
+        receipts.insert(&[(bucket[0] >> 6).into(), mask.into(), now.into(), destination.into()]);
+    }
+    shared::wake_at_end(destination);
+    Some(())
+}

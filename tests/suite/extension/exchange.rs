@@ -1,0 +1,86 @@
+//! The relay's own call: whole leases are acknowledged, and the next is packed into one value.
+
+use outbox_tests::harness::*;
+
+/// Returns whether all leases were finished, and the new one, as SQL.
+async fn exchange(db: &Session, arguments: &str) -> (bool, String) {
+    let header = db.sql(&format!("SELECT encode(substr(outbox.exchange({arguments}), 1, 17), 'hex')")).await;
+    (header.starts_with("01"), format!("'{{{}}}'", &header[2..]))
+}
+
+#[tokio::test]
+async fn an_entry_is_packed_as_documented() {
+    let db = Db::new().await;
+    let options = r#"headers => '{"a":"b"}', message_id => '000000000000000000000000000000ff'"#;
+    db.sql(&format!("SELECT outbox.enqueue_bytes('t', 'xy', content_type => 'c', {options})")).await;
+    db.sql("UPDATE outbox._message SET created_at = '2000-01-01 00:00:00.000016Z'").await;
+    let expected = [
+        "0000000000000001",
+        "ffffffffffffffff",
+        "00000001",
+        "0000000000000010",
+        "000000000000000000000000000000ff",
+        "ffffffff",
+        "0000000174",
+        "ffffffff",
+        "ffffffff",
+        "0000000163",
+        "0000000a7b2261223a202262227d",
+        "000000027879",
+    ];
+    db.expect("SELECT encode(substr(outbox.exchange(), 34), 'hex')", &expected.concat()).await;
+}
+
+#[tokio::test]
+async fn a_finished_lease_is_done_as_by_ack_and_frees_its_keys_for_the_same_call() {
+    for (idempotency_key, retried) in [("NULL", false), ("n::text", false), ("NULL", true)] {
+        let db = Db::new().await;
+        let enqueue = format!("outbox.enqueue('t', '1', 'k', idempotency_key => {idempotency_key})");
+        db.sql(&format!("SELECT {enqueue} FROM generate_series(1, 131) n")).await;
+        if retried {
+            db.sql("SELECT outbox.fail(lease_id, id, 'no', '0') FROM outbox.claim(max_entries => 1)").await;
+        }
+        let (_, first) = exchange(&db, "max_entries => 130").await;
+        assert!(exchange(&db, &format!("finished => {first}")).await.0);
+        db.expect(
+            "SELECT status, count(*), sum(attempts), count(leased_until) FROM outbox.entries GROUP BY 1 ORDER BY 1",
+            &format!("done|130|{}|0 open|1|0|1", 130 + u32::from(retried)),
+        )
+        .await;
+        // Repeating it is harmless.
+        assert!(exchange(&db, &format!("finished => {first}, max_entries => 0")).await.0);
+        db.expect("SELECT * FROM outbox.check()", "").await;
+    }
+}
+
+#[tokio::test]
+async fn a_key_that_an_operator_is_erasing_is_not_finished() {
+    let db = Db::new().await;
+    db.enqueue("a b").await;
+    let ((_, lease), operator) = (exchange(&db, "").await, db.begin().await);
+    operator.sql("SELECT outbox.erase('{1}', 'asked to')").await;
+    assert!(!exchange(&db, &format!("finished => {lease}")).await.0);
+    operator.sql("COMMIT").await;
+    db.expect("SELECT status FROM outbox.entries ORDER BY id", "discarded done").await;
+}
+
+#[tokio::test]
+async fn only_its_own_transaction_commits_without_a_flush() {
+    let db = Db::new().await;
+    db.enqueue("a b c").await;
+    let released = "outbox.wait(), (SELECT outbox.ack(lease_id, ARRAY[id]) FROM outbox.claim(max_entries => 1))";
+    db.expect(&format!("SELECT {released}; SHOW synchronous_commit"), "on").await;
+    db.expect("SELECT outbox.exchange(); SHOW synchronous_commit", "off").await;
+    db.expect("SHOW synchronous_commit", "on").await;
+}
+
+#[tokio::test]
+async fn it_waits_for_a_commit_and_keeps_its_own_deadline() {
+    let db = Db::new().await;
+    let worker = db.session().await;
+    assert_has(&worker.error("SELECT outbox.exchange(patience => '1 s', timeout => '50 ms')").await, "57014");
+    // The deadline ends with its statement.
+    worker.sql("SELECT outbox.exchange(timeout => '200 ms')").await;
+    worker.sql("SELECT pg_sleep(0.4)").await;
+    tokio::join!(worker.expect("SELECT length(outbox.exchange(patience => '1 s')) > 33", "t"), db.enqueue("k"));
+}
