@@ -57,7 +57,7 @@ package: all
 	relay/deploy/package $(VERSION) $(PG_MAJOR) "$(EXTENSION)" "$(RELEASE)/outbox-relay" "$(CARGO_TARGET_DIR)/package"
 
 # Built together, so that they share one build of their dependencies.
-TOOLS := --release --locked -p outbox-relay -p outbox-tests
+TOOLS := --release --locked --workspace --exclude outbox_ext
 
 tools: extension
 	@tests/setup servers
@@ -70,7 +70,7 @@ $(RELEASED)/source:
 	mkdir -p "$@" && git archive $(RELEASED_COMMIT) | tar -x -C "$@"
 
 $(RELEASED)/outbox-relay: | $(RELEASED)/source
-	cd "$(RELEASED)/source" && cargo build $(TOOLS) --bin outbox-relay
+	cd "$(RELEASED)/source" && cargo build --release --locked -p outbox-relay
 	mv "$(RELEASE)/outbox-relay" "$@"
 
 # Both versions share their dependencies' build, and cargo cannot tell their libraries apart.

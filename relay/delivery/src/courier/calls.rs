@@ -1,0 +1,143 @@
+//! The courier's calls to the database.
+//!
+//! A lease that was delivered whole goes with the next claim. Any other is settled by calls of its own.
+
+use anyhow::Result;
+use tokio::time::Instant;
+
+use super::sending::ticket;
+use super::{Courier, Observer};
+use crate::lease::{Lease, Purpose};
+use crate::{Exchange, Exchanged, Settled, Settlement};
+
+pub enum Call {
+    Exchange(Exchange),
+    Settle(usize, Settlement),
+    Wait,
+}
+
+pub enum Answer {
+    Exchanged(Result<Exchanged>),
+    Settled(usize, Result<Settled>),
+    Woken,
+}
+
+/// The exchange that is under way.
+pub struct Exchanging {
+    asked: Instant,
+    finished: Vec<usize>,
+    purpose: Option<Purpose>,
+    losses: u64,
+}
+
+fn is_finished(lease: &Lease) -> bool {
+    lease.is_all_delivered() && lease.ledger.is_idle() && !lease.ledger.is_empty()
+}
+
+pub fn settle_at(lease: &Lease) -> Option<Instant> {
+    lease.ledger.due(!lease.is_sending() && !is_finished(lease))
+}
+
+impl<O: Observer> Courier<O> {
+    pub fn next_call(&mut self, now: Instant) -> Option<Call> {
+        if let Some(exchange) = self.next_exchange(now) {
+            return Some(Call::Exchange(exchange));
+        }
+        let is_due = |(_, lease): &(_, &mut Lease)| settle_at(lease).is_some_and(|due| due <= now);
+        if let Some((number, lease)) = self.leases.iter_mut().find(is_due) {
+            return Some(Call::Settle(*number, lease.ledger.settlement(!lease.is_sending(), now)));
+        }
+        let could_claim = self.exchange.is_none() && self.takes_usual_claims();
+        (could_claim && self.pace.starts_waiting(!self.leases.is_empty(), now)).then_some(Call::Wait)
+    }
+
+    fn takes_usual_claims(&self) -> bool {
+        !self.is_stopping() && !self.policy.outage.is_down() && self.has_room()
+    }
+
+    fn next_exchange(&mut self, now: Instant) -> Option<Exchange> {
+        if self.exchange.is_some() || !self.pace.allows_call(now) {
+            return None;
+        }
+        let finished: Vec<usize> =
+            self.leases.iter().filter(|(_, lease)| is_finished(lease)).map(|(number, _)| *number).collect();
+        let probe = if self.is_stopping() { None } else { self.probes.start(&self.policy.outage, &self.limits, now) };
+        // A finished lease frees keys, so it is worth a claim too.
+        let may_find_work = !self.pace.is_drained() || !finished.is_empty();
+        let usual = (may_find_work && self.takes_usual_claims()).then(|| (Purpose::Usual, self.limits.usual_claim()));
+        let (purpose, wanted) = probe.or(usual).unzip();
+        if purpose.is_none() && finished.is_empty() {
+            return None;
+        }
+        // Another lease could finish meanwhile, and its keys would wait.
+        let patient = purpose == Some(Purpose::Usual) && self.pace.is_steady() && finished.len() == self.leases.len();
+        let mut lease_ids = Vec::new();
+        for number in &finished {
+            let ledger = &mut self.leases.get_mut(number)?.ledger;
+            ledger.begin_call(now);
+            lease_ids.push(ledger.lease_id);
+        }
+        self.exchange = Some(Exchanging { asked: now, finished, purpose, losses: self.losses });
+        Some(Exchange { finished: lease_ids, wanted, patient })
+    }
+
+    pub fn hear(&mut self, answer: Answer, now: Instant) {
+        match answer {
+            Answer::Woken => self.pace.woken(),
+            Answer::Exchanged(result) => self.exchanged(result, now),
+            Answer::Settled(number, result) => {
+                let lease = self.leases.get_mut(&number).expect("a lease stays while a call is under way");
+                match result {
+                    Ok(settled) => {
+                        self.turns.extend(lease.hear(settled, now).into_iter().map(|place| ticket(number, place)))
+                    }
+                    Err(error) => {
+                        tracing::debug!(error = format!("{error:#}"), "cannot settle; trying again");
+                        lease.ledger.failed(now);
+                    }
+                }
+            }
+        }
+    }
+
+    fn exchanged(&mut self, result: Result<Exchanged>, now: Instant) {
+        let Exchanging { asked, finished, purpose, losses } = self.exchange.take().expect("an exchange was under way");
+        let all_finished = result.as_ref().is_ok_and(|exchanged| exchanged.all_finished);
+        for number in finished {
+            let ledger = &mut self.leases.get_mut(&number).expect("a lease stays while a call is under way").ledger;
+            match all_finished {
+                true => {
+                    ledger.hear(Settled { remaining: Vec::new(), expires_in: Default::default(), paused: false }, now)
+                }
+                false => ledger.failed(now),
+            }
+        }
+        let Some(purpose) = purpose else { return };
+        self.probes.claimed(purpose, now);
+        let claim = match result {
+            Ok(exchanged) => exchanged.claim,
+            Err(error) => {
+                if self.pace.failed(now) {
+                    tracing::warn!(destination = self.name, error = format!("{error:#}"), "cannot claim; trying again");
+                }
+                return self.probes.ended(purpose, false, now);
+            }
+        };
+        if purpose == Purpose::Usual {
+            let entries = claim.as_ref().map_or(&[][..], |claim| &claim.entries);
+            let bytes: usize =
+                entries.iter().filter_map(|entry| entry.payload.as_ref()).map(|payload| payload.len()).sum();
+            let was_full = entries.len() == self.limits.batch_size || bytes > self.limits.usual_claim().bytes / 2;
+            self.pace.claimed(entries.len(), was_full, now);
+        }
+        let Some(claim) = claim else { return self.probes.ended(purpose, false, now) };
+        let (mut lease, heads) = Lease::new(claim, purpose, asked, now);
+        if losses != self.losses {
+            lease.stop();
+        }
+        let number = self.next_number;
+        self.next_number += 1;
+        self.turns.extend(heads.into_iter().map(|place| ticket(number, place)));
+        self.leases.insert(number, lease);
+    }
+}

@@ -1,0 +1,142 @@
+//! All that one destination's delivery knows, and what it does next.
+
+mod calls;
+mod sending;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::lease::{Lease, Purpose};
+use crate::pace::Pace;
+use crate::policy::Policy;
+use crate::probes::Probes;
+use crate::{Outcome, Ticket, Wanted};
+pub use calls::{Answer, Call};
+
+/// Nothing needs this, but it bounds how long a report of an outage can stay after its end.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub struct Limits {
+    /// The most entries in a claim.
+    pub batch_size: usize,
+    /// No more is claimed while this many keys are being sent. So a slow key with a long queue takes one place.
+    pub keys: usize,
+    pub bytes: usize,
+    /// The most sends at once, and the least time from one to the next.
+    pub concurrency: usize,
+    pub spacing: Duration,
+    /// How long stopping waits for the sends that are under way.
+    pub shutdown_timeout: Duration,
+}
+
+impl Limits {
+    pub(crate) fn usual_claim(&self) -> Wanted {
+        Wanted { entries: self.batch_size, bytes: self.bytes / 4, newest_keys: None }
+    }
+}
+
+/// Told what happens, for metrics.
+pub trait Observer {
+    /// With the time from each entry's enqueue.
+    fn delivered(&self, ages: &[Duration]);
+    fn set_back(&self, outcome: Outcome);
+    fn outage(&self, is_down: bool);
+}
+
+pub struct Courier<O> {
+    name: String,
+    limits: Limits,
+    observer: O,
+    /// By a number of our own, which tickets carry.
+    leases: BTreeMap<usize, Lease>,
+    next_number: usize,
+    sending: sending::Sending,
+    /// The entries whose turn has come, longest waiting first.
+    turns: VecDeque<Ticket>,
+    exchange: Option<calls::Exchanging>,
+    pace: Pace,
+    probes: Probes,
+    policy: Policy,
+    losses: u64,
+    stopped_at: Option<Instant>,
+}
+
+impl<O: Observer> Courier<O> {
+    pub fn new(name: &str, limits: Limits, observer: O, now: Instant) -> Self {
+        Courier {
+            name: name.into(),
+            limits,
+            observer,
+            leases: BTreeMap::new(),
+            next_number: 0,
+            sending: sending::Sending::new(now),
+            turns: VecDeque::new(),
+            exchange: None,
+            pace: Pace::new(now),
+            probes: Probes::new(),
+            policy: Policy::new(name),
+            losses: 0,
+            stopped_at: None,
+        }
+    }
+
+    pub fn stop(&mut self, now: Instant) {
+        self.stopped_at = Some(now);
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopped_at.is_some()
+    }
+
+    /// A claim is never abandoned half-way: its entries would wait for the lease to expire.
+    pub fn has_ended(&self) -> bool {
+        self.is_stopping() && self.leases.is_empty() && self.exchange.is_none()
+    }
+
+    /// Stops the leases that may send no more, and forgets those that are over.
+    pub fn advance(&mut self, losses: u64, now: Instant) {
+        let lost_connection = std::mem::replace(&mut self.losses, losses) != losses;
+        let out_of_time = self.stopped_at.is_some_and(|at| now >= at + self.limits.shutdown_timeout);
+        for lease in self.leases.values_mut().filter(|lease| lease.is_sending()) {
+            let has_met_outage = lease.purpose == Purpose::Usual && self.policy.outage.is_down();
+            if lease.ledger.has_run_out(now) {
+                tracing::warn!(destination = self.name, "a lease was lost; its unconfirmed entries may be sent twice");
+                lease.abandon();
+            } else if out_of_time || lease.ledger.is_empty() {
+                lease.abandon();
+            } else if lost_connection || has_met_outage || self.stopped_at.is_some() {
+                lease.stop();
+            }
+        }
+        for (_, lease) in self.leases.extract_if(.., |_, lease| !lease.is_sending() && lease.ledger.is_over(now)) {
+            if !lease.ledger.is_empty() {
+                tracing::warn!(destination = self.name, "cannot settle; some entries will be sent again");
+            }
+            self.probes.ended(lease.purpose, lease.is_all_delivered(), now);
+        }
+        self.probes.follow(&self.policy.outage, now);
+        self.observer.outage(self.policy.outage.is_reported(now));
+    }
+
+    /// Whether one more claim fits. However large, one lease leaves room for others.
+    fn has_room(&self) -> bool {
+        let one_claim = self.limits.usual_claim().bytes;
+        let keys: usize = self.leases.values().map(Lease::open_keys).sum();
+        let bytes: usize = self.leases.values().map(|lease| lease.bytes().min(2 * one_claim)).sum();
+        keys < self.limits.keys && bytes + one_claim <= self.limits.bytes
+    }
+
+    /// When something is due that no answer or report will announce. What was due by `now` has been tried.
+    pub fn wake_at(&self, now: Instant) -> Instant {
+        let of_leases =
+            self.leases.values().flat_map(|lease| [calls::settle_at(lease), Some(lease.ledger.valid_until())]);
+        let next_send = (!self.turns.is_empty()).then_some(self.sending.not_before);
+        let out_of_time = self.stopped_at.map(|at| at + self.limits.shutdown_timeout);
+        let times = of_leases.chain([next_send, out_of_time]).flatten();
+        let ahead = times.chain(self.pace.times()).chain(self.probes.times()).filter(|time| *time > now);
+        ahead.fold(now + LONGEST_SLEEP, Instant::min)
+    }
+}

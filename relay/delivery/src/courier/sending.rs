@@ -1,0 +1,117 @@
+//! Handing the entries whose turn has come to the sink, and taking in its reports.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Courier, Observer};
+use crate::lease::Turn;
+use crate::outage::Span;
+use crate::policy::LONGEST_DEFERRAL;
+use crate::{Outcome, Report, Setback, Sink, Ticket};
+
+/// A ticket is a lease's number, and in these low bits the entry's place in it.
+const PLACE_BITS: u32 = 20;
+/// Each send to a dead partition takes a whole timeout to fail, and its keys are the oldest. So only
+/// this many are tried again at once, and the others go straight back.
+const MOST_STALLED: usize = 8;
+/// Timers ring about this late, which a rate limit makes up for.
+const TIMER_SLACK: Duration = Duration::from_millis(2);
+
+pub fn ticket(number: usize, place: usize) -> Ticket {
+    Ticket(number << PLACE_BITS | place)
+}
+
+fn number_and_place(ticket: Ticket) -> (usize, usize) {
+    (ticket.0 >> PLACE_BITS, ticket.0 & ((1 << PLACE_BITS) - 1))
+}
+
+pub struct Sending {
+    under_way: usize,
+    /// The tickets of stalled entries that are being tried again.
+    stalled: Vec<usize>,
+    pub not_before: Instant,
+}
+
+impl Sending {
+    pub fn new(now: Instant) -> Self {
+        Sending { under_way: 0, stalled: Vec::new(), not_before: now }
+    }
+}
+
+impl<O: Observer> Courier<O> {
+    pub fn sendable(&self) -> usize {
+        self.turns.len().min(self.limits.concurrency - self.sending.under_way)
+    }
+
+    /// Returns whether it has ended entries without sending them.
+    pub fn send(&mut self, sink: &dyn Sink, now: Instant) -> bool {
+        let (mut batch, mut any_unsent) = (Vec::with_capacity(self.sendable()), false);
+        while self.sending.under_way < self.limits.concurrency
+            && self.sending.not_before <= now
+            && let Some(ticket) = self.turns.pop_front()
+        {
+            let (number, place) = number_and_place(ticket);
+            let Some(lease) = self.leases.get_mut(&number) else { continue };
+            match lease.take_turn(place, now) {
+                Turn::Send => {}
+                Turn::NotNow => continue,
+                Turn::Gone { next } => {
+                    self.turns.extend(next.map(|next| self::ticket(number, next)));
+                    any_unsent = true;
+                    continue;
+                }
+            }
+            let id = lease.id_at(place);
+            if self.policy.has_stalled(id) {
+                if self.sending.stalled.len() == MOST_STALLED {
+                    lease.set_back(
+                        place,
+                        Setback { id, outcome: Outcome::Defer, reason: None, delay: Some(LONGEST_DEFERRAL) },
+                    );
+                    any_unsent = true;
+                    continue;
+                }
+                self.sending.stalled.push(ticket.0);
+            }
+            self.sending.under_way += 1;
+            if !self.limits.spacing.is_zero() {
+                self.sending.not_before = self.sending.not_before.max(now - TIMER_SLACK) + self.limits.spacing;
+            }
+            batch.push((ticket, lease.start(place, now)));
+        }
+        if !batch.is_empty() {
+            sink.send(&batch);
+        }
+        any_unsent
+    }
+
+    pub fn receive(&mut self, reports: impl Iterator<Item = Report>, now: Instant) {
+        let mut ages = Vec::new();
+        for Report { ticket: sent, result } in reports {
+            self.sending.under_way -= 1;
+            self.sending.stalled.retain(|stalled| *stalled != sent.0);
+            let (number, place) = number_and_place(sent);
+            // A lease that was lost wants no reports.
+            let Some(lease) = self.leases.get_mut(&number) else { continue };
+            let Some(started) = lease.end(place) else { continue };
+            let (id, send) = (lease.id_at(place), Span { started, ended: now });
+            match result {
+                Ok(()) => {
+                    self.policy.succeeded(id, send, lease.purpose);
+                    ages.push(lease.age(place, now));
+                    self.turns.extend(lease.deliver(place).map(|next| ticket(number, next)));
+                }
+                Err(failure) => {
+                    let setback = self.policy.judge(id, *failure, send, lease.purpose);
+                    tracing::debug!(destination = self.name, id, outcome = ?setback.outcome, reason = setback.reason, "not delivered");
+                    self.observer.set_back(setback.outcome);
+                    lease.set_back(place, setback);
+                }
+            }
+        }
+        if !ages.is_empty() {
+            self.observer.delivered(&ages);
+        }
+    }
+}

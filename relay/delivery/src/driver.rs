@@ -1,0 +1,69 @@
+//! The one loop that waits: it carries out what the [`Courier`] decides, and tells it what came back.
+
+use std::sync::Arc;
+
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use crate::courier::{Answer, Call, Courier};
+use crate::{Limits, Observer, Queue, Reports, Sink};
+
+/// Sending this many takes long enough for the database to get a claim done meanwhile.
+const LARGE_BATCH: usize = 64;
+
+/// Returns once `stopping` is cancelled and every lease is settled.
+pub async fn deliver(
+    name: &str,
+    queue: Arc<impl Queue>,
+    sink: &dyn Sink,
+    mut reports: Reports,
+    limits: Limits,
+    observer: impl Observer,
+    stopping: CancellationToken,
+) {
+    let mut courier = Courier::new(name, limits, observer, Instant::now());
+    let (mut calls, mut received) = (JoinSet::new(), Vec::new());
+    let mut alarm = std::pin::pin!(tokio::time::sleep_until(Instant::now()));
+    loop {
+        let now = Instant::now();
+        courier.advance(queue.losses(), now);
+        if courier.has_ended() {
+            return;
+        }
+        while let Some(call) = courier.next_call(now) {
+            calls.spawn(perform(queue.clone(), call));
+        }
+        if courier.sendable() > LARGE_BATCH {
+            tokio::task::yield_now().await;
+        }
+        // The time is read again, since no send may start after its lease has run out.
+        if courier.send(sink, Instant::now()) {
+            continue;
+        }
+
+        // An alarm that rings early does no harm, and moving it costs more.
+        let wake_at = courier.wake_at(now);
+        if wake_at < alarm.deadline() || alarm.is_elapsed() {
+            alarm.as_mut().reset(wake_at);
+        }
+        tokio::select! {
+            biased;
+            () = stopping.cancelled(), if !courier.is_stopping() => courier.stop(Instant::now()),
+            Some(answer) = calls.join_next() => courier.hear(answer.expect("a call panicked"), Instant::now()),
+            1.. = reports.recv_many(&mut received, usize::MAX) => courier.receive(received.drain(..), Instant::now()),
+            () = &mut alarm => {}
+        }
+    }
+}
+
+async fn perform(queue: Arc<impl Queue>, call: Call) -> Answer {
+    match call {
+        Call::Exchange(request) => Answer::Exchanged(queue.exchange(request).await),
+        Call::Settle(number, settlement) => Answer::Settled(number, queue.settle(settlement).await),
+        Call::Wait => {
+            queue.wait().await;
+            Answer::Woken
+        }
+    }
+}

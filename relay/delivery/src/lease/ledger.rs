@@ -1,0 +1,138 @@
+//! What the database has yet to hear of a lease, and how far its last word can be trusted.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use crate::{Setback, Settled, Settlement, pause_after};
+
+/// How long an outcome waits for the rest of its lease. Its key is not free until it is settled.
+const GATHER: Duration = Duration::from_millis(100);
+/// With nothing to report, the database is still asked this often...
+const HEARTBEAT: Duration = Duration::from_millis(500);
+/// ...since no send starts on an answer older than this. It bounds how late a pause takes effect.
+const ANSWER_LIFE: Duration = Duration::from_millis(1500);
+
+pub struct Ledger {
+    pub lease_id: Uuid,
+    length: Duration,
+    /// Counted from before we asked, so never later than the database thinks.
+    valid_until: Instant,
+    heard_at: Instant,
+    done: Vec<i64>,
+    setbacks: Vec<Setback>,
+    /// A key waits for the answer.
+    urgent: bool,
+    /// When the call that is under way began.
+    asked_at: Option<Instant>,
+    not_before: Instant,
+    failures: u32,
+    /// Once the database has said so, the entries that are left.
+    remaining: Option<Vec<i64>>,
+}
+
+impl Ledger {
+    pub fn new(lease_id: Uuid, length: Duration, asked: Instant, now: Instant) -> Self {
+        Ledger {
+            lease_id,
+            length,
+            valid_until: asked + length,
+            heard_at: now,
+            done: Vec::new(),
+            setbacks: Vec::new(),
+            urgent: false,
+            asked_at: None,
+            not_before: now,
+            failures: 0,
+            remaining: None,
+        }
+    }
+
+    pub fn done(&mut self, id: i64) {
+        self.done.push(id);
+    }
+
+    pub fn set_back(&mut self, setback: Setback, urgent: bool) {
+        self.setbacks.push(setback);
+        self.urgent |= urgent;
+    }
+
+    pub fn is_trusted(&self, now: Instant) -> bool {
+        now < self.valid_until && now < self.heard_at + ANSWER_LIFE
+    }
+
+    pub fn has_run_out(&self, now: Instant) -> bool {
+        now >= self.valid_until
+    }
+
+    /// Nothing is left, or another worker has had time to take it over.
+    pub fn is_over(&self, now: Instant) -> bool {
+        self.asked_at.is_none() && (self.is_empty() || now > self.valid_until + self.length)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.remaining.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    pub fn has(&self, id: i64) -> bool {
+        self.remaining.as_ref().is_none_or(|remaining| remaining.binary_search(&id).is_ok())
+    }
+
+    /// Whether an exchange may take over the acknowledgement.
+    pub fn is_idle(&self) -> bool {
+        self.asked_at.is_none() && self.failures == 0
+    }
+
+    /// When to call `settle` next. Once `complete`, there is nothing to wait for.
+    pub fn due(&self, complete: bool) -> Option<Instant> {
+        let has_news = !self.done.is_empty() || !self.setbacks.is_empty();
+        let pause = match (self.urgent || complete, has_news) {
+            (true, _) => Duration::ZERO,
+            (false, true) => GATHER,
+            (false, false) => HEARTBEAT,
+        };
+        let due = (self.heard_at + pause).min(self.renewal()).max(self.not_before);
+        (self.asked_at.is_none() && !self.is_empty()).then_some(due)
+    }
+
+    fn renewal(&self) -> Instant {
+        self.valid_until - self.length * 2 / 3
+    }
+
+    pub fn begin_call(&mut self, now: Instant) {
+        (self.asked_at, self.urgent) = (Some(now), false);
+    }
+
+    /// A lease that is `complete` is not renewed, so that a busy key cannot keep it for ever.
+    pub fn settlement(&mut self, complete: bool, now: Instant) -> Settlement {
+        self.begin_call(now);
+        self.done.sort_unstable();
+        let renew = !complete && now >= self.renewal();
+        Settlement { lease_id: self.lease_id, done: self.done.clone(), setbacks: self.setbacks.clone(), renew }
+    }
+
+    pub fn hear(&mut self, settled: Settled, now: Instant) {
+        let remains = |id: &i64| settled.remaining.binary_search(id).is_ok();
+        let reported = self.done.len() + self.setbacks.len();
+        self.done.retain(remains);
+        self.setbacks.retain(|setback| remains(&setback.id));
+        let asked_at = self.asked_at.take().unwrap_or(now);
+        self.valid_until = self.valid_until.max(asked_at + settled.expires_in);
+        (self.heard_at, self.failures, self.remaining) = (now, 0, Some(settled.remaining));
+        // A call that settled nothing has met busy keys, and must not be repeated at once.
+        if self.done.len() + self.setbacks.len() == reported && !self.urgent && !self.is_empty() {
+            self.not_before = now + GATHER.min(self.length / 10);
+        }
+    }
+
+    pub fn failed(&mut self, now: Instant) {
+        self.failures += 1;
+        self.asked_at = None;
+        self.not_before = now + pause_after(self.failures);
+    }
+
+    pub fn valid_until(&self) -> Instant {
+        self.valid_until
+    }
+}

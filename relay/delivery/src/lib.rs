@@ -1,0 +1,24 @@
+//! Delivery for one destination: claim from a [`Queue`], hand batches to a [`Sink`], and settle.
+//!
+//! It knows nothing of PostgreSQL, Kafka or operators. Only [`deliver`] waits or reads the clock; the
+//! rest is plain state that is told the time, so a test can run hours of it in a moment.
+
+#![forbid(unsafe_code)]
+
+mod courier;
+mod driver;
+mod entry;
+mod lease;
+mod outage;
+mod pace;
+mod policy;
+mod probes;
+mod queue;
+mod sink;
+
+pub use courier::{Limits, Observer};
+pub use driver::deliver;
+pub use entry::Entry;
+pub use pace::pause_after;
+pub use queue::{Claim, Exchange, Exchanged, Outcome, Queue, Setback, Settled, Settlement, Wanted};
+pub use sink::{Failure, FailureKind, Report, Reporter, Reports, Sink, Ticket, reports};

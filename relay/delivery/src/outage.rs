@@ -1,0 +1,132 @@
+//! What the recent answers say about the destination as a whole.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::lease::Purpose;
+
+/// This many entries in doubt with no answer in between make an outage. Fewer delay nobody else.
+const DOUBTS_IN_AN_OUTAGE: usize = 8;
+pub const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+pub const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// Failures with no answer in between are reported as an outage after this long, however few keys there are.
+const UNANSWERED_TOO_LONG: Duration = Duration::from_secs(3);
+/// With no failure for this long, nothing is left to try: another relay or an operator has dealt with it.
+const STALE_AFTER: Duration = Duration::from_secs(15);
+
+/// When a send began and ended.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub started: Instant,
+    pub ended: Instant,
+}
+
+/// The failures since the last answer.
+struct Silence {
+    since: Instant,
+    reported: bool,
+    stale_at: Instant,
+}
+
+/// While this is set, claims are probes.
+struct Down {
+    since: Instant,
+    /// Nothing answered at all.
+    certain: bool,
+}
+
+#[derive(Default)]
+pub struct Outage {
+    pub destination: String,
+    latest_success: Option<Span>,
+    /// The entries that have gone unanswered since the last answer, up to `DOUBTS_IN_AN_OUTAGE`.
+    unanswered: Vec<i64>,
+    silence: Option<Silence>,
+    down: Option<Down>,
+    /// Until then, the oldest keys count as stuck: none has been answered since one was not.
+    stuck_until: Option<Instant>,
+}
+
+impl Outage {
+    pub fn new(destination: &str) -> Self {
+        Outage { destination: destination.into(), ..Outage::default() }
+    }
+
+    pub fn succeeded(&mut self, send: Span, purpose: Purpose) {
+        self.latest_success = Some(send);
+        self.answered(purpose, send.ended);
+    }
+
+    pub fn answered(&mut self, purpose: Purpose, now: Instant) {
+        self.unanswered.clear();
+        if let Some(silence) = self.silence.take().filter(|silence| silence.reported) {
+            tracing::info!(
+                destination = self.destination,
+                seconds = (now - silence.since).as_secs(),
+                "the outage is over"
+            );
+        }
+        // That new keys get through says nothing of the old ones, which could fill every call again.
+        if purpose != Purpose::ProbeNewest {
+            (self.down, self.stuck_until) = (None, None);
+        }
+    }
+
+    /// Counts an entry towards an outage. A `certain` failure makes one by itself.
+    pub fn count(&mut self, id: i64, certain: bool, now: Instant) {
+        if self.unanswered.len() < DOUBTS_IN_AN_OUTAGE && !self.unanswered.contains(&id) {
+            self.unanswered.push(id);
+        }
+        if certain || self.unanswered.len() == DOUBTS_IN_AN_OUTAGE {
+            self.down.get_or_insert(Down { since: now, certain }).certain = certain;
+        }
+    }
+
+    pub fn note_silence(&mut self, send: Span, reason: &str) {
+        let earlier = self.silence.take().filter(|silence| send.started < silence.stale_at);
+        let (since, was_reported) = earlier.map_or((send.ended, false), |silence| (silence.since, silence.reported));
+        let reported = was_reported || self.is_down() || send.ended - since >= UNANSWERED_TOO_LONG;
+        if reported && !was_reported {
+            tracing::warn!(destination = self.destination, reason, "outage; entries wait at no cost");
+        }
+        let stale_at = send.ended + STALE_AFTER + (send.ended - send.started);
+        self.silence = Some(Silence { since, reported, stale_at });
+        self.stuck_until = Some(stale_at);
+    }
+
+    /// Whether another key has succeeded since the entry's `previous` failure. One failure proves
+    /// nothing: at the start of an outage, calls that were already under way still succeed.
+    pub fn others_succeeded_since(&self, id: i64, previous: Span) -> bool {
+        let Some(success) = self.latest_success.filter(|_| !self.is_down()) else { return false };
+        let overlapped = success.ended > previous.started && self.unanswered.iter().all(|other| *other == id);
+        success.started > previous.ended || overlapped
+    }
+
+    pub fn down_since(&self) -> Option<Instant> {
+        self.down.as_ref().map(|down| down.since)
+    }
+
+    pub fn is_down(&self) -> bool {
+        self.down.is_some()
+    }
+
+    pub fn is_certain(&self) -> bool {
+        self.down.as_ref().is_some_and(|down| down.certain)
+    }
+
+    pub fn is_stuck(&self, now: Instant) -> bool {
+        self.stuck_until.is_some_and(|until| now < until)
+    }
+
+    /// The time between two probes, which grows as the trouble lasts.
+    pub fn pause(&self, now: Instant) -> Duration {
+        let since = self.down_since().or(self.silence.as_ref().map(|silence| silence.since));
+        ((now - since.unwrap_or(now)) / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
+    }
+
+    /// Whether the trouble is worth reporting as an outage.
+    pub fn is_reported(&self, now: Instant) -> bool {
+        self.silence.as_ref().is_some_and(|silence| silence.reported && now < silence.stale_at)
+    }
+}

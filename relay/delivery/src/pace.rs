@@ -1,0 +1,90 @@
+//! When the next claim is worth making.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// How long the next claim waits for the last lease, so that one call can settle it and claim.
+const AWAIT_LEASE: Duration = Duration::from_millis(2);
+/// With entries closer together than this, it is cheaper to wait inside that call.
+const STEADY: Duration = Duration::from_millis(20);
+/// Under load, claims keep this distance. Each costs the same, however little it takes.
+const GATHER: Duration = Duration::from_millis(10);
+/// Load is a claim of this many entries, which came at this rate.
+const LOAD_ENTRIES: usize = 8;
+const LOAD_A_SECOND: f64 = 2000.0;
+
+pub struct Pace {
+    /// The last claim took all that there was.
+    drained: bool,
+    /// The queue's `wait` is running.
+    waiting: bool,
+    not_before: Instant,
+    last_found: Instant,
+    steady: bool,
+    failures: u32,
+}
+
+impl Pace {
+    pub fn new(now: Instant) -> Self {
+        Pace { drained: false, waiting: false, not_before: now, last_found: now, steady: false, failures: 0 }
+    }
+
+    pub fn allows_call(&self, now: Instant) -> bool {
+        now >= self.not_before
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.drained
+    }
+
+    pub fn is_steady(&self) -> bool {
+        self.drained && self.steady
+    }
+
+    /// Whether to start the queue's `wait` now.
+    pub fn starts_waiting(&mut self, has_leases: bool, now: Instant) -> bool {
+        let awaits_lease = has_leases && now < self.last_found + AWAIT_LEASE;
+        let starts = self.drained && !self.waiting && !awaits_lease && self.allows_call(now);
+        self.waiting |= starts;
+        starts
+    }
+
+    pub fn woken(&mut self) {
+        (self.waiting, self.drained) = (false, false);
+    }
+
+    pub fn claimed(&mut self, entries: usize, was_full: bool, now: Instant) {
+        let since_last = now - self.last_found;
+        self.failures = 0;
+        self.drained = !was_full;
+        self.steady = entries > 0 && since_last < STEADY;
+        if entries > 0 {
+            self.last_found = now;
+        }
+        if self.steady
+            && !was_full
+            && entries >= LOAD_ENTRIES
+            && entries as f64 > LOAD_A_SECOND * since_last.as_secs_f64()
+        {
+            self.not_before = now + GATHER;
+        }
+    }
+
+    /// Returns whether this failure is worth a line in the log.
+    pub fn failed(&mut self, now: Instant) -> bool {
+        self.failures += 1;
+        self.drained = false;
+        self.not_before = now + pause_after(self.failures);
+        self.failures.is_power_of_two() || self.failures.is_multiple_of(32)
+    }
+
+    pub fn times(&self) -> [Instant; 2] {
+        [self.not_before, self.last_found + AWAIT_LEASE]
+    }
+}
+
+/// The pause before trying the database again.
+pub fn pause_after(failures: u32) -> Duration {
+    Duration::from_millis(25 << failures.min(6))
+}

@@ -1,0 +1,115 @@
+//! What a failure means: [`Policy::judge`] decides, and nothing else does.
+//!
+//! How long an entry backs off, and when it has had enough attempts, is the database's business.
+
+use std::time::Duration;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tokio::time::Instant;
+
+use crate::lease::Purpose;
+use crate::outage::{Outage, SHORTEST_PAUSE, Span};
+use crate::{Failure, FailureKind, Outcome, Setback};
+
+pub const LONGEST_DEFERRAL: Duration = Duration::from_secs(5);
+/// In an outage, `Retry-After` may stretch a deferral by this much.
+const MOST_STRETCH: u32 = 12;
+const MOST_DOUBTS: usize = 10_000;
+const MOST_STALLED: usize = 200_000;
+
+/// An entry that has gone unanswered.
+#[derive(Clone, Copy)]
+struct Doubt {
+    since: Instant,
+    last_try: Span,
+}
+
+pub struct Policy {
+    pub outage: Outage,
+    doubts: FxHashMap<i64, Doubt>,
+    /// The entries whose part of the destination was out of reach.
+    stalled: FxHashSet<i64>,
+}
+
+impl Policy {
+    pub fn new(destination: &str) -> Self {
+        Policy { outage: Outage::new(destination), doubts: FxHashMap::default(), stalled: FxHashSet::default() }
+    }
+
+    pub fn judge(&mut self, id: i64, failure: Failure, send: Span, purpose: Purpose) -> Setback {
+        let now = send.ended;
+        let (outcome, unanswered_since) = match failure.kind {
+            FailureKind::Block => (Outcome::Block, None),
+            FailureKind::NotYet => (Outcome::Postpone, None),
+            FailureKind::Retry => (Outcome::Fail, None),
+            FailureKind::Stalled => {
+                self.note_stall(id, &failure.reason);
+                (Outcome::Defer, Some(send.started))
+            }
+            FailureKind::Outage | FailureKind::Doubtful => {
+                let certain = failure.kind == FailureKind::Outage;
+                let earlier = self.note_doubt(id, send);
+                // It has now failed twice around another key's success, so it is itself at fault.
+                if !certain && earlier.is_some_and(|doubt| self.outage.others_succeeded_since(id, doubt.last_try)) {
+                    return Setback {
+                        id,
+                        outcome: Outcome::Fail,
+                        reason: Some(failure.reason),
+                        delay: failure.retry_after,
+                    };
+                }
+                self.outage.count(id, certain, now);
+                let since = [earlier.map(|doubt| doubt.since), self.outage.down_since()];
+                (Outcome::Defer, Some(since.into_iter().flatten().fold(now, Instant::min)))
+            }
+        };
+        let delay = match unanswered_since {
+            None => {
+                self.outage.answered(purpose, now);
+                failure.retry_after
+            }
+            Some(since) => {
+                self.outage.note_silence(send, &failure.reason);
+                // Longer than the pause between probes, so that the next probe tries other keys.
+                let deferral = (now - since).clamp(2 * SHORTEST_PAUSE, LONGEST_DEFERRAL);
+                Some(failure.retry_after.unwrap_or_default().clamp(deferral, deferral * MOST_STRETCH))
+            }
+        };
+        Setback { id, outcome, reason: Some(failure.reason), delay }
+    }
+
+    pub fn succeeded(&mut self, id: i64, send: Span, purpose: Purpose) {
+        self.outage.succeeded(send, purpose);
+        // When one stalled entry gets through, all deserve another try.
+        if self.has_stalled(id) {
+            self.stalled = FxHashSet::default();
+        }
+    }
+
+    pub fn has_stalled(&self, id: i64) -> bool {
+        !self.stalled.is_empty() && self.stalled.contains(&id)
+    }
+
+    fn note_stall(&mut self, id: i64, reason: &str) {
+        if self.stalled.is_empty() {
+            tracing::warn!(
+                destination = self.outage.destination,
+                reason,
+                "some keys do not get through; they wait at no cost"
+            );
+        } else if self.stalled.len() == MOST_STALLED {
+            self.stalled.clear();
+        }
+        self.stalled.insert(id);
+    }
+
+    /// Returns the entry's earlier doubt.
+    fn note_doubt(&mut self, id: i64, send: Span) -> Option<Doubt> {
+        let earlier = self.doubts.get(&id).copied();
+        if self.doubts.len() >= MOST_DOUBTS {
+            self.doubts.clear();
+        }
+        self.doubts.insert(id, Doubt { since: earlier.map_or(send.ended, |doubt| doubt.since), last_try: send });
+        earlier
+    }
+}

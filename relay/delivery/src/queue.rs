@@ -1,0 +1,86 @@
+//! What delivery asks of the database, for one destination.
+
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use uuid::Uuid;
+
+use crate::Entry;
+
+pub trait Queue: Send + Sync + 'static {
+    fn exchange(&self, request: Exchange) -> impl Future<Output = Result<Exchanged>> + Send;
+
+    /// Repeating it is harmless: what it has settled has left the lease.
+    fn settle(&self, settlement: Settlement) -> impl Future<Output = Result<Settled>> + Send;
+
+    /// Returns when there may be work, or when waiting has failed: the claim then says why.
+    fn wait(&self) -> impl Future<Output = ()> + Send;
+
+    /// How many connections have been lost. With each, the database may have forgotten our leases.
+    fn losses(&self) -> u64;
+}
+
+/// Acknowledges whole leases, and then claims.
+pub struct Exchange {
+    pub finished: Vec<Uuid>,
+    pub wanted: Option<Wanted>,
+    /// Entries keep coming, so first wait a moment for the next.
+    pub patient: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Wanted {
+    pub entries: usize,
+    pub bytes: usize,
+    /// Take this many of the newest untried keys, and not the oldest entries.
+    pub newest_keys: Option<usize>,
+}
+
+pub struct Exchanged {
+    /// False if a key was busy, so that some finished lease still has entries.
+    pub all_finished: bool,
+    pub claim: Option<Claim>,
+}
+
+pub struct Claim {
+    pub lease_id: Uuid,
+    pub length: Duration,
+    /// By the database's clock.
+    pub claimed_at: SystemTime,
+    /// Ascending by id.
+    pub entries: Vec<Entry>,
+}
+
+pub struct Settlement {
+    pub lease_id: Uuid,
+    pub done: Vec<i64>,
+    pub setbacks: Vec<Setback>,
+    pub renew: bool,
+}
+
+/// It takes the later entries of its key out of the lease too, unless they may pass a block.
+#[derive(Clone)]
+pub struct Setback {
+    pub id: i64,
+    pub outcome: Outcome,
+    pub reason: Option<String>,
+    pub delay: Option<Duration>,
+}
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Outcome {
+    Fail,
+    Postpone,
+    Block,
+    /// The destination's fault, so it costs the entry nothing.
+    Defer,
+    /// It was not sent.
+    Skip,
+}
+
+pub struct Settled {
+    /// The entries that are still in the lease, ascending.
+    pub remaining: Vec<i64>,
+    pub expires_in: Duration,
+    pub paused: bool,
+}

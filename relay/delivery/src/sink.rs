@@ -1,0 +1,74 @@
+//! Where entries go. A sink sends and says what happened; it knows nothing of PostgreSQL.
+
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+
+use crate::Entry;
+
+pub trait Sink: Send + Sync {
+    /// Starts sending, and returns at once. Each entry gets exactly one [`Report`], and a success only
+    /// once the destination has confirmed it.
+    ///
+    /// No key has two entries under way, so a sink need not keep any order. One that keeps an entry
+    /// takes a [detached](Entry::detached) copy.
+    fn send(&self, batch: &[(Ticket, Entry)]);
+
+    /// Why the destination is out of reach, where the sink knows that without sending.
+    fn unreachable(&self) -> Option<String> {
+        None
+    }
+}
+
+/// Names one send. It is a plain number, so that a C library can carry it.
+#[derive(Clone, Copy)]
+pub struct Ticket(pub usize);
+
+pub struct Report {
+    pub ticket: Ticket,
+    pub result: Result<(), Box<Failure>>,
+}
+
+pub type Reports = mpsc::UnboundedReceiver<Report>;
+
+#[derive(Clone)]
+pub struct Reporter(mpsc::UnboundedSender<Report>);
+
+pub fn reports() -> (Reporter, Reports) {
+    let (sender, receiver) = mpsc::unbounded_channel();
+    (Reporter(sender), receiver)
+}
+
+impl Reporter {
+    /// Works from any thread.
+    pub fn report(&self, ticket: Ticket, result: Result<(), Failure>) {
+        _ = self.0.send(Report { ticket, result: result.map_err(Box::new) });
+    }
+}
+
+/// Why an entry was not delivered.
+pub struct Failure {
+    pub kind: FailureKind,
+    pub reason: String,
+    pub retry_after: Option<Duration>,
+}
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum FailureKind {
+    /// The destination is out of reach. No fault of the entry.
+    Outage,
+    /// The part of the destination that this key goes to is out of reach. No fault of the entry.
+    Stalled,
+    /// An outage, unless other keys are getting through.
+    Doubtful,
+    NotYet,
+    Retry,
+    /// Repeating cannot help.
+    Block,
+}
+
+impl FailureKind {
+    pub fn because(self, reason: impl Into<String>) -> Failure {
+        Failure { kind: self, reason: reason.into(), retry_after: None }
+    }
+}

@@ -1,0 +1,125 @@
+//! A courier between a queue in memory and a scripted sink, on tokio's paused clock.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use outbox_delivery::*;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use crate::queue::{Memory, State, Status};
+
+/// How long a send takes, and how it fails.
+pub type Answer = (u64, Option<FailureKind>);
+
+#[derive(Clone, Copy)]
+pub struct Send {
+    pub id: i64,
+    pub key: i64,
+    pub at: Instant,
+    pub arrived: bool,
+}
+
+struct Scripted<F> {
+    script: Mutex<F>,
+    sends: Arc<Mutex<Vec<Send>>>,
+    reporter: Reporter,
+}
+
+impl<F: FnMut(&Entry) -> Answer + std::marker::Send> Sink for Scripted<F> {
+    fn send(&self, batch: &[(Ticket, Entry)]) {
+        for (ticket, entry) in batch {
+            let (millis, failure) = (self.script.lock().unwrap())(entry);
+            let mut send = Send { id: entry.id, key: entry.lane, at: Instant::now(), arrived: false };
+            self.sends.lock().unwrap().push(send);
+            let (ticket, sends, reporter) = (*ticket, self.sends.clone(), self.reporter.clone());
+            // It arrives only as it is confirmed, so a successor that does not wait overtakes it.
+            tokio::spawn(async move {
+                sleep(Duration::from_millis(millis)).await;
+                send.arrived = true;
+                sends.lock().unwrap().extend(failure.is_none().then_some(send));
+                reporter.report(ticket, failure.map_or(Ok(()), |kind| Err(kind.because("scripted"))));
+            });
+        }
+    }
+}
+
+struct Unobserved;
+
+impl Observer for Unobserved {
+    fn delivered(&self, _: &[Duration]) {}
+    fn set_back(&self, _: Outcome) {}
+    fn outage(&self, _: bool) {}
+}
+
+/// As for an HTTP destination.
+pub const LIMITS: Limits = Limits {
+    batch_size: 100,
+    keys: 64,
+    bytes: 16 << 20,
+    concurrency: 32,
+    spacing: Duration::ZERO,
+    shutdown_timeout: Duration::from_secs(5),
+};
+
+pub struct World {
+    queue: Arc<Memory>,
+    sends: Arc<Mutex<Vec<Send>>>,
+    stopping: CancellationToken,
+    courier: JoinHandle<()>,
+}
+
+impl World {
+    pub fn start(
+        seed: u64,
+        limits: Limits,
+        script: impl FnMut(&Entry) -> Answer + std::marker::Send + 'static,
+    ) -> Self {
+        let (queue, stopping) = (Arc::new(Memory::new(seed)), CancellationToken::new());
+        let (reporter, reports) = reports();
+        let sink = Scripted { script: Mutex::new(script), sends: Arc::default(), reporter };
+        let (sends, served, stop) = (sink.sends.clone(), queue.clone(), stopping.clone());
+        let courier =
+            tokio::spawn(async move { deliver("simulated", served, &sink, reports, limits, Unobserved, stop).await });
+        World { queue, sends, stopping, courier }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.queue.0.lock().unwrap()
+    }
+
+    pub fn enqueue(&self, keys: impl IntoIterator<Item = i64>) {
+        keys.into_iter().for_each(|key| self.state().enqueue(key));
+    }
+
+    /// When each send began.
+    pub fn starts(&self) -> Vec<Instant> {
+        self.sends.lock().unwrap().iter().filter(|send| !send.arrived).map(|send| send.at).collect()
+    }
+
+    /// Each entry once, in order of its first arrival.
+    pub fn arrivals(&self) -> Vec<Send> {
+        let mut seen = BTreeSet::new();
+        self.sends.lock().unwrap().iter().copied().filter(|send| send.arrived && seen.insert(send.id)).collect()
+    }
+
+    pub fn count(&self, status: Status) -> usize {
+        self.state().entries.values().filter(|entry| entry.status == status).count()
+    }
+
+    /// Lets simulated time pass until `holds`, for that many seconds at most.
+    pub async fn within(&self, seconds: u64, holds: impl Fn(&World) -> bool) {
+        let deadline = Instant::now() + Duration::from_secs(seconds);
+        while !holds(self) {
+            assert!(Instant::now() < deadline && !self.courier.is_finished(), "not within {seconds} s");
+            sleep(Duration::from_millis(100)).await;
+        }
+    }
+
+    pub async fn stop(&mut self) {
+        self.stopping.cancel();
+        (&mut self.courier).await.unwrap();
+    }
+}
