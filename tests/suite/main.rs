@@ -59,6 +59,7 @@ mod production {
 }
 
 mod relay {
+    mod crashes;
     mod fairness;
     mod http;
     mod http_auth;

@@ -1,7 +1,8 @@
 //! The Prometheus metrics.
 
-use std::sync::atomic::AtomicU64;
-use std::time::SystemTime;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, SystemTime};
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -10,7 +11,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 use serde_json::Value;
 
-use crate::sink::Entry;
+use outbox_delivery::{Observer, Outcome};
 
 const LATENCY_BUCKETS: [f64; 17] =
     [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 600.0, 3600.0];
@@ -42,7 +43,10 @@ pub struct Metrics {
 }
 
 /// The series of one destination, looked up once.
+#[derive(Clone)]
 pub struct DestinationMetrics {
+    /// What delivery makes of the answers. The gauge also counts what the sink knows.
+    unanswered: Arc<AtomicBool>,
     latency: Histogram,
     attempts: [Counter; OUTCOMES.len()],
     outage: Gauge,
@@ -92,6 +96,7 @@ impl Metrics {
         CAUSES.iter().for_each(|cause| _ = self.blocks.get_or_create_owned(&labels(name, Some(("cause", cause)))));
         let own = labels(name, None);
         DestinationMetrics {
+            unanswered: Arc::default(),
             latency: self.latency.get_or_create_owned(&own),
             attempts: OUTCOMES
                 .map(|outcome| self.attempts.get_or_create_owned(&labels(name, Some(("outcome", outcome))))),
@@ -124,15 +129,36 @@ impl Metrics {
     }
 }
 
-impl DestinationMetrics {
-    pub fn delivered(&self, entry: &Entry) {
-        self.latency.observe(entry.age().as_secs_f64());
-        self.attempts[0].inc();
+impl Observer for DestinationMetrics {
+    fn delivered(&self, ages: &[Duration]) {
+        ages.iter().for_each(|age| self.latency.observe(age.as_secs_f64()));
+        self.attempts("done").inc_by(ages.len() as u64);
         self.last_success.set(now());
     }
 
-    pub fn attempted(&self, outcome: &str) {
-        self.attempts[OUTCOMES.iter().position(|known| *known == outcome).expect("a known outcome")].inc();
+    fn set_back(&self, outcome: Outcome) {
+        let label = match outcome {
+            Outcome::Fail => "failed",
+            Outcome::Postpone => "postponed",
+            Outcome::Block => "blocked",
+            Outcome::Defer => "outage",
+            Outcome::Skip => return,
+        };
+        self.attempts(label).inc();
+    }
+
+    fn outage(&self, is_down: bool) {
+        self.unanswered.store(is_down, Relaxed);
+    }
+}
+
+impl DestinationMetrics {
+    fn attempts(&self, outcome: &str) -> &Counter {
+        &self.attempts[OUTCOMES.iter().position(|known| *known == outcome).expect("a known outcome")]
+    }
+
+    pub fn has_outage(&self) -> bool {
+        self.unanswered.load(Relaxed)
     }
 
     pub fn set_health(&self, database_up: bool, outage: bool) {

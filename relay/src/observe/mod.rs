@@ -1,6 +1,5 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
-pub mod backlog;
 pub mod metrics;
 
 use std::sync::Arc;
@@ -13,13 +12,32 @@ use axum::routing::get;
 use axum::{Json, Router};
 use serde_json::json;
 
-use crate::delivery::{Courier, Relay};
-use backlog::Backlog;
+use outbox_database::Database;
+use outbox_delivery::Sink;
+use outbox_operator::backlog::Backlog;
+use tokio_util::sync::CancellationToken;
+
+use metrics::{DestinationMetrics, Metrics};
+
+#[derive(Clone)]
+pub struct Served {
+    pub name: String,
+    pub sink: Arc<dyn Sink>,
+    pub metrics: DestinationMetrics,
+}
+
+impl Served {
+    fn is_up(&self) -> bool {
+        self.sink.unreachable().is_none() && !self.metrics.has_outage()
+    }
+}
 
 pub struct Observed {
-    pub relay: Arc<Relay>,
-    pub couriers: Vec<Arc<Courier>>,
+    pub database: Arc<Database>,
+    pub metrics: Arc<Metrics>,
+    pub served: Vec<Served>,
     pub backlog: Arc<Backlog>,
+    pub stopping: CancellationToken,
 }
 
 pub fn routes(observed: Observed) -> Router {
@@ -32,25 +50,21 @@ pub fn routes(observed: Observed) -> Router {
 }
 
 async fn ready(State(observed): State<Arc<Observed>>) -> impl IntoResponse {
-    let database = observed.relay.database.failure();
-    let destinations: Vec<_> = observed.couriers.iter().map(|courier| (&courier.name, courier.failure())).collect();
-    let ready = database.is_none()
-        && destinations.iter().all(|(_, failure)| failure.is_none())
-        && !observed.relay.stopping.is_cancelled();
+    let database_up = observed.database.failure().is_none();
+    let ready = database_up && observed.served.iter().all(Served::is_up) && !observed.stopping.is_cancelled();
     // The reasons are in the log. They may quote a destination's answer, and this route has no token.
-    let word = |failure: &Option<String>| if failure.is_some() { "down" } else { "up" };
+    let word = |is_up: bool| if is_up { "up" } else { "down" };
     let destinations: serde_json::Map<_, _> =
-        destinations.iter().map(|(name, failure)| (name.to_string(), word(failure).into())).collect();
+        observed.served.iter().map(|served| (served.name.clone(), word(served.is_up()).into())).collect();
     let status = if ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    (status, Json(json!({ "ready": ready, "database": word(&database), "destinations": destinations })))
+    (status, Json(json!({ "ready": ready, "database": word(database_up), "destinations": destinations })))
 }
 
 async fn metrics(State(observed): State<Arc<Observed>>) -> impl IntoResponse {
-    let metrics = &observed.relay.metrics;
-    let stats = observed.backlog.recent().await;
-    let database_up = observed.relay.database.failure().is_none();
-    for courier in &observed.couriers {
-        courier.metrics.set_health(database_up, courier.failure().is_some());
+    let (metrics, stats) = (&observed.metrics, observed.backlog.recent().await);
+    let database_up = observed.database.failure().is_none();
+    for served in &observed.served {
+        served.metrics.set_health(database_up, !served.is_up());
     }
     ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], metrics.render(&stats))
 }

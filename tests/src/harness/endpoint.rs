@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use axum::http::{HeaderMap, Uri};
 use axum::response::IntoResponse;
 use bytes::Bytes;
+use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
 #[derive(Clone)]
@@ -40,6 +41,17 @@ pub struct Endpoint {
 impl Endpoint {
     pub async fn accepting() -> Self {
         Self::with_status(|_| 200).await
+    }
+
+    /// Answers a call only when the test lets it.
+    pub async fn gated() -> (Self, Arc<Semaphore>) {
+        let gate = Arc::new(Semaphore::new(0));
+        let answers = gate.clone();
+        let endpoint = Endpoint::start(move |_| {
+            let answers = answers.clone();
+            async move { answers.acquire().await.unwrap().forget() }
+        });
+        (endpoint.await, gate)
     }
 
     pub async fn with_status(status: impl Fn(&Call) -> u16 + Clone + Send + Sync + 'static) -> Self {

@@ -1,28 +1,14 @@
 //! What an operator does reaches a relay that already holds the entries.
 
-use std::sync::Arc;
-
 use outbox_tests::harness::*;
-use tokio::sync::Semaphore;
 
 use crate::{assert_complete_and_ordered, of_calls};
-
-/// Answers a call only when the test lets it.
-async fn gated() -> (Endpoint, Arc<Semaphore>) {
-    let gate = Arc::new(Semaphore::new(0));
-    let answers = gate.clone();
-    let endpoint = Endpoint::start(move |_| {
-        let answers = answers.clone();
-        async move { answers.acquire().await.unwrap().forget() }
-    });
-    (endpoint.await, gate)
-}
 
 #[tokio::test]
 async fn no_call_starts_two_seconds_after_a_pause() {
     // One long queue, and many keys that wait for the one call that is allowed.
     for key in ["'k'", "n"] {
-        let (db, (endpoint, gate)) = (Db::new().await, gated().await);
+        let (db, (endpoint, gate)) = (Db::new().await, Endpoint::gated().await);
         db.enqueue_many("t", 300, key).await;
         let _relay = Relay::http(&db, &endpoint.url, "concurrency = 1").await;
         endpoint.until_calls(1).await;
@@ -40,7 +26,7 @@ async fn no_call_starts_two_seconds_after_a_pause() {
 
 #[tokio::test]
 async fn no_call_starts_for_an_entry_two_seconds_after_it_was_erased() {
-    let (db, (endpoint, gate)) = (Db::new().await, gated().await);
+    let (db, (endpoint, gate)) = (Db::new().await, Endpoint::gated().await);
     db.enqueue_many("t", 4, "'k'").await;
     let _relay = Relay::http(&db, &endpoint.url, "").await;
     endpoint.until_calls(1).await;
@@ -53,7 +39,7 @@ async fn no_call_starts_for_an_entry_two_seconds_after_it_was_erased() {
 
 #[tokio::test]
 async fn the_relay_settles_the_other_keys_beside_an_open_erase() {
-    let (db, (endpoint, gate)) = (Db::new().await, gated().await);
+    let (db, (endpoint, gate)) = (Db::new().await, Endpoint::gated().await);
     db.configure("lease => '1 hour'").await;
     db.enqueue_many("t", 3, "n").await;
     let _relay = Relay::http(&db, &endpoint.url, "").await;

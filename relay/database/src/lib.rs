@@ -1,0 +1,222 @@
+//! A few connections, and one way to use them: a single statement, as its own transaction, with a deadline.
+//!
+//! Nothing is prepared and nothing is set for the session, so PgBouncer's transaction mode works.
+//! The server keeps the deadline too: it does not notice that a client has left while it waits for a lock.
+
+#![forbid(unsafe_code)]
+
+mod connect;
+mod conninfo;
+mod packed;
+mod queue;
+mod waiter;
+mod worker;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use tokio::sync::Semaphore;
+use tokio_postgres::Row;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::{ToSql, Type};
+
+pub use connect::Connector;
+use outbox_config::Config;
+pub use queue::DestinationQueue;
+pub use waiter::Waiter;
+pub use worker::Block;
+
+/// The oldest extension that has every function that this relay calls. Any later one works too.
+const OLDEST_EXTENSION: [u32; 3] = [0, 2, 0];
+
+pub type Parameters<'a> = [(&'a (dyn ToSql + Sync), Type)];
+
+pub fn connector(config: &Config) -> Result<Connector> {
+    Connector::new(config.database_url.as_ref(), config.database_password.as_ref(), config.database_timeout)
+        .context("database_url")
+}
+
+pub struct Database {
+    connector: Connector,
+    timeout: Duration,
+    turns: Semaphore,
+    idle: Mutex<Vec<connect::Connection>>,
+    lock_timeout: Duration,
+    /// The server's default isolation is stricter than the outbox allows, so every statement needs a BEGIN.
+    needs_begin: AtomicBool,
+    failure: Arc<Mutex<Option<String>>>,
+}
+
+impl Database {
+    pub fn new(connector: Connector, connections: usize, timeout: Duration) -> Self {
+        Database {
+            connector,
+            timeout,
+            turns: Semaphore::new(connections),
+            idle: Mutex::default(),
+            lock_timeout: timeout,
+            needs_begin: AtomicBool::new(false),
+            failure: Arc::new(Mutex::new(Some("not connected yet".into()))),
+        }
+    }
+
+    /// For delivery, which can always try again. Giving up on a lock well within `deadlock_timeout`
+    /// means that an administrator's statement never loses a deadlock to us.
+    pub fn yielding(self) -> Self {
+        Database { lock_timeout: self.timeout.min(Duration::from_millis(500)), ..self }
+    }
+
+    /// More connections to the same server, for statements that take `longer`. The two share their [`failure`](Self::failure).
+    pub fn beside(&self, connections: usize, longer: Duration) -> Self {
+        Database {
+            failure: self.failure.clone(),
+            lock_timeout: self.lock_timeout,
+            ..Self::new(self.connector.clone(), connections, self.timeout + longer)
+        }
+    }
+
+    /// Why the server is out of reach, if the last statement found it so.
+    pub fn failure(&self) -> Option<String> {
+        self.failure.lock().unwrap().clone()
+    }
+
+    pub async fn query(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
+        self.run(sql, parameters, Some("COMMIT")).await
+    }
+
+    /// For a statement that keeps [`Self::server_timeout`] by itself, and so can go in one message.
+    async fn query_bare(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
+        if !self.needs_begin.load(Relaxed) {
+            match self.run(sql, parameters, None).await {
+                Err(error) if sql_state(&error) == Some(&SqlState::INVALID_TRANSACTION_STATE) => {
+                    self.needs_begin.store(true, Relaxed)
+                }
+                result => return result,
+            }
+        }
+        self.query(sql, parameters).await
+    }
+
+    /// A little less than ours, so that the server gives up first.
+    fn server_timeout(&self) -> Duration {
+        self.timeout.mul_f64(0.9)
+    }
+
+    fn has_spare_connections(&self) -> bool {
+        self.turns.available_permits() > 2
+    }
+
+    /// Runs the statement and undoes it.
+    pub async fn rehearse(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
+        self.run(sql, parameters, Some("ROLLBACK")).await
+    }
+
+    fn begin(&self, connection: &connect::Connection) -> String {
+        let ours = self.server_timeout();
+        let statement = connection.statement_timeout.map_or(ours, |servers| servers.min(ours)).as_millis();
+        format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {statement}; \
+             SET LOCAL lock_timeout = {}; SET LOCAL idle_in_transaction_session_timeout = {}",
+            self.lock_timeout.as_millis(),
+            self.timeout.as_millis()
+        )
+    }
+
+    async fn run(&self, sql: &str, parameters: &Parameters<'_>, end: Option<&str>) -> Result<Vec<Row>> {
+        let _turn = self.turns.acquire().await?;
+        let mut kept = None;
+        let result = async {
+            let idle = std::iter::from_fn(|| self.idle.lock().unwrap().pop()).find(|idle| !idle.client.is_closed());
+            let connection = kept.insert(match idle {
+                Some(connection) => connection,
+                None => self.connector.connect().await?,
+            });
+            let (client, connection) = (&connection.client, &*connection);
+            let statement = async {
+                let Some(end) = end else { return client.query_typed(sql, parameters).await };
+                let begin = self.begin(connection);
+                // All three go out together, so no transaction stays open while we wait for anything.
+                let begin = client.batch_execute(&begin);
+                let (begun, rows, ended) =
+                    tokio::join!(biased; begin, client.query_typed(sql, parameters), client.batch_execute(end));
+                begun.and(rows).and_then(|rows| ended.map(|()| rows))
+            };
+            let answer = tokio::time::timeout(self.timeout, statement).await;
+            answer.map_err(|_| anyhow!("PostgreSQL gave no answer within {:?}", self.timeout))?.map_err(explain)
+        }
+        .await;
+
+        let lost = result.as_ref().err().filter(|error| kept.is_none() || !is_statement_error(error));
+        *self.failure.lock().unwrap() = lost.map(|error| format!("{error:#}"));
+        let mut idle = self.idle.lock().unwrap();
+        match lost {
+            // Whatever broke this connection has probably broken the others.
+            Some(_) => {
+                self.connector.note_loss();
+                idle.clear()
+            }
+            None => idle.extend(kept),
+        }
+        result
+    }
+
+    /// The extension's version, or an [`Unusable`] error that says what to install or upgrade.
+    pub async fn extension_version(&self) -> Result<String> {
+        let rows = self.query("SELECT extversion FROM pg_catalog.pg_extension WHERE extname = 'outbox'", &[]).await?;
+        let Some(version) = rows.first().map(|row| row.get::<_, String>(0)) else {
+            bail!(Unusable(
+                "the extension is not in this database; as a superuser, run CREATE EXTENSION outbox".into()
+            ));
+        };
+        let numbers: Vec<u32> = version.split('.').map(|part| part.parse().unwrap_or(0)).collect();
+        if numbers.as_slice() < OLDEST_EXTENSION.as_slice() {
+            let [major, minor, patch] = OLDEST_EXTENSION;
+            bail!(Unusable(format!(
+                "the extension is version {version}, but this relay needs {major}.{minor}.{patch} or later; \
+                 upgrade the extension: install it, then run ALTER EXTENSION outbox UPDATE"
+            )));
+        }
+        Ok(version)
+    }
+}
+
+/// The database answers, but only a person can make it usable.
+#[derive(Debug)]
+pub struct Unusable(pub String);
+
+/// An error that the server sent.
+#[derive(Debug)]
+struct Refusal {
+    state: SqlState,
+    message: String,
+}
+
+impl std::fmt::Display for Unusable {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} (SQLSTATE {})", self.message, self.state.code())
+    }
+}
+
+fn explain(error: tokio_postgres::Error) -> anyhow::Error {
+    match error.as_db_error() {
+        Some(refusal) => anyhow!(Refusal { state: refusal.code().clone(), message: refusal.message().into() }),
+        None => error.into(),
+    }
+}
+
+pub fn sql_state(error: &anyhow::Error) -> Option<&SqlState> {
+    error.downcast_ref::<Refusal>().map(|refusal| &refusal.state)
+}
+
+/// Whether the connection is still good. A server that has turned read-only is no use to us.
+fn is_statement_error(error: &anyhow::Error) -> bool {
+    sql_state(error).is_some_and(|state| !["08", "57P", "25006"].iter().any(|class| state.code().starts_with(class)))
+}

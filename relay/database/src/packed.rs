@@ -1,0 +1,66 @@
+//! Reading the result of `outbox.exchange`, whose format is in `docs/design.md`.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+use bytes::{Buf, Bytes};
+use bytestring::ByteString;
+use outbox_delivery::{Claim, Entry, Exchanged};
+use uuid::Uuid;
+
+const NO_PART: u32 = u32::MAX;
+/// PostgreSQL counts from the year 2000.
+const EPOCH: Duration = Duration::from_secs(946_684_800);
+
+pub fn read(mut bytes: Bytes) -> Result<Exchanged> {
+    let all_finished = bytes.try_get_u8()? != 0;
+    let lease_id = Uuid::from_u128(bytes.try_get_u128()?);
+    let length = Duration::from_micros(bytes.try_get_u64()?);
+    let claimed_at = time(&mut bytes)?;
+    let mut entries = Vec::new();
+    while bytes.has_remaining() {
+        entries.push(entry(&mut bytes)?);
+    }
+    let claim = (!entries.is_empty()).then_some(Claim { lease_id, length, claimed_at, entries });
+    Ok(Exchanged { all_finished, claim })
+}
+
+/// The fields are read in the order in which they stand here.
+fn entry(bytes: &mut Bytes) -> Result<Entry> {
+    Ok(Entry {
+        id: bytes.try_get_i64()?,
+        lane: bytes.try_get_i64()?,
+        attempt: bytes.try_get_i32()?,
+        created_at: time(bytes)?,
+        message_id: Uuid::from_u128(bytes.try_get_u128()?),
+        sequence_no: part(bytes)?.map(|mut number| number.try_get_i64()).transpose()?,
+        topic: text(bytes)?.context("an entry has no topic")?,
+        key: text(bytes)?,
+        kind: text(bytes)?,
+        content_type: text(bytes)?,
+        headers: match part(bytes)? {
+            Some(json) => serde_json::from_slice::<BTreeMap<_, _>>(&json)?.into_iter().collect(),
+            None => Vec::new(),
+        },
+        payload: part(bytes)?,
+    })
+}
+
+fn time(bytes: &mut Bytes) -> Result<SystemTime> {
+    let since_2000 = Duration::from_micros(bytes.try_get_i64()?.max(0) as u64);
+    Ok(SystemTime::UNIX_EPOCH + EPOCH + since_2000)
+}
+
+fn part(bytes: &mut Bytes) -> Result<Option<Bytes>> {
+    let length = bytes.try_get_u32()?;
+    if length == NO_PART {
+        return Ok(None);
+    }
+    ensure!(length as usize <= bytes.len(), "a claim ends in the middle of an entry");
+    Ok(Some(bytes.split_to(length as usize)))
+}
+
+fn text(bytes: &mut Bytes) -> Result<Option<ByteString>> {
+    Ok(part(bytes)?.map(ByteString::try_from).transpose()?)
+}

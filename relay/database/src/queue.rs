@@ -1,0 +1,119 @@
+//! One destination's queue, as the delivery core wants it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use bytes::{Bytes, BytesMut};
+use outbox_delivery::{Exchange, Exchanged, Outcome, Queue, Settled, Settlement};
+use tokio::sync::Notify;
+use tokio_postgres::Row;
+use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
+
+use crate::{Database, Parameters, Waiter, packed};
+
+/// How long an exchange waits for the next entry.
+const PATIENCE: Duration = Duration::from_millis(20);
+
+pub struct DestinationQueue {
+    pub destination: String,
+    pub worker: String,
+    pub database: Arc<Database>,
+    pub waiter: Arc<Waiter>,
+    /// Told of each block, so that the log need not wait for its next round.
+    pub blocked: Arc<Notify>,
+}
+
+impl Queue for DestinationQueue {
+    async fn exchange(&self, request: Exchange) -> Result<Exchanged> {
+        let (database, wanted) = (&self.database, request.wanted);
+        let patience =
+            (request.patient && database.has_spare_connections()).then(|| PATIENCE.min(database.timeout / 4));
+        let parameters: &Parameters = &[
+            (&self.destination, Type::TEXT),
+            (&request.finished, Type::UUID_ARRAY),
+            (&wanted.map_or(0, |wanted| wanted.entries as i32), Type::INT4),
+            (&wanted.map(|wanted| wanted.bytes as i32), Type::INT4),
+            (&self.worker, Type::TEXT),
+            (&wanted.and_then(|wanted| Some(wanted.newest_keys? as i32)), Type::INT4),
+            (&patience.map(Interval), Type::INTERVAL),
+            (&Interval(database.server_timeout()), Type::INTERVAL),
+        ];
+        let row =
+            database.query_bare("SELECT outbox.exchange($1, $2, $3, $4, $5, $6, $7, $8)", parameters).await?.remove(0);
+        packed::read(Bytes::from_owner(FirstColumn(row)))
+    }
+
+    async fn settle(&self, settlement: Settlement) -> Result<Settled> {
+        let Settlement { lease_id, done, setbacks, renew } = settlement;
+        let ids: Vec<_> = setbacks.iter().map(|setback| setback.id).collect();
+        let outcomes: Vec<_> = setbacks.iter().map(|setback| word(setback.outcome)).collect();
+        // PostgreSQL's text cannot hold a NUL, and a destination's answer may.
+        let reasons: Vec<_> =
+            setbacks.iter().map(|setback| Some(setback.reason.as_ref()?.replace('\0', " "))).collect();
+        let delays: Vec<_> = setbacks.iter().map(|setback| setback.delay.map(Interval)).collect();
+        let parameters: &Parameters = &[
+            (&lease_id, Type::UUID),
+            (&done, Type::INT8_ARRAY),
+            (&ids, Type::INT8_ARRAY),
+            (&outcomes, Type::TEXT_ARRAY),
+            (&reasons, Type::TEXT_ARRAY),
+            (&delays, Type::INTERVAL_ARRAY),
+            (&renew, Type::BOOL),
+        ];
+        let sql = "SELECT remaining, blocked > 0, paused, coalesce(date_part('epoch', expires_in), 0)
+                   FROM outbox.settle($1, $2, $3, $4, $5, $6, $7)";
+        let row = self.database.query(sql, parameters).await?.remove(0);
+        if row.try_get(1)? {
+            self.blocked.notify_one();
+        }
+        let expires_in = Duration::try_from_secs_f64(row.try_get(3)?).unwrap_or_default();
+        Ok(Settled { remaining: row.try_get(0)?, paused: row.try_get(2)?, expires_in })
+    }
+
+    async fn wait(&self) {
+        self.waiter.wait(&self.destination).await
+    }
+
+    fn losses(&self) -> u64 {
+        self.database.connector.losses()
+    }
+}
+
+fn word(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Fail => "fail",
+        Outcome::Postpone => "postpone",
+        Outcome::Block => "block",
+        Outcome::Defer => "defer",
+        Outcome::Skip => "skip",
+    }
+}
+
+/// Lets entries be slices of the row as it came from the socket.
+struct FirstColumn(Row);
+
+impl AsRef<[u8]> for FirstColumn {
+    fn as_ref(&self) -> &[u8] {
+        self.0.get(0)
+    }
+}
+
+/// tokio-postgres has no type for it.
+#[derive(Debug)]
+struct Interval(Duration);
+
+impl ToSql for Interval {
+    fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
+        out.extend(i64::try_from(self.0.as_micros())?.to_be_bytes());
+        let no_days_or_months = [0; 8];
+        out.extend(no_days_or_months);
+        Ok(IsNull::No)
+    }
+
+    fn accepts(kind: &Type) -> bool {
+        *kind == Type::INTERVAL
+    }
+
+    to_sql_checked!();
+}

@@ -1,0 +1,71 @@
+//! Sleeping in `outbox.wait` for any number of destinations, on a few connections.
+//!
+//! A call cannot be joined once it runs. So when a destination falls idle that no running call
+//! covers, a new call starts for all the idle ones; older calls run out and are not renewed.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::Database;
+
+const CONNECTIONS: usize = 3;
+/// Also the longest that a prepared transaction's commit goes unnoticed.
+const TIMEOUT: Duration = Duration::from_secs(1);
+/// The last free connection comes back soon, so that no destination waits long for a call.
+const LAST_TIMEOUT: Duration = Duration::from_millis(20);
+
+type Request = (String, oneshot::Sender<()>);
+
+pub struct Waiter {
+    requests: mpsc::UnboundedSender<Request>,
+}
+
+impl Waiter {
+    pub fn start(database: &Database) -> Self {
+        let (requests, incoming) = mpsc::unbounded_channel();
+        tokio::spawn(serve(database.beside(CONNECTIONS, TIMEOUT), incoming));
+        Waiter { requests }
+    }
+
+    /// Returns when the destination may have work, or when waiting failed: the claim then says why.
+    pub async fn wait(&self, destination: &str) {
+        let (wake, woken) = oneshot::channel();
+        _ = self.requests.send((destination.into(), wake));
+        _ = woken.await;
+    }
+}
+
+async fn serve(database: Database, mut incoming: mpsc::UnboundedReceiver<Request>) {
+    let mut idle = HashMap::<String, oneshot::Sender<()>>::new();
+    let mut covering = HashMap::<String, usize>::new();
+    let mut calls = FuturesUnordered::new();
+    loop {
+        if calls.len() < CONNECTIONS && idle.keys().any(|name| covering.get(name).is_none_or(|calls| *calls == 0)) {
+            let names: Vec<String> = idle.keys().cloned().collect();
+            names.iter().for_each(|name| *covering.entry(name.clone()).or_default() += 1);
+            let (database, timeout) = (&database, if calls.len() + 1 == CONNECTIONS { LAST_TIMEOUT } else { TIMEOUT });
+            calls.push(async move {
+                let working = database.wait(&names, timeout).await;
+                if let Err(error) = &working {
+                    tracing::warn!(error = format!("{error:#}"), "cannot wait for work");
+                    tokio::time::sleep(Duration::from_millis(250)).await;
+                }
+                (working.unwrap_or_else(|_| names.clone()), names)
+            });
+        }
+        tokio::select! {
+            request = incoming.recv() => match request {
+                Some((name, wake)) => _ = idle.insert(name, wake),
+                None => return,
+            },
+            Some((working, names)) = calls.next() => {
+                names.into_iter().for_each(|name| *covering.entry(name).or_default() -= 1);
+                working.iter().filter_map(|name| idle.remove(name)).for_each(|wake| _ = wake.send(()));
+            }
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! The console's files, built into the binary, and its two calls for signing in.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::Redirect;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Admin;
+use super::access::Gate;
+use super::local::OneTimeLink;
+use super::problem::Problem;
+
+macro_rules! files {
+    ($($content_type:literal: $($name:literal)*;)*) => {
+        [$($(($name, $content_type, include_str!(concat!("../../../console/", $name))),)*)*]
+    };
+}
+
+const FILES: [(&str, &str, &str); 12] = files! {
+    "text/html; charset=utf-8": "index.html";
+    "text/css": "style.css";
+    "image/svg+xml": "icon.svg";
+    "text/javascript": "main.js" "api.js" "dom.js" "chart.js" "action.js" "overview.js" "lists.js" "entry.js" "audit.js";
+};
+
+pub(super) fn routes() -> Router<Arc<Admin>> {
+    let routes = Router::new()
+        .route("/", get(Redirect::to("outbox/console/")))
+        .route("/console", get(Redirect::to("console/")))
+        .route("/console/sign-in", post(sign_in))
+        .route("/console/token", post(token));
+    FILES.into_iter().fold(routes, |routes, (name, content_type, text)| {
+        routes.route(
+            &format!("/console/{}", name.trim_end_matches("index.html")),
+            get(([(CONTENT_TYPE, content_type)], text)),
+        )
+    })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SignIn {
+    redirect_uri: String,
+    code: String,
+    verifier: String,
+}
+
+async fn sign_in(State(admin): State<Arc<Admin>>, Json(request): Json<SignIn>) -> Result<Json<Value>, Problem> {
+    match &admin.gate {
+        Gate::Provider(provider) => provider.begin_sign_in(&request.redirect_uri).await.map(Json),
+        Gate::Link(_) => Err(OneTimeLink::ask_for_another()),
+    }
+}
+
+async fn token(State(admin): State<Arc<Admin>>, Json(request): Json<SignIn>) -> Result<Json<Value>, Problem> {
+    let token = match &admin.gate {
+        Gate::Provider(provider) => {
+            provider.finish_sign_in(&request.code, &request.verifier, &request.redirect_uri).await?
+        }
+        Gate::Link(link) => link.redeem(&request.code)?,
+    };
+    Ok(Json(json!({ "token": token })))
+}

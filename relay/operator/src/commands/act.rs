@@ -1,0 +1,108 @@
+//! `reopen`, `discard`, `replay`, `erase`, `pause` and `resume`.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::output::{Output, table};
+use crate::Outbox;
+use crate::sql::{Action, Filter, Verb, count_outcomes};
+
+/// Entries in one transaction. Each part is final.
+const PART: usize = 1000;
+const MOST_LISTED: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// The entries' ids; or give a filter, or --all
+    #[arg(value_delimiter = ',', conflicts_with_all = ["Filter", "all"], required_unless_present_any = ["Filter", "all"])]
+    ids: Vec<i64>,
+    /// Every entry that the command applies to
+    #[arg(long)]
+    all: bool,
+    /// Why, for the audit trail
+    #[arg(long)]
+    reason: String,
+    /// Who, for the audit trail
+    #[arg(long, env = "USER")]
+    actor: Option<String>,
+    /// Say what would happen, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    filter: Filter,
+}
+
+impl Selection {
+    pub async fn act(mut self, database: &Outbox, out: Output, verb: Verb) -> Result<bool> {
+        if self.ids.is_empty() {
+            self.ids = database.ids(verb, self.filter).await?;
+        }
+        self.ids.sort_unstable();
+        self.ids.dedup();
+        let action = Action { verb, reason: &self.reason, actor: self.actor.as_deref(), dry_run: self.dry_run };
+        let mut outcomes = Vec::new();
+        // A dry run is one part, since a later entry's twin may be an earlier one.
+        for part in self.ids.chunks(if self.dry_run { usize::MAX } else { PART }) {
+            let stopped = || format!("stopped after {} of {} entries", outcomes.len(), self.ids.len());
+            let done = database.act(&action, part).await.with_context(stopped)?;
+            outcomes.extend(done);
+            if self.ids.len() > PART && !self.dry_run {
+                eprintln!("{} of {}", outcomes.len(), self.ids.len());
+            }
+        }
+
+        let counts = count_outcomes(&outcomes);
+        let passed_over: Vec<Value> = outcomes.iter().filter(|row| row["outcome"] != verb.success()).cloned().collect();
+        out.print(&json!({ "dry_run": self.dry_run, "counts": counts, "outcomes": outcomes }), || {
+            summary(&counts, &passed_over, self.dry_run)
+        });
+        Ok(passed_over.is_empty())
+    }
+}
+
+fn summary(counts: &BTreeMap<&str, usize>, passed_over: &[Value], dry_run: bool) -> String {
+    let mut text = String::from(if dry_run { "Dry run: nothing was changed.\n" } else { "" });
+    text.extend(counts.iter().map(|(outcome, count)| format!("{outcome}: {count}\n")));
+    if counts.is_empty() {
+        text += "No entry matches.\n";
+    }
+    if !passed_over.is_empty() {
+        text += &format!(
+            "\nPassed over:\n{}\n",
+            table(&passed_over[..passed_over.len().min(MOST_LISTED)], &["id", "outcome"])
+        );
+    }
+    if passed_over.len() > MOST_LISTED {
+        text += &format!("and {} more; --json lists them all\n", passed_over.len() - MOST_LISTED);
+    }
+    if counts.contains_key("has_twin") {
+        text += "\nA twin is a later try of the same operation. Discard these, or send them as well with --force.\n";
+    }
+    text
+}
+
+#[derive(clap::Args)]
+pub struct Pausing {
+    /// The destination's name
+    #[arg(default_value = "default")]
+    destination: String,
+    /// Why, for the audit trail
+    #[arg(long)]
+    reason: Option<String>,
+    /// Who, for the audit trail
+    #[arg(long, env = "USER")]
+    actor: Option<String>,
+}
+
+impl Pausing {
+    pub async fn set(self, database: &Outbox, out: Output, paused: bool) -> Result<bool> {
+        database.set_paused(&self.destination, paused, self.reason.as_deref(), self.actor.as_deref()).await?;
+        let state = if paused { "paused" } else { "resumed" };
+        out.print(&json!({ "destination": self.destination, "paused": paused }), || {
+            format!("{} is {state}.", self.destination)
+        });
+        Ok(true)
+    }
+}

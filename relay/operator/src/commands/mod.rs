@@ -1,0 +1,129 @@
+//! The operator's commands. Each is a thin call to SQL.
+
+mod act;
+mod doctor;
+mod look;
+mod output;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::Outbox;
+use crate::sql::{Filter, Verb};
+use outbox_config::{CommonFlags, Config, KafkaFlags, RunFlags};
+use output::Output;
+
+/// The command worked, but something wants a look: an entry was passed over, or a check failed.
+const ATTENTION: u8 = 3;
+/// A search may read every entry, and a person can press Ctrl-C.
+const LONGEST_STATEMENT: Duration = Duration::from_secs(3600);
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// The backlog of each destination
+    Status,
+    /// Blocked entries, grouped by reason
+    Blocked {
+        /// List the entries themselves
+        #[arg(long)]
+        list: bool,
+        /// How many to list, newest first
+        #[arg(long, default_value_t = 50)]
+        limit: u32,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// One entry in full, or a list of those that match a filter
+    Show {
+        /// The entry's id
+        #[arg(conflicts_with = "Filter")]
+        id: Option<i64>,
+        /// How many to list, newest first
+        #[arg(long, default_value_t = 50)]
+        limit: u32,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Send blocked entries again
+    Reopen {
+        /// Also those that have a twin, which sends the operation twice
+        #[arg(long)]
+        force: bool,
+        /// Grant wait_at_most anew
+        #[arg(long)]
+        restart_wait: bool,
+        #[command(flatten)]
+        selection: act::Selection,
+    },
+    /// Give up on blocked entries, or with --status open on waiting ones
+    Discard(act::Selection),
+    /// Send done entries again
+    Replay {
+        /// Let consumers take the copies for new messages
+        #[arg(long)]
+        new_message_id: bool,
+        #[command(flatten)]
+        selection: act::Selection,
+    },
+    /// Remove the payloads, headers and last failures of entries, and discard the unsent
+    Erase(act::Selection),
+    /// Stop delivering to a destination; enqueue goes on
+    Pause(act::Pausing),
+    /// Deliver to a paused destination again
+    Resume(act::Pausing),
+    /// Check the set-up, and say what to do about each problem
+    Doctor {
+        /// Report transactions older than this
+        #[arg(long, default_value = "10m", value_parser = humantime::parse_duration, value_name = "DURATION")]
+        old_after: Duration,
+        #[command(flatten)]
+        kafka: KafkaFlags,
+    },
+    /// Open the web console on this machine, through a link that works once
+    Console {
+        /// The port on 127.0.0.1 [default: any free one]
+        #[arg(long, default_value_t = 0, hide_default_value = true)]
+        port: u16,
+        /// Who, for the audit trail
+        #[arg(long, env = "USER", default_value = "console")]
+        actor: String,
+    },
+}
+
+impl Command {
+    pub async fn execute(mut self, common: CommonFlags, json: bool) -> Result<ExitCode> {
+        let flags = match &mut self {
+            Command::Doctor { kafka, .. } => RunFlags { kafka: std::mem::take(kafka), ..Default::default() },
+            _ => RunFlags::default(),
+        };
+        let (config, out) = (Config::load(common, flags)?, Output { json });
+        // Looking works on a standby too.
+        let open = |connector| Outbox::new(connector, 1, LONGEST_STATEMENT);
+        let reader = || outbox_database::connector(&config).map(open);
+        let writer = || outbox_database::connector(&config).map(|connector| open(connector.writable()));
+
+        let all_well = match self {
+            Command::Status => look::status(&reader()?, out).await,
+            Command::Blocked { list, limit, filter } => {
+                look::blocked(&reader()?, out, filter, list.then_some(limit)).await
+            }
+            Command::Show { id, limit, filter } => look::show(&reader()?, out, id, filter, limit).await,
+            Command::Reopen { force, restart_wait, selection } => {
+                selection.act(&writer()?, out, Verb::Reopen { force, restart_wait }).await
+            }
+            Command::Discard(selection) => selection.act(&writer()?, out, Verb::Discard).await,
+            Command::Replay { new_message_id, selection } => {
+                selection.act(&writer()?, out, Verb::Replay { new_message_id }).await
+            }
+            Command::Erase(selection) => selection.act(&writer()?, out, Verb::Erase).await,
+            Command::Pause(pausing) => pausing.set(&writer()?, out, true).await,
+            Command::Resume(pausing) => pausing.set(&writer()?, out, false).await,
+            Command::Doctor { old_after, .. } => doctor::examine(&config, out, old_after).await,
+            Command::Console { port, actor } => crate::admin::local::serve(&config, port, actor).await.map(|()| true),
+        };
+        Ok(if all_well? { ExitCode::SUCCESS } else { ExitCode::from(ATTENTION) })
+    }
+}

@@ -1,0 +1,40 @@
+//! What is known of the cluster, outside any one delivery.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+
+use super::producer::Rebuilding;
+
+#[derive(Default)]
+pub struct Cluster {
+    pub last_error: Mutex<Option<String>>,
+    pub all_brokers_down: Notify,
+    unreachable: Mutex<Option<String>>,
+}
+
+impl Cluster {
+    pub fn unreachable(&self) -> Option<String> {
+        self.unreachable.lock().unwrap().clone()
+    }
+
+    /// Keeps `unreachable` true to the facts while nothing is being sent.
+    pub async fn watch(self: Arc<Self>, producer: Arc<Rebuilding>, patience: Duration) {
+        loop {
+            let producer = producer.clone();
+            let probe = move || producer.get().is_ok_and(|producer| producer.reaches_cluster(patience));
+            if tokio::task::spawn_blocking(probe).await.unwrap_or(false) {
+                self.unreachable.lock().unwrap().take();
+                self.last_error.lock().unwrap().take();
+                self.all_brokers_down.notified().await;
+                continue;
+            }
+            let reason = self.last_error.lock().unwrap().clone().unwrap_or_else(|| "no broker answers".into());
+            if self.unreachable.lock().unwrap().replace(reason.clone()).is_none() {
+                tracing::warn!(reason, "Kafka is out of reach");
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! A producer that is built on first use, and again after a fatal error.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Result;
+use rdkafka::ClientConfig;
+use rdkafka::error::RDKafkaErrorCode;
+use rdkafka::producer::{Producer as _, ThreadedProducer};
+
+use super::record::Record;
+use super::reports::Reports;
+
+/// A flush ends as soon as everything is confirmed, or after this long.
+const FLUSH_MILLIS: i32 = 5;
+
+pub struct Producer(Option<ThreadedProducer<Reports>>);
+
+impl Producer {
+    fn inner(&self) -> &ThreadedProducer<Reports> {
+        self.0.as_ref().expect("taken only when dropped")
+    }
+
+    pub fn send(&self, record: Record) -> Result<(), RDKafkaErrorCode> {
+        self.inner().send(record).map_err(|(error, _)| super::errors::code(&error))
+    }
+
+    pub fn under_way(&self) -> usize {
+        self.inner().in_flight_count() as usize
+    }
+
+    /// Sends what is queued without lingering. Blocks.
+    ///
+    /// rdkafka's own `flush` ends each native call at once, before the sending threads have noticed it.
+    #[allow(unsafe_code)]
+    pub fn flush(&self) {
+        // SAFETY: the handle lives as long as `self`, and librdkafka's calls are thread-safe.
+        unsafe { rdkafka::bindings::rd_kafka_flush(self.inner().client().native_ptr(), FLUSH_MILLIS) };
+    }
+
+    /// Blocks.
+    pub fn reaches_cluster(&self, patience: Duration) -> bool {
+        self.inner().client().fetch_metadata(None, patience).is_ok()
+    }
+}
+
+impl Drop for Producer {
+    /// Every record must get its report first, which `message.timeout.ms` bounds. Closing also
+    /// joins threads, and neither may stall the runtime.
+    fn drop(&mut self) {
+        let producer = self.0.take();
+        std::thread::spawn(move || {
+            while producer.as_ref().is_some_and(|producer| producer.in_flight_count() > 0) {
+                std::thread::sleep(Duration::from_millis(50));
+            }
+        });
+    }
+}
+
+pub struct Rebuilding {
+    config: ClientConfig,
+    reports: Reports,
+    current: Mutex<Option<Arc<Producer>>>,
+}
+
+impl Rebuilding {
+    pub fn new(config: ClientConfig, reports: Reports) -> Self {
+        Rebuilding { config, reports, current: Mutex::default() }
+    }
+
+    pub fn get(&self) -> Result<Arc<Producer>> {
+        let mut current = self.current.lock().unwrap();
+        if let Some(producer) = &*current {
+            let Some((_, reason)) = producer.inner().client().fatal_error() else { return Ok(producer.clone()) };
+            tracing::warn!(reason, "building a new Kafka producer after a fatal error");
+        }
+        let producer = self.config.create_with_context(self.reports.clone()).map_err(super::settings::explain)?;
+        Ok(current.insert(Arc::new(Producer(Some(producer)))).clone())
+    }
+
+    /// The next record goes to a new producer.
+    pub fn retire(&self) {
+        self.current.lock().unwrap().take();
+    }
+}

@@ -1,0 +1,87 @@
+//! What librdkafka says, on its own thread, turned into reports.
+
+use std::sync::Arc;
+
+use outbox_delivery::{FailureKind, Reporter, Ticket};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::{BorrowedHeaders, BorrowedMessage};
+use rdkafka::producer::{DeliveryResult, ProducerContext};
+use rdkafka::{ClientContext, Message};
+
+use super::cluster::Cluster;
+use super::errors;
+use super::producer::Rebuilding;
+use super::record::Record;
+
+#[derive(Clone)]
+pub struct Reports {
+    pub reporter: Reporter,
+    pub cluster: Arc<Cluster>,
+    /// Sends each record in a batch of its own, to find which of a refused batch is at fault.
+    pub alone: Option<Arc<Rebuilding>>,
+}
+
+impl Reports {
+    pub fn failed(&self, ticket: Ticket, topic: &str, code: RDKafkaErrorCode) {
+        let kind = match errors::sort(code) {
+            FailureKind::Stalled if self.cluster.unreachable().is_some() => FailureKind::Outage,
+            kind => kind,
+        };
+        let reason = match (kind, &*self.cluster.last_error.lock().unwrap()) {
+            (FailureKind::Outage, Some(cause)) => format!("Kafka: {code}; last seen: {cause}"),
+            (FailureKind::Outage, None) => format!("Kafka: {code}"),
+            _ => format!("Kafka, topic {topic}: {code}"),
+        };
+        self.reporter.report(ticket, Err(kind.because(reason)));
+    }
+}
+
+/// To the partition that was chosen for it the first time.
+fn send_again(alone: &Rebuilding, ticket: Ticket, refused: &BorrowedMessage) -> Result<(), RDKafkaErrorCode> {
+    let send = || {
+        let mut record = Record::with_opaque_to(refused.topic(), ticket.0);
+        record.key = refused.key();
+        record.payload = refused.payload();
+        record.headers = refused.headers().map(BorrowedHeaders::detach);
+        record.partition = Some(refused.partition()).filter(|partition| *partition >= 0);
+        alone.get().map_err(|_| RDKafkaErrorCode::Fatal)?.send(record)
+    };
+    send().or_else(|code| {
+        if code != RDKafkaErrorCode::UnknownPartition {
+            return Err(code);
+        }
+        // The partition is newer than this producer's metadata.
+        alone.retire();
+        send()
+    })
+}
+
+impl ClientContext for Reports {
+    fn log(&self, _: rdkafka::config::RDKafkaLogLevel, facility: &str, message: &str) {
+        tracing::debug!(facility, message, "librdkafka");
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        match errors::code(&error) {
+            RDKafkaErrorCode::AllBrokersDown => self.cluster.all_brokers_down.notify_one(),
+            _ => *self.cluster.last_error.lock().unwrap() = Some(reason.into()),
+        }
+    }
+}
+
+impl ProducerContext for Reports {
+    type DeliveryOpaque = usize;
+
+    fn delivery(&self, result: &DeliveryResult, ticket: usize) {
+        let ticket = Ticket(ticket);
+        let Err((error, refused)) = result else { return self.reporter.report(ticket, Ok(())) };
+        let code = errors::code(error);
+        let outcome = match &self.alone {
+            Some(alone) if errors::sort(code) == FailureKind::Block => send_again(alone, ticket, refused),
+            _ => Err(code),
+        };
+        if let Err(code) = outcome {
+            self.failed(ticket, refused.topic(), code);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! librdkafka's properties: our defaults, the user's, and those that the promises depend on.
+
+use anyhow::{Context, Result, anyhow, bail};
+use rdkafka::ClientConfig;
+use rdkafka::error::KafkaError;
+
+use outbox_config::Kafka;
+
+const DEFAULTS: [(&str, &str); 9] = [
+    ("client.id", "outbox-relay"),
+    // About a request's round trip: librdkafka spins while a batch is ready and its partition is busy.
+    ("linger.ms", "5"),
+    // The topic's own limit decides. A broker hangs up on a request over 100 MiB.
+    ("message.max.bytes", "100000000"),
+    // max_in_flight_bytes bounds the queue.
+    ("queue.buffering.max.messages", "0"),
+    ("queue.buffering.max.kbytes", "2147483647"),
+    // Report a missing topic well before the timeout, and notice soon when it is created.
+    ("topic.metadata.propagation.max.ms", "1000"),
+    ("topic.metadata.refresh.interval.ms", "10000"),
+    ("reconnect.backoff.max.ms", "2000"),
+    ("socket.keepalive.enable", "true"),
+];
+
+/// The properties that may hold only certain values, or none, and why.
+const GUARDED: [(&[&str], &[&str], &str); 7] = [
+    (&["acks", "request.required.acks"], &["all", "-1"], "an entry is done only when every in-sync replica has it"),
+    (&["enable.idempotence"], &["true"], "without it, a retry can reorder a key's records"),
+    (&["partitioner"], &["murmur2_random", "murmur2"], "a key must land where the Java client would put it"),
+    (&["delivery.report.only.error"], &["false"], "an entry is done only when its delivery is reported"),
+    (&["transactional.id", "enable.gapless.guarantee"], &[], "the relay manages its producers itself"),
+    (&["message.timeout.ms", "delivery.timeout.ms"], &[], "set timeout beside brokers"),
+    (&["bootstrap.servers", "metadata.broker.list"], &[], "set brokers"),
+];
+
+/// For any kind of client.
+pub fn client(kafka: &Kafka) -> Result<ClientConfig> {
+    let mut config = ClientConfig::new();
+    config.extend(DEFAULTS.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    config.set("bootstrap.servers", &kafka.brokers);
+    config.set("acks", "all").set("enable.idempotence", "true").set("partitioner", "murmur2_random");
+    for (name, value) in &kafka.properties.0 {
+        let value = value.reveal().with_context(|| format!("property {name}"))?;
+        // librdkafka also takes a topic's properties with this prefix.
+        let bare = name.strip_prefix("topic.").unwrap_or(name);
+        match GUARDED.iter().find(|(names, ..)| names.contains(&bare)) {
+            Some((_, [], why)) => bail!("property {name} cannot be set: {why}"),
+            Some((_, allowed, why)) if !allowed.contains(&value.to_lowercase().as_str()) => {
+                bail!("property {name} must be {}: {why}", allowed.join(" or "))
+            }
+            _ => {}
+        }
+        // Two names for one property would be applied in no fixed order.
+        let name = match name.as_str() {
+            "queue.buffering.max.ms" => "linger.ms",
+            "max.in.flight" => "max.in.flight.requests.per.connection",
+            name => name,
+        };
+        config.set(name, value);
+    }
+    Ok(config)
+}
+
+/// rdkafka's own message quotes the property's value, which may be a password.
+pub fn explain(error: KafkaError) -> anyhow::Error {
+    match error {
+        KafkaError::ClientConfig(_, description, name, _) => anyhow!("property {name}: {description}"),
+        other => anyhow!("{other}"),
+    }
+}

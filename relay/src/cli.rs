@@ -1,0 +1,51 @@
+//! The command line.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::{CommandFactory, Parser, Subcommand};
+use outbox_config::{CommonFlags, Config, RunFlags};
+
+/// Delivers the entries of the outbox extension to Kafka and HTTP, and helps when it cannot.
+#[derive(Parser)]
+#[command(
+    name = "outbox-relay",
+    version,
+    after_help = "\
+Exit codes: 0 success, 1 error, 2 wrong usage, 3 an entry was passed over or not found, or doctor found a problem."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print JSON for scripts, not tables
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    common: CommonFlags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Deliver entries until SIGTERM
+    Run(RunFlags),
+    #[command(flatten)]
+    Operator(Box<outbox_operator::commands::Command>),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Cli {
+    pub async fn execute(self) -> Result<ExitCode> {
+        match self.command {
+            Command::Run(flags) => {
+                ensure!(!self.json, "run has no --json; for its log, use --log-format json");
+                crate::run::run(Config::load(self.common, flags)?).await?;
+            }
+            Command::Operator(command) => return command.execute(self.common, self.json).await,
+            Command::Completions { shell } => {
+                clap_complete::generate(shell, &mut Cli::command(), "outbox-relay", &mut std::io::stdout())
+            }
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,78 @@
+//! The relay's two chores: calling retention, and logging blocks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use outbox_database::Database;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use crate::observe::metrics::Metrics;
+
+const MOST_ROWS: i32 = 5000;
+const IDLE_HOUSEKEEPING: Duration = Duration::from_secs(10);
+/// The longest wait for a block that this relay did not cause, such as one by expired leases.
+const IDLE_REPORTING: Duration = Duration::from_secs(5);
+
+/// Step after step while there is more to remove, so it keeps up with any load that it can outrun.
+pub async fn housekeep(database: Arc<Database>, metrics: Arc<Metrics>) {
+    let mut step = MOST_ROWS;
+    loop {
+        let pause = match database.housekeep(step).await {
+            Ok(removed) => {
+                metrics.housekept(removed);
+                let pause = match removed {
+                    0 => IDLE_HOUSEKEEPING,
+                    _ if removed < step => Duration::from_secs(1),
+                    _ => Duration::ZERO,
+                };
+                step = MOST_ROWS.min(step + step / 4 + 1);
+                pause
+            }
+            Err(error) => {
+                // Large payloads can push a step past statement_timeout.
+                step = (step / 4).max(1);
+                tracing::warn!(error = format!("{error:#}"), "housekeeping failed; trying again");
+                Duration::from_secs(5)
+            }
+        };
+        tokio::time::sleep(pause).await;
+    }
+}
+
+pub struct BlockLog<'a> {
+    pub database: &'a Database,
+    pub metrics: &'a Metrics,
+    pub destinations: &'a [String],
+    pub runbook: &'a str,
+}
+
+impl BlockLog<'_> {
+    pub async fn keep_up(&self, blocked: &Notify, stopping: &CancellationToken) {
+        while stopping.run_until_cancelled(tokio::time::timeout(IDLE_REPORTING, blocked.notified())).await.is_some() {
+            self.catch_up().await;
+        }
+    }
+
+    pub async fn catch_up(&self) {
+        // What cannot be read now stays unreported until the next round.
+        while let Ok(blocks) = self.database.report_blocks(self.destinations).await
+            && !blocks.is_empty()
+        {
+            for block in blocks {
+                self.metrics.blocked(&block.destination, &block.cause);
+                tracing::error!(
+                    id = block.id,
+                    destination = block.destination,
+                    topic = block.topic,
+                    key = block.key,
+                    r#type = block.kind,
+                    cause = block.cause,
+                    reason = block.reason,
+                    runbook = %self.runbook,
+                    "an entry is blocked and waits for an operator"
+                );
+            }
+        }
+    }
+}
