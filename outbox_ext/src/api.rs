@@ -128,7 +128,7 @@ fn exchange(call: &Call) -> Value<'_> {
         patience_micros: patience.micros().unwrap_or(0),
         timeout_micros: timeout.micros(),
     };
-    exchange::exchange(&request).as_slice().into()
+    exchange::exchange(&request)
 }
 
 fn wait(call: &Call) -> Value<'_> {

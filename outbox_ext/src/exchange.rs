@@ -4,6 +4,7 @@ use crate::claim::{self, Request};
 use crate::destination::Destination;
 use crate::error::invalid;
 use crate::packed::Packed;
+use crate::server::value::Value;
 use crate::server::{session, settings};
 use crate::{finish, wait};
 
@@ -20,7 +21,7 @@ pub struct Exchange<'a> {
     pub timeout_micros: Option<i64>,
 }
 
-pub fn exchange(request: &Exchange) -> Vec<u8> {
+pub fn exchange(request: &Exchange) -> Value<'static> {
     session::require_worker_transaction();
     if !(0..=LONGEST_PATIENCE).contains(&request.patience_micros) {
         invalid("patience must be between 0 and 1 second".into());
@@ -42,7 +43,7 @@ pub fn exchange(request: &Exchange) -> Vec<u8> {
     let result = packed.close(unfinished == 0, lease.as_ref());
 
     // The commit follows the sending. If the relay freezes meanwhile, end about when its lease would.
-    if let Some(lease) = lease.filter(|_| result.len() > LARGE_RESULT) {
+    if let Some(lease) = lease.filter(|_| result.size() > LARGE_RESULT) {
         settings::set_local(c"tcp_user_timeout", &(lease.micros / 1000).max(1000).to_string());
     }
     result

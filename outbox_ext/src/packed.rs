@@ -2,26 +2,42 @@
 //!
 //! As rows, each column of each entry would be stored, checked and encoded by itself.
 
+use std::cell::Cell;
+
 use crate::claim::{Lease, Output, Taken};
 use crate::server::session;
+use crate::server::value::Value;
 
 const HEADER: usize = 1 + 16 + 8 + 8;
 const NO_PART: u32 = u32::MAX;
+
+/// A buffer up to this size is kept, since growing one into fresh pages costs more than filling it.
+const KEPT_BYTES: usize = 2 << 20;
+
+thread_local! {
+    static KEPT: Cell<Vec<u8>> = Cell::default();
+}
 
 pub struct Packed(Vec<u8>);
 
 impl Packed {
     pub fn new() -> Self {
-        Packed(vec![0; HEADER])
+        let mut buffer = KEPT.take();
+        buffer.resize(HEADER, 0);
+        Packed(buffer)
     }
 
-    pub fn close(mut self, all_finished: bool, lease: Option<&Lease>) -> Vec<u8> {
+    pub fn close(mut self, all_finished: bool, lease: Option<&Lease>) -> Value<'static> {
         let mut header = vec![u8::from(all_finished)];
         header.extend(lease.map_or([0; 16], |lease| lease.id));
         header.extend(lease.map_or(0, |lease| lease.micros).to_be_bytes());
         header.extend(session::now().0.to_be_bytes());
         self.0[..HEADER].copy_from_slice(&header);
-        self.0
+        let value = self.0.as_slice().into();
+        if self.0.capacity() <= KEPT_BYTES {
+            KEPT.set(self.0);
+        }
+        value
     }
 
     fn part(&mut self, bytes: Option<&[u8]>) {

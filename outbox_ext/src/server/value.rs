@@ -79,7 +79,14 @@ impl<'a> Value<'a> {
     }
 
     pub fn bytes(self) -> Option<&'a [u8]> {
-        self.read()
+        let value = self.expect(pg_sys::BYTEAOID)?.cast_mut_ptr::<pg_sys::varlena>();
+        // SAFETY: a live bytea, which is read in place only if it is neither external nor compressed.
+        unsafe {
+            if pgrx::varlena::varatt_is_1b_e(value) || pgrx::varlena::varatt_is_4b_c(value) {
+                return self.read();
+            }
+            Some(pgrx::varlena::varlena_to_byte_slice(value))
+        }
     }
 
     pub fn uuid(self) -> Option<[u8; 16]> {
@@ -159,10 +166,21 @@ impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
 ///
 /// # Safety
 /// `columns` must be a valid tuple descriptor.
+#[inline]
 pub(super) unsafe fn column_type(columns: pg_sys::TupleDesc, column: usize) -> Oid {
-    // SAFETY: the caller vouches for the descriptor, which this wrapper does not free.
-    let columns = unsafe { pgrx::PgTupleDesc::from_pg_unchecked(columns) };
-    columns.get(column).unwrap_or_else(|| crate::error::mismatch(format!("column {} is missing", column + 1))).atttypid
+    // SAFETY: the caller vouches for the descriptor, and the column is checked to be in it. pgrx's
+    // wrapper would cost two calls for every value.
+    unsafe {
+        let count = (*columns).natts as usize;
+        if column >= count {
+            crate::error::mismatch(format!("column {} is missing", column + 1));
+        }
+        #[cfg(not(feature = "pg18"))]
+        let attributes = (*columns).attrs.as_ptr();
+        #[cfg(feature = "pg18")]
+        let attributes = (*columns).compact_attrs.as_ptr().add(count).cast::<pg_sys::FormData_pg_attribute>();
+        (*attributes.add(column)).atttypid
+    }
 }
 
 /// Copies a row into the two arrays that PostgreSQL wants, checking it against `columns`.
