@@ -6,7 +6,7 @@ DECLARE
 BEGIN
     FOR definer IN
         SELECT oid FROM pg_proc
-        WHERE pronamespace = 'outbox'::regnamespace AND prosecdef AND prorettype <> 'trigger'::regtype
+        WHERE pronamespace = 'outbox'::regnamespace AND prosecdef
           AND proname NOT IN ('wait', 'check', 'repair')
     LOOP
         EXECUTE format('ALTER FUNCTION %s SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan', definer);
