@@ -103,6 +103,7 @@ fn lease_entries<'a>(call: &'a Call, arguments: [Value<'a>; 5], end: End) -> Val
     let [destination, max_entries, lease, worker, max_bytes] = arguments;
     let request = claim::Request {
         end,
+        one_each: false,
         destination: destination.text().unwrap_or(destination::DEFAULT),
         max_entries: max_entries.int().unwrap_or(DEFAULT_ENTRIES),
         lease_micros: lease.micros(),
@@ -114,10 +115,12 @@ fn lease_entries<'a>(call: &'a Call, arguments: [Value<'a>; 5], end: End) -> Val
 }
 
 fn exchange(call: &Call) -> Value<'_> {
-    let [destination, finished, max_entries, max_bytes, worker, max_keys, patience, timeout] = call.arguments();
+    let [destination, finished, max_entries, max_bytes, worker, max_keys, one_each, patience, timeout] =
+        call.arguments();
     let request = exchange::Exchange {
         finished: finished.uuids().into_iter().flatten().flatten().collect(),
         claim: claim::Request {
+            one_each: one_each.boolean().unwrap_or(false),
             end: max_keys.int().map_or(End::Oldest, |max_keys| End::Newest { max_keys }),
             destination: destination.text().unwrap_or(destination::DEFAULT),
             max_entries: max_entries.int().unwrap_or(DEFAULT_ENTRIES),

@@ -84,9 +84,10 @@ fn limits(destination: &Destination, shutdown_timeout: Duration) -> Result<Limit
         Target::Kafka(_) => (2 * batch_size + 16, usize::MAX, None),
         Target::Http(http) => (2 * http.concurrency, http.concurrency, http.rate_limit),
     };
+    let in_waves = matches!(destination.target()?, Target::Kafka(_));
     let spacing = rate_limit.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate));
     let bytes = destination.max_in_flight_bytes.as_u64() as usize;
-    Ok(Limits { batch_size, keys, bytes, concurrency, spacing, shutdown_timeout })
+    Ok(Limits { batch_size, keys, bytes, concurrency, spacing, in_waves, shutdown_timeout })
 }
 
 /// Serves the probes, the metrics and the admin API, which share neither a thread nor a connection with delivery.

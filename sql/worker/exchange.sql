@@ -7,6 +7,7 @@ CREATE FUNCTION outbox.exchange(
     max_bytes int DEFAULT 16777216,
     worker text DEFAULT NULL,
     max_keys int DEFAULT NULL,
+    one_each boolean DEFAULT false,
     patience interval DEFAULT NULL,
     timeout interval DEFAULT NULL
 ) RETURNS bytea

@@ -38,6 +38,8 @@ pub enum End {
 
 pub struct Request<'a> {
     pub end: End,
+    /// Take only the first entry of each key.
+    pub one_each: bool,
     pub destination: &'a str,
     pub max_entries: i32,
     pub lease_micros: Option<i64>,

@@ -25,7 +25,7 @@ enum Course {
     Take,
     /// They wait behind an entry that is not due, so they are parked.
     Park,
-    /// Another lease has the lane. They are parked only if there are many.
+    /// A lease has the lane, or is getting it. They are parked only if there are many.
     Leased,
     /// Another transaction is changing the lane. They stay where they are.
     Leave,
@@ -92,7 +92,7 @@ impl<'a, 't> Picker<'a, 't> {
     /// Takes the lane's oldest entry if it can, and returns the id of the next to try.
     fn take_parked(&mut self, row: Lane) -> Option<i64> {
         let lane = row.lane;
-        if self.courses.get(&lane) == Some(&Course::Leave) {
+        if matches!(self.courses.get(&lane), Some(Course::Leave | Course::Leased)) {
             return None;
         }
         let Some(mut locked) = self.open.remove(&lane).or_else(|| self.lanes.lock_version(row, IfBusy::Skip)) else {
@@ -102,19 +102,23 @@ impl<'a, 't> Picker<'a, 't> {
         // Under the lane's lock, nobody else can have removed what is missing.
         let offer = locked.first().map_or(Offer::Lost, |id| self.offer_parked(id, lane));
         let taken = offer == Offer::Taken;
-        self.courses.insert(lane, if taken { Course::Take } else { Course::Park });
+        self.courses.insert(lane, if taken { self.after_taking() } else { Course::Park });
         if offer == Offer::Lost {
             locked.hold_for_repair();
         }
         if taken {
             locked.take_first();
-            if let Some(next) = locked.first() {
+            if let Some(next) = locked.first().filter(|_| !self.batch.one_each) {
                 self.open.insert(lane, locked);
                 return Some(next);
             }
         }
         locked.save();
         None
+    }
+
+    fn after_taking(&self) -> Course {
+        if self.batch.one_each { Course::Leased } else { Course::Take }
     }
 
     fn offer_parked(&mut self, id: i64, lane: i64) -> Offer {
@@ -126,6 +130,10 @@ impl<'a, 't> Picker<'a, 't> {
         if self.course(row) == Course::Take {
             let course =
                 match self.batch.offer(row.id, row.lane, &History::default(), || self.ready.try_delete(row.place)) {
+                    Offer::Taken if self.batch.one_each => {
+                        self.courses.insert(row.lane, Course::Leased);
+                        return;
+                    }
                     Offer::Taken => return,
                     Offer::Missed => Course::Leave,
                     // Parking a lost entry brings it before `take_parked`, which can be sure of the loss.

@@ -36,11 +36,14 @@ impl Queue for DestinationQueue {
             (&wanted.map(|wanted| wanted.bytes as i32), Type::INT4),
             (&self.worker, Type::TEXT),
             (&wanted.and_then(|wanted| Some(wanted.newest_keys? as i32)), Type::INT4),
+            (&wanted.map(|wanted| wanted.one_each), Type::BOOL),
             (&patience.map(Interval), Type::INTERVAL),
             (&Interval(database.server_timeout()), Type::INTERVAL),
         ];
-        let row =
-            database.query_bare("SELECT outbox.exchange($1, $2, $3, $4, $5, $6, $7, $8)", parameters).await?.remove(0);
+        let row = database
+            .query_bare("SELECT outbox.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9)", parameters)
+            .await?
+            .remove(0);
         packed::read(Bytes::from_owner(FirstColumn(row)))
     }
 

@@ -34,7 +34,7 @@ pub async fn deliver(
         while let Some(call) = courier.next_call(now) {
             calls.spawn(perform(queue.clone(), call));
         }
-        if courier.sendable() > LARGE_BATCH {
+        if courier.sendable(now) > LARGE_BATCH {
             tokio::task::yield_now().await;
         }
         // The time is read again, since no send may start after its lease has run out.

@@ -34,6 +34,8 @@ pub struct Wanted {
     pub bytes: usize,
     /// Take this many of the newest untried keys, and not the oldest entries.
     pub newest_keys: Option<usize>,
+    /// Take only the first entry of each key.
+    pub one_each: bool,
 }
 
 pub struct Exchanged {

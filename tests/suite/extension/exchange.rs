@@ -54,6 +54,19 @@ async fn a_finished_lease_is_done_as_by_ack_and_frees_its_keys_for_the_same_call
 }
 
 #[tokio::test]
+async fn one_each_takes_only_the_first_entry_of_each_key() {
+    let db = Db::new().await;
+    db.enqueue("parked parked").await;
+    db.sql(&format!("SELECT outbox.release({})", db.claim("").await)).await;
+    db.enqueue("a a parked b - a").await;
+    let mut finished = "NULL".to_owned();
+    for expected in ["1 3 6 7", "2 4", "5 8", ""] {
+        (_, finished) = exchange(&db, &format!("finished => {finished}, one_each => true")).await;
+        db.expect("SELECT id FROM outbox.entries WHERE leased_until IS NOT NULL ORDER BY id", expected).await;
+    }
+}
+
+#[tokio::test]
 async fn a_key_that_an_operator_is_erasing_is_not_finished() {
     let db = Db::new().await;
     db.enqueue("a b").await;

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::sending::ticket;
 use super::{Courier, Observer};
 use crate::lease::{Lease, Purpose};
-use crate::{Exchange, Exchanged, Settled, Settlement};
+use crate::{Exchange, Exchanged, Settled, Settlement, Wanted};
 
 pub enum Call {
     Exchange(Exchange),
@@ -64,7 +64,8 @@ impl<O: Observer> Courier<O> {
         let probe = if self.is_stopping() { None } else { self.probes.start(&self.policy.outage, &self.limits, now) };
         // A finished lease frees keys, so it is worth a claim too.
         let may_find_work = !self.pace.is_drained() || !finished.is_empty();
-        let usual = (may_find_work && self.takes_usual_claims()).then(|| (Purpose::Usual, self.limits.usual_claim()));
+        let wanted = Wanted { one_each: self.has_many_keys, ..self.limits.usual_claim() };
+        let usual = (may_find_work && self.takes_usual_claims()).then(|| (Purpose::Usual, wanted));
         let (purpose, wanted) = probe.or(usual).unzip();
         if purpose.is_none() && finished.is_empty() {
             return None;
@@ -130,8 +131,10 @@ impl<O: Observer> Courier<O> {
             let was_full = entries.len() == self.limits.batch_size || bytes > self.limits.usual_claim().bytes / 2;
             self.pace.claimed(entries.len(), was_full, now);
         }
+        self.has_many_keys = false;
         let Some(claim) = claim else { return self.probes.ended(purpose, false, now) };
         let (mut lease, heads) = Lease::new(claim, purpose, asked, now);
+        self.has_many_keys = self.limits.in_waves && heads.len() > self.limits.batch_size * 3 / 4;
         if losses != self.losses {
             lease.stop();
         }

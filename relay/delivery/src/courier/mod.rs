@@ -28,13 +28,15 @@ pub struct Limits {
     /// The most sends at once, and the least time from one to the next.
     pub concurrency: usize,
     pub spacing: Duration,
+    /// The sink pays for each request, not each entry. It then gets a batch only when it has answered the last.
+    pub in_waves: bool,
     /// How long stopping waits for the sends that are under way.
     pub shutdown_timeout: Duration,
 }
 
 impl Limits {
     pub(crate) fn usual_claim(&self) -> Wanted {
-        Wanted { entries: self.batch_size, bytes: self.bytes / 4, newest_keys: None }
+        Wanted { entries: self.batch_size, bytes: self.bytes / 4, newest_keys: None, one_each: false }
     }
 }
 
@@ -57,6 +59,8 @@ pub struct Courier<O> {
     /// The entries whose turn has come, longest waiting first.
     turns: VecDeque<Ticket>,
     exchange: Option<calls::Exchanging>,
+    /// Other keys can fill a claim. With one entry of each, one wave ends the lease and frees them all.
+    has_many_keys: bool,
     pace: Pace,
     probes: Probes,
     policy: Policy,
@@ -75,6 +79,7 @@ impl<O: Observer> Courier<O> {
             sending: sending::Sending::new(now),
             turns: VecDeque::new(),
             exchange: None,
+            has_many_keys: false,
             pace: Pace::new(now),
             probes: Probes::new(),
             policy: Policy::new(name),

@@ -15,6 +15,10 @@ const PLACE_BITS: u32 = 20;
 /// Each send to a dead partition takes a whole timeout to fail, and its keys are the oldest. So only
 /// this many are tried again at once, and the others go straight back.
 const MOST_STALLED: usize = 8;
+/// A wave waits this long at most for the last one, of which a part may never be answered...
+const LONGEST_WAVE: Duration = Duration::from_millis(50);
+/// ...and not at all for one of fewer entries than this.
+const SMALLEST_WAVE: usize = 5;
 /// Timers ring about this late, which a rate limit makes up for.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
 
@@ -31,22 +35,35 @@ pub struct Sending {
     /// The tickets of stalled entries that are being tried again.
     stalled: Vec<usize>,
     pub not_before: Instant,
+    /// When the last wave began, and how many of its entries have no report yet.
+    wave: (Instant, usize),
 }
 
 impl Sending {
     pub fn new(now: Instant) -> Self {
-        Sending { under_way: 0, stalled: Vec::new(), not_before: now }
+        Sending { under_way: 0, stalled: Vec::new(), not_before: now, wave: (now, 0) }
+    }
+
+    fn note_end(&mut self, send: Span) {
+        let (began, open) = &mut self.wave;
+        if send.started == *began && *open > 0 {
+            *open -= 1;
+            if *open == 0 {
+                self.not_before = send.ended;
+            }
+        }
     }
 }
 
 impl<O: Observer> Courier<O> {
-    pub fn sendable(&self) -> usize {
-        self.turns.len().min(self.limits.concurrency - self.sending.under_way)
+    pub fn sendable(&self, now: Instant) -> usize {
+        let room = if now < self.sending.not_before { 0 } else { self.limits.concurrency - self.sending.under_way };
+        self.turns.len().min(room)
     }
 
     /// Returns whether it has ended entries without sending them.
     pub fn send(&mut self, sink: &dyn Sink, now: Instant) -> bool {
-        let (mut batch, mut any_unsent) = (Vec::with_capacity(self.sendable()), false);
+        let (mut batch, mut any_unsent) = (Vec::with_capacity(self.sendable(now)), false);
         while self.sending.under_way < self.limits.concurrency
             && self.sending.not_before <= now
             && let Some(ticket) = self.turns.pop_front()
@@ -80,6 +97,10 @@ impl<O: Observer> Courier<O> {
             }
             batch.push((ticket, lease.start(place, now)));
         }
+        if self.limits.in_waves && batch.len() >= SMALLEST_WAVE {
+            self.sending.wave = (now, batch.len());
+            self.sending.not_before = now + LONGEST_WAVE;
+        }
         if !batch.is_empty() {
             sink.send(&batch);
         }
@@ -96,6 +117,7 @@ impl<O: Observer> Courier<O> {
             let Some(lease) = self.leases.get_mut(&number) else { continue };
             let Some(started) = lease.end(place) else { continue };
             let (id, send) = (lease.id_at(place), Span { started, ended: now });
+            self.sending.note_end(send);
             match result {
                 Ok(()) => {
                     self.policy.succeeded(id, send, lease.purpose);

@@ -22,8 +22,12 @@ async fn every_key_arrives_in_order_through_any_trouble() {
     for seed in 0..60 {
         println!("seed {seed}");
         let (mut random, mut answers) = (StdRng::seed_from_u64(seed), StdRng::seed_from_u64(!seed));
-        let limits =
-            Limits { batch_size: [3, 20, 100][seed as usize % 3], concurrency: random.random_range(1..40), ..LIMITS };
+        let limits = Limits {
+            batch_size: [3, 20, 100][seed as usize % 3],
+            concurrency: random.random_range(1..40),
+            in_waves: random.random(),
+            ..LIMITS
+        };
         let mut world = World::start(seed, limits, move |entry| {
             let millis = *[0, 1, 5, 20, 20, 700].choose(&mut answers).unwrap();
             let failure = [Outage, Stalled, Doubtful, NotYet, Retry].get(answers.random_range(0..50)).copied();

@@ -128,6 +128,8 @@ impl State {
                 !retry || retries <= wanted.entries / 2
             });
         }
+        let mut keys = BTreeSet::new();
+        sendable.retain(|(id, _)| keys.insert(key(id)) || !wanted.one_each);
         let lease_id = Uuid::from_u128(self.random.random());
         let mut entries = Vec::new();
         for (id, _) in sendable.into_iter().take(wanted.entries) {

@@ -61,6 +61,7 @@ pub const LIMITS: Limits = Limits {
     bytes: 16 << 20,
     concurrency: 32,
     spacing: Duration::ZERO,
+    in_waves: false,
     shutdown_timeout: Duration::from_secs(5),
 };
 

@@ -23,8 +23,6 @@ use cluster::Cluster;
 use producer::Rebuilding;
 use reports::Reports;
 
-/// With more records under way, a request for every few would cost more than it saves.
-const MOST_HURRIED: usize = 16;
 const LONGEST_PROBE: Duration = Duration::from_secs(5);
 
 pub struct KafkaSink {
@@ -70,9 +68,7 @@ impl Sink for KafkaSink {
                 self.reports.failed(*ticket, &entry.topic, code);
             }
         }
-        if producer.under_way() <= MOST_HURRIED {
-            self.hurried.notify_one();
-        }
+        self.hurried.notify_one();
     }
 
     fn unreachable(&self) -> Option<String> {
@@ -80,7 +76,7 @@ impl Sink for KafkaSink {
     }
 }
 
-/// Cuts `linger.ms` short whenever it is told to, for the lowest latency.
+/// Cuts `linger.ms` short once a batch is queued whole.
 async fn hurry(producer: Arc<Rebuilding>, hurried: Arc<Notify>) {
     loop {
         hurried.notified().await;

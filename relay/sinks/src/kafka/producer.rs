@@ -25,10 +25,6 @@ impl Producer {
         self.inner().send(record).map_err(|(error, _)| super::errors::code(&error))
     }
 
-    pub fn under_way(&self) -> usize {
-        self.inner().in_flight_count() as usize
-    }
-
     /// Sends what is queued without lingering. Blocks.
     ///
     /// rdkafka's own `flush` ends each native call at once, before the sending threads have noticed it.

@@ -8,7 +8,7 @@ use outbox_config::Kafka;
 
 const DEFAULTS: [(&str, &str); 9] = [
     ("client.id", "outbox-relay"),
-    // About a request's round trip: librdkafka spins while a batch is ready and its partition is busy.
+    // Long enough to queue a whole batch, which is then flushed.
     ("linger.ms", "5"),
     // The topic's own limit decides. A broker hangs up on a request over 100 MiB.
     ("message.max.bytes", "100000000"),
