@@ -13,9 +13,9 @@ use crate::{Plan, server};
 const BATCH: usize = 500;
 
 /// Sixteen writers, a transaction for each message. Returns commits a second.
-async fn pgbench(postgres: &Postgres, db: &Db, store: Store, each: usize) -> f64 {
+pub async fn pgbench(postgres: &Postgres, db: &Db, store: Store, topic: &str, each: usize) -> f64 {
     let script = scratch("pgbench").join("script.sql");
-    let write = store.write("orders", "'order-' || :key::int", ":n::bigint", ":payload::jsonb", "");
+    let write = store.write(topic, "'order-' || :key::int", ":n::bigint", ":payload::jsonb", "");
     std::fs::write(&script, format!("\\set key random(1, 10000)\n\\set n random(1, 1000000000000000)\n{write}"))
         .unwrap();
     let mut command = std::process::Command::new(postgres.installation.bin().join("pgbench"));
@@ -32,7 +32,7 @@ async fn pgbench(postgres: &Postgres, db: &Db, store: Store, each: usize) -> f64
         "-D",
         &format!("payload={}", payload(FIRST)),
     ]);
-    let printed = output(command.arg("-f").arg(script).arg(&db.url));
+    let printed = tokio::task::block_in_place(|| output(command.arg("-f").arg(script).arg(&db.url)));
     assert_eq!(db.number(store.count()).await as usize, 16 * each);
     printed.split("tps = ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap()
 }
@@ -62,9 +62,14 @@ async fn deliver(db: &Db, store: Store, expected: Option<Range<usize>>) -> f64 {
 
 pub async fn commits(plan: &Plan, report: &mut Report) {
     let postgres = server("");
-    for store in plan.turns(&[Store::Outbox, Store::OutboxWithKey, Store::HandWritten, Store::Pgmq]) {
+    for store in plan.turns(&[Store::Outbox, Store::OutboxNamed, Store::OutboxWithKey, Store::HandWritten, Store::Pgmq])
+    {
         let db = store.create(&postgres).await;
-        report.add("Commits a second, 16 writers", store.name(), pgbench(&postgres, &db, store, plan.size(6000)).await);
+        report.add(
+            "Commits a second, 16 writers",
+            store.name(),
+            pgbench(&postgres, &db, store, "orders", plan.size(6000)).await,
+        );
         drop_database(&postgres, db).await;
     }
 }
@@ -89,7 +94,7 @@ pub async fn wal(plan: &Plan, report: &mut Report) {
     for store in plan.turns(&[Store::Outbox, Store::HandWritten, Store::Pgmq]) {
         let db = store.create(&postgres).await;
         let start = db.sql("SELECT pg_current_wal_insert_lsn()").await;
-        pgbench(&postgres, &db, store, each).await;
+        pgbench(&postgres, &db, store, "orders", each).await;
         db.sql("ANALYZE").await;
         deliver(&db, store, None).await;
         store.retire(&db).await;

@@ -3,8 +3,10 @@
 mod database;
 mod kafka;
 mod latency;
+mod load;
 mod report;
 mod senders;
+mod soak;
 mod stores;
 
 use clap::Parser;
@@ -19,7 +21,9 @@ enum Part {
     Drain,
     Shapes,
     Latency,
+    Load,
     Idle,
+    Soak,
 }
 
 #[derive(Parser)]
@@ -27,7 +31,7 @@ pub struct Plan {
     /// One round at a twentieth of the size: shows that it all runs, and little more
     #[arg(long)]
     quick: bool,
-    #[arg(long, default_value_t = 3)]
+    #[arg(long, default_value_t = 5)]
     rounds: usize,
     /// Run these parts only
     #[arg(long, value_delimiter = ',')]
@@ -70,7 +74,7 @@ async fn main() {
     if plan.wants(Part::Burdens) {
         database::burdens(&plan, &mut report).await;
     }
-    if [Part::Drain, Part::Shapes, Part::Latency, Part::Idle].into_iter().any(|part| plan.wants(part)) {
+    if [Part::Drain, Part::Shapes, Part::Latency, Part::Load, Part::Idle].into_iter().any(|part| plan.wants(part)) {
         let stage = senders::Stage::start();
         kafka::warm_up(&plan, &stage).await;
         if plan.wants(Part::Drain) {
@@ -82,9 +86,15 @@ async fn main() {
         if plan.wants(Part::Latency) {
             latency::compare(&plan, &stage, &mut report).await;
         }
+        if plan.wants(Part::Load) {
+            load::compare(&plan, &stage, &mut report).await;
+        }
         if plan.wants(Part::Idle) {
             kafka::idle(&plan, &stage, &mut report).await;
         }
+    }
+    if plan.wants(Part::Soak) {
+        soak::run(&plan, &mut report).await;
     }
     report.write(&target().join("bench"));
 }

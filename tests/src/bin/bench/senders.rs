@@ -21,7 +21,7 @@ const POLL_MILLIS: u64 = 10;
 pub struct Stage {
     pub postgres: Postgres,
     pub kafka: Kafka,
-    connect: Connect,
+    connect: Option<Connect>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,7 +58,7 @@ impl Sender {
 /// One contender's turn: its database and its topic.
 pub struct Turn<'s> {
     stage: &'s Stage,
-    sender: Sender,
+    pub sender: Sender,
     pub db: Db,
     pub topic: String,
     pub relays: Vec<Relay>,
@@ -67,15 +67,17 @@ pub struct Turn<'s> {
 
 impl Stage {
     pub fn start() -> Self {
-        let kafka = Kafka::start(KafkaOptions {
-            for_speed: true,
-            settings: "log.segment.delete.delay.ms=0".into(),
-            ..Default::default()
-        });
         let postgres = crate::server(
             "wal_level = logical\nshared_preload_libraries = pg_stat_statements\npg_stat_statements.track = none",
         );
-        Stage { connect: Connect::start(&kafka, true), postgres, kafka }
+        let stage = Self::without_debezium(postgres);
+        Stage { connect: Some(Connect::start(&stage.kafka, true)), ..stage }
+    }
+
+    pub fn without_debezium(postgres: Postgres) -> Self {
+        let settings = "log.segment.delete.delay.ms=0".into();
+        let kafka = Kafka::start(KafkaOptions { for_speed: true, settings, ..Default::default() });
+        Stage { connect: None, postgres, kafka }
     }
 
     pub async fn turn(&self, sender: Sender) -> Turn<'_> {
@@ -124,15 +126,28 @@ impl Turn<'_> {
                     "producer.override.linger.ms": if for_latency { 0 } else { 20 },
                     "producer.override.batch.size": if for_latency { 16_384 } else { 500_000 },
                 });
-                connect.route(postgres, &self.db, tuning).await;
+                connect.as_ref().unwrap().route(postgres, &self.db, tuning).await;
             }
             Sender::Producer => {}
         }
     }
 
+    /// The nanoseconds of CPU that the server's processes for this database have had: the one of
+    /// [`Turn::db`], and all others together.
+    pub async fn server_cpu(&self) -> [u64; 2] {
+        let of = |process: &str| {
+            let times = std::fs::read_to_string(format!("/proc/{process}/schedstat")).unwrap_or_default();
+            times.split(' ').next().and_then(|nanos| nanos.parse::<u64>().ok()).unwrap_or(0)
+        };
+        let others = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
+                      AND backend_type IN ('client backend', 'walsender')";
+        let others = self.db.sql(others).await;
+        [of(&self.db.sql("SELECT pg_backend_pid()").await), others.split(' ').map(of).sum()]
+    }
+
     pub async fn end(mut self) {
         if self.sender == Sender::Debezium {
-            self.stage.connect.remove(&self.db).await;
+            self.stage.connect.as_ref().unwrap().remove(&self.db).await;
         }
         self.relays.clear();
         self.poller.take();

@@ -22,6 +22,7 @@ pub fn payload(number: usize) -> String {
 pub enum Store {
     Outbox,
     OutboxWithKey,
+    OutboxNamed,
     HandWritten,
     Pgmq,
     Debezium,
@@ -40,6 +41,7 @@ impl Store {
         match self {
             Store::Outbox => "outbox",
             Store::OutboxWithKey => "outbox, idempotency key",
+            Store::OutboxNamed => "outbox, named destination",
             Store::HandWritten => "hand-written",
             Store::Pgmq => "pgmq",
             Store::Debezium => "Debezium",
@@ -53,6 +55,9 @@ impl Store {
         let db = Db::empty(postgres, "").await;
         match self {
             Store::Outbox | Store::OutboxWithKey => _ = db.sql("CREATE EXTENSION outbox").await,
+            Store::OutboxNamed => {
+                _ = db.sql("CREATE EXTENSION outbox; SELECT outbox.create_destination('named')").await
+            }
             Store::HandWritten => _ = db.sql(HAND_WRITTEN).await,
             Store::Pgmq => _ = db.sql(&format!("{}; SELECT pgmq.create('q')", *PGMQ)).await,
             Store::Debezium => Connect::prepare(&db).await,
@@ -68,6 +73,9 @@ impl Store {
             Store::OutboxWithKey => format!(
                 "SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}, idempotency_key => 'op-' || {number}) {from}"
             ),
+            Store::OutboxNamed => {
+                format!("SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}, destination => 'named') {from}")
+            }
             Store::HandWritten => format!(
                 "INSERT INTO events (aggregate_type, aggregate_id, sequence_no, event_type, payload) SELECT '{topic}', {key}, {number}, {kind}, {payload} {from}"
             ),
@@ -95,7 +103,8 @@ impl Store {
         match self {
             Store::HandWritten => "SELECT count(*) FROM events",
             Store::Pgmq => "SELECT count(*) FROM pgmq.q_q",
-            _ => "SELECT pending FROM outbox.stats",
+            Store::Debezium => "SELECT count(*) FROM outboxevent",
+            _ => "SELECT count(*) FROM outbox.entries",
         }
     }
 
