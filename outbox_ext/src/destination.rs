@@ -6,7 +6,7 @@ use pgrx::PgSqlErrorCode;
 use rustc_hash::FxHashMap;
 
 use crate::error;
-use crate::server::scan::{Bound, Sight, Standing};
+use crate::server::scan::{Bound, SnapshotType, Visibility};
 use crate::server::session::Snapshot;
 use crate::server::table::Table;
 use crate::server::value::Value;
@@ -50,11 +50,11 @@ impl Destination {
     fn find(name: &str) -> Option<Self> {
         let table = Table::read(c"_destination");
         let snapshot = Snapshot::take();
-        let mut scan = table.scan(c"_destination_pkey", Sight::Everything, &[Bound::Equal(0)]);
+        let mut scan = table.scan(c"_destination_pkey", SnapshotType::Any, &[Bound::Equal(0)]);
         scan.seek(&[name.into()]);
         // A configured 'default' sorts before the built-in one.
         while let Some(row) = scan.next() {
-            if row.standing(&snapshot) == Standing::Visible && !row.get(DROPPED).boolean()? {
+            if row.visibility(&snapshot) == Visibility::Visible && !row.get(DROPPED).boolean()? {
                 return Self::from_columns(row.get(ID).int()?, |column| row.get(column));
             }
         }

@@ -3,7 +3,7 @@
 use pgrx::Spi;
 
 use crate::leases::{self, DESTINATION_ID, IDS};
-use crate::server::scan::{Bound, Sight};
+use crate::server::scan::{Bound, SnapshotType};
 use crate::server::table::Table;
 use crate::server::{session, shared};
 
@@ -20,19 +20,19 @@ pub fn whole_lease(lease_id: [u8; 16]) -> bool {
 
 fn with_receipts_alone(lease_id: [u8; 16]) -> Option<()> {
     let table = Table::write(leases::TABLE);
-    let mut scan = table.scan(c"_lease_pkey", Sight::Current, &[Bound::Equal(0)]);
+    let mut scan = table.scan(c"_lease_pkey", SnapshotType::Current, &[Bound::Equal(0)]);
     let row = scan.seek(&[lease_id.into()]).next()?;
-    let (destination, ids, place) = (row.get(DESTINATION_ID).int()?, row.get(IDS).bigints()?, row.place());
+    let (destination, ids, tid) = (row.get(DESTINATION_ID).int()?, row.get(IDS).bigints()?, row.tid());
     let range = [(*ids.first()?).into(), (*ids.last()?).into()];
     let has_rows_in_range = |table, index| {
         let table = Table::read(table);
-        table.scan(index, Sight::Current, &[Bound::AtLeast(0), Bound::AtMost(0)]).seek(&range).next().is_some()
+        table.scan(index, SnapshotType::Current, &[Bound::AtLeast(0), Bound::AtMost(0)]).seek(&range).next().is_some()
     };
     if has_rows_in_range(c"_state", c"_state_pkey") || has_rows_in_range(c"_held_key", c"_held_key_entry") {
         return None;
     }
     // Any lock on the row, an operator's too, makes this fail.
-    table.try_delete(place).then_some(())?;
+    table.try_delete(tid).then_some(())?;
 
     let (receipts, now) = (Table::write(c"_receipt"), session::now());
     for bucket in ids.chunk_by(|a, b| a >> 6 == b >> 6) {

@@ -1,4 +1,4 @@
-//! Drawing entries' ids, and refusing to work where they would not ascend.
+//! IdInFlight entries' ids, and refusing to work where they would not ascend.
 //!
 //! Order rests on a new id being above every stored one. A logical replica lacks the sequence's
 //! position, a restore sets it last, and `setval` can turn it back.
@@ -8,8 +8,8 @@ use std::ffi::CStr;
 
 use crate::error::needs_repair;
 use crate::server::marks::Marks;
-use crate::server::scan::{Bound, Sight};
-use crate::server::shared::Drawing;
+use crate::server::scan::{Bound, SnapshotType};
+use crate::server::shared::IdInFlight;
 use crate::server::table::Table;
 use crate::server::value::Time;
 use crate::server::{hooks, locks, sequence, session};
@@ -71,7 +71,7 @@ pub fn verify_now_and_then(now: Time) {
 
 fn is_behind(mut drawn: i64) -> bool {
     let has_rows = |(table, index): &(&CStr, &CStr)| {
-        Table::read(table).scan(index, Sight::Current, &[]).seek(&[]).next().is_some()
+        Table::read(table).scan(index, SnapshotType::Current, &[]).seek(&[]).next().is_some()
     };
     if drawn == 0 && DEPENDENTS.iter().any(has_rows) && sequence::last_value(SEQUENCE) == 0 {
         return true;
@@ -88,7 +88,7 @@ fn is_behind(mut drawn: i64) -> bool {
 
 fn first_stored_from(id: i64) -> Option<i64> {
     let table = Table::read(c"_message");
-    let mut scan = table.scan(c"_message_pkey", Sight::Current, &[Bound::AtLeast(0)]);
+    let mut scan = table.scan(c"_message_pkey", SnapshotType::Current, &[Bound::AtLeast(0)]);
     scan.seek(&[id.into()]).next().map(|row| row.number(0))
 }
 
@@ -117,5 +117,5 @@ pub fn draw() -> i64 {
 pub fn horizon() -> i64 {
     let drawn = sequence::last_value(SEQUENCE);
     Marks::of_database().raise_id(drawn);
-    drawn.saturating_add(1).min(Drawing::lowest())
+    drawn.saturating_add(1).min(IdInFlight::lowest())
 }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use crate::bookmark::Bookmark;
 use crate::lane::Finder;
 use crate::server::marks::Marks;
-use crate::server::scan::Standing;
+use crate::server::scan::Visibility;
 use crate::server::sequence;
 use crate::server::session::{self, Snapshot};
 use crate::server::table::Table;
@@ -48,15 +48,15 @@ impl Leases {
             next_expiry: Time::MAX,
         };
         mark.leases.walk(table, &BY_NUMBER, destination, i64::MAX, |row| {
-            let standing = row.standing(snapshot);
-            if standing == Standing::Dead {
+            let visibility = row.visibility(snapshot);
+            if visibility == Visibility::Dead {
                 return Step::Dead;
             }
             let lanes = row.get(LANES).bigints().unwrap_or_default();
             let expires_at = row.get(EXPIRES_AT).time().unwrap_or(Time::MIN);
             if expires_at > now {
                 leases.next_expiry = leases.next_expiry.min(expires_at);
-            } else if standing == Standing::Visible && !row.is_contended() {
+            } else if visibility == Visibility::Visible && !row.is_contended() {
                 let frees_a_key = lanes.iter().any(|lane| !finder.is_contended(*lane));
                 if frees_a_key || lanes.is_empty() {
                     leases.expired.extend(row.get(LEASE_ID).uuid());

@@ -1,7 +1,7 @@
 //! `_message`: what the application said, written once.
 
 use crate::enqueue::{Entry, Payload};
-use crate::server::scan::{Bound, Row, Scan, Sight};
+use crate::server::scan::{Bound, Row, Scan, SnapshotType};
 use crate::server::table::Table;
 use crate::server::value::{NULL, Time, Value};
 
@@ -69,7 +69,7 @@ impl<'t> Messages<'t> {
     }
 
     pub fn new(table: &'t Table) -> Self {
-        let scan = table.scan(c"_message_pkey", Sight::Current, &[Bound::AtLeast(0), Bound::AtMost(0)]);
+        let scan = table.scan(c"_message_pkey", SnapshotType::Current, &[Bound::AtLeast(0), Bound::AtMost(0)]);
         Messages { scan, ahead: 0..0, json: "application/json".into() }
     }
 

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::ffi::CStr;
 
 use crate::bookmark::{ReadyMark, SPAN_GAP, Span};
-use crate::server::scan::{Bound, Scan, Sight, Standing};
+use crate::server::scan::{Bound, Scan, SnapshotType, Visibility};
 use crate::server::session::{self, Snapshot};
-use crate::server::shared::Drawing;
-use crate::server::table::{Place, Table};
+use crate::server::shared::IdInFlight;
+use crate::server::table::{Table, Tid};
 use crate::server::value::Time;
 use crate::{digest, ids};
 
@@ -23,13 +23,13 @@ const LANE: usize = 1;
 /// Draws an id and queues it, unless `keep` then says no.
 pub fn admit(destination: i32, ordered_key: Option<&str>, keep: impl FnOnce(i64) -> bool) -> Option<i64> {
     let table = Table::write(TABLE);
-    let drawing = Drawing::begin();
+    let in_flight = IdInFlight::begin();
     let id = ids::draw();
-    drawing.drew(id);
-    let place = table.insert(&[id.into(), digest::lane(ordered_key, id).into(), destination.into()]);
-    drop(drawing);
+    in_flight.drew(id);
+    let tid = table.insert(&[id.into(), digest::lane(ordered_key, id).into(), destination.into()]);
+    drop(in_flight);
     if !keep(id) {
-        table.delete(place);
+        table.delete(tid);
         return None;
     }
     Some(id)
@@ -39,7 +39,7 @@ pub fn admit(destination: i32, ordered_key: Option<&str>, keep: impl FnOnce(i64)
 pub struct Ready {
     pub id: i64,
     pub lane: i64,
-    pub place: Place,
+    pub tid: Tid,
     /// Another open transaction is removing it.
     pub contended: bool,
 }
@@ -79,7 +79,7 @@ impl<'a> ReadyScan<'a> {
         }
         let horizon = ids::horizon();
         let bounds = [Bound::Equal(0), Bound::AtLeast(1), Bound::AtMost(1)];
-        let scan = table.scan(c"_ready_pkey", Sight::Everything, &bounds);
+        let scan = table.scan(c"_ready_pkey", SnapshotType::Any, &bounds);
         ReadyScan { scan, snapshot, destination, deadline, todo, positioned: false, steps: 0, horizon, mark }
     }
 
@@ -101,20 +101,15 @@ impl<'a> ReadyScan<'a> {
             };
             let id = row.number(ID);
             span.first = id.saturating_add(1);
-            match row.standing(self.snapshot) {
-                Standing::Visible => {
-                    return Some(Ready {
-                        id,
-                        lane: row.number(LANE),
-                        place: row.place(),
-                        contended: row.is_contended(),
-                    });
+            match row.visibility(self.snapshot) {
+                Visibility::Visible => {
+                    return Some(Ready { id, lane: row.number(LANE), tid: row.tid(), contended: row.is_contended() });
                 }
-                Standing::Pending(xid) => {
+                Visibility::Pending(xid) => {
                     let span = self.mark.uncommitted.entry(xid).or_insert(Span { first: id, last: id });
                     *span = Span { first: span.first.min(id), last: span.last.max(id) };
                 }
-                Standing::Dead => {}
+                Visibility::Dead => {}
             }
         }
         None

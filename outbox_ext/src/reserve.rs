@@ -4,7 +4,7 @@
 
 use std::ffi::CStr;
 
-use crate::server::scan::{Bound, Sight};
+use crate::server::scan::{Bound, SnapshotType};
 use crate::server::session;
 use crate::server::table::{IfBusy, Table};
 use crate::server::value::NULL;
@@ -40,16 +40,16 @@ impl Reservation {
     /// Whether an entry holds it. One whose `dedup_window` has passed is cleared away.
     pub fn is_held(&self) -> bool {
         loop {
-            let mut scan = self.table.scan(self.index, Sight::Uncommitted, &[Bound::Equal(0)]);
+            let mut scan = self.table.scan(self.index, SnapshotType::Dirty, &[Bound::Equal(0)]);
             let Some(row) = scan.seek(&[self.digest.into()]).next() else { return false };
-            let (writer, place, free_at) = (row.writer(), row.place(), row.get(FREE_AT).time());
+            let (writer, tid, free_at) = (row.writer(), row.tid(), row.get(FREE_AT).time());
             drop(scan);
             if let Some(writer) = writer {
                 writer.wait();
             } else if free_at.is_none_or(|time| time > session::now()) {
                 return true;
-            } else if self.table.lock(place, IfBusy::Wait) {
-                self.table.delete(place);
+            } else if self.table.lock(tid, IfBusy::Wait) {
+                self.table.delete(tid);
             }
         }
     }

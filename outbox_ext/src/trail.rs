@@ -3,7 +3,7 @@
 //! A plain floor would stay at a row that lives long, with ever more dead rows behind it.
 
 use crate::bookmark::{SPAN_GAP, Span};
-use crate::server::scan::{Bound, Row, Sight};
+use crate::server::scan::{Bound, Row, SnapshotType};
 use crate::server::table::Table;
 use crate::server::value::Value;
 
@@ -45,7 +45,7 @@ impl Trail {
         mut visit: impl FnMut(&Row) -> Step,
     ) {
         let mut scan =
-            table.scan(route.index, Sight::Everything, &[Bound::Equal(0), Bound::AtLeast(1), Bound::AtMost(1)]);
+            table.scan(route.index, SnapshotType::Any, &[Bound::Equal(0), Bound::AtLeast(1), Bound::AtMost(1)]);
         let mut todo = std::mem::take(&mut self.spans);
         todo.push(Span { first: self.tail, last: i64::MAX });
         let (mut todo, mut reached) = (todo.into_iter(), self.tail);

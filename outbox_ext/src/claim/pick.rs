@@ -129,7 +129,7 @@ impl<'a, 't> Picker<'a, 't> {
     fn take_ready(&mut self, row: Ready) {
         if self.course(row) == Course::Take {
             let course =
-                match self.batch.offer(row.id, row.lane, &History::default(), || self.ready.try_delete(row.place)) {
+                match self.batch.offer(row.id, row.lane, &History::default(), || self.ready.try_delete(row.tid)) {
                     Offer::Taken if self.batch.one_each => {
                         self.courses.insert(row.lane, Course::Leased);
                         return;
@@ -175,7 +175,7 @@ impl<'a, 't> Picker<'a, 't> {
             let park = course == Course::Park || (course == Course::Leased && many);
             let mut parked = 0;
             if let Some(mut locked) = park.then(|| self.lanes.lock(lane, IfBusy::Skip)).flatten() {
-                for row in rows.iter().take_while(|row| self.ready.try_delete(row.place)) {
+                for row in rows.iter().take_while(|row| self.ready.try_delete(row.tid)) {
                     locked.add(row.id);
                     parked += 1;
                 }

@@ -1,7 +1,7 @@
 //! Finding the lanes whose first entry may be sent now.
 
 use super::{DUE_AT, Lane, Lanes, read};
-use crate::server::scan::Standing;
+use crate::server::scan::Visibility;
 use crate::server::session::{self, Snapshot};
 use crate::server::value::Time;
 use crate::trail::{Route, Step, Trail};
@@ -73,15 +73,15 @@ impl Lanes {
         let now = session::now();
         let (mut due, mut next_due) = (Vec::new(), Time::MAX);
         trail.walk(&self.lanes, route, self.destination, now.plus(-MARGIN).0, |row| {
-            let (standing, lane) = (row.standing(snapshot), read(row));
+            let (visibility, lane) = (row.visibility(snapshot), read(row));
             match lane.due_at {
-                _ if standing == Standing::Dead => return Step::Dead,
+                _ if visibility == Visibility::Dead => return Step::Dead,
                 _ if due.len() == limit => return Step::Stop,
                 Some(due_at) if due_at > now => {
                     next_due = due_at;
                     return Step::Stop;
                 }
-                _ if standing == Standing::Visible && wanted(&lane) => due.push(lane),
+                _ if visibility == Visibility::Visible && wanted(&lane) => due.push(lane),
                 _ => {}
             }
             Step::Live

@@ -6,9 +6,9 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashSet;
 
 use super::{Lane, Lanes};
-use crate::server::scan::{Bound, Sight};
+use crate::server::scan::{Bound, SnapshotType};
 use crate::server::session;
-use crate::server::table::Place;
+use crate::server::table::Tid;
 
 /// As many ids as fit in a row that is not TOASTed.
 const CHUNK: usize = 200;
@@ -24,7 +24,7 @@ pub struct Locked<'l> {
     row: Lane,
     ids: BinaryHeap<Reverse<i64>>,
     /// The chunks that `ids` stands for.
-    chunks: Vec<Place>,
+    chunks: Vec<Tid>,
     /// The first id of the first chunk that is not read yet.
     unread: Option<i64>,
     changed: bool,
@@ -53,7 +53,7 @@ impl<'l> Locked<'l> {
     fn read_through(&mut self, id: i64) {
         let Some(from) = self.unread.take_if(|first| *first <= id) else { return };
         let bounds = [Bound::Equal(0), Bound::Equal(1), Bound::AtLeast(2)];
-        let mut scan = self.lanes.parked.scan(c"_parked_pkey", Sight::Current, &bounds);
+        let mut scan = self.lanes.parked.scan(c"_parked_pkey", SnapshotType::Current, &bounds);
         scan.seek(&[self.lanes.destination.into(), self.row.lane.into(), from.into()]);
         while let Some(chunk) = scan.next() {
             if chunk.number(FIRST_ID) > id {
@@ -61,7 +61,7 @@ impl<'l> Locked<'l> {
                 return;
             }
             self.ids.extend(chunk.get(IDS).bigints().into_iter().flatten().map(Reverse));
-            self.chunks.push(chunk.place());
+            self.chunks.push(chunk.tid());
         }
     }
 
@@ -111,7 +111,7 @@ impl<'l> Locked<'l> {
         ids.chunks(CHUNK).for_each(|chunk| lanes.insert_chunk(row.lane, chunk));
 
         if first_id != Some(row.first_id) || self.damaged {
-            lanes.lanes.delete(row.place);
+            lanes.lanes.delete(row.tid);
             if let Some(first_id) = first_id {
                 let history = lanes.histories().of(first_id);
                 let due_at = history.due_at(session::now()).filter(|_| !self.damaged);

@@ -10,9 +10,9 @@ pub use due::DueMark;
 pub use locked::Locked;
 
 use crate::digest;
-use crate::server::scan::{Bound, Row, Scan, Sight, Standing};
+use crate::server::scan::{Bound, Row, Scan, SnapshotType, Visibility};
 use crate::server::session::Snapshot;
-use crate::server::table::{IfBusy, Place, Table};
+use crate::server::table::{IfBusy, Table, Tid};
 use crate::server::value::{Time, Value};
 
 // Columns of `_lane`.
@@ -36,7 +36,7 @@ pub struct Lane {
     due_at: Option<Time>,
     /// No worker has had its first entry.
     pub untried: bool,
-    place: Place,
+    tid: Tid,
     pub contended: bool,
 }
 
@@ -92,20 +92,20 @@ impl Lanes {
         self.lanes.columns() > UNTRIED
     }
 
-    fn by_lane(&self, sight: Sight) -> Scan<'_> {
-        self.lanes.scan(c"_lane_pkey", sight, &[Bound::Equal(0), Bound::Equal(1)])
+    fn by_lane(&self, snapshot: SnapshotType) -> Scan<'_> {
+        self.lanes.scan(c"_lane_pkey", snapshot, &[Bound::Equal(0), Bound::Equal(1)])
     }
 
     pub fn finder<'a>(&'a self, snapshot: &'a Snapshot) -> Finder<'a> {
-        let mut keyed = self.lanes.scan(c"_lane_pkey", Sight::Everything, &[Bound::Equal(0), Bound::AtLeast(1)]);
+        let mut keyed = self.lanes.scan(c"_lane_pkey", SnapshotType::Any, &[Bound::Equal(0), Bound::AtLeast(1)]);
         let any_keyed = keyed.seek(&[self.destination.into(), 0i64.into()]).next().is_some();
-        Finder { scan: self.by_lane(Sight::Everything), snapshot, destination: self.destination, any_keyed }
+        Finder { scan: self.by_lane(SnapshotType::Any), snapshot, destination: self.destination, any_keyed }
     }
 
     /// Locks the lane's row, making one if need be. None if it is busy and not waited for.
     pub fn lock(&self, lane: i64, if_busy: IfBusy) -> Option<Locked<'_>> {
         loop {
-            let mut scan = self.by_lane(Sight::Uncommitted);
+            let mut scan = self.by_lane(SnapshotType::Dirty);
             let found = scan.seek(&[self.destination.into(), lane.into()]).next().map(|row| (row.writer(), read(&row)));
             drop(scan);
             let locked = match found {
@@ -115,8 +115,8 @@ impl Lanes {
                 }
                 Some((Some(_), _)) => None,
                 Some((None, row)) => self.lock_version(row, if_busy),
-                None => self.lanes.try_insert(&self.row(lane, 0, None, false)).map(|place| {
-                    Locked::new(self, Lane { lane, first_id: 0, due_at: None, untried: false, place, contended: false })
+                None => self.lanes.try_insert(&self.row(lane, 0, None, false)).map(|tid| {
+                    Locked::new(self, Lane { lane, first_id: 0, due_at: None, untried: false, tid, contended: false })
                 }),
             };
             if locked.is_some() || if_busy == IfBusy::Skip {
@@ -127,7 +127,7 @@ impl Lanes {
 
     /// Locks the row if it has not changed since it was read.
     pub fn lock_version(&self, row: Lane, if_busy: IfBusy) -> Option<Locked<'_>> {
-        self.lanes.lock(row.place, if_busy).then(|| Locked::new(self, row))
+        self.lanes.lock(row.tid, if_busy).then(|| Locked::new(self, row))
     }
 
     /// Gives a new entry a lane of its own, due at `time`.
@@ -142,7 +142,7 @@ impl Lanes {
     }
 
     pub fn histories(&self) -> Histories<'_> {
-        Histories(self.state.scan(c"_state_pkey", Sight::Current, &[Bound::Equal(0)]))
+        Histories(self.state.scan(c"_state_pkey", SnapshotType::Current, &[Bound::Equal(0)]))
     }
 }
 
@@ -152,7 +152,7 @@ fn read(row: &Row) -> Lane {
         first_id: row.number(FIRST_ID),
         due_at: row.get(DUE_AT).time(),
         untried: row.get_added(UNTRIED).boolean() == Some(true),
-        place: row.place(),
+        tid: row.tid(),
         contended: row.is_contended(),
     }
 }
@@ -173,7 +173,7 @@ impl Finder<'_> {
         }
         self.scan.seek(&[self.destination.into(), lane.into()]);
         while let Some(row) = self.scan.next() {
-            if row.standing(self.snapshot) == Standing::Visible {
+            if row.visibility(self.snapshot) == Visibility::Visible {
                 return Some(read(&row));
             }
         }
@@ -189,7 +189,7 @@ impl Finder<'_> {
     pub fn is_contended(&mut self, lane: i64) -> bool {
         self.scan.seek(&[self.destination.into(), lane.into()]);
         while let Some(row) = self.scan.next() {
-            if row.is_contended() || matches!(row.standing(self.snapshot), Standing::Pending(_)) {
+            if row.is_contended() || matches!(row.visibility(self.snapshot), Visibility::Pending(_)) {
                 return true;
             }
         }

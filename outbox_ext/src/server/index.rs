@@ -48,12 +48,12 @@ pub(super) unsafe fn add(
                 let check = if (*info).ii_Unique { check } else { IndexUniqueCheck::UNIQUE_CHECK_NO };
                 // GIN and BRIN hang per-statement state on the info, so each insertion gets a copy.
                 let mut info = pg_sys::IndexInfo { ii_Context: pg_sys::CurrentMemoryContext, ..*info };
-                let place = &raw mut (*slot).tts_tid;
+                let tid = &raw mut (*slot).tts_tid;
                 let accepted = pg_sys::index_insert(
                     index,
                     datums.as_mut_ptr(),
                     nulls.as_mut_ptr(),
-                    place,
+                    tid,
                     table,
                     check,
                     false,

@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use pgrx::pg_sys::{self, TransactionId};
 
 use super::session::{Snapshot, relation};
-use super::table::{Place, Table};
+use super::table::{Table, Tid};
 use super::value::{NULL, Value, column_type};
 
 /// A comparison on an index column, counted from zero.
@@ -21,18 +21,18 @@ pub enum Bound {
 
 /// Which row versions a scan returns.
 #[derive(Clone, Copy)]
-pub enum Sight {
+pub enum SnapshotType {
     /// Committed by now, or this transaction's own.
     Current,
     /// Also those that another transaction is writing; see [`Scan::writer`].
-    Uncommitted,
-    /// Every version, dead ones too; see [`Row::standing`].
-    Everything,
+    Dirty,
+    /// Every version, dead ones too; see [`Row::visibility`].
+    Any,
 }
 
 /// What a snapshot makes of a row version.
 #[derive(PartialEq)]
-pub enum Standing {
+pub enum Visibility {
     Visible,
     /// Written by this transaction, which the snapshot takes to be still running.
     Pending(TransactionId),
@@ -45,19 +45,19 @@ pub struct Scan<'t> {
     scan: pg_sys::IndexScanDesc,
     slot: *mut pg_sys::TupleTableSlot,
     keys: Vec<pg_sys::ScanKeyData>,
-    /// Boxed because the scan points to it. An `Uncommitted` scan reports the writer in it.
-    sight: Box<pg_sys::SnapshotData>,
+    /// Boxed because the scan points to it. A `Dirty` scan reports the writer in it.
+    snapshot: Box<pg_sys::SnapshotData>,
     started: bool,
 }
 
 impl Table {
     /// Prepares a scan. [`Scan::seek`] gives the bounds their values.
-    pub fn scan(&self, index: &CStr, sight: Sight, bounds: &[Bound]) -> Scan<'_> {
-        let mut sight = Box::new(pg_sys::SnapshotData {
-            snapshot_type: match sight {
-                Sight::Current => pg_sys::SnapshotType::SNAPSHOT_SELF,
-                Sight::Uncommitted => pg_sys::SnapshotType::SNAPSHOT_DIRTY,
-                Sight::Everything => pg_sys::SnapshotType::SNAPSHOT_ANY,
+    pub fn scan(&self, index: &CStr, snapshot: SnapshotType, bounds: &[Bound]) -> Scan<'_> {
+        let mut snapshot = Box::new(pg_sys::SnapshotData {
+            snapshot_type: match snapshot {
+                SnapshotType::Current => pg_sys::SnapshotType::SNAPSHOT_SELF,
+                SnapshotType::Dirty => pg_sys::SnapshotType::SNAPSHOT_DIRTY,
+                SnapshotType::Any => pg_sys::SnapshotType::SNAPSHOT_ANY,
             },
             ..Default::default()
         });
@@ -71,11 +71,11 @@ impl Table {
             }
             let keys: Vec<_> = bounds.iter().map(|bound| scan_key(index, *bound)).collect();
             #[cfg(not(feature = "pg18"))]
-            let scan = pg_sys::index_beginscan(self.relation, index, &mut *sight, keys.len() as i32, 0);
+            let scan = pg_sys::index_beginscan(self.relation, index, &mut *snapshot, keys.len() as i32, 0);
             #[cfg(feature = "pg18")]
-            let scan = pg_sys::index_beginscan(self.relation, index, &mut *sight, null_mut(), keys.len() as i32, 0);
+            let scan = pg_sys::index_beginscan(self.relation, index, &mut *snapshot, null_mut(), keys.len() as i32, 0);
             let slot = pg_sys::table_slot_create(self.relation, null_mut());
-            Scan { table: self, index, scan, slot, keys, sight, started: false }
+            Scan { table: self, index, scan, slot, keys, snapshot, started: false }
         }
     }
 }
@@ -135,7 +135,7 @@ impl Scan<'_> {
 
     /// The other transaction that is inserting or deleting the row last returned, if any.
     fn writer(&self) -> Option<TransactionId> {
-        [self.sight.xmin, self.sight.xmax].into_iter().find(|xid| *xid != TransactionId::INVALID)
+        [self.snapshot.xmin, self.snapshot.xmax].into_iter().find(|xid| *xid != TransactionId::INVALID)
     }
 }
 
@@ -199,14 +199,14 @@ impl<'s> Row<'s> {
         self.get(column).bigint().expect("the column is NOT NULL")
     }
 
-    pub fn place(&self) -> Place {
+    pub fn tid(&self) -> Tid {
         // SAFETY: the slot holds a row.
-        Place(unsafe { (*self.scan.slot).tts_tid })
+        Tid(unsafe { (*self.scan.slot).tts_tid })
     }
 
-    /// Under [`Sight::Uncommitted`], who is still inserting or deleting this row.
+    /// Under [`SnapshotType::Dirty`], who is still inserting or deleting this row.
     pub fn writer(&self) -> Option<Writer> {
-        self.scan.writer().map(|xid| Writer { xid, speculation: self.scan.sight.speculativeToken })
+        self.scan.writer().map(|xid| Writer { xid, speculation: self.scan.snapshot.speculativeToken })
     }
 
     fn tuple(&self) -> pg_sys::HeapTupleHeader {
@@ -224,10 +224,10 @@ impl<'s> Row<'s> {
         }
     }
 
-    pub fn standing(&self, snapshot: &Snapshot) -> Standing {
+    pub fn visibility(&self, snapshot: &Snapshot) -> Visibility {
         // SAFETY: the slot holds a row of this table, and the snapshot is registered.
         if unsafe { pg_sys::table_tuple_satisfies_snapshot(self.scan.table.relation, self.scan.slot, snapshot.0) } {
-            return Standing::Visible;
+            return Visibility::Visible;
         }
         let (flags, inserter, _) = self.header();
         // Aborted and frozen rows both carry this flag. A transaction id of a frozen row means nothing.
@@ -235,9 +235,9 @@ impl<'s> Row<'s> {
         // SAFETY: the id is a recent one, since the snapshot takes it to be running.
         unsafe {
             if decided || !snapshot.is_running(inserter) || pg_sys::TransactionIdIsCurrentTransactionId(inserter) {
-                return Standing::Dead;
+                return Visibility::Dead;
             }
-            Standing::Pending(pg_sys::SubTransGetTopmostTransaction(inserter))
+            Visibility::Pending(pg_sys::SubTransGetTopmostTransaction(inserter))
         }
     }
 

@@ -34,7 +34,7 @@ struct Shared {
     rings: &'static [AtomicU64; BELLS],
     polls: &'static [AtomicU64; POLLS],
     /// For each backend, a lower bound of the id that it is storing; 0 if it is storing none.
-    drawing: &'static [AtomicI64],
+    in_flight: &'static [AtomicI64],
 }
 
 thread_local! {
@@ -81,7 +81,7 @@ fn attach() -> Shared {
             listening: &(*header).listening,
             rings: &(*header).rings,
             polls: &(*header).polls,
-            drawing: std::slice::from_raw_parts(header.add(1).cast(), backends),
+            in_flight: std::slice::from_raw_parts(header.add(1).cast(), backends),
         }
     };
     SHARED.set(Some(shared));
@@ -178,18 +178,18 @@ fn own_slot(shared: Shared) -> Option<&'static AtomicI64> {
     // SAFETY: set when the backend started.
     #[cfg(any(feature = "pg17", feature = "pg18"))]
     let number = unsafe { pg_sys::MyProcNumber };
-    shared.drawing.get(number as usize)
+    shared.in_flight.get(number as usize)
 }
 
 /// Announces, for as long as it lives, that this backend holds an id that is in no index yet.
-pub struct Drawing(&'static AtomicI64);
+pub struct IdInFlight(&'static AtomicI64);
 
-impl Drawing {
+impl IdInFlight {
     /// Must be called before the id is drawn.
     pub fn begin() -> Self {
         let slot = own_slot(shared()).expect("every backend that runs SQL has a number");
         slot.store(1, SeqCst);
-        Drawing(slot)
+        IdInFlight(slot)
     }
 
     pub fn drew(&self, id: i64) {
@@ -198,11 +198,11 @@ impl Drawing {
 
     /// No backend is holding an id below this one. Other databases can only make it lower.
     pub fn lowest() -> i64 {
-        shared().drawing.iter().map(|slot| slot.load(SeqCst)).filter(|id| *id != 0).min().unwrap_or(i64::MAX)
+        shared().in_flight.iter().map(|slot| slot.load(SeqCst)).filter(|id| *id != 0).min().unwrap_or(i64::MAX)
     }
 }
 
-impl Drop for Drawing {
+impl Drop for IdInFlight {
     fn drop(&mut self) {
         self.0.store(0, SeqCst);
     }

@@ -14,7 +14,7 @@ use super::{additions, index};
 
 /// Where a row version lies.
 #[derive(Clone, Copy)]
-pub struct Place(pub(super) pg_sys::ItemPointerData);
+pub struct Tid(pub(super) pg_sys::ItemPointerData);
 
 /// What to do when another transaction is changing the row.
 #[derive(Clone, Copy, PartialEq)]
@@ -93,20 +93,20 @@ impl Table {
         }
     }
 
-    pub fn insert(&self, row: &[Value]) -> Place {
+    pub fn insert(&self, row: &[Value]) -> Tid {
         self.fill(row);
         // SAFETY: the slot holds a row of this open table.
         unsafe {
             pg_sys::simple_table_tuple_insert(self.relation, self.slot);
             index::add(self.relation, self.slot, pg_sys::IndexUniqueCheck::UNIQUE_CHECK_YES);
             additions::after_insert(self.relation, self.slot);
-            Place((*self.slot).tts_tid)
+            Tid((*self.slot).tts_tid)
         }
     }
 
     /// Inserts unless a unique index holds the row or is about to. Never waits, and never raises
     /// a unique violation: this is the speculative insertion behind `ON CONFLICT DO NOTHING`.
-    pub fn try_insert(&self, row: &[Value]) -> Option<Place> {
+    pub fn try_insert(&self, row: &[Value]) -> Option<Tid> {
         self.fill(row);
         // SAFETY: the slot holds a row of this open table; the steps are those of `ExecInsert`.
         unsafe {
@@ -120,46 +120,37 @@ impl Table {
             if unique {
                 additions::after_insert(self.relation, self.slot);
             }
-            unique.then_some(Place((*self.slot).tts_tid))
+            unique.then_some(Tid((*self.slot).tts_tid))
         }
     }
 
     /// False if another transaction got there first. Never waits.
-    pub fn try_delete(&self, mut place: Place) -> bool {
+    pub fn try_delete(&self, mut tid: Tid) -> bool {
         let mut failure = pg_sys::TM_FailureData::default();
-        // SAFETY: a `Place` comes from a row that this call has seen alive, so vacuum has kept it.
+        // SAFETY: a `Tid` comes from a row that this call has seen alive, so vacuum has kept it.
         let result = unsafe {
             let (command, any) = (pg_sys::GetCurrentCommandId(true), &raw mut pg_sys::SnapshotAnyData);
-            pg_sys::table_tuple_delete(
-                self.relation,
-                &mut place.0,
-                command,
-                any,
-                null_mut(),
-                false,
-                &mut failure,
-                false,
-            )
+            pg_sys::table_tuple_delete(self.relation, &mut tid.0, command, any, null_mut(), false, &mut failure, false)
         };
         if result == TM_Result::TM_Ok {
             // SAFETY: the row was just deleted.
-            unsafe { additions::after_delete(self.relation, place.0) };
+            unsafe { additions::after_delete(self.relation, tid.0) };
         }
         result == TM_Result::TM_Ok
     }
 
     /// Deletes a row that this transaction has written or locked, or that a lock of its covers.
-    pub fn delete(&self, mut place: Place) {
+    pub fn delete(&self, mut tid: Tid) {
         next_command();
         // SAFETY: as in `try_delete`. It raises an error if the row was changed after all.
         unsafe {
-            pg_sys::simple_table_tuple_delete(self.relation, &mut place.0, &raw mut pg_sys::SnapshotAnyData);
-            additions::after_delete(self.relation, place.0);
+            pg_sys::simple_table_tuple_delete(self.relation, &mut tid.0, &raw mut pg_sys::SnapshotAnyData);
+            additions::after_delete(self.relation, tid.0);
         }
     }
 
     /// Locks that version of a row. False if it is gone or replaced, or busy and not waited for.
-    pub fn lock(&self, mut place: Place, if_busy: IfBusy) -> bool {
+    pub fn lock(&self, mut tid: Tid, if_busy: IfBusy) -> bool {
         next_command();
         let policy = match if_busy {
             IfBusy::Wait => pg_sys::LockWaitPolicy::LockWaitBlock,
@@ -171,17 +162,8 @@ impl Table {
             let slot = pg_sys::table_slot_create(self.relation, null_mut());
             let (command, any) = (pg_sys::GetCurrentCommandId(true), &raw mut pg_sys::SnapshotAnyData);
             let mode = pg_sys::LockTupleMode::LockTupleExclusive;
-            let result = pg_sys::table_tuple_lock(
-                self.relation,
-                &mut place.0,
-                any,
-                slot,
-                command,
-                mode,
-                policy,
-                0,
-                &mut failure,
-            );
+            let result =
+                pg_sys::table_tuple_lock(self.relation, &mut tid.0, any, slot, command, mode, policy, 0, &mut failure);
             pg_sys::ExecDropSingleTupleTableSlot(slot);
             result == TM_Result::TM_Ok
         }
