@@ -20,10 +20,10 @@ RELEASED := $(CARGO_TARGET_DIR)/released
 # The install script and the upgrade script differ only in how they come by the tables.
 TABLES := sql/preflight.sql $(sort $(wildcard sql/tables/*.sql))
 BASE_VIEWS := sql/views/_settings.sql sql/views/_queue.sql sql/views/entries.sql
-CODE := $(sort $(wildcard sql/private/*.sql)) \
+CODE := $(sort $(wildcard sql/engine/native/*.sql sql/private/*.sql)) \
 	$(BASE_VIEWS) $(filter-out $(BASE_VIEWS),$(sort $(wildcard sql/views/*.sql))) \
 	$(sort $(wildcard sql/application/*.sql sql/worker/*.sql sql/operator/*.sql)) \
-	sql/triggers.sql sql/plans.sql sql/backup.sql sql/roles.sql
+	sql/triggers.sql sql/comments.sql sql/plans.sql sql/backup.sql sql/roles.sql
 
 .PHONY: all extension relay install install-built tools released clients demo dev test test-all lint bench faults package
 

@@ -1,5 +1,4 @@
--- Both write their tables directly and run no SQL, so they need neither a definer nor a search_path.
-
+-- It writes its tables directly and runs no SQL, so it needs neither a definer nor a search_path.
 CREATE FUNCTION outbox.enqueue(
     topic text,
     payload jsonb,
@@ -15,19 +14,3 @@ CREATE FUNCTION outbox.enqueue(
 ) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'outbox_enqueue';
 COMMENT ON FUNCTION outbox.enqueue IS
     'Adds an entry in the calling transaction. Returns its id, or NULL when it is dropped as a duplicate.';
-
-CREATE FUNCTION outbox.enqueue_bytes(
-    topic text,
-    payload bytea,
-    key text DEFAULT NULL,
-    type text DEFAULT NULL,
-    headers jsonb DEFAULT NULL,
-    idempotency_key text DEFAULT NULL,
-    sequence_no bigint DEFAULT NULL,
-    destination text DEFAULT 'default',
-    not_before timestamptz DEFAULT NULL,
-    message_id uuid DEFAULT NULL,
-    tombstone boolean DEFAULT false,
-    content_type text DEFAULT 'application/octet-stream'
-) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'outbox_enqueue_bytes';
-COMMENT ON FUNCTION outbox.enqueue_bytes IS 'Like enqueue, for a payload that is delivered byte for byte.';

@@ -35,4 +35,3 @@ BEGIN
         UPDATE outbox._lease SET expires_at = '-infinity' WHERE lease_id = wanted;
     END IF;
 END $$;
-COMMENT ON FUNCTION outbox._expire IS 'Private. Called by claim for a lease that has run out.';

@@ -1,3 +1,4 @@
+-- Refuses a sequence that would hand out a value that is in use.
 CREATE FUNCTION outbox._require_sequence(sequence regclass, stored bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -7,5 +8,3 @@ BEGIN
             'Wait until the copy is whole; if this goes on, run outbox.repair()', sequence);
     END IF;
 END $$;
-COMMENT ON FUNCTION outbox._require_sequence IS
-    'Private. Refuses a sequence that would hand out a value that is in use.';

@@ -11,4 +11,3 @@ VALUES
                           entries, pending, blocked, activity, audit, stats, destinations}'),
     ('outbox_monitor', '{check, stats, destinations}')
 $$;
-COMMENT ON FUNCTION outbox._rights IS 'Private. What each of the four roles may use.';

@@ -56,4 +56,3 @@ BEGIN
     PERFORM outbox._hand_back(held, parked);
     RETURN blocked;
 END $$;
-COMMENT ON FUNCTION outbox._set_back_each IS 'Private. Settles entries that were not delivered.';

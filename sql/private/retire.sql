@@ -1,12 +1,4 @@
-CREATE FUNCTION outbox._write_receipts(for_destination int, entry_ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-    moment timestamptz := clock_timestamp();
-BEGIN
-    INSERT INTO outbox._receipt (bucket, mask, settled_at, destination_id)
-    SELECT id >> 6, bit_or(1::bigint << (id & 63)::int), moment, for_destination FROM unnest(entry_ids) AS id GROUP BY 1;
-END $$;
-COMMENT ON FUNCTION outbox._write_receipts IS 'Private. Starts the retention of entries that became done or discarded.';
-
+-- Removes entries by their receipts, which no open or blocked entry has.
 CREATE FUNCTION outbox._retire(for_destination int, before timestamptz, most int) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
     receipt record;
@@ -34,4 +26,3 @@ BEGIN
     END IF;
     RETURN cardinality(expired);
 END $$;
-COMMENT ON FUNCTION outbox._retire IS 'Private. Removes entries by their receipts, which no open or blocked entry has.';

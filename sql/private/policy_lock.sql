@@ -2,4 +2,3 @@
 -- follows the policy that ends up set.
 CREATE FUNCTION outbox._policy_lock(destination_id int) RETURNS bigint LANGUAGE sql STABLE
 RETURN ('outbox._destination'::regclass::bigint << 32) + destination_id;
-COMMENT ON FUNCTION outbox._policy_lock IS 'Private. The key of an advisory lock on on_blocked.';

@@ -1,0 +1,15 @@
+CREATE FUNCTION outbox.enqueue_bytes(
+    topic text,
+    payload bytea,
+    key text DEFAULT NULL,
+    type text DEFAULT NULL,
+    headers jsonb DEFAULT NULL,
+    idempotency_key text DEFAULT NULL,
+    sequence_no bigint DEFAULT NULL,
+    destination text DEFAULT 'default',
+    not_before timestamptz DEFAULT NULL,
+    message_id uuid DEFAULT NULL,
+    tombstone boolean DEFAULT false,
+    content_type text DEFAULT 'application/octet-stream'
+) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'outbox_enqueue_bytes';
+COMMENT ON FUNCTION outbox.enqueue_bytes IS 'Like enqueue, for a payload that is delivered byte for byte.';

@@ -1,0 +1,20 @@
+-- Locks a lease, and returns it without the keys that an operator is busy with. It waits only for
+-- another worker's call on the same lease. All NULL if the lease is settled or taken over.
+CREATE FUNCTION outbox._lock_lease(wanted uuid) RETURNS outbox._lease LANGUAGE plpgsql AS $$
+DECLARE
+    held outbox._lease;
+BEGIN
+    PERFORM outbox._require_read_committed(), outbox._require('lease_id', wanted);
+    IF pg_current_xact_id_if_assigned() IS NOT NULL THEN
+        PERFORM outbox._apply_withdrawals(wanted);
+    END IF;
+    SELECT * INTO held FROM outbox._lease WHERE lease_id = wanted FOR UPDATE SKIP LOCKED;
+    IF FOUND THEN
+        RETURN held;
+    END IF;
+    SELECT * INTO held FROM outbox._lease WHERE lease_id = wanted FOR NO KEY UPDATE;
+    IF FOUND AND NOT EXISTS (SELECT FROM outbox._lease WHERE lease_id = wanted FOR UPDATE SKIP LOCKED) THEN
+        RETURN outbox._without_busy(held, held.lanes);
+    END IF;
+    RETURN held;
+END $$;

@@ -1,0 +1,12 @@
+-- Refuses tables that are half copied.
+CREATE FUNCTION outbox._require_whole_copy() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    LOCK outbox._restore IN ROW EXCLUSIVE MODE NOWAIT;
+    IF EXISTS (SELECT FROM pg_subscription_rel JOIN pg_class c ON c.oid = srrelid
+               WHERE relnamespace = 'outbox'::regnamespace AND srsubstate NOT IN ('s', 'r')) THEN
+        RAISE lock_not_available;
+    END IF;
+EXCEPTION WHEN lock_not_available THEN
+    RAISE object_not_in_prerequisite_state USING MESSAGE =
+        'a restore or a subscription is still copying the outbox; wait until it has ended';
+END $$;
