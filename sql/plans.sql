@@ -9,6 +9,7 @@ BEGIN
         WHERE pronamespace = 'outbox'::regnamespace AND prosecdef
           AND proname NOT IN ('wait', 'check', 'repair')
     LOOP
-        EXECUTE format('ALTER FUNCTION %s SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan', definer);
+        EXECUTE format('ALTER FUNCTION %s SET enable_seqscan = off SET jit = off '
+                       'SET plan_cache_mode = force_generic_plan', definer);
     END LOOP;
 END $$;

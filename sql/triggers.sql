@@ -11,7 +11,8 @@ DECLARE
     stored text;
 BEGIN
     FOREACH stored IN ARRAY
-        '{_destination, _message, _state, _held_key, _held_sequence, _ready, _lease, _lane, _parked}'::text[]
+        '{_destination, _message, _state, _held_key, _held_sequence,
+          _ready, _lease, _lane, _parked}'::text[]
     LOOP
         EXECUTE format(
             'CREATE OR REPLACE TRIGGER announce_restore BEFORE INSERT ON outbox.%1$I

@@ -17,27 +17,28 @@ CREATE FUNCTION outbox.adopt(
     take_all boolean DEFAULT false
 ) RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    -- From each argument of enqueue, and "sent" and "order", to a column. An empty name unmaps a preset's column.
-    names jsonb := CASE preset
-        WHEN 'debezium' THEN '{"topic": "aggregatetype", "payload": "payload", "key": "aggregateid", "type": "type", "message_id": "id"}'
-        WHEN 'hand_written' THEN '{"topic": "aggregate_type", "payload": "payload", "key": "aggregate_id", "type": "event_type",
-                                   "message_id": "id", "sequence_no": "sequence_no", "sent": "published_at", "order": "sequence_no"}'
-        ELSE '{}' END::jsonb || jsonb_strip_nulls(jsonb_build_object(
-            'topic', topic_column, 'payload', payload_column, 'key', key_column, 'type', type_column,
-            'message_id', message_id_column, 'sequence_no', sequence_no_column, 'headers', headers_column,
-            'sent', sent_column, 'order', order_column));
-    mapped record;
-    value jsonb := '{}';  -- "NEW.column" for each
+    presets CONSTANT jsonb := '{
+        "debezium": {
+            "topic": "aggregatetype", "payload": "payload", "key": "aggregateid", "type": "type",
+            "message_id": "id"},
+        "hand_written": {
+            "topic": "aggregate_type", "payload": "payload", "key": "aggregate_id",
+            "type": "event_type", "message_id": "id", "sequence_no": "sequence_no",
+            "sent": "published_at", "order": "sequence_no"}}';
+    named CONSTANT jsonb := jsonb_strip_nulls(jsonb_build_object(
+        'topic', topic_column, 'payload', payload_column, 'key', key_column, 'type', type_column,
+        'message_id', message_id_column, 'sequence_no', sequence_no_column,
+        'headers', headers_column, 'sent', sent_column, 'order', order_column));
+    -- From each argument of enqueue, and "sent" and "order", to a column's name, to "NEW.column",
+    -- and to its type. An empty name unmaps a preset's column.
+    names CONSTANT jsonb := coalesce(presets->preset, '{}') || named;
+    value jsonb := '{}';
     kind jsonb := '{}';
-    call text;
-    unsent text;
-    trigger_function text;
-    taken bigint;
-    unless_moving text := 'WHEN (current_setting(''outbox.moving_rows'', true) IS NULL '
-        'OR lower(current_setting(''outbox.moving_rows'', true)) NOT IN (''on'', ''true'', ''yes'', ''1''))';
+    mapped record;
+
     -- pg_partman moves rows by deleting them from one partition and inserting them into a new one.
-    -- Without a sent_column, that looks like new rows. The trigger's one argument selects this part.
-    check_move text := $body$
+    -- Without a sent_column, that looks like new rows. A trigger with an argument runs this part.
+    check_move CONSTANT text := $body$
         IF TG_OP = 'DELETE' THEN
             PERFORM set_config('outbox.deleted_from_' || TG_ARGV[0], 'on', true);
             RETURN NULL;
@@ -51,16 +52,37 @@ DECLARE
             END IF;
             RETURN NULL;
         END IF;$body$;
-    guarded boolean;
-    table_owner name := (SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = source AND relkind IN ('r', 'p'));
+    -- Rows are marked as sent before they are stored, and enqueued after, since ON CONFLICT may
+    -- still drop them.
+    mark_then_enqueue CONSTANT text := $body$
+        IF TG_WHEN = 'BEFORE' THEN
+            %1$s := coalesce(%1$s, now());
+        ELSIF %1$s = now()::%2$s THEN
+            PERFORM %3$s;
+        END IF;$body$;
+    create_trigger CONSTANT text := $sql$
+        CREATE TRIGGER %s ON %s FOR EACH ROW
+        WHEN (coalesce(lower(current_setting('outbox.moving_rows', true)), '')
+              NOT IN ('on', 'true', 'yes', '1'))
+        EXECUTE FUNCTION %s(%s)$sql$;
+
+    relation pg_class := (SELECT c FROM pg_class c WHERE oid = source AND relkind IN ('r', 'p'));
+    table_owner name := pg_get_userbyid(relation.relowner);
+    payload text;
+    call text;
+    unsent text;
+    taken bigint;
+    trigger_function text;
+    trigger_body text;
 BEGIN
     IF table_owner IS NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = 'source must name a table';
     ELSIF table_owner <> current_user THEN
         -- The trigger runs as the caller, and the owner can put code into the table's types.
         RAISE insufficient_privilege USING MESSAGE = format(
-            'only its owner can adopt %1$s; run GRANT outbox_writer TO %2$I and SET ROLE %2$I first', source, table_owner);
-    ELSIF preset NOT IN ('debezium', 'hand_written') THEN
+            'only its owner can adopt %1$s; run GRANT outbox_writer TO %2$I and SET ROLE %2$I first',
+            source, table_owner);
+    ELSIF NOT presets ? preset THEN
         RAISE invalid_parameter_value USING MESSAGE = format('preset must be debezium or hand_written, not %L', left(preset, 80));
     ELSIF current_setting('transaction_isolation') <> 'read committed' THEN
         RAISE invalid_transaction_state USING MESSAGE = 'adopt needs READ COMMITTED, to see every row';
@@ -81,29 +103,40 @@ BEGIN
         value := value || jsonb_build_object(mapped.part, format('NEW.%I', mapped.name));
         kind := kind || jsonb_build_object(mapped.part, mapped.type);
     END LOOP;
-    topic_prefix := coalesce(topic_prefix, CASE preset WHEN 'debezium' THEN 'outbox.event.' ELSE '' END);
+    topic_prefix := coalesce(
+        topic_prefix, CASE preset WHEN 'debezium' THEN 'outbox.event.' ELSE '' END);
     IF NOT value ? 'payload' OR (NOT value ? 'topic' AND topic_prefix = '') THEN
         RAISE invalid_parameter_value USING MESSAGE = 'give a preset, or payload_column and either topic_column or topic_prefix';
     ELSIF kind->>'sent' NOT LIKE 'timestamp%' THEN
         RAISE invalid_parameter_value USING MESSAGE = 'sent_column must be a timestamp that is NULL until the row is sent';
     ELSIF value ? 'sent' AND NOT value ? 'order' THEN
         RAISE invalid_parameter_value USING MESSAGE = 'sent_column needs order_column, to take over the unsent rows in order';
-    ELSIF EXISTS (SELECT FROM pg_partition_tree(source) JOIN pg_partitioned_table ON partrelid = relid
+    ELSIF EXISTS (SELECT FROM pg_partition_tree(source)
+                  JOIN pg_partitioned_table ON partrelid = relid
                   JOIN pg_attribute ON attrelid = relid AND attnum = ANY (partattrs) WHERE attname = names->>'sent') THEN
         RAISE feature_not_supported USING MESSAGE = 'sent_column must not be a partition key: a trigger cannot move a row';
     ELSIF kind->>'message_id' IN ('bigint', 'integer') THEN
         value := value - 'message_id';  -- A serial is no UUID; each entry gets a new one.
     END IF;
 
-    call := format('outbox.%s(%L || %s::text, %s, key => %s::text, type => %s::text, headers => %s::jsonb, '
-                   'sequence_no => %s::bigint, message_id => %s::uuid, destination => %L, tombstone => %s IS NULL%s)',
-        CASE kind->>'payload' WHEN 'jsonb' THEN 'enqueue' ELSE 'enqueue_bytes' END,
-        topic_prefix, coalesce(value->>'topic', ''''''),
-        format(CASE WHEN kind->>'payload' IN ('jsonb', 'bytea') THEN '%s' ELSE 'convert_to(%s::text, ''UTF8'')' END, value->>'payload'),
-        coalesce(value->>'key', 'NULL'), coalesce(value->>'type', 'NULL'), coalesce(value->>'headers', 'NULL'),
-        coalesce(value->>'sequence_no', 'NULL'), coalesce(value->>'message_id', 'NULL'), destination, value->>'payload',
-        CASE WHEN kind->>'payload' <> 'jsonb' THEN format(', content_type => %L',
-            coalesce(content_type, CASE WHEN kind->>'payload' <> 'bytea' THEN 'application/json' END)) END);
+    payload := value->>'payload';
+    IF kind->>'payload' NOT IN ('jsonb', 'bytea') THEN
+        payload := format('convert_to(%s::text, %L)', payload, 'UTF8');
+        content_type := coalesce(content_type, 'application/json');
+    END IF;
+    call := concat_ws(', ',
+        format('%L || %s::text', topic_prefix, coalesce(value->>'topic', quote_literal(''))),
+        payload,
+        'key => ' || (value->>'key') || '::text',
+        'type => ' || (value->>'type') || '::text',
+        'headers => ' || (value->>'headers') || '::jsonb',
+        'sequence_no => ' || (value->>'sequence_no') || '::bigint',
+        'message_id => ' || (value->>'message_id') || '::uuid',
+        format('destination => %L', destination),
+        format('tombstone => %s IS NULL', value->>'payload'));
+    call := CASE kind->>'payload'
+        WHEN 'jsonb' THEN format('outbox.enqueue(%s)', call)
+        ELSE format('outbox.enqueue_bytes(%s, content_type => %L)', call, content_type) END;
     -- Tried once and undone, so that a wrong destination or a missing right shows now and not in the application.
     BEGIN
         PERFORM outbox.enqueue('trial', '0', destination => destination);
@@ -119,24 +152,23 @@ BEGIN
         EXECUTE format('UPDATE %s NEW SET %I = now() WHERE %s', source, names->>'sent', unsent);
     END IF;
 
-    guarded := NOT value ? 'sent' AND (SELECT relkind = 'p' FROM pg_class WHERE oid = source);
-    -- Rows are marked as sent before they are stored, and enqueued after: ON CONFLICT may still drop them.
-    trigger_function := format('%s.%I', (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = source), 'outbox_adopted_' || source::oid);
-    EXECUTE format('CREATE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS %L',
-        trigger_function,
-        CASE WHEN value ? 'sent' THEN format(
-            'BEGIN IF TG_WHEN = ''BEFORE'' THEN %1$s := coalesce(%1$s, now()); ELSIF %1$s = now()::%2$s THEN PERFORM %3$s; END IF; RETURN NEW; END',
-            value->>'sent', kind->>'sent', call)
-        ELSE format('BEGIN %s PERFORM %s; RETURN NEW; END', CASE WHEN guarded THEN check_move END, call) END);
+    trigger_function := format('%s.%I', relation.relnamespace::regnamespace,
+                               'outbox_adopted_' || source::oid);
+    trigger_body := CASE
+        WHEN value ? 'sent' THEN format(mark_then_enqueue, value->>'sent', kind->>'sent', call)
+        WHEN relation.relkind = 'p' THEN format('%s PERFORM %s;', check_move, call)
+        ELSE format('PERFORM %s;', call) END;
+    EXECUTE format('CREATE FUNCTION %s() RETURNS trigger LANGUAGE plpgsql '
+                   'SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS %L',
+                   trigger_function, format('BEGIN %s RETURN NEW; END', trigger_body));
     EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', trigger_function);
-    EXECUTE format('CREATE TRIGGER outbox_enqueue AFTER INSERT ON %s FOR EACH ROW %s EXECUTE FUNCTION %s()',
-                   source, unless_moving, trigger_function);
+    EXECUTE format(create_trigger, 'outbox_enqueue AFTER INSERT', source, trigger_function, '');
     IF value ? 'sent' THEN
-        EXECUTE format('CREATE TRIGGER outbox_mark_sent BEFORE INSERT ON %s FOR EACH ROW %s EXECUTE FUNCTION %s()',
-                       source, unless_moving, trigger_function);
-    ELSIF guarded THEN
-        EXECUTE format('CREATE TRIGGER outbox_check_move AFTER INSERT OR DELETE ON %s FOR EACH ROW %s '
-                       'EXECUTE FUNCTION %s(%L)', source, unless_moving, trigger_function, source::oid);
+        EXECUTE format(create_trigger, 'outbox_mark_sent BEFORE INSERT', source,
+                       trigger_function, '');
+    ELSIF relation.relkind = 'p' THEN
+        EXECUTE format(create_trigger, 'outbox_check_move AFTER INSERT OR DELETE', source,
+                       trigger_function, source::oid);
     END IF;
     RETURN taken;
 END $$;

@@ -18,6 +18,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     configured_id int := outbox._destination_id(destination);
     blocked bigint[];
+    changes jsonb;
 BEGIN
     PERFORM outbox._check_range('retry_delay', retry_delay, '0', '100 years'),
             outbox._check_range('retry_delay_max', retry_delay_max, '0', '100 years'),
@@ -68,10 +69,13 @@ BEGIN
         END IF;
     END IF;
 
-    PERFORM outbox._wake(configured_id), outbox._record('configure', concat_ws(': ', reason, jsonb_strip_nulls(jsonb_build_object(
-        'retry_delay', retry_delay, 'retry_delay_max', retry_delay_max, 'block_after_attempts', block_after_attempts,
-        'wait_at_most', wait_at_most, 'on_blocked', on_blocked, 'lease', lease, 'retention', retention,
-        'dedup_window', dedup_window, 'max_payload_bytes', max_payload_bytes, 'paused', paused))),
-        actor, '{NULL}', destination);
+    changes := jsonb_strip_nulls(jsonb_build_object(
+        'retry_delay', retry_delay, 'retry_delay_max', retry_delay_max,
+        'block_after_attempts', block_after_attempts, 'wait_at_most', wait_at_most,
+        'on_blocked', on_blocked, 'lease', lease, 'retention', retention,
+        'dedup_window', dedup_window, 'max_payload_bytes', max_payload_bytes, 'paused', paused));
+    reason := concat_ws(': ', reason, changes);
+    PERFORM outbox._record('configure', reason, actor, '{NULL}', destination);
+    PERFORM outbox._wake(configured_id);
 END $$;
 COMMENT ON FUNCTION outbox.configure IS 'Changes the named settings of a destination.';

@@ -6,8 +6,10 @@ DECLARE
 BEGIN
     IF ids IS DISTINCT FROM held.ids THEN
         done := ARRAY(
-            SELECT id FROM (SELECT id, bool_and((id IN (SELECT unnest(ids))) IS TRUE) OVER (PARTITION BY lane ORDER BY id) AS in_turn
-                            FROM unnest(held.ids, held.lanes) AS entry (id, lane)) entry
+            SELECT id FROM (
+                SELECT id, bool_and((id IN (SELECT unnest(ids))) IS TRUE) OVER up_to_here AS in_turn
+                FROM unnest(held.ids, held.lanes) AS entry (id, lane)
+                WINDOW up_to_here AS (PARTITION BY lane ORDER BY id)) entry
             WHERE in_turn ORDER BY id);
         IF done = '{}' THEN
             RETURN 0;
@@ -17,7 +19,8 @@ BEGIN
 
     -- One look at the range of ids usually saves a look for each.
     IF EXISTS (SELECT FROM outbox._state WHERE id BETWEEN done[1] AND done[cardinality(done)]) THEN
-        UPDATE outbox._state SET status = 'done', attempts = attempts + 1, last_failure = NULL, next_attempt_at = NULL
+        UPDATE outbox._state
+        SET status = 'done', attempts = attempts + 1, last_failure = NULL, next_attempt_at = NULL
         WHERE id = ANY (done);
     END IF;
     IF EXISTS (SELECT FROM outbox._held_key WHERE entry_id BETWEEN done[1] AND done[cardinality(done)]) THEN

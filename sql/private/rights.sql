@@ -4,8 +4,9 @@ LANGUAGE sql IMMUTABLE AS $$
 VALUES
     ('outbox_writer', '{enqueue, enqueue_bytes, receive, begin_request, finish_request,
                         adopt, unadopt}'::name[]),
-    ('outbox_worker', '{claim, probe, exchange, wait, ack, fail, postpone, block, release, defer, settle,
-                        extend, report_blocks, housekeep, last_polled, check, stats, destinations}'),
+    ('outbox_worker', '{claim, probe, exchange, wait, ack, fail, postpone, block, release, defer,
+                        settle, extend, report_blocks, housekeep, last_polled, check,
+                        stats, destinations}'),
     ('outbox_operator', '{create_destination, configure, drop_destination, reopen, discard, erase,
                           replay, set_aside, housekeep, last_polled, check, repair,
                           entries, pending, blocked, activity, audit, stats, destinations}'),

@@ -9,7 +9,8 @@ BEGIN
         entry := outbox.enqueue(
             topic => source.operation,
             -- Which further columns exist depends on VanillaBP's version; they all come along.
-            payload => source.fields - '{status, attempts, next_attempt_at, done_at, leased_by, leased_until, dedup_key, last_failure}'::text[],
+            payload => source.fields - '{status, attempts, next_attempt_at, done_at, leased_by,
+                                         leased_until, dedup_key, last_failure}'::text[],
             key => source.workflow_module_id || '/' || source.bpmn_process_id || '/' || source.aggregate_id,
             type => source.operation,
             idempotency_key => source.idempotency_key,
