@@ -9,6 +9,8 @@ BEGIN
         JOIN pg_extension e ON e.oid = d.refobjid AND e.extname = 'outbox'
         WHERE c.relkind IN ('r', 'S')
     LOOP
-        PERFORM pg_extension_config_dump(stored.oid, CASE stored.relname WHEN '_destination' THEN 'WHERE NOT builtin' ELSE '' END);
+        PERFORM pg_extension_config_dump(
+            stored.oid,
+            CASE stored.relname WHEN '_destination' THEN 'WHERE NOT builtin' ELSE '' END);
     END LOOP;
 END $$;

@@ -1,5 +1,5 @@
--- The queue's tables swing between empty and huge, so statistics mislead, and a plan is kept for the
--- life of a connection. Every statement of these functions has an index to use; make it do so.
+-- The queue's tables swing between empty and huge, so statistics mislead, and a plan is kept for
+-- the life of a connection. Every statement of these functions has an index to use; make it do so.
 DO $$
 DECLARE
     definer regprocedure;

@@ -80,12 +80,15 @@ BEGIN
     ELSIF table_owner <> current_user THEN
         -- The trigger runs as the caller, and the owner can put code into the table's types.
         RAISE insufficient_privilege USING MESSAGE = format(
-            'only its owner can adopt %1$s; run GRANT outbox_writer TO %2$I and SET ROLE %2$I first',
+            'only its owner can adopt %1$s; '
+            'run GRANT outbox_writer TO %2$I and SET ROLE %2$I first',
             source, table_owner);
     ELSIF NOT presets ? preset THEN
-        RAISE invalid_parameter_value USING MESSAGE = format('preset must be debezium or hand_written, not %L', left(preset, 80));
+        RAISE invalid_parameter_value USING MESSAGE =
+            format('preset must be debezium or hand_written, not %L', left(preset, 80));
     ELSIF current_setting('transaction_isolation') <> 'read committed' THEN
-        RAISE invalid_transaction_state USING MESSAGE = 'adopt needs READ COMMITTED, to see every row';
+        RAISE invalid_transaction_state USING MESSAGE =
+            'adopt needs READ COMMITTED, to see every row';
     END IF;
     EXECUTE format('LOCK %s IN EXCLUSIVE MODE', source);
     IF EXISTS (SELECT FROM pg_trigger WHERE tgrelid = source AND tgname = 'outbox_enqueue') THEN
@@ -94,11 +97,14 @@ BEGIN
 
     FOR mapped IN
         SELECT m.key AS part, m.value AS name, format_type(a.atttypid, a.atttypmod) AS type
-        FROM jsonb_each_text(names) m LEFT JOIN pg_attribute a ON a.attrelid = source AND a.attname = m.value
+        FROM jsonb_each_text(names) m
+        LEFT JOIN pg_attribute a ON a.attrelid = source AND a.attname = m.value
         WHERE m.value <> ''
     LOOP
         IF mapped.type IS NULL THEN
-            RAISE undefined_column USING MESSAGE = format('%s has no column %I; set %s_column', source, left(mapped.name, 80), mapped.part);
+            RAISE undefined_column USING MESSAGE =
+                format('%s has no column %I; set %s_column', source, left(mapped.name, 80),
+                       mapped.part);
         END IF;
         value := value || jsonb_build_object(mapped.part, format('NEW.%I', mapped.name));
         kind := kind || jsonb_build_object(mapped.part, mapped.type);
@@ -106,15 +112,20 @@ BEGIN
     topic_prefix := coalesce(
         topic_prefix, CASE preset WHEN 'debezium' THEN 'outbox.event.' ELSE '' END);
     IF NOT value ? 'payload' OR (NOT value ? 'topic' AND topic_prefix = '') THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'give a preset, or payload_column and either topic_column or topic_prefix';
+        RAISE invalid_parameter_value USING MESSAGE =
+            'give a preset, or payload_column and either topic_column or topic_prefix';
     ELSIF kind->>'sent' NOT LIKE 'timestamp%' THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'sent_column must be a timestamp that is NULL until the row is sent';
+        RAISE invalid_parameter_value USING MESSAGE =
+            'sent_column must be a timestamp that is NULL until the row is sent';
     ELSIF value ? 'sent' AND NOT value ? 'order' THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'sent_column needs order_column, to take over the unsent rows in order';
+        RAISE invalid_parameter_value USING MESSAGE =
+            'sent_column needs order_column, to take over the unsent rows in order';
     ELSIF EXISTS (SELECT FROM pg_partition_tree(source)
                   JOIN pg_partitioned_table ON partrelid = relid
-                  JOIN pg_attribute ON attrelid = relid AND attnum = ANY (partattrs) WHERE attname = names->>'sent') THEN
-        RAISE feature_not_supported USING MESSAGE = 'sent_column must not be a partition key: a trigger cannot move a row';
+                  JOIN pg_attribute ON attrelid = relid AND attnum = ANY (partattrs)
+                  WHERE attname = names->>'sent') THEN
+        RAISE feature_not_supported USING MESSAGE =
+            'sent_column must not be a partition key: a trigger cannot move a row';
     ELSIF kind->>'message_id' IN ('bigint', 'integer') THEN
         value := value - 'message_id';  -- A serial is no UUID; each entry gets a new one.
     END IF;
@@ -137,7 +148,8 @@ BEGIN
     call := CASE kind->>'payload'
         WHEN 'jsonb' THEN format('outbox.enqueue(%s)', call)
         ELSE format('outbox.enqueue_bytes(%s, content_type => %L)', call, content_type) END;
-    -- Tried once and undone, so that a wrong destination or a missing right shows now and not in the application.
+    -- Tried once and undone, so that a wrong destination or a missing right shows now and not in
+    -- the application.
     BEGIN
         PERFORM outbox.enqueue('trial', '0', destination => destination);
         RAISE no_data_found;
@@ -173,4 +185,5 @@ BEGIN
     RETURN taken;
 END $$;
 COMMENT ON FUNCTION outbox.adopt IS
-    'Turns inserts into an existing outbox table into entries. Returns how many unsent rows it took over.';
+    'Turns inserts into an existing outbox table into entries. Returns how many unsent rows it '
+    'took over.';

@@ -1,6 +1,8 @@
-CREATE FUNCTION outbox.unadopt(source regclass) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION outbox.unadopt(source regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    trigger_function regprocedure := (SELECT tgfoid FROM pg_trigger WHERE tgrelid = source AND tgname = 'outbox_enqueue');
+    trigger_function regprocedure := (
+        SELECT tgfoid FROM pg_trigger WHERE tgrelid = source AND tgname = 'outbox_enqueue');
 BEGIN
     IF trigger_function IS NULL THEN
         RAISE undefined_object USING MESSAGE = format('%s is not adopted', source);
@@ -10,4 +12,5 @@ BEGIN
                     DROP TRIGGER IF EXISTS outbox_check_move ON %1$s;
                     DROP FUNCTION %2$s', source, trigger_function);
 END $$;
-COMMENT ON FUNCTION outbox.unadopt IS 'Undoes adopt. The entries that were made so far are still delivered.';
+COMMENT ON FUNCTION outbox.unadopt IS
+    'Undoes adopt. The entries that were made so far are still delivered.';

@@ -39,7 +39,8 @@ SELECT 'trigger disabled', format('%I on %s', tgname, tgrelid::regclass),
 FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
 WHERE pronamespace = 'outbox'::regnamespace AND tgenabled = 'D'
 UNION ALL
-SELECT 'moved rows are delivered again', format('%s was adopted by version 0.1.0', tgrelid::regclass),
+SELECT 'moved rows are delivered again',
+       format('%s was adopted by version 0.1.0', tgrelid::regclass),
        'As its owner, call outbox.unadopt and then outbox.adopt in one transaction.'
 FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid
 WHERE tgname = 'outbox_enqueue' AND tgparentid = 0 AND tgqual IS NULL AND relkind = 'p'
@@ -52,4 +53,5 @@ WHERE relnamespace = 'outbox'::regnamespace AND pronamespace <> relnamespace
   AND tgtype & 12 <> 0  -- on INSERT or DELETE
   AND tgtype & 3 <> 1   -- and not AFTER ROW
 $$;
-COMMENT ON FUNCTION outbox.check IS 'Lists what is wrong with the stored outbox; nothing if all is well.';
+COMMENT ON FUNCTION outbox.check IS
+    'Lists what is wrong with the stored outbox; nothing if all is well.';

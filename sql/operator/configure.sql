@@ -30,7 +30,8 @@ BEGIN
             outbox._check_range('max_payload_bytes', max_payload_bytes, 1, 268435456),
             outbox._check_size('reason', reason, 4096), outbox._check_size('actor', actor, 1024);
     IF on_blocked NOT IN ('pass', 'hold') THEN
-        RAISE invalid_parameter_value USING MESSAGE = format('on_blocked must be pass or hold, not %L', left(on_blocked, 80));
+        RAISE invalid_parameter_value USING MESSAGE =
+            format('on_blocked must be pass or hold, not %L', left(on_blocked, 80));
     ELSIF on_blocked IS NOT NULL THEN
         PERFORM outbox._require_read_committed();
         PERFORM pg_advisory_xact_lock(outbox._policy_lock(configured_id));
@@ -53,19 +54,23 @@ BEGIN
         max_payload_bytes = coalesce(max_payload_bytes, d.max_payload_bytes),
         paused = coalesce(paused, d.paused)
     WHERE d.id = configured_id
-      AND (NOT d.builtin OR NOT EXISTS (SELECT FROM outbox._destination o WHERE o.id = d.id AND NOT o.builtin));
+      AND (NOT d.builtin
+           OR NOT EXISTS (SELECT FROM outbox._destination o WHERE o.id = d.id AND NOT o.builtin));
 
     -- The policy also applies to what is blocked already.
     IF on_blocked IS NOT NULL THEN
         blocked := outbox._lock_blocked(ARRAY(
-            SELECT s.id FROM outbox._state s WHERE s.status = 'blocked' AND s.destination_id = configured_id));
+            SELECT s.id FROM outbox._state s
+            WHERE s.status = 'blocked' AND s.destination_id = configured_id));
         IF on_blocked = 'pass' THEN
             PERFORM outbox._let_go(blocked);
         ELSE
             WITH holding AS (
-                UPDATE outbox._state s SET holds = true WHERE s.id = ANY (blocked) AND NOT s.holds AND s.lane >= 0 RETURNING s.id)
+                UPDATE outbox._state s SET holds = true
+                WHERE s.id = ANY (blocked) AND NOT s.holds AND s.lane >= 0 RETURNING s.id)
             SELECT array_agg(h.id) INTO blocked FROM holding h;
-            PERFORM outbox._park(configured_id, array_agg(s.lane), array_agg(s.id)) FROM outbox._state s WHERE s.id = ANY (blocked);
+            PERFORM outbox._park(configured_id, array_agg(s.lane), array_agg(s.id))
+            FROM outbox._state s WHERE s.id = ANY (blocked);
         END IF;
     END IF;
 

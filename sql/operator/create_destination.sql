@@ -5,17 +5,22 @@ DECLARE
 BEGIN
     PERFORM outbox._require_text('destination', destination, 255);
     IF destination <> outbox._one_line(destination) THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'destination must not hold a control character';
+        RAISE invalid_parameter_value USING MESSAGE =
+            'destination must not hold a control character';
     ELSIF EXISTS (SELECT FROM outbox._settings WHERE name = destination AND NOT dropped) THEN
         RETURN;
     END IF;
-    PERFORM outbox._require_sequence('outbox._destination_id_seq', max(id)) FROM outbox._destination;
+    PERFORM outbox._require_sequence('outbox._destination_id_seq', max(id))
+    FROM outbox._destination;
     -- One that was dropped comes back with default settings and with its done entries.
-    DELETE FROM outbox._destination WHERE name = destination AND dropped RETURNING id INTO former_id;
+    DELETE FROM outbox._destination
+    WHERE name = destination AND dropped RETURNING id INTO former_id;
     INSERT INTO outbox._destination (name, id)
-    VALUES (destination, coalesce(former_id, nextval('outbox._destination_id_seq'))) ON CONFLICT DO NOTHING;
+    VALUES (destination, coalesce(former_id, nextval('outbox._destination_id_seq')))
+    ON CONFLICT DO NOTHING;
     IF FOUND THEN
         PERFORM outbox._record('create_destination', NULL, NULL, '{NULL}', destination);
     END IF;
 END $$;
-COMMENT ON FUNCTION outbox.create_destination IS 'Creates a destination with default settings, unless it exists.';
+COMMENT ON FUNCTION outbox.create_destination IS
+    'Creates a destination with default settings, unless it exists.';

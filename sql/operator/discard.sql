@@ -1,4 +1,5 @@
-CREATE FUNCTION outbox.discard(ids bigint[], reason text, actor text DEFAULT NULL) RETURNS TABLE (id bigint, outcome text)
+CREATE FUNCTION outbox.discard(ids bigint[], reason text, actor text DEFAULT NULL)
+RETURNS TABLE (id bigint, outcome text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE
@@ -11,7 +12,9 @@ BEGIN
     SELECT id, CASE WHEN id IN (SELECT unnest(discarded)) THEN 'discarded'
                     WHEN status IS NULL THEN 'not_found'
                     WHEN status IN ('done', 'discarded') THEN 'already_' || status ELSE 'leased' END
-    FROM outbox._each(ids) LEFT JOIN (SELECT id, status FROM outbox.entries WHERE id = ANY (ids)) e USING (id)
+    FROM outbox._each(ids)
+    LEFT JOIN (SELECT id, status FROM outbox.entries WHERE id = ANY (ids)) e USING (id)
     ORDER BY place;
 END $$;
-COMMENT ON FUNCTION outbox.discard IS 'Gives up for good on entries that are blocked, or open and not leased.';
+COMMENT ON FUNCTION outbox.discard IS
+    'Gives up for good on entries that are blocked, or open and not leased.';

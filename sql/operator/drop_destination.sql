@@ -8,9 +8,11 @@ BEGIN
     IF destination = 'default' THEN
         RAISE invalid_parameter_value USING MESSAGE = 'the destination "default" cannot be dropped';
     ELSIF NOT outbox._seize(dropped_id) THEN
-        RAISE object_in_use USING MESSAGE = format('an open transaction has enqueued to destination "%s"', destination);
+        RAISE object_in_use USING MESSAGE =
+            format('an open transaction has enqueued to destination "%s"', destination);
     END IF;
-    SELECT s.pending, s.blocked INTO remaining FROM outbox.stats s WHERE s.destination = drop_destination.destination;
+    SELECT s.pending, s.blocked INTO remaining
+    FROM outbox.stats s WHERE s.destination = drop_destination.destination;
     IF remaining.pending + remaining.blocked > 0 THEN
         RAISE object_in_use USING MESSAGE = format(
             'destination "%s" has %s open and %s blocked entries; deliver or discard them first',
@@ -19,4 +21,5 @@ BEGIN
     UPDATE outbox._destination SET dropped = true WHERE id = dropped_id;
     PERFORM outbox._record('drop_destination', NULL, NULL, '{NULL}', destination);
 END $$;
-COMMENT ON FUNCTION outbox.drop_destination IS 'Removes a destination that has no open or blocked entries.';
+COMMENT ON FUNCTION outbox.drop_destination IS
+    'Removes a destination that has no open or blocked entries.';

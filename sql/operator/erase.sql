@@ -1,4 +1,5 @@
-CREATE FUNCTION outbox.erase(ids bigint[], reason text, actor text DEFAULT NULL) RETURNS TABLE (id bigint, outcome text)
+CREATE FUNCTION outbox.erase(ids bigint[], reason text, actor text DEFAULT NULL)
+RETURNS TABLE (id bigint, outcome text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE
@@ -8,16 +9,22 @@ BEGIN
     -- A claim can take an entry while we look for it; the next round finds it in that lease.
     FOR round IN 1..100 LOOP
         PERFORM outbox._discard(ids, even_if_leased => true);
-        EXIT WHEN NOT EXISTS (SELECT FROM outbox.entries WHERE id = ANY (ids) AND status IN ('open', 'blocked'));
+        EXIT WHEN NOT EXISTS (SELECT FROM outbox.entries
+                              WHERE id = ANY (ids) AND status IN ('open', 'blocked'));
         IF round = 100 THEN
-            RAISE object_in_use USING MESSAGE = 'workers keep moving these entries; pause the destination and try again';
+            RAISE object_in_use USING MESSAGE =
+                'workers keep moving these entries; pause the destination and try again';
         END IF;
     END LOOP;
-    WITH emptied AS (UPDATE outbox._message SET body = NULL, headers = NULL, erased = true WHERE id = ANY (ids) RETURNING id)
+    WITH emptied AS (UPDATE outbox._message SET body = NULL, headers = NULL, erased = true
+                     WHERE id = ANY (ids) RETURNING id)
     SELECT coalesce(array_agg(id), '{}') INTO erased FROM emptied;
-    UPDATE outbox._state SET last_failure = NULL WHERE id = ANY (erased);  -- it may quote the payload
+    -- It may quote the payload.
+    UPDATE outbox._state SET last_failure = NULL WHERE id = ANY (erased);
     PERFORM outbox._record('erase', reason, actor, erased);
     RETURN QUERY
-    SELECT id, CASE WHEN id IN (SELECT unnest(erased)) THEN 'erased' ELSE 'not_found' END FROM outbox._each(ids) ORDER BY place;
+    SELECT id, CASE WHEN id IN (SELECT unnest(erased)) THEN 'erased' ELSE 'not_found' END
+    FROM outbox._each(ids) ORDER BY place;
 END $$;
-COMMENT ON FUNCTION outbox.erase IS 'Removes the payload, headers and last failure of entries, and discards the unsent.';
+COMMENT ON FUNCTION outbox.erase IS
+    'Removes the payload, headers and last failure of entries, and discards the unsent.';

@@ -1,5 +1,6 @@
 CREATE FUNCTION outbox.reopen(
-    ids bigint[], reason text, restart_wait boolean DEFAULT false, force boolean DEFAULT false, actor text DEFAULT NULL
+    ids bigint[], reason text, restart_wait boolean DEFAULT false, force boolean DEFAULT false,
+    actor text DEFAULT NULL
 ) RETURNS TABLE (id bigint, outcome text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
@@ -12,7 +13,8 @@ BEGIN
     PERFORM pg_advisory_xact_lock('outbox._state'::regclass::oid::int, destination_id)
     FROM (SELECT DISTINCT destination_id FROM outbox._state WHERE id = ANY (ids) ORDER BY 1) named;
     locked := outbox._lock_blocked(ids);
-    -- Of several that share an idempotency key, the oldest is reopened and becomes the twin of the others.
+    -- Of several that share an idempotency key, the oldest is reopened and becomes the twin of the
+    -- others.
     reopened := CASE WHEN force THEN locked ELSE ARRAY(
         SELECT min(id) FROM outbox.blocked WHERE id = ANY (locked) AND twin_id IS NULL
         GROUP BY destination, idempotency_key, CASE WHEN idempotency_key IS NULL THEN id END) END;
@@ -20,13 +22,15 @@ BEGIN
     PERFORM outbox._let_go(reopened);
     UPDATE outbox._state s
     SET status = 'open', attempts = 0, expiries = 0, postponements = 0,
-        next_attempt_at = greatest(clock_timestamp(), (SELECT not_before FROM outbox._message m WHERE m.id = s.id)),
+        next_attempt_at = greatest(clock_timestamp(),
+                                   (SELECT not_before FROM outbox._message m WHERE m.id = s.id)),
         first_postponed_at = CASE WHEN restart_wait IS NOT TRUE THEN first_postponed_at END,
         blocked_at = NULL, blocked_cause = NULL, unreported = false
     WHERE id = ANY (reopened);
     INSERT INTO outbox._held_sequence (digest, entry_id)
     SELECT outbox._sequence_digest(destination_id, topic, key, sequence_no), id
-    FROM outbox._message WHERE id = ANY (reopened) AND sequence_no IS NOT NULL ON CONFLICT DO NOTHING;
+    FROM outbox._message
+    WHERE id = ANY (reopened) AND sequence_no IS NOT NULL ON CONFLICT DO NOTHING;
     PERFORM outbox._park(destination_id, array_agg(lane), array_agg(id))
     FROM outbox._state WHERE id = ANY (reopened) GROUP BY destination_id;
     PERFORM outbox._record('reopen', reason, actor, reopened);
@@ -36,4 +40,5 @@ BEGIN
                     WHEN id IN (SELECT unnest(locked)) THEN 'has_twin' ELSE 'not_blocked' END
     FROM outbox._each(ids) ORDER BY place;
 END $$;
-COMMENT ON FUNCTION outbox.reopen IS 'Makes blocked entries open and due, each in its original place within its key.';
+COMMENT ON FUNCTION outbox.reopen IS
+    'Makes blocked entries open and due, each in its original place within its key.';

@@ -1,5 +1,6 @@
-CREATE FUNCTION outbox.replay(ids bigint[], reason text, new_message_id boolean DEFAULT false, actor text DEFAULT NULL)
-RETURNS TABLE (id bigint, outcome text, new_id bigint)
+CREATE FUNCTION outbox.replay(
+    ids bigint[], reason text, new_message_id boolean DEFAULT false, actor text DEFAULT NULL
+) RETURNS TABLE (id bigint, outcome text, new_id bigint)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE
@@ -11,12 +12,15 @@ BEGIN
     -- By id, so that each key's entries are sent again in their first order.
     FOR copy IN
         SELECT m.* FROM outbox._message m
-        WHERE id = ANY (ARRAY(SELECT id FROM outbox.entries WHERE id = ANY (ids) AND status = 'done')) AND NOT erased
+        WHERE id = ANY (ARRAY(SELECT id FROM outbox.entries
+                             WHERE id = ANY (ids) AND status = 'done'))
+          AND NOT erased
         ORDER BY id FOR SHARE
     LOOP
         originals := originals || copy.id;
         copy.id := outbox._admit(copy.destination_id, copy.key);
-        PERFORM outbox._destination_id(name) FROM outbox._destination WHERE id = copy.destination_id AND dropped;
+        PERFORM outbox._destination_id(name)
+        FROM outbox._destination WHERE id = copy.destination_id AND dropped;
         copy.created_at := clock_timestamp();
         copy.not_before := NULL;
         IF new_message_id THEN
@@ -28,7 +32,10 @@ BEGIN
     PERFORM outbox._record('replay', reason, actor, originals);
     RETURN QUERY
     SELECT id, CASE WHEN new_id IS NOT NULL THEN 'replayed'
-                    WHEN (SELECT erased FROM outbox._message m WHERE m.id = given.id) THEN 'erased' ELSE 'not_done' END, new_id
-    FROM outbox._each(ids) given LEFT JOIN unnest(originals, copies) AS made (id, new_id) USING (id) ORDER BY place;
+                    WHEN (SELECT erased FROM outbox._message m WHERE m.id = given.id) THEN 'erased'
+                    ELSE 'not_done' END,
+           new_id
+    FROM outbox._each(ids) given LEFT JOIN unnest(originals, copies) AS made (id, new_id) USING (id)
+    ORDER BY place;
 END $$;
 COMMENT ON FUNCTION outbox.replay IS 'Enqueues copies of done entries, exempt from deduplication.';

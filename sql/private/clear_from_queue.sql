@@ -7,7 +7,8 @@ DECLARE
 BEGIN
     DELETE FROM outbox._ready WHERE id IN (SELECT unnest(entry_ids));
     UPDATE outbox._lease SET (ids, lanes) = (
-        SELECT coalesce(array_agg(id ORDER BY id), '{}'), coalesce(array_agg(lane ORDER BY id), '{}')
+        SELECT coalesce(array_agg(id ORDER BY id), '{}'),
+               coalesce(array_agg(lane ORDER BY id), '{}')
         FROM unnest(ids, lanes) AS entry (id, lane) WHERE id NOT IN (SELECT unnest(entry_ids)))
     WHERE ids && entry_ids;
     DELETE FROM outbox._lease WHERE ids = '{}';
@@ -19,7 +20,8 @@ BEGIN
         GROUP BY 1 ORDER BY 1
     LOOP
         PERFORM outbox._lock_lanes(part.destination_id, part.lanes);
-        DELETE FROM outbox._lane WHERE destination_id = part.destination_id AND lane = ANY (part.lanes);
+        DELETE FROM outbox._lane
+        WHERE destination_id = part.destination_id AND lane = ANY (part.lanes);
         WITH chunk AS (
             DELETE FROM outbox._parked
             WHERE destination_id = part.destination_id AND lane = ANY (part.lanes) RETURNING ids)

@@ -6,7 +6,8 @@ BEGIN
     PERFORM outbox._require('destination', destination);
     IF found_id IS NULL THEN
         RAISE undefined_object USING MESSAGE =
-            format('destination "%s" does not exist; create it with outbox.create_destination', left(destination, 80));
+            format('destination "%s" does not exist; create it with outbox.create_destination',
+                   left(destination, 80));
     END IF;
     RETURN found_id;
 END $$;

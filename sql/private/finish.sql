@@ -1,4 +1,5 @@
--- Marks entries of a locked lease done, but none whose predecessor stays unsettled. Returns how many.
+-- Marks entries of a locked lease done, but none whose predecessor stays unsettled. Returns how
+-- many.
 CREATE FUNCTION outbox._finish(held outbox._lease, ids bigint[]) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
     done bigint[] := ids;
@@ -23,12 +24,15 @@ BEGIN
         SET status = 'done', attempts = attempts + 1, last_failure = NULL, next_attempt_at = NULL
         WHERE id = ANY (done);
     END IF;
-    IF EXISTS (SELECT FROM outbox._held_key WHERE entry_id BETWEEN done[1] AND done[cardinality(done)]) THEN
-        dedup_window := (SELECT d.dedup_window FROM outbox._settings d WHERE d.id = held.destination_id);
+    IF EXISTS (SELECT FROM outbox._held_key
+               WHERE entry_id BETWEEN done[1] AND done[cardinality(done)]) THEN
+        dedup_window := (SELECT d.dedup_window
+                         FROM outbox._settings d WHERE d.id = held.destination_id);
         IF dedup_window = '0' THEN
             DELETE FROM outbox._held_key WHERE entry_id = ANY (done);
         ELSE
-            UPDATE outbox._held_key SET free_at = outbox._from_now(dedup_window) WHERE entry_id = ANY (done);
+            UPDATE outbox._held_key SET free_at = outbox._from_now(dedup_window)
+            WHERE entry_id = ANY (done);
         END IF;
     END IF;
     RETURN cardinality(done);

@@ -1,11 +1,13 @@
 -- Parks the named entries and the later ones of their keys, and returns how many.
-CREATE FUNCTION outbox._hand_back(held outbox._lease, named bigint[]) RETURNS int LANGUAGE plpgsql AS $$
+CREATE FUNCTION outbox._hand_back(held outbox._lease, named bigint[]) RETURNS int
+LANGUAGE plpgsql AS $$
 DECLARE
     leaving record;
 BEGIN
     SELECT array_agg(id) AS ids, array_agg(lane) AS lanes INTO leaving
     FROM (SELECT id, lane,
-                 bool_or(id IN (SELECT unnest(named))) OVER (PARTITION BY lane ORDER BY id) AS leaves
+                 bool_or(id IN (SELECT unnest(named)))
+                     OVER (PARTITION BY lane ORDER BY id) AS leaves
           FROM unnest(held.ids, held.lanes) AS entry (id, lane)) entry
     WHERE leaves;
     IF leaving.ids IS NULL THEN

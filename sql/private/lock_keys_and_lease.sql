@@ -11,7 +11,8 @@ BEGIN
         IF may_block THEN
             PERFORM pg_advisory_xact_lock_shared(outbox._policy_lock(seen.destination_id));
         END IF;
-        PERFORM outbox._lock_lanes(seen.destination_id, outbox._lanes_of(seen, coalesce(named, seen.ids)));
+        PERFORM outbox._lock_lanes(seen.destination_id,
+                                   outbox._lanes_of(seen, coalesce(named, seen.ids)));
     END IF;
     RETURN outbox._lock_lease(wanted);
 END $$;

@@ -13,7 +13,8 @@ BEGIN
         RETURN held;
     END IF;
     SELECT * INTO held FROM outbox._lease WHERE lease_id = wanted FOR NO KEY UPDATE;
-    IF FOUND AND NOT EXISTS (SELECT FROM outbox._lease WHERE lease_id = wanted FOR UPDATE SKIP LOCKED) THEN
+    IF FOUND AND NOT EXISTS (SELECT FROM outbox._lease
+                             WHERE lease_id = wanted FOR UPDATE SKIP LOCKED) THEN
         RETURN outbox._without_busy(held, held.lanes);
     END IF;
     RETURN held;

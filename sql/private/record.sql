@@ -1,6 +1,7 @@
 -- Writes the audit trail: a row for each id, {NULL} for a destination.
-CREATE FUNCTION outbox._record(action text, reason text, actor text, entry_ids bigint[], destination text DEFAULT NULL)
-RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION outbox._record(
+    action text, reason text, actor text, entry_ids bigint[], destination text DEFAULT NULL
+) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM outbox._require_sequence('outbox._audit_id_seq', max(id)) FROM outbox._audit;
     -- current_user is the function's owner here; the setting "role" still names the caller.
@@ -8,6 +9,7 @@ BEGIN
     SELECT clock_timestamp(), coalesce(nullif(current_setting('role'), 'none'), session_user),
            actor, action, entry.id, coalesce(destination, d.name), reason
     FROM unnest(entry_ids) AS entry (id)
-    LEFT JOIN outbox._message m ON m.id = entry.id LEFT JOIN outbox._settings d ON d.id = m.destination_id
+    LEFT JOIN outbox._message m ON m.id = entry.id
+    LEFT JOIN outbox._settings d ON d.id = m.destination_id
     ORDER BY entry.id;
 END $$;

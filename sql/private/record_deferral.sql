@@ -1,6 +1,7 @@
 -- Records that entries come back at no cost. The row also marks each as tried.
-CREATE FUNCTION outbox._record_deferral(held outbox._lease, named bigint[], reason text, delay interval)
-RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION outbox._record_deferral(
+    held outbox._lease, named bigint[], reason text, delay interval
+) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     line text := outbox._one_line(reason);
     due timestamptz := CASE WHEN line IS NOT NULL OR delay > '0' THEN outbox._from_now(delay) END;
@@ -9,5 +10,6 @@ BEGIN
     SELECT id, lane, held.destination_id, due, line
     FROM unnest(held.ids, held.lanes) AS entry (id, lane) WHERE id IN (SELECT unnest(named))
     ON CONFLICT (id) DO UPDATE
-    SET next_attempt_at = coalesce(due, s.next_attempt_at), last_failure = coalesce(line, s.last_failure);
+    SET next_attempt_at = coalesce(due, s.next_attempt_at),
+        last_failure = coalesce(line, s.last_failure);
 END $$;

@@ -10,9 +10,11 @@ DECLARE
     cause text;
 BEGIN
     INSERT INTO outbox._state AS s (id, lane, destination_id, attempts, last_failure)
-    VALUES (entry_id, entry_lane, for_destination, (outcome <> 'postpone')::int, outbox._one_line(reason))
+    VALUES (entry_id, entry_lane, for_destination, (outcome <> 'postpone')::int,
+            outbox._one_line(reason))
     ON CONFLICT (id) DO UPDATE
-    SET attempts = s.attempts + excluded.attempts, expiries = 0, last_failure = excluded.last_failure
+    SET attempts = s.attempts + excluded.attempts, expiries = 0,
+        last_failure = excluded.last_failure
     RETURNING * INTO state;
     waited := clock_timestamp() - state.first_postponed_at;
 
@@ -20,10 +22,12 @@ BEGIN
         cause := 'permanent';
     ELSIF outcome = 'fail' THEN
         cause := CASE WHEN may_block AND outbox._is_out_of_attempts(entry_id) THEN 'attempts' END;
-    ELSIF may_block AND waited > (SELECT wait_at_most FROM outbox._settings WHERE id = for_destination) THEN
+    ELSIF may_block
+       AND waited > (SELECT wait_at_most FROM outbox._settings WHERE id = for_destination) THEN
         cause := 'waited';
         reason := format('waited %s; the last answer: %s', to_char(
-            make_interval(secs => extract(epoch FROM waited)), 'FMHH24 "h" FMMI "min" FMSS "s"'), reason);
+            make_interval(secs => extract(epoch FROM waited)), 'FMHH24 "h" FMMI "min" FMSS "s"'),
+            reason);
     END IF;
 
     IF cause IS NOT NULL THEN

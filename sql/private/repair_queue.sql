@@ -10,13 +10,16 @@ BEGIN
     WITH made AS (
         INSERT INTO outbox._destination (name, id)
         SELECT 'recovered_' || id, id FROM outbox._unknown_destinations RETURNING name)
-    SELECT 'destination missing', format('made it again as %s', name) COLLATE "default", NULL::bigint[]
+    SELECT 'destination missing', format('made it again as %s', name) COLLATE "default",
+           NULL::bigint[]
     FROM made;
     IF FOUND THEN
         PERFORM outbox._repair_sequences();
     END IF;
 
-    FOR problem, ids IN SELECT m.problem, array_agg(id ORDER BY id) FROM outbox._misplaced m GROUP BY 1 LOOP
+    FOR problem, ids IN
+        SELECT m.problem, array_agg(id ORDER BY id) FROM outbox._misplaced m GROUP BY 1
+    LOOP
         misplaced := misplaced || ids;
         IF problem = 'entries lost' THEN
             lost := ids;

@@ -10,6 +10,7 @@ BEGIN
     SELECT id, outbox._lane_of(id, key, not_before), destination_id, not_before FROM outbox._message
     WHERE id = ANY (waiting) AND not_before > clock_timestamp()
     ON CONFLICT DO NOTHING;
-    PERFORM outbox._park(destination_id, array_agg(outbox._lane_of(id, key, not_before)), array_agg(id))
+    PERFORM outbox._park(destination_id, array_agg(outbox._lane_of(id, key, not_before)),
+                         array_agg(id))
     FROM outbox._message WHERE id = ANY (waiting) GROUP BY destination_id;
 END $$;

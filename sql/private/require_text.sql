@@ -1,5 +1,6 @@
 -- Refuses NULL, blank and overlong text.
-CREATE FUNCTION outbox._require_text(argument text, value text, most_bytes int) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION outbox._require_text(argument text, value text, most_bytes int) RETURNS void
+LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM outbox._require(argument, value), outbox._check_size(argument, value, most_bytes);
     IF btrim(value) = '' THEN

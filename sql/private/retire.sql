@@ -1,21 +1,25 @@
 -- Removes entries by their receipts, which no open or blocked entry has.
-CREATE FUNCTION outbox._retire(for_destination int, before timestamptz, most int) RETURNS int LANGUAGE plpgsql AS $$
+CREATE FUNCTION outbox._retire(for_destination int, before timestamptz, most int) RETURNS int
+LANGUAGE plpgsql AS $$
 DECLARE
     receipt record;
     expired bigint[] := '{}';
     rest bigint;
 BEGIN
     FOR receipt IN
-        SELECT bucket, mask FROM outbox._receipt WHERE destination_id = for_destination AND settled_at < before
+        SELECT bucket, mask
+        FROM outbox._receipt WHERE destination_id = for_destination AND settled_at < before
         ORDER BY settled_at FOR UPDATE SKIP LOCKED
     LOOP
-        SELECT expired || array_agg(id), receipt.mask # bit_or(1::bigint << (id & 63)::int) INTO expired, rest
+        SELECT expired || array_agg(id), receipt.mask # bit_or(1::bigint << (id & 63)::int)
+        INTO expired, rest
         FROM (SELECT (receipt.bucket << 6) + place AS id FROM generate_series(0, 63) AS place
               WHERE (receipt.mask >> place) & 1 = 1 LIMIT most - cardinality(expired)) ids;
         IF rest = 0 THEN
             DELETE FROM outbox._receipt WHERE (bucket, mask) = (receipt.bucket, receipt.mask);
         ELSE
-            UPDATE outbox._receipt SET mask = rest WHERE (bucket, mask) = (receipt.bucket, receipt.mask);
+            UPDATE outbox._receipt SET mask = rest
+            WHERE (bucket, mask) = (receipt.bucket, receipt.mask);
         END IF;
         EXIT WHEN cardinality(expired) = most;
     END LOOP;

@@ -1,6 +1,8 @@
--- What fail, postpone and block share. Returns the new status, or NULL if the lease lacks the entry.
-CREATE FUNCTION outbox._set_back(lease_id uuid, id bigint, outcome text, reason text, delay interval)
-RETURNS text LANGUAGE plpgsql AS $$
+-- What fail, postpone and block share. Returns the new status, or NULL if the lease lacks the
+-- entry.
+CREATE FUNCTION outbox._set_back(
+    lease_id uuid, id bigint, outcome text, reason text, delay interval
+) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     held outbox._lease := outbox._lock_keys_and_lease(lease_id, ARRAY[id], may_block => true);
     lane bigint := held.lanes[array_position(held.ids, id)];

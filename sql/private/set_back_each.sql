@@ -12,7 +12,8 @@ DECLARE
     parked bigint[] := '{}';
 BEGIN
     IF (SELECT count(DISTINCT id) FROM unnest(ids) AS id) <> cardinality(ids)
-       OR greatest(cardinality(outcomes), cardinality(reasons), cardinality(delays)) > cardinality(ids) THEN
+       OR greatest(cardinality(outcomes), cardinality(reasons),
+                   cardinality(delays)) > cardinality(ids) THEN
         RAISE invalid_parameter_value USING MESSAGE =
             'ids must name each entry once, and be as long as outcomes, reasons and delays';
     END IF;
@@ -28,14 +29,16 @@ BEGIN
         IF answer.outcome = 'skip' THEN
             parked := parked || answer.ids;
         ELSIF answer.outcome = 'defer' THEN
-            PERFORM outbox._record_deferral(held, answer.ids, answer.reason, coalesce(answer.delay, '0'));
+            PERFORM outbox._record_deferral(held, answer.ids, answer.reason,
+                                            coalesce(answer.delay, '0'));
             parked := parked || answer.ids;
         ELSIF answer.outcome IN ('fail', 'postpone', 'block') THEN
             PERFORM outbox._require('reason', answer.reason);
             CONTINUE WHEN answer.outcome = 'block' AND NOT may_block;
             FOR entry IN SELECT * FROM unnest(answer.ids, answer.lanes) AS entry (id, lane) LOOP
                 fate := outbox._record_setback(held.destination_id, entry.id, entry.lane,
-                                               answer.outcome, answer.reason, answer.delay, may_block);
+                                               answer.outcome, answer.reason, answer.delay,
+                                               may_block);
                 blocked := blocked + (fate <> 'open')::int;
                 IF fate = 'pass' THEN
                     passed := passed || entry.id;
@@ -45,7 +48,8 @@ BEGIN
             END LOOP;
         ELSE
             RAISE invalid_parameter_value USING MESSAGE = format(
-                'an outcome must be fail, postpone, block, defer or skip, not %L', left(answer.outcome, 80));
+                'an outcome must be fail, postpone, block, defer or skip, not %L',
+                left(answer.outcome, 80));
         END IF;
     END LOOP;
 

@@ -1,6 +1,7 @@
 -- The part of _withdraw for leased entries.
-CREATE FUNCTION outbox._withdraw_leased(for_destination int, entry_ids bigint[], even_if_live boolean)
-RETURNS bigint[] LANGUAGE plpgsql AS $$
+CREATE FUNCTION outbox._withdraw_leased(
+    for_destination int, entry_ids bigint[], even_if_live boolean
+) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     leases uuid[] := ARRAY(
         SELECT lease_id FROM outbox._lease

@@ -1,5 +1,7 @@
--- Locks those of the lanes that nobody else has, and leaves the entries of the others out of a lease.
-CREATE FUNCTION outbox._without_busy(held outbox._lease, wanted_lanes bigint[]) RETURNS outbox._lease
+-- Locks those of the lanes that nobody else has, and leaves the entries of the others out of a
+-- lease.
+CREATE FUNCTION outbox._without_busy(held outbox._lease, wanted_lanes bigint[])
+RETURNS outbox._lease
 LANGUAGE plpgsql AS $$
 DECLARE
     busy bigint[] := '{}';
@@ -11,9 +13,11 @@ BEGIN
         PERFORM outbox._lock_lanes(held.destination_id, wanted_lanes);
     END;
     IF busy <> '{}' THEN
-        SELECT coalesce(array_agg(id ORDER BY id), '{}'), coalesce(array_agg(lane ORDER BY id), '{}')
+        SELECT coalesce(array_agg(id ORDER BY id), '{}'),
+               coalesce(array_agg(lane ORDER BY id), '{}')
         INTO held.ids, held.lanes
-        FROM unnest(held.ids, held.lanes) AS entry (id, lane) WHERE lane NOT IN (SELECT unnest(busy));
+        FROM unnest(held.ids, held.lanes) AS entry (id, lane)
+        WHERE lane NOT IN (SELECT unnest(busy));
     END IF;
     RETURN held;
 END $$;

@@ -1,4 +1,5 @@
--- In every table that the library reads, the order of the columns is part of the format: add at the end.
+-- In every table that the library reads, the order of the columns is part of the format: add at the
+-- end.
 
 CREATE TABLE outbox._destination (
     name text COLLATE "C" NOT NULL,
@@ -6,7 +7,8 @@ CREATE TABLE outbox._destination (
     -- the flag. After a restore of 0.1.0 both rows may exist, and the configured one counts.
     builtin boolean NOT NULL DEFAULT false,
     id serial,
-    dropped boolean NOT NULL DEFAULT false,  -- kept, so that its done entries have a name and a retention
+    -- Kept, so that its done entries have a name and a retention.
+    dropped boolean NOT NULL DEFAULT false,
     paused boolean NOT NULL DEFAULT false,
     lease interval NOT NULL DEFAULT '30 seconds',
     max_payload_bytes int NOT NULL DEFAULT 16777216,

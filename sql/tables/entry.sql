@@ -15,7 +15,8 @@ CREATE TABLE outbox._message (
     headers jsonb,
     body bytea                  -- the bytes to deliver; NULL for a tombstone
 ) WITH (autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = off);
-COMMENT ON TABLE outbox._message IS 'Private. What was enqueued. Written once; only erase and retention change it.';
+COMMENT ON TABLE outbox._message IS
+    'Private. What was enqueued. Written once; only erase and retention change it.';
 CREATE INDEX _message_message_id ON outbox._message (message_id);
 CREATE INDEX _message_key ON outbox._message (key) WHERE key IS NOT NULL AND NOT long_key;
 CREATE INDEX _message_idempotency_key ON outbox._message (idempotency_key)
@@ -41,12 +42,16 @@ CREATE TABLE outbox._state (
     postponements int NOT NULL DEFAULT 0,
     first_postponed_at timestamptz,
     blocked_at timestamptz,
-    status text NOT NULL DEFAULT 'open' CONSTRAINT known_status CHECK (status IN ('open', 'done', 'blocked', 'discarded')),
-    blocked_cause text CONSTRAINT known_cause CHECK (blocked_cause IN ('permanent', 'attempts', 'waited')),
+    status text NOT NULL DEFAULT 'open' CONSTRAINT known_status
+        CHECK (status IN ('open', 'done', 'blocked', 'discarded')),
+    blocked_cause text CONSTRAINT known_cause
+        CHECK (blocked_cause IN ('permanent', 'attempts', 'waited')),
     last_failure text
 );
-COMMENT ON TABLE outbox._state IS 'Private. One row for each entry that was not simply delivered at the first attempt.';
-CREATE INDEX _state_unsettled ON outbox._state (status, destination_id, id) WHERE status IN ('open', 'blocked');
+COMMENT ON TABLE outbox._state IS
+    'Private. One row for each entry that was not simply delivered at the first attempt.';
+CREATE INDEX _state_unsettled ON outbox._state (status, destination_id, id)
+WHERE status IN ('open', 'blocked');
 CREATE INDEX _state_unreported ON outbox._state (destination_id, id) WHERE unreported;
 
 CREATE TABLE outbox._receipt (
@@ -56,7 +61,8 @@ CREATE TABLE outbox._receipt (
     destination_id int NOT NULL,
     PRIMARY KEY (bucket, mask)
 );
-COMMENT ON TABLE outbox._receipt IS 'Private. When entries became done or discarded, up to 64 of them in a row.';
+COMMENT ON TABLE outbox._receipt IS
+    'Private. When entries became done or discarded, up to 64 of them in a row.';
 CREATE INDEX _receipt_age ON outbox._receipt (destination_id, settled_at);
 
 CREATE TABLE outbox._held_key (

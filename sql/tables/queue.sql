@@ -1,5 +1,5 @@
--- Each open entry is in exactly one of _ready, _lease and _parked. Their rows die young, so they are
--- vacuumed early, and never truncated: that would lock out enqueue for a moment.
+-- Each open entry is in exactly one of _ready, _lease and _parked. Their rows die young, so they
+-- are vacuumed early, and never truncated: that would lock out enqueue for a moment.
 
 CREATE TABLE outbox._ready (
     id bigint NOT NULL,
@@ -22,7 +22,8 @@ CREATE TABLE outbox._lease (
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = off);
 COMMENT ON TABLE outbox._lease IS 'Private. One row for each claim that has unsettled entries.';
 CREATE INDEX _lease_order ON outbox._lease (destination_id, lease_no);
-ALTER TABLE outbox._lease ALTER ids SET STORAGE EXTERNAL, ALTER lanes SET STORAGE EXTERNAL;  -- hashes do not compress
+-- Hashes do not compress.
+ALTER TABLE outbox._lease ALTER ids SET STORAGE EXTERNAL, ALTER lanes SET STORAGE EXTERNAL;
 
 CREATE TABLE outbox._lane (
     lane bigint NOT NULL,
@@ -32,7 +33,8 @@ CREATE TABLE outbox._lane (
     untried boolean,     -- no worker has had the first entry; NULL counts as false
     PRIMARY KEY (destination_id, lane)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = off);
-COMMENT ON TABLE outbox._lane IS 'Private. One row for each key that has parked entries; also the lock on them.';
+COMMENT ON TABLE outbox._lane IS
+    'Private. One row for each key that has parked entries; also the lock on them.';
 CREATE INDEX _lane_due ON outbox._lane (destination_id, due_at, first_id) WHERE due_at IS NOT NULL;
 CREATE INDEX _lane_untried ON outbox._lane (destination_id, due_at, first_id)
     WHERE due_at IS NOT NULL AND untried;
@@ -44,7 +46,8 @@ CREATE TABLE outbox._parked (
     ids bigint[] NOT NULL,
     PRIMARY KEY (destination_id, lane, first_id)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = off);
-COMMENT ON TABLE outbox._parked IS 'Private. Entries that wait for a time, an operator or an older entry, in chunks.';
+COMMENT ON TABLE outbox._parked IS
+    'Private. Entries that wait for a time, an operator or an older entry, in chunks.';
 
 CREATE TABLE outbox._withdrawal (
     lease_id uuid NOT NULL,

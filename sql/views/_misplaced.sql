@@ -15,6 +15,7 @@ FROM waiting FULL JOIN queued USING (id)
 WHERE waiting.id IS NULL OR queued.places IS DISTINCT FROM 1
 UNION
 SELECT id, 'entries lost' FROM outbox._state s
-WHERE status IN ('open', 'blocked') AND NOT EXISTS (SELECT FROM outbox._message m WHERE m.id = s.id);
+WHERE status IN ('open', 'blocked')
+  AND NOT EXISTS (SELECT FROM outbox._message m WHERE m.id = s.id);
 COMMENT ON VIEW outbox._misplaced IS
     'Private. Entries that should wait in the queue exactly once and do not, or the reverse.';

@@ -1,11 +1,14 @@
 CREATE VIEW outbox.blocked AS
-SELECT e.id, e.message_id, e.destination, e.topic, e.key, e.type, e.sequence_no, e.headers, e.idempotency_key,
-       e.status, e.attempts, e.created_at, e.next_attempt_at, e.leased_by, e.leased_until, e.done_at,
+SELECT e.id, e.message_id, e.destination, e.topic, e.key, e.type, e.sequence_no, e.headers,
+       e.idempotency_key,
+       e.status, e.attempts, e.created_at, e.next_attempt_at, e.leased_by, e.leased_until,
+       e.done_at,
        e.blocked_at, e.blocked_cause, e.last_failure,
        e.discarded_at, e.not_before, e.content_type, e.payload_size, e.erased,
        twin.id AS twin_id,
        twin.status AS twin_status,
-       e.idempotency_key IS NOT NULL AND clock_timestamp() - e.created_at > d.retention AS twin_may_be_gone,
+       e.idempotency_key IS NOT NULL
+         AND clock_timestamp() - e.created_at > d.retention AS twin_may_be_gone,
        CASE WHEN s.holds THEN (
            SELECT count(*) FROM outbox.entries behind
            WHERE behind.key = e.key AND behind.destination = e.destination AND behind.id > e.id
@@ -18,9 +21,11 @@ LEFT JOIN LATERAL (
     -- OFFSET 0 keeps the look-up on the idempotency key, not on a walk down the ids.
     SELECT id, status FROM (
         SELECT id, status FROM outbox.entries other
-        WHERE other.idempotency_key = e.idempotency_key AND other.destination = e.destination OFFSET 0
+        WHERE other.idempotency_key = e.idempotency_key
+          AND other.destination = e.destination OFFSET 0
     ) other
     WHERE status IN ('open', 'done') ORDER BY id DESC LIMIT 1
 ) twin ON true
 WHERE s.status = 'blocked';
-COMMENT ON VIEW outbox.blocked IS 'The entries that wait for an operator, with their twins and what waits behind them.';
+COMMENT ON VIEW outbox.blocked IS
+    'The entries that wait for an operator, with their twins and what waits behind them.';

@@ -6,22 +6,27 @@ SELECT m.id, m.message_id, d.name AS destination, m.topic, m.key, m.type, m.sequ
        known.status,
        coalesce(s.attempts, (known.status = 'done')::int) AS attempts,
        m.created_at,
-       CASE WHEN known.status = 'open' THEN coalesce(s.next_attempt_at, m.not_before, m.created_at) END AS next_attempt_at,
+       CASE WHEN known.status = 'open' THEN coalesce(s.next_attempt_at, m.not_before,
+                                                     m.created_at) END AS next_attempt_at,
        l.worker AS leased_by,
        l.expires_at AS leased_until,
        CASE WHEN known.status = 'done' THEN r.settled_at END AS done_at,
        s.blocked_at, s.blocked_cause, s.last_failure,
        CASE WHEN known.status = 'discarded' THEN r.settled_at END AS discarded_at,
        m.not_before,
-       coalesce(m.content_type, CASE WHEN m.body IS NOT NULL THEN 'application/json' END) AS content_type,
+       coalesce(m.content_type, CASE
+                WHEN m.body IS NOT NULL THEN 'application/json' END) AS content_type,
        octet_length(m.body) AS payload_size,
        m.erased
 FROM outbox._message m
 JOIN outbox._settings d ON d.id = m.destination_id
 LEFT JOIN outbox._state s ON s.id = m.id
 LEFT JOIN outbox._receipt r ON r.bucket = m.id >> 6 AND (r.mask >> (m.id & 63)::int) & 1 = 1
-LEFT JOIN (SELECT DISTINCT ON (id) id, worker, expires_at FROM outbox._lease, unnest(ids) AS id) l ON l.id = m.id
-CROSS JOIN LATERAL (SELECT coalesce(s.status, CASE WHEN r.mask IS NULL THEN 'open' ELSE 'done' END) AS status) known
--- Always true. It lets the planner answer "key = ..." from the partial indexes for short and long keys.
+LEFT JOIN (SELECT DISTINCT ON (id) id, worker, expires_at FROM outbox._lease, unnest(ids) AS id) l
+    ON l.id = m.id
+CROSS JOIN LATERAL (SELECT coalesce(s.status, CASE
+    WHEN r.mask IS NULL THEN 'open' ELSE 'done' END) AS status) known
+-- Always true. It lets the planner answer "key = ..." from the partial indexes for short and long
+-- keys.
 WHERE m.long_key OR NOT m.long_key;
 COMMENT ON VIEW outbox.entries IS 'Every entry. Quick by id, message_id, key and idempotency_key.';

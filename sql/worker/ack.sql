@@ -7,4 +7,5 @@ BEGIN
     RETURN outbox._finish(held, ids);
 END $$;
 COMMENT ON FUNCTION outbox.ack IS
-    'Marks leased entries done and returns how many. Passes over one whose predecessor stays unsettled.';
+    'Marks leased entries done and returns how many. Passes over one whose predecessor stays '
+    'unsettled.';

@@ -5,7 +5,10 @@ CREATE FUNCTION outbox.claim(
     worker text DEFAULT NULL,
     max_bytes int DEFAULT 16777216
 ) RETURNS TABLE (
-    lease_id uuid, id bigint, message_id uuid, topic text, key text, type text, sequence_no bigint, headers jsonb,
+    lease_id uuid, id bigint, message_id uuid, topic text, key text, type text, sequence_no bigint,
+    headers jsonb,
     payload bytea, content_type text, attempt int, created_at timestamptz
-) LANGUAGE c SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS 'MODULE_PATHNAME', 'outbox_claim';
-COMMENT ON FUNCTION outbox.claim IS 'Leases the oldest entries that may be sent now. Commit before sending them.';
+) LANGUAGE c SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS 'MODULE_PATHNAME', 'outbox_claim';
+COMMENT ON FUNCTION outbox.claim IS
+    'Leases the oldest entries that may be sent now. Commit before sending them.';

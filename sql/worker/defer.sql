@@ -1,4 +1,6 @@
-CREATE FUNCTION outbox.defer(lease_id uuid, delay interval, ids bigint[] DEFAULT NULL, reason text DEFAULT NULL) RETURNS int
+CREATE FUNCTION outbox.defer(
+    lease_id uuid, delay interval, ids bigint[] DEFAULT NULL, reason text DEFAULT NULL
+) RETURNS int
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     held outbox._lease := outbox._lock_keys_and_lease(lease_id, ids, may_block => false);
@@ -8,4 +10,5 @@ BEGIN
     PERFORM outbox._record_deferral(held, named, reason, delay);
     RETURN outbox._hand_back(held, named);
 END $$;
-COMMENT ON FUNCTION outbox.defer IS 'Like release, but the entries are not offered again until the delay has passed.';
+COMMENT ON FUNCTION outbox.defer IS
+    'Like release, but the entries are not offered again until the delay has passed.';

@@ -16,4 +16,5 @@ BEGIN
     PERFORM outbox._wake(renewed_for);  -- a sleeper may be counting on the old expiry
     RETURN true;
 END $$;
-COMMENT ON FUNCTION outbox.extend IS 'Renews a lease from now. False once it is settled or taken over.';
+COMMENT ON FUNCTION outbox.extend IS
+    'Renews a lease from now. False once it is settled or taken over.';

@@ -10,10 +10,12 @@ DECLARE
 BEGIN
     PERFORM outbox._require_read_committed(), outbox._check_range('max_rows', most, 1, 1000000);
     -- An application may have a row locked, and workers never wait for applications.
-    FOR expiring IN VALUES ('_held_key', 'free_at'), ('_inbox', 'expires_at'), ('_request', 'expires_at') LOOP
+    FOR expiring IN VALUES ('_held_key', 'free_at'), ('_inbox', 'expires_at'),
+    ('_request', 'expires_at') LOOP
         EXECUTE format(
             'DELETE FROM outbox.%1$I WHERE digest = ANY (ARRAY(
-                 SELECT digest FROM outbox.%1$I WHERE %2$I < $1 ORDER BY %2$I LIMIT $2 FOR UPDATE SKIP LOCKED))',
+                 SELECT digest
+                 FROM outbox.%1$I WHERE %2$I < $1 ORDER BY %2$I LIMIT $2 FOR UPDATE SKIP LOCKED))',
             expiring.column1, expiring.column2) USING moment, room;
         GET DIAGNOSTICS removed = ROW_COUNT;
         room := room - removed;
@@ -21,8 +23,10 @@ BEGIN
     -- In random order, so that a destination with much to remove starves no other.
     FOR destination IN SELECT id, retention FROM outbox._settings ORDER BY random() LOOP
         EXIT WHEN room = 0;
-        room := room - outbox._retire(destination.id, outbox._from_now(-destination.retention), room);
+        room := room - outbox._retire(destination.id, outbox._from_now(-destination.retention),
+                                      room);
     END LOOP;
     RETURN most - room;
 END $$;
-COMMENT ON FUNCTION outbox.housekeep IS 'Removes what has outlived its retention, max_rows at most. Returns how many.';
+COMMENT ON FUNCTION outbox.housekeep IS
+    'Removes what has outlived its retention, max_rows at most. Returns how many.';

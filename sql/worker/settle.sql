@@ -17,7 +17,8 @@ BEGIN
     END IF;
     blocked := 0;
     IF ids <> '{}' THEN
-        blocked := outbox._set_back_each(outbox._lock_lease(lease_id), ids, outcomes, reasons, delays);
+        blocked := outbox._set_back_each(outbox._lock_lease(lease_id), ids, outcomes, reasons,
+                                         delays);
     END IF;
     IF renew THEN
         PERFORM outbox.extend(lease_id);
