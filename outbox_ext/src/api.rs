@@ -69,11 +69,28 @@ fn enqueue_json(call: &Call) -> Value<'_> {
 fn enqueue_bytes(call: &Call) -> Value<'_> {
     let [topic, bytes, options @ .., content_type] = call.arguments::<12>();
     let content_type = content_type.text().unwrap_or("application/octet-stream");
-    enqueue_entry(topic, Payload::Bytes { bytes, content_type }, options)
+    enqueue_entry(
+        topic,
+        Payload::Bytes {
+            bytes,
+            content_type,
+        },
+        options,
+    )
 }
 
 fn enqueue_entry<'a>(topic: Value<'a>, payload: Payload<'a>, options: [Value<'a>; 9]) -> Value<'a> {
-    let [key, kind, headers, idempotency_key, sequence_no, destination, not_before, message_id, tombstone] = options;
+    let [
+        key,
+        kind,
+        headers,
+        idempotency_key,
+        sequence_no,
+        destination,
+        not_before,
+        message_id,
+        tombstone,
+    ] = options;
     enqueue::enqueue(&Entry {
         topic: required("topic", topic.text()),
         payload,
@@ -96,7 +113,13 @@ fn claim(call: &Call) -> Value<'_> {
 
 fn probe(call: &Call) -> Value<'_> {
     let [arguments @ .., max_keys] = call.arguments::<6>();
-    lease_entries(call, arguments, End::Newest { max_keys: max_keys.int().unwrap_or(8) })
+    lease_entries(
+        call,
+        arguments,
+        End::Newest {
+            max_keys: max_keys.int().unwrap_or(8),
+        },
+    )
 }
 
 fn lease_entries<'a>(call: &'a Call, arguments: [Value<'a>; 5], end: End) -> Value<'a> {
@@ -115,18 +138,32 @@ fn lease_entries<'a>(call: &'a Call, arguments: [Value<'a>; 5], end: End) -> Val
 }
 
 fn exchange(call: &Call) -> Value<'_> {
-    let [destination, finished, max_entries, max_bytes, worker, max_keys, one_each, patience, timeout] =
-        call.arguments();
+    let [
+        destination,
+        finished,
+        max_entries,
+        max_bytes,
+        worker,
+        max_keys,
+        one_each,
+        patience,
+        timeout,
+    ] = call.arguments();
     let request = exchange::Exchange {
         finished: finished.uuids().into_iter().flatten().flatten().collect(),
         claim: claim::Request {
             one_each: one_each.boolean().unwrap_or(false),
-            end: max_keys.int().map_or(End::Oldest, |max_keys| End::Newest { max_keys }),
+            end: max_keys
+                .int()
+                .map_or(End::Oldest, |max_keys| End::Newest { max_keys }),
             destination: destination.text().unwrap_or(destination::DEFAULT),
             max_entries: max_entries.int().unwrap_or(DEFAULT_ENTRIES),
             lease_micros: None,
             worker: worker.text(),
-            max_bytes: max_bytes.int().unwrap_or(DEFAULT_BYTES).min(MOST_PACKED_BYTES),
+            max_bytes: max_bytes
+                .int()
+                .unwrap_or(DEFAULT_BYTES)
+                .min(MOST_PACKED_BYTES),
         },
         patience_micros: patience.micros().unwrap_or(0),
         timeout_micros: timeout.micros(),
@@ -137,7 +174,10 @@ fn exchange(call: &Call) -> Value<'_> {
 fn wait(call: &Call) -> Value<'_> {
     let [destinations, timeout] = call.arguments();
     let mut names = Vec::new();
-    for name in destinations.texts().unwrap_or_else(|| vec![Some(destination::DEFAULT.into())]) {
+    for name in destinations
+        .texts()
+        .unwrap_or_else(|| vec![Some(destination::DEFAULT.into())])
+    {
         let name = required("an element of destinations", name);
         if !names.contains(&name) {
             destination::Destination::read(&name);
@@ -149,7 +189,10 @@ fn wait(call: &Call) -> Value<'_> {
 
 fn last_polled(call: &Call) -> Value<'_> {
     let [name] = call.arguments();
-    shared::last_poll(destination::Destination::read(name.text().unwrap_or(destination::DEFAULT)).id).into()
+    shared::last_poll(
+        destination::Destination::read(name.text().unwrap_or(destination::DEFAULT)).id,
+    )
+    .into()
 }
 
 fn destination_id(value: Value) -> i32 {
@@ -170,12 +213,19 @@ fn change_lanes(call: &Call, mut change: impl FnMut(&mut Locked, Vec<i64>)) {
     let [destination, lanes, ids] = call.arguments();
     let destination = destination_id(destination);
     let mut groups = BTreeMap::<i64, Vec<i64>>::new();
-    for (lane, id) in lanes.bigints().into_iter().flatten().zip(ids.bigints().into_iter().flatten()) {
+    for (lane, id) in lanes
+        .bigints()
+        .into_iter()
+        .flatten()
+        .zip(ids.bigints().into_iter().flatten())
+    {
         groups.entry(lane).or_default().push(id);
     }
     let lanes = Lanes::write(destination);
     for (lane, ids) in groups {
-        let mut locked = lanes.lock(lane, IfBusy::Wait).expect("a lock that is waited for is granted");
+        let mut locked = lanes
+            .lock(lane, IfBusy::Wait)
+            .expect("a lock that is waited for is granted");
         change(&mut locked, ids);
         locked.save();
     }
@@ -183,13 +233,17 @@ fn change_lanes(call: &Call, mut change: impl FnMut(&mut Locked, Vec<i64>)) {
 }
 
 fn park(call: &Call) -> Value<'_> {
-    change_lanes(call, |lane, ids| ids.into_iter().for_each(|id| lane.add(id)));
+    change_lanes(call, |lane, ids| {
+        ids.into_iter().for_each(|id| lane.add(id))
+    });
     NULL
 }
 
 fn unpark(call: &Call) -> Value<'_> {
     let mut removed = Vec::new();
-    change_lanes(call, |lane, ids| removed.extend(lane.remove(&ids.into_iter().collect())));
+    change_lanes(call, |lane, ids| {
+        removed.extend(lane.remove(&ids.into_iter().collect()))
+    });
     removed.as_slice().into()
 }
 
@@ -206,12 +260,23 @@ fn try_lock_lanes(call: &Call) -> Value<'_> {
 
 fn lane(call: &Call) -> Value<'_> {
     let [id, key, not_before] = call.arguments();
-    digest::lane(key.text().filter(|_| not_before.is_null()), required("id", id.bigint())).into()
+    digest::lane(
+        key.text().filter(|_| not_before.is_null()),
+        required("id", id.bigint()),
+    )
+    .into()
 }
 
 fn sequence_digest(call: &Call) -> Value<'_> {
     let [destination, topic, key, number] = call.arguments();
-    let digest = || Some(digest::sequence_no(destination.int()?, topic.text()?, key.text()?, number.bigint()?));
+    let digest = || {
+        Some(digest::sequence_no(
+            destination.int()?,
+            topic.text()?,
+            key.text()?,
+            number.bigint()?,
+        ))
+    };
     digest().into()
 }
 

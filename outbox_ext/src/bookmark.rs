@@ -60,7 +60,10 @@ impl Bookmark {
         let generation = (hooks::generation(), Marks::of_database().epoch());
         let now = session::now();
         let find = |marks: &FxHashMap<i32, Bookmark>| marks.get(&destination).cloned();
-        match STAGED.with_borrow(find).or_else(|| COMMITTED.with_borrow(find)) {
+        match STAGED
+            .with_borrow(find)
+            .or_else(|| COMMITTED.with_borrow(find))
+        {
             Some(mark) if mark.generation == generation && mark.used.plus(SHELF_LIFE) > now => {
                 Bookmark { used: now, ..mark }
             }
@@ -81,7 +84,9 @@ impl Bookmark {
 }
 
 pub fn commit() {
-    STAGED.with_borrow_mut(|staged| COMMITTED.with_borrow_mut(|committed| committed.extend(staged.drain())));
+    STAGED.with_borrow_mut(|staged| {
+        COMMITTED.with_borrow_mut(|committed| committed.extend(staged.drain()))
+    });
 }
 
 pub fn roll_back() {

@@ -42,7 +42,9 @@ impl Destination {
             let name: String = name.chars().take(80).collect();
             error::raise(
                 PgSqlErrorCode::ERRCODE_UNDEFINED_OBJECT,
-                format!("destination {name:?} does not exist; create it with outbox.create_destination"),
+                format!(
+                    "destination {name:?} does not exist; create it with outbox.create_destination"
+                ),
             )
         })
     }
@@ -58,7 +60,8 @@ impl Destination {
                 return Self::from_columns(row.get(ID).int()?, |column| row.get(column));
             }
         }
-        (name == DEFAULT).then(|| Self::from_columns(DEFAULT_ID, |column| table.column_default(column)))?
+        (name == DEFAULT)
+            .then(|| Self::from_columns(DEFAULT_ID, |column| table.column_default(column)))?
     }
 
     fn from_columns<'a>(id: i32, column: impl Fn(usize) -> Value<'a>) -> Option<Self> {
@@ -84,7 +87,9 @@ impl Destination {
             Some((read_in, destination)) if read_in == generation => destination,
             _ => {
                 let destination = Self::read(name);
-                KNOWN.with_borrow_mut(|known| known.insert(name.to_owned(), (generation, destination)));
+                KNOWN.with_borrow_mut(|known| {
+                    known.insert(name.to_owned(), (generation, destination))
+                });
                 destination
             }
         }

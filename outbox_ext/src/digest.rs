@@ -3,15 +3,23 @@
 fn digest<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
     let mut hasher = blake3::Hasher::new();
     for part in parts {
-        hasher.update(&(part.len() as u32).to_le_bytes()).update(part);
+        hasher
+            .update(&(part.len() as u32).to_le_bytes())
+            .update(part);
     }
-    *hasher.finalize().as_bytes().first_chunk().expect("a hash has 32 bytes")
+    *hasher
+        .finalize()
+        .as_bytes()
+        .first_chunk()
+        .expect("a hash has 32 bytes")
 }
 
 /// The unit of order. The entries of a key share a lane of zero or more; two keys that collide only
 /// wait for each other. An entry outside the order has the lane `-id` to itself.
 pub fn lane(ordered_key: Option<&str>, id: i64) -> i64 {
-    ordered_key.map_or(id.wrapping_neg(), |key| i64::from_le_bytes(digest(&[key.as_bytes()])) & i64::MAX)
+    ordered_key.map_or(id.wrapping_neg(), |key| {
+        i64::from_le_bytes(digest(&[key.as_bytes()])) & i64::MAX
+    })
 }
 
 pub fn idempotency_key(destination: i32, key: &str) -> [u8; 16] {
@@ -19,5 +27,10 @@ pub fn idempotency_key(destination: i32, key: &str) -> [u8; 16] {
 }
 
 pub fn sequence_no(destination: i32, topic: &str, key: &str, number: i64) -> [u8; 16] {
-    digest(&[&destination.to_le_bytes(), topic.as_bytes(), key.as_bytes(), &number.to_le_bytes()])
+    digest(&[
+        &destination.to_le_bytes(),
+        topic.as_bytes(),
+        key.as_bytes(),
+        &number.to_le_bytes(),
+    ])
 }

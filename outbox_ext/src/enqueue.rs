@@ -11,7 +11,10 @@ use crate::{digest, error, ids, message, ready, validate};
 
 pub enum Payload<'a> {
     Json(Value<'a>),
-    Bytes { bytes: Value<'a>, content_type: &'a str },
+    Bytes {
+        bytes: Value<'a>,
+        content_type: &'a str,
+    },
 }
 
 pub struct Entry<'a> {
@@ -37,8 +40,9 @@ pub fn enqueue(entry: &Entry) -> Option<i64> {
     let destination = Destination::keep(entry.destination);
     let body = validate::entry(entry, destination.max_payload_bytes);
 
-    let idempotency_key =
-        entry.idempotency_key.map(|key| Reservation::idempotency_key(digest::idempotency_key(destination.id, key)));
+    let idempotency_key = entry
+        .idempotency_key
+        .map(|key| Reservation::idempotency_key(digest::idempotency_key(destination.id, key)));
     if idempotency_key.as_ref().is_some_and(Reservation::is_held) {
         return None;
     }
@@ -52,7 +56,11 @@ pub fn enqueue(entry: &Entry) -> Option<i64> {
             Lanes::write(destination.id).schedule(id, time);
             id
         }
-        not_before => ready::admit(destination.id, entry.key.filter(|_| not_before.is_none()), is_first)?,
+        not_before => ready::admit(
+            destination.id,
+            entry.key.filter(|_| not_before.is_none()),
+            is_first,
+        )?,
     };
     hold_sequence_no(entry, destination.id, id);
     message::insert(&messages, id, destination.id, now, entry, body);
@@ -61,11 +69,18 @@ pub fn enqueue(entry: &Entry) -> Option<i64> {
 }
 
 fn hold_sequence_no(entry: &Entry, destination: i32, id: i64) {
-    let (Some(key), Some(number)) = (entry.key, entry.sequence_no) else { return };
-    if !Reservation::sequence_no(digest::sequence_no(destination, entry.topic, key, number)).take(id) {
+    let (Some(key), Some(number)) = (entry.key, entry.sequence_no) else {
+        return;
+    };
+    if !Reservation::sequence_no(digest::sequence_no(destination, entry.topic, key, number))
+        .take(id)
+    {
         error::raise(
             PgSqlErrorCode::ERRCODE_UNIQUE_VIOLATION,
-            format!("sequence_no {number} was already enqueued for key {key:?} on topic {:?}", entry.topic),
+            format!(
+                "sequence_no {number} was already enqueued for key {key:?} on topic {:?}",
+                entry.topic
+            ),
         );
     }
 }

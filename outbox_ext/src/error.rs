@@ -7,7 +7,12 @@ pub fn raise(code: PgSqlErrorCode, message: String) -> ! {
 }
 
 pub fn required<T>(argument: &str, value: Option<T>) -> T {
-    value.unwrap_or_else(|| raise(ERRCODE_NULL_VALUE_NOT_ALLOWED, format!("{argument} must not be NULL")))
+    value.unwrap_or_else(|| {
+        raise(
+            ERRCODE_NULL_VALUE_NOT_ALLOWED,
+            format!("{argument} must not be NULL"),
+        )
+    })
 }
 
 pub fn invalid(message: String) -> ! {
@@ -22,10 +27,15 @@ pub fn too_large(message: String) -> ! {
 pub fn mismatch(what: String) -> ! {
     raise(
         ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-        format!("{what}; run ALTER EXTENSION outbox UPDATE and reconnect, or undo changes to the extension's tables"),
+        format!(
+            "{what}; run ALTER EXTENSION outbox UPDATE and reconnect, or undo changes to the extension's tables"
+        ),
     )
 }
 
 pub fn needs_repair(what: &str) -> ! {
-    raise(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, format!("{what}; if this goes on, run outbox.repair()"))
+    raise(
+        ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+        format!("{what}; if this goes on, run outbox.repair()"),
+    )
 }

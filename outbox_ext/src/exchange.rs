@@ -35,16 +35,28 @@ pub fn exchange(request: &Exchange) -> Value<'static> {
     settings::set_local(c"synchronous_commit", "off");
 
     if request.patience_micros > 0 {
-        wait::doze(&Destination::read(request.claim.destination), request.patience_micros);
+        wait::doze(
+            &Destination::read(request.claim.destination),
+            request.patience_micros,
+        );
     }
-    let unfinished = request.finished.iter().filter(|lease_id| !finish::whole_lease(**lease_id)).count();
+    let unfinished = request
+        .finished
+        .iter()
+        .filter(|lease_id| !finish::whole_lease(**lease_id))
+        .count();
     let mut packed = Packed::new();
-    let lease = (request.claim.max_entries != 0).then(|| claim::claim(&request.claim, &mut packed)).flatten();
+    let lease = (request.claim.max_entries != 0)
+        .then(|| claim::claim(&request.claim, &mut packed))
+        .flatten();
     let result = packed.close(unfinished == 0, lease.as_ref());
 
     // The commit follows the sending. If the relay freezes meanwhile, end about when its lease would.
     if let Some(lease) = lease.filter(|_| result.size() > LARGE_RESULT) {
-        settings::set_local(c"tcp_user_timeout", &(lease.micros / 1000).max(1000).to_string());
+        settings::set_local(
+            c"tcp_user_timeout",
+            &(lease.micros / 1000).max(1000).to_string(),
+        );
     }
     result
 }

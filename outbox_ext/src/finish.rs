@@ -12,7 +12,10 @@ pub fn whole_lease(lease_id: [u8; 16]) -> bool {
     with_receipts_alone(lease_id).is_some()
         || Spi::connect_mut(|client| {
             let lease_id = pgrx::Uuid::from_bytes(lease_id).into();
-            client.update("SELECT outbox._finish_whole($1)", None, &[lease_id])?.first().get_one()
+            client
+                .update("SELECT outbox._finish_whole($1)", None, &[lease_id])?
+                .first()
+                .get_one()
         })
         .expect("SPI failed")
             == Some(true)
@@ -22,13 +25,27 @@ fn with_receipts_alone(lease_id: [u8; 16]) -> Option<()> {
     let table = Table::write(leases::TABLE);
     let mut scan = table.scan(c"_lease_pkey", SnapshotType::Current, &[Bound::Equal(0)]);
     let row = scan.seek(&[lease_id.into()]).next()?;
-    let (destination, ids, tid) = (row.get(DESTINATION_ID).int()?, row.get(IDS).bigints()?, row.tid());
+    let (destination, ids, tid) = (
+        row.get(DESTINATION_ID).int()?,
+        row.get(IDS).bigints()?,
+        row.tid(),
+    );
     let range = [(*ids.first()?).into(), (*ids.last()?).into()];
     let has_rows_in_range = |table, index| {
         let table = Table::read(table);
-        table.scan(index, SnapshotType::Current, &[Bound::AtLeast(0), Bound::AtMost(0)]).seek(&range).next().is_some()
+        table
+            .scan(
+                index,
+                SnapshotType::Current,
+                &[Bound::AtLeast(0), Bound::AtMost(0)],
+            )
+            .seek(&range)
+            .next()
+            .is_some()
     };
-    if has_rows_in_range(c"_state", c"_state_pkey") || has_rows_in_range(c"_held_key", c"_held_key_entry") {
+    if has_rows_in_range(c"_state", c"_state_pkey")
+        || has_rows_in_range(c"_held_key", c"_held_key_entry")
+    {
         return None;
     }
     // Any lock on the row, an operator's too, makes this fail.
@@ -37,7 +54,12 @@ fn with_receipts_alone(lease_id: [u8; 16]) -> Option<()> {
     let (receipts, now) = (Table::write(c"_receipt"), session::now());
     for bucket in ids.chunk_by(|a, b| a >> 6 == b >> 6) {
         let mask = bucket.iter().fold(0i64, |mask, id| mask | 1 << (id & 63));
-        receipts.insert(&[(bucket[0] >> 6).into(), mask.into(), now.into(), destination.into()]);
+        receipts.insert(&[
+            (bucket[0] >> 6).into(),
+            mask.into(),
+            now.into(),
+            destination.into(),
+        ]);
     }
     shared::wake_at_end(destination);
     Some(())

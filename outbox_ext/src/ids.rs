@@ -41,7 +41,9 @@ pub fn verify() {
     VERIFIED.set(None);
     let generation = hooks::generation();
     if !sequence::ascends(SEQUENCE) {
-        needs_repair("outbox._message_id_seq must count upwards with CACHE 1, or entries would lose their order");
+        needs_repair(
+            "outbox._message_id_seq must count upwards with CACHE 1, or entries would lose their order",
+        );
     }
     let marks = Marks::of_database();
     let marked = marks.id();
@@ -71,7 +73,11 @@ pub fn verify_now_and_then(now: Time) {
 
 fn is_behind(mut drawn: i64) -> bool {
     let has_rows = |(table, index): &(&CStr, &CStr)| {
-        Table::read(table).scan(index, SnapshotType::Current, &[]).seek(&[]).next().is_some()
+        Table::read(table)
+            .scan(index, SnapshotType::Current, &[])
+            .seek(&[])
+            .next()
+            .is_some()
     };
     if drawn == 0 && DEPENDENTS.iter().any(has_rows) && sequence::last_value(SEQUENCE) == 0 {
         return true;
@@ -88,7 +94,11 @@ fn is_behind(mut drawn: i64) -> bool {
 
 fn first_stored_from(id: i64) -> Option<i64> {
     let table = Table::read(c"_message");
-    let mut scan = table.scan(c"_message_pkey", SnapshotType::Current, &[Bound::AtLeast(0)]);
+    let mut scan = table.scan(
+        c"_message_pkey",
+        SnapshotType::Current,
+        &[Bound::AtLeast(0)],
+    );
     scan.seek(&[id.into()]).next().map(|row| row.number(0))
 }
 

@@ -21,7 +21,11 @@ const LEASE_ID: usize = 3;
 pub const IDS: usize = 6;
 const LANES: usize = 7;
 
-const BY_NUMBER: Route = Route { index: c"_lease_order", position: |row| row.number(LEASE_NO), to_value: Value::from };
+const BY_NUMBER: Route = Route {
+    index: c"_lease_order",
+    position: |row| row.number(LEASE_NO),
+    to_value: Value::from,
+};
 
 pub struct Leases {
     /// The lanes of every lease, those of uncommitted claims included.
@@ -47,25 +51,26 @@ impl Leases {
             takeover_frees_a_key: false,
             next_expiry: Time::MAX,
         };
-        mark.leases.walk(table, &BY_NUMBER, destination, i64::MAX, |row| {
-            let visibility = row.visibility(snapshot);
-            if visibility == Visibility::Dead {
-                return Step::Dead;
-            }
-            let lanes = row.get(LANES).bigints().unwrap_or_default();
-            let expires_at = row.get(EXPIRES_AT).time().unwrap_or(Time::MIN);
-            if expires_at > now {
-                leases.next_expiry = leases.next_expiry.min(expires_at);
-            } else if visibility == Visibility::Visible && !row.is_contended() {
-                let frees_a_key = lanes.iter().any(|lane| !finder.is_contended(*lane));
-                if frees_a_key || lanes.is_empty() {
-                    leases.expired.extend(row.get(LEASE_ID).uuid());
+        mark.leases
+            .walk(table, &BY_NUMBER, destination, i64::MAX, |row| {
+                let visibility = row.visibility(snapshot);
+                if visibility == Visibility::Dead {
+                    return Step::Dead;
                 }
-                leases.takeover_frees_a_key |= frees_a_key;
-            }
-            leases.lanes.extend(lanes);
-            Step::Live
-        });
+                let lanes = row.get(LANES).bigints().unwrap_or_default();
+                let expires_at = row.get(EXPIRES_AT).time().unwrap_or(Time::MIN);
+                if expires_at > now {
+                    leases.next_expiry = leases.next_expiry.min(expires_at);
+                } else if visibility == Visibility::Visible && !row.is_contended() {
+                    let frees_a_key = lanes.iter().any(|lane| !finder.is_contended(*lane));
+                    if frees_a_key || lanes.is_empty() {
+                        leases.expired.extend(row.get(LEASE_ID).uuid());
+                    }
+                    leases.takeover_frees_a_key |= frees_a_key;
+                }
+                leases.lanes.extend(lanes);
+                Step::Live
+            });
         Marks::of_database().raise_lease_no(mark.leases.tail);
         leases
     }

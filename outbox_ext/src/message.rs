@@ -26,8 +26,18 @@ pub fn write() -> Table {
     Table::write(c"_message")
 }
 
-pub fn insert(table: &Table, id: i64, destination: i32, now: Time, entry: &Entry, body: Option<&[u8]>) {
-    let long_key = [entry.key, entry.idempotency_key].iter().flatten().any(|key| key.len() > INDEXED_KEY_BYTES);
+pub fn insert(
+    table: &Table,
+    id: i64,
+    destination: i32,
+    now: Time,
+    entry: &Entry,
+    body: Option<&[u8]>,
+) {
+    let long_key = [entry.key, entry.idempotency_key]
+        .iter()
+        .flatten()
+        .any(|key| key.len() > INDEXED_KEY_BYTES);
     let content_type = match entry.payload {
         Payload::Bytes { content_type, .. } if body.is_some() => Some(content_type),
         _ => None,
@@ -38,7 +48,10 @@ pub fn insert(table: &Table, id: i64, destination: i32, now: Time, entry: &Entry
         entry.not_before.into(),
         entry.sequence_no.into(),
         destination.into(),
-        entry.message_id.unwrap_or_else(|| uuid::Uuid::now_v7().into_bytes()).into(),
+        entry
+            .message_id
+            .unwrap_or_else(|| uuid::Uuid::now_v7().into_bytes())
+            .into(),
         long_key.into(),
         false.into(),
         entry.topic.into(),
@@ -69,8 +82,16 @@ impl<'t> Messages<'t> {
     }
 
     pub fn new(table: &'t Table) -> Self {
-        let scan = table.scan(c"_message_pkey", SnapshotType::Current, &[Bound::AtLeast(0), Bound::AtMost(0)]);
-        Messages { scan, ahead: 0..0, json: "application/json".into() }
+        let scan = table.scan(
+            c"_message_pkey",
+            SnapshotType::Current,
+            &[Bound::AtLeast(0), Bound::AtMost(0)],
+        );
+        Messages {
+            scan,
+            ahead: 0..0,
+            json: "application/json".into(),
+        }
     }
 
     /// None if the entry was discarded and removed since the caller's snapshot.
@@ -80,10 +101,14 @@ impl<'t> Messages<'t> {
             self.ahead = id..id.saturating_add(READ_AHEAD);
             self.scan.seek(&[id.into(), self.ahead.end.into()]);
         }
-        let found = std::iter::from_fn(|| self.scan.next().map(|row| row.number(ID))).find(|other| *other >= id);
+        let found = std::iter::from_fn(|| self.scan.next().map(|row| row.number(ID)))
+            .find(|other| *other >= id);
         self.ahead.start = found.map_or(i64::MAX, |found| found.saturating_add(1));
         let json = self.json;
-        self.scan.current().filter(|_| found == Some(id)).map(|row| Message { row, json })
+        self.scan
+            .current()
+            .filter(|_| found == Some(id))
+            .map(|row| Message { row, json })
     }
 }
 

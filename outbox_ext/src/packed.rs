@@ -41,7 +41,11 @@ impl Packed {
     }
 
     fn part(&mut self, bytes: Option<&[u8]>) {
-        self.0.extend(bytes.map_or(NO_PART, |bytes| bytes.len() as u32).to_be_bytes());
+        self.0.extend(
+            bytes
+                .map_or(NO_PART, |bytes| bytes.len() as u32)
+                .to_be_bytes(),
+        );
         self.0.extend_from_slice(bytes.unwrap_or_default());
     }
 }
@@ -52,11 +56,22 @@ impl Output for Packed {
         self.0.extend(entry.id.to_be_bytes());
         self.0.extend(entry.lane.to_be_bytes());
         self.0.extend(entry.attempt.to_be_bytes());
-        self.0.extend(columns.created_at.time().map_or(0, |time| time.0).to_be_bytes());
+        self.0.extend(
+            columns
+                .created_at
+                .time()
+                .map_or(0, |time| time.0)
+                .to_be_bytes(),
+        );
         self.0.extend(columns.message_id.uuid().unwrap_or_default());
         let sequence_no = columns.sequence_no.bigint().map(i64::to_be_bytes);
         self.part(sequence_no.as_ref().map(|bytes| &bytes[..]));
-        for text in [columns.topic, columns.key, columns.kind, columns.content_type] {
+        for text in [
+            columns.topic,
+            columns.key,
+            columns.kind,
+            columns.content_type,
+        ] {
             self.part(text.text_bytes());
         }
         self.part(columns.headers.json_text());

@@ -21,12 +21,20 @@ const ID: usize = 0;
 const LANE: usize = 1;
 
 /// Draws an id and queues it, unless `keep` then says no.
-pub fn admit(destination: i32, ordered_key: Option<&str>, keep: impl FnOnce(i64) -> bool) -> Option<i64> {
+pub fn admit(
+    destination: i32,
+    ordered_key: Option<&str>,
+    keep: impl FnOnce(i64) -> bool,
+) -> Option<i64> {
     let table = Table::write(TABLE);
     let in_flight = IdInFlight::begin();
     let id = ids::draw();
     in_flight.drew(id);
-    let tid = table.insert(&[id.into(), digest::lane(ordered_key, id).into(), destination.into()]);
+    let tid = table.insert(&[
+        id.into(),
+        digest::lane(ordered_key, id).into(),
+        destination.into(),
+    ]);
     drop(in_flight);
     if !keep(id) {
         table.delete(tid);
@@ -67,20 +75,39 @@ impl<'a> ReadyScan<'a> {
         deadline: Time,
     ) -> Self {
         let mut spans = std::mem::take(&mut mark.left);
-        spans.extend(mark.uncommitted.extract_if(|xid, _| !snapshot.is_running(*xid)).map(|(_, span)| span));
-        spans.push(Span { first: mark.tail, last: i64::MAX });
+        spans.extend(
+            mark.uncommitted
+                .extract_if(|xid, _| !snapshot.is_running(*xid))
+                .map(|(_, span)| span),
+        );
+        spans.push(Span {
+            first: mark.tail,
+            last: i64::MAX,
+        });
         spans.sort_unstable();
         let mut todo = VecDeque::<Span>::new();
         for span in spans {
             match todo.back_mut() {
-                Some(last) if span.first <= last.last.saturating_add(SPAN_GAP) => last.last = last.last.max(span.last),
+                Some(last) if span.first <= last.last.saturating_add(SPAN_GAP) => {
+                    last.last = last.last.max(span.last)
+                }
                 _ => todo.push_back(span),
             }
         }
         let horizon = ids::horizon();
         let bounds = [Bound::Equal(0), Bound::AtLeast(1), Bound::AtMost(1)];
         let scan = table.scan(c"_ready_pkey", SnapshotType::Any, &bounds);
-        ReadyScan { scan, snapshot, destination, deadline, todo, positioned: false, steps: 0, horizon, mark }
+        ReadyScan {
+            scan,
+            snapshot,
+            destination,
+            deadline,
+            todo,
+            positioned: false,
+            steps: 0,
+            horizon,
+            mark,
+        }
     }
 
     /// The next row, which the scan then forgets unless the caller [leaves](Self::leave) it.
@@ -92,7 +119,8 @@ impl<'a> ReadyScan<'a> {
                 return None;
             }
             if !std::mem::replace(&mut self.positioned, true) {
-                self.scan.seek(&[self.destination.into(), span.first.into(), span.last.into()]);
+                self.scan
+                    .seek(&[self.destination.into(), span.first.into(), span.last.into()]);
             }
             let Some(row) = self.scan.next() else {
                 self.todo.pop_front();
@@ -103,11 +131,22 @@ impl<'a> ReadyScan<'a> {
             span.first = id.saturating_add(1);
             match row.visibility(self.snapshot) {
                 Visibility::Visible => {
-                    return Some(Ready { id, lane: row.number(LANE), tid: row.tid(), contended: row.is_contended() });
+                    return Some(Ready {
+                        id,
+                        lane: row.number(LANE),
+                        tid: row.tid(),
+                        contended: row.is_contended(),
+                    });
                 }
                 Visibility::Pending(xid) => {
-                    let span = self.mark.uncommitted.entry(xid).or_insert(Span { first: id, last: id });
-                    *span = Span { first: span.first.min(id), last: span.last.max(id) };
+                    let span = self.mark.uncommitted.entry(xid).or_insert(Span {
+                        first: id,
+                        last: id,
+                    });
+                    *span = Span {
+                        first: span.first.min(id),
+                        last: span.last.max(id),
+                    };
                 }
                 Visibility::Dead => {}
             }
@@ -121,7 +160,10 @@ impl<'a> ReadyScan<'a> {
             Some(span) if (span.first..=span.last.saturating_add(SPAN_GAP)).contains(&id) => {
                 span.last = span.last.max(id)
             }
-            _ => self.mark.left.push(Span { first: id, last: id }),
+            _ => self.mark.left.push(Span {
+                first: id,
+                last: id,
+            }),
         }
     }
 

@@ -30,7 +30,10 @@ pub struct Trail {
 
 impl Default for Trail {
     fn default() -> Self {
-        Trail { spans: Vec::new(), tail: i64::MIN }
+        Trail {
+            spans: Vec::new(),
+            tail: i64::MIN,
+        }
     }
 }
 
@@ -44,20 +47,34 @@ impl Trail {
         horizon: i64,
         mut visit: impl FnMut(&Row) -> Step,
     ) {
-        let mut scan =
-            table.scan(route.index, SnapshotType::Any, &[Bound::Equal(0), Bound::AtLeast(1), Bound::AtMost(1)]);
+        let mut scan = table.scan(
+            route.index,
+            SnapshotType::Any,
+            &[Bound::Equal(0), Bound::AtLeast(1), Bound::AtMost(1)],
+        );
         let mut todo = std::mem::take(&mut self.spans);
-        todo.push(Span { first: self.tail, last: i64::MAX });
+        todo.push(Span {
+            first: self.tail,
+            last: i64::MAX,
+        });
         let (mut todo, mut reached) = (todo.into_iter(), self.tail);
         'walk: while let Some(span) = todo.next() {
-            scan.seek(&[destination.into(), (route.to_value)(span.first), (route.to_value)(span.last)]);
+            scan.seek(&[
+                destination.into(),
+                (route.to_value)(span.first),
+                (route.to_value)(span.last),
+            ]);
             let mut dead_in_a_row = SPAN_GAP;
             while let Some(row) = scan.next() {
                 let position = (route.position)(&row);
                 reached = reached.max(position);
                 match visit(&row) {
                     Step::Dead => dead_in_a_row += 1,
-                    Step::Live => self.keep(position, position, std::mem::take(&mut dead_in_a_row) < SPAN_GAP),
+                    Step::Live => self.keep(
+                        position,
+                        position,
+                        std::mem::take(&mut dead_in_a_row) < SPAN_GAP,
+                    ),
                     Step::Stop => {
                         self.keep(position, span.last, false);
                         self.spans.extend(todo);

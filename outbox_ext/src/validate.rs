@@ -24,9 +24,19 @@ pub fn entry<'a>(entry: &Entry<'a>, max_payload_bytes: usize) -> Option<&'a [u8]
         size("idempotency_key", key.len(), KEY_BYTES);
     }
     if entry.key.is_none() && (entry.sequence_no.is_some() || entry.tombstone) {
-        invalid(format!("{} needs a key", if entry.tombstone { "tombstone" } else { "sequence_no" }));
+        invalid(format!(
+            "{} needs a key",
+            if entry.tombstone {
+                "tombstone"
+            } else {
+                "sequence_no"
+            }
+        ));
     }
-    if entry.not_before.is_some_and(|time| time == Time::MIN || time == Time::MAX) {
+    if entry
+        .not_before
+        .is_some_and(|time| time == Time::MIN || time == Time::MAX)
+    {
         invalid("not_before must be a finite time".into());
     }
     headers(entry.headers);
@@ -37,7 +47,10 @@ fn payload<'a>(entry: &Entry<'a>, limit: usize) -> Option<&'a [u8]> {
     const ARGUMENT: &str = "payload (see max_payload_bytes)";
     let bytes = match entry.payload {
         Payload::Json(json) => json_text(ARGUMENT, json, limit),
-        Payload::Bytes { bytes, content_type } => {
+        Payload::Bytes {
+            bytes,
+            content_type,
+        } => {
             name("content_type", content_type);
             size(ARGUMENT, bytes.size(), limit);
             bytes.bytes()
@@ -51,20 +64,32 @@ fn payload<'a>(entry: &Entry<'a>, limit: usize) -> Option<&'a [u8]> {
 }
 
 fn headers(headers: Value) {
-    let Some(text) = json_text("headers", headers, HEADERS_BYTES) else { return };
+    let Some(text) = json_text("headers", headers, HEADERS_BYTES) else {
+        return;
+    };
     let Ok(serde_json::Value::Object(headers)) = serde_json::from_slice(text) else {
         invalid("headers must be a flat JSON object of strings".into())
     };
     for (header, value) in &headers {
         not_empty("a name in headers", header);
         printable("a name in headers", header);
-        if RESERVED_HEADERS.iter().any(|reserved| header.eq_ignore_ascii_case(reserved)) {
-            invalid(format!("headers must not hold {header:?}: {} are reserved", RESERVED_HEADERS.join(", ")));
+        if RESERVED_HEADERS
+            .iter()
+            .any(|reserved| header.eq_ignore_ascii_case(reserved))
+        {
+            invalid(format!(
+                "headers must not hold {header:?}: {} are reserved",
+                RESERVED_HEADERS.join(", ")
+            ));
         }
         match value.as_str() {
             Some(value) if !value.contains(char::is_control) => {}
-            Some(_) => invalid(format!("the value of {header:?} in headers must not hold a control character")),
-            None => invalid(format!("headers must be a flat JSON object of strings, but {header:?} is no string")),
+            Some(_) => invalid(format!(
+                "the value of {header:?} in headers must not hold a control character"
+            )),
+            None => invalid(format!(
+                "headers must be a flat JSON object of strings, but {header:?} is no string"
+            )),
         }
     }
 }
@@ -74,7 +99,8 @@ fn json_text<'a>(argument: &str, json: Value<'a>, limit: usize) -> Option<&'a [u
     if json.size() / 10 > limit + 8 {
         too_large(format!("{argument} is far over the limit of {limit} bytes"));
     }
-    json.json_text().inspect(|text| size(argument, text.len(), limit))
+    json.json_text()
+        .inspect(|text| size(argument, text.len(), limit))
 }
 
 fn name(argument: &str, text: &str) {
@@ -97,6 +123,8 @@ fn printable(argument: &str, text: &str) {
 
 fn size(argument: &str, bytes: usize, limit: usize) {
     if bytes > limit {
-        too_large(format!("{argument} is {bytes} bytes; the limit is {limit} bytes"));
+        too_large(format!(
+            "{argument} is {bytes} bytes; the limit is {limit} bytes"
+        ));
     }
 }

@@ -21,15 +21,25 @@ pub fn wait(names: &[String], timeout_micros: i64) -> Vec<String> {
         invalid("timeout must not be negative".into());
     }
     let deadline = session::now().plus(timeout_micros.min(LONGEST_WAIT));
-    let ids: Vec<i32> = names.iter().map(|name| Destination::read(name).id).collect();
+    let ids: Vec<i32> = names
+        .iter()
+        .map(|name| Destination::read(name).id)
+        .collect();
     loop {
         crate::ids::verify();
         // Listen first: whatever commits after the look below then rings.
         let listener = Listener::new(ids.iter().copied());
-        let due: Vec<Time> = names.iter().map(|name| next_work(&Destination::read(name))).collect();
+        let due: Vec<Time> = names
+            .iter()
+            .map(|name| next_work(&Destination::read(name)))
+            .collect();
         let now = session::now();
-        let working: Vec<String> =
-            names.iter().zip(&due).filter(|(_, due)| **due == Time::MIN).map(|(name, _)| name.clone()).collect();
+        let working: Vec<String> = names
+            .iter()
+            .zip(&due)
+            .filter(|(_, due)| **due == Time::MIN)
+            .map(|(name, _)| name.clone())
+            .collect();
         if !working.is_empty() || now >= deadline {
             return working;
         }
@@ -68,7 +78,13 @@ fn next_work(destination: &Destination) -> Time {
     let snapshot = Snapshot::take();
     let mut mark = Bookmark::load(destination.id);
     let mut finder = lanes.finder(&snapshot);
-    let leases = Leases::read(&lease_table, destination.id, &snapshot, &mut finder, &mut mark);
+    let leases = Leases::read(
+        &lease_table,
+        destination.id,
+        &snapshot,
+        &mut finder,
+        &mut mark,
+    );
 
     let mut scan = ReadyScan::new(
         &ready,
@@ -82,7 +98,9 @@ fn next_work(destination: &Destination) -> Time {
     let mut found = leases.takeover_frees_a_key;
     while !found && let Some(row) = scan.next() {
         scan.leave(row.id);
-        let stuck = stuck.entry(row.lane).or_insert_with(|| finder.is_contended(row.lane));
+        let stuck = stuck
+            .entry(row.lane)
+            .or_insert_with(|| finder.is_contended(row.lane));
         *stuck |= row.contended;
         if !*stuck {
             behind_leases += 1;
@@ -93,7 +111,13 @@ fn next_work(destination: &Destination) -> Time {
     mark.ready = scan.into_mark();
 
     let is_free = |lane| !leases.lanes.contains(&lane) && stuck.get(&lane) != Some(&true);
-    let (due, next_due) = lanes.due(&snapshot, &mut mark.due, 1, |lane| !lane.contended && is_free(lane.lane));
+    let (due, next_due) = lanes.due(&snapshot, &mut mark.due, 1, |lane| {
+        !lane.contended && is_free(lane.lane)
+    });
     mark.save(destination.id);
-    if found || !due.is_empty() { Time::MIN } else { next_due.min(leases.next_expiry) }
+    if found || !due.is_empty() {
+        Time::MIN
+    } else {
+        next_due.min(leases.next_expiry)
+    }
 }

@@ -38,13 +38,19 @@ impl Cli {
     pub async fn execute(self) -> Result<ExitCode> {
         match self.command {
             Command::Run(flags) => {
-                ensure!(!self.json, "run has no --json; for its log, use --log-format json");
+                ensure!(
+                    !self.json,
+                    "run has no --json; for its log, use --log-format json"
+                );
                 crate::run::run(Config::load(self.common, flags)?).await?;
             }
             Command::Operator(command) => return command.execute(self.common, self.json).await,
-            Command::Completions { shell } => {
-                clap_complete::generate(shell, &mut Cli::command(), "outbox-relay", &mut std::io::stdout())
-            }
+            Command::Completions { shell } => clap_complete::generate(
+                shell,
+                &mut Cli::command(),
+                "outbox-relay",
+                &mut std::io::stdout(),
+            ),
         }
         Ok(ExitCode::SUCCESS)
     }

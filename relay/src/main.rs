@@ -21,7 +21,10 @@ fn main() -> ExitCode {
     let cli = cli::Cli::parse();
     threads::exit_on_panic();
     // One thread hands nothing over to another, and outruns a claim. More relays add more.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("cannot start the runtime");
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .expect("cannot start the runtime");
     let result = runtime.block_on(cli.execute());
     // A look-up or a probe of something that is down must not hold up the exit.
     runtime.shutdown_background();

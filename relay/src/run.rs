@@ -27,28 +27,54 @@ pub async fn run(config: Config) -> Result<()> {
         !config.destinations.is_empty(),
         "no destination to serve; pass --kafka-brokers, or --config with [destinations.NAME]"
     );
-    ensure!(config.admin.is_none() || config.listen.is_some(), "[admin] needs listen, the address to serve it on");
+    ensure!(
+        config.admin.is_none() || config.listen.is_some(),
+        "[admin] needs listen, the address to serve it on"
+    );
     let connector = database::connector(&config)?.writable();
-    let database = Arc::new(Database::new(connector, config.database_connections, config.database_timeout).yielding());
+    let database = Arc::new(
+        Database::new(
+            connector,
+            config.database_connections,
+            config.database_timeout,
+        )
+        .yielding(),
+    );
     let (metrics, stopping) = (Arc::<Metrics>::default(), stop_on_signal()?);
     let (mut served, mut all_reports) = (Vec::new(), Vec::new());
     for (name, destination) in &config.destinations {
         let (reporter, reports) = outbox_delivery::reports();
         let sink: Arc<dyn Sink> = outbox_sinks::open(name, destination, reporter)?.into();
-        served.push(Served { name: name.clone(), sink, metrics: metrics.destination(name) });
+        served.push(Served {
+            name: name.clone(),
+            sink,
+            metrics: metrics.destination(name),
+        });
         all_reports.push(reports);
     }
     listen(&config, &database, &metrics, &served, &stopping)?;
 
     let names: Vec<String> = config.destinations.keys().cloned().collect();
-    let Some(version) = stopping.run_until_cancelled(first_contact(&database, &names)).await.transpose()? else {
+    let Some(version) = stopping
+        .run_until_cancelled(first_contact(&database, &names))
+        .await
+        .transpose()?
+    else {
         return Ok(());
     };
     let worker = config.worker.clone().unwrap_or_else(default_worker);
     tracing::info!(relay = env!("CARGO_PKG_VERSION"), extension = version, worker, destinations = ?names, "started");
     let (waiter, blocked) = (Arc::new(Waiter::start(&database)), Arc::<Notify>::default());
     let mut couriers = Vec::new();
-    for (Served { name, sink, metrics }, reports) in served.into_iter().zip(all_reports) {
+    for (
+        Served {
+            name,
+            sink,
+            metrics,
+        },
+        reports,
+    ) in served.into_iter().zip(all_reports)
+    {
         let limits = limits(&config.destinations[&name], config.shutdown_timeout)?;
         let queue = Arc::new(DestinationQueue {
             destination: name.clone(),
@@ -58,11 +84,17 @@ pub async fn run(config: Config) -> Result<()> {
             blocked: blocked.clone(),
         });
         let stopping = stopping.clone();
-        couriers
-            .push(tokio::spawn(async move { deliver(&name, queue, &*sink, reports, limits, metrics, stopping).await }));
+        couriers.push(tokio::spawn(async move {
+            deliver(&name, queue, &*sink, reports, limits, metrics, stopping).await
+        }));
     }
     tokio::spawn(upkeep::housekeep(database.clone(), metrics.clone()));
-    let log = BlockLog { database: &database, metrics: &metrics, destinations: &names, runbook: &config.runbook };
+    let log = BlockLog {
+        database: &database,
+        metrics: &metrics,
+        destinations: &names,
+        runbook: &config.runbook,
+    };
     let drained = async {
         tokio::join!(join_all(couriers), log.keep_up(&blocked, &stopping));
         log.catch_up().await;
@@ -87,7 +119,15 @@ fn limits(destination: &Destination, shutdown_timeout: Duration) -> Result<Limit
     let in_waves = matches!(destination.target()?, Target::Kafka(_));
     let spacing = rate_limit.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate));
     let bytes = destination.max_in_flight_bytes.as_u64() as usize;
-    Ok(Limits { batch_size, keys, bytes, concurrency, spacing, in_waves, shutdown_timeout })
+    Ok(Limits {
+        batch_size,
+        keys,
+        bytes,
+        concurrency,
+        spacing,
+        in_waves,
+        shutdown_timeout,
+    })
 }
 
 /// Serves the probes, the metrics and the admin API, which share neither a thread nor a connection with delivery.
@@ -98,8 +138,15 @@ fn listen(
     served: &[Served],
     stopping: &CancellationToken,
 ) -> Result<()> {
-    let Some(address) = config.listen else { return Ok(()) };
-    let counting = Database::new(database::connector(config)?.writable(), 1, Duration::from_secs(60)).yielding();
+    let Some(address) = config.listen else {
+        return Ok(());
+    };
+    let counting = Database::new(
+        database::connector(config)?.writable(),
+        1,
+        Duration::from_secs(60),
+    )
+    .yielding();
     let mut routes = observe::routes(Observed {
         database: database.clone(),
         metrics: metrics.clone(),
@@ -110,11 +157,13 @@ fn listen(
     if let Some(admin) = &config.admin {
         routes = routes.merge(outbox_operator::admin::routes(config, admin)?);
     }
-    let listener = std::net::TcpListener::bind(address).with_context(|| format!("cannot listen on {address}"))?;
+    let listener = std::net::TcpListener::bind(address)
+        .with_context(|| format!("cannot listen on {address}"))?;
     listener.set_nonblocking(true)?;
     tracing::info!(address = %listener.local_addr()?, "listening");
     crate::threads::run_apart(async {
-        let listener = tokio::net::TcpListener::from_std(listener).expect("a runtime can watch a socket");
+        let listener =
+            tokio::net::TcpListener::from_std(listener).expect("a runtime can watch a socket");
         outbox_operator::listener::serve(listener, routes).await
     })
 }
@@ -125,8 +174,14 @@ async fn first_contact(database: &Database, destinations: &[String]) -> Result<S
     loop {
         let checked = async {
             let version = database.extension_version().await?;
-            database.require_destinations(destinations).await.context("the relay's role needs GRANT outbox_worker")?;
-            database.wait(destinations, Duration::ZERO).await.context("the relay's role needs GRANT outbox_worker")?;
+            database
+                .require_destinations(destinations)
+                .await
+                .context("the relay's role needs GRANT outbox_worker")?;
+            database
+                .wait(destinations, Duration::ZERO)
+                .await
+                .context("the relay's role needs GRANT outbox_worker")?;
             Ok::<_, anyhow::Error>(version)
         };
         let error = match checked.await {
@@ -137,32 +192,48 @@ async fn first_contact(database: &Database, destinations: &[String]) -> Result<S
             anyhow::bail!("{unusable}");
         }
         // Failed authentication, no such database, no permission.
-        if database::sql_state(&error).is_some_and(|state| ["28", "3D", "42"].contains(&&state.code()[..2])) {
+        if database::sql_state(&error)
+            .is_some_and(|state| ["28", "3D", "42"].contains(&&state.code()[..2]))
+        {
             return Err(error);
         }
         failures += 1;
         if failures.is_power_of_two() || failures.is_multiple_of(32) {
-            tracing::warn!(error = format!("{error:#}"), "cannot use the database; trying again");
+            tracing::warn!(
+                error = format!("{error:#}"),
+                "cannot use the database; trying again"
+            );
         }
         tokio::time::sleep(pause_after(failures)).await;
     }
 }
 
 fn start_logging(config: &Config) -> Result<()> {
-    let level: tracing::Level =
-        config.log_level.parse().ok().context("log_level must be error, warn, info or debug")?;
+    let level: tracing::Level = config
+        .log_level
+        .parse()
+        .ok()
+        .context("log_level must be error, warn, info or debug")?;
     // Libraries log queries and requests at their lower levels, and those hold secrets.
     let filter = format!("outbox={level},{}", level.min(tracing::Level::WARN));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_target(false);
     match config.log_format {
-        LogFormat::Text => logs.with_ansi(std::io::IsTerminal::is_terminal(&std::io::stderr())).init(),
+        LogFormat::Text => logs
+            .with_ansi(std::io::IsTerminal::is_terminal(&std::io::stderr()))
+            .init(),
         LogFormat::Json => logs.json().flatten_event(true).init(),
     }
     Ok(())
 }
 
 fn stop_on_signal() -> Result<CancellationToken> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     let stopping = CancellationToken::new();
     let stop = stopping.clone();
     tokio::spawn(async move {
@@ -174,6 +245,7 @@ fn stop_on_signal() -> Result<CancellationToken> {
 }
 
 fn default_worker() -> String {
-    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_else(|_| "relay".into());
+    let host =
+        std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_else(|_| "relay".into());
     format!("{}:{}", host.trim(), std::process::id())
 }

@@ -22,11 +22,16 @@ pub fn exit_on_panic() {
 /// Runs `work` on a thread and a runtime of its own. There, a panic ends only its task.
 pub fn run_apart(work: impl Future<Output = ()> + Send + 'static) -> Result<()> {
     let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_all().on_thread_start(|| IS_APART.set(true)).build()?;
-    std::thread::Builder::new().name("requests".into()).spawn(move || {
-        IS_APART.set(true);
-        runtime.block_on(work)
-    })?;
+    let runtime = builder
+        .enable_all()
+        .on_thread_start(|| IS_APART.set(true))
+        .build()?;
+    std::thread::Builder::new()
+        .name("requests".into())
+        .spawn(move || {
+            IS_APART.set(true);
+            runtime.block_on(work)
+        })?;
     Ok(())
 }
 
@@ -41,7 +46,11 @@ mod tests {
         let (survived, has_survived) = tokio::sync::oneshot::channel();
         let (_never, hang) = std::sync::mpsc::channel::<()>();
         run_apart(async move {
-            _ = survived.send(tokio::spawn(async { panic!("a request's own trouble") }).await.is_err());
+            _ = survived.send(
+                tokio::spawn(async { panic!("a request's own trouble") })
+                    .await
+                    .is_err(),
+            );
             _ = hang.recv();
         })
         .unwrap();

@@ -32,7 +32,10 @@ pub async fn housekeep(database: Arc<Database>, metrics: Arc<Metrics>) {
             Err(error) => {
                 // Large payloads can push a step past statement_timeout.
                 step = (step / 4).max(1);
-                tracing::warn!(error = format!("{error:#}"), "housekeeping failed; trying again");
+                tracing::warn!(
+                    error = format!("{error:#}"),
+                    "housekeeping failed; trying again"
+                );
                 Duration::from_secs(5)
             }
         };
@@ -49,7 +52,11 @@ pub struct BlockLog<'a> {
 
 impl BlockLog<'_> {
     pub async fn keep_up(&self, blocked: &Notify, stopping: &CancellationToken) {
-        while stopping.run_until_cancelled(tokio::time::timeout(IDLE_REPORTING, blocked.notified())).await.is_some() {
+        while stopping
+            .run_until_cancelled(tokio::time::timeout(IDLE_REPORTING, blocked.notified()))
+            .await
+            .is_some()
+        {
             self.catch_up().await;
         }
     }

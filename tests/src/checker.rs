@@ -23,7 +23,10 @@ pub struct Verdict {
 impl Checker {
     /// For messages that were blocked under `pass`, and so may arrive after later ones of their key.
     pub fn with_passed(passed: HashSet<u64>) -> Self {
-        Checker { passed, ..Checker::default() }
+        Checker {
+            passed,
+            ..Checker::default()
+        }
     }
 
     pub fn arrive(&mut self, key: &[u8], number: u64) {
@@ -40,7 +43,10 @@ impl Checker {
     }
 
     pub fn judge(mut self, committed: impl IntoIterator<Item = u64>) -> Verdict {
-        self.verdict.missing = committed.into_iter().filter(|number| !self.arrived.remove(number)).collect();
+        self.verdict.missing = committed
+            .into_iter()
+            .filter(|number| !self.arrived.remove(number))
+            .collect();
         self.verdict.uncommitted = self.arrived.into_iter().collect();
         self.verdict
     }
@@ -50,11 +56,20 @@ impl Verdict {
     /// Returns the number of repeats, which are allowed.
     #[track_caller]
     pub fn assert_clean(&self) -> usize {
-        let kinds =
-            [("missing", &self.missing), ("uncommitted", &self.uncommitted), ("out of order", &self.out_of_order)];
+        let kinds = [
+            ("missing", &self.missing),
+            ("uncommitted", &self.uncommitted),
+            ("out of order", &self.out_of_order),
+        ];
         let broken = kinds.iter().filter(|(_, numbers)| !numbers.is_empty());
         let broken: Vec<_> = broken
-            .map(|(what, numbers)| format!("{} {what}, such as {:?}", numbers.len(), &numbers[..numbers.len().min(10)]))
+            .map(|(what, numbers)| {
+                format!(
+                    "{} {what}, such as {:?}",
+                    numbers.len(),
+                    &numbers[..numbers.len().min(10)]
+                )
+            })
             .collect();
         assert!(broken.is_empty(), "{}", broken.join("; "));
         self.repeats
@@ -63,7 +78,10 @@ impl Verdict {
 
 /// The first number in a payload.
 pub fn number_in(payload: &[u8]) -> u64 {
-    let digits = payload.iter().skip_while(|byte| !byte.is_ascii_digit()).take_while(|byte| byte.is_ascii_digit());
+    let digits = payload
+        .iter()
+        .skip_while(|byte| !byte.is_ascii_digit())
+        .take_while(|byte| byte.is_ascii_digit());
     digits.fold(0, |number, digit| number * 10 + u64::from(digit - b'0'))
 }
 
@@ -73,13 +91,21 @@ mod tests {
 
     fn judge(arrivals: &[u64]) -> Verdict {
         let mut checker = Checker::default();
-        arrivals.iter().for_each(|number| checker.arrive(&[*number as u8 % 2], *number));
+        arrivals
+            .iter()
+            .for_each(|number| checker.arrive(&[*number as u8 % 2], *number));
         checker.judge(1..=4)
     }
 
     #[test]
     fn accepts_repeats_and_catches_what_is_planted() {
-        assert_eq!(judge(&[2, 1, 3, 1, 3, 4]), Verdict { repeats: 2, ..Verdict::default() });
+        assert_eq!(
+            judge(&[2, 1, 3, 1, 3, 4]),
+            Verdict {
+                repeats: 2,
+                ..Verdict::default()
+            }
+        );
         assert_eq!(judge(&[1, 2, 4]).missing, [3]);
         assert_eq!(judge(&[3, 2, 1, 3, 4]).out_of_order, [1]);
         assert_eq!(judge(&[1, 2, 3, 4, 5]).uncommitted, [5]);
@@ -88,7 +114,9 @@ mod tests {
     #[test]
     fn lets_only_a_passed_message_be_late() {
         let mut checker = Checker::with_passed([1].into());
-        [3, 1, 2].into_iter().for_each(|number| checker.arrive(b"k", number));
+        [3, 1, 2]
+            .into_iter()
+            .for_each(|number| checker.arrive(b"k", number));
         assert_eq!(checker.judge(1..=3).out_of_order, [2]);
     }
 }

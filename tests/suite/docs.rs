@@ -8,13 +8,17 @@ fn page(path: &str) -> String {
 
 /// The fenced blocks of a page, with their languages.
 fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
-    page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.split_once('\n'))
 }
 
 #[tokio::test]
 async fn the_runbook_runs() {
     let db = Db::new().await;
-    db.sql("SELECT outbox.enqueue('orders', '{}', 'order-' || n) FROM generate_series(1, 4) n").await;
+    db.sql("SELECT outbox.enqueue('orders', '{}', 'order-' || n) FROM generate_series(1, 4) n")
+        .await;
     let lease = db.claim("").await;
     db.sql(&format!("SELECT outbox.block({lease}, n, 'HTTP ' || 421 + n) FROM generate_series(1, 3) n; SELECT outbox.ack({lease}, '{{4}}')")).await;
     let operator = db.url_as("outbox_operator").await;
@@ -24,32 +28,57 @@ async fn the_runbook_runs() {
             continue;
         }
         for line in block.lines() {
-            cli(&operator, line.strip_prefix("outbox-relay ").unwrap()).await.exits(0);
+            cli(&operator, line.strip_prefix("outbox-relay ").unwrap())
+                .await
+                .exits(0);
         }
     }
-    db.expect("SELECT action FROM outbox.audit ORDER BY id", "reopen discard erase replay configure configure").await;
+    db.expect(
+        "SELECT action FROM outbox.audit ORDER BY id",
+        "reopen discard erase replay configure configure",
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn the_readmes_example_runs() {
     let db = Db::empty(Postgres::shared(), "").await;
     db.sql("CREATE TABLE orders (id int, status text)").await;
-    db.sql(blocks(&page("README.md")).find(|(language, _)| *language == "sql").unwrap().1).await;
+    db.sql(
+        blocks(&page("README.md"))
+            .find(|(language, _)| *language == "sql")
+            .unwrap()
+            .1,
+    )
+    .await;
     db.expect("SELECT pending FROM outbox.stats", "1").await;
 }
 
 #[tokio::test]
 async fn getting_started_ends_with_a_delivered_entry() {
-    let (db, kafka, page) = (Db::empty(Postgres::shared(), "").await, Kafka::shared(), page("docs/getting-started.md"));
+    let (db, kafka, page) = (
+        Db::empty(Postgres::shared(), "").await,
+        Kafka::shared(),
+        page("docs/getting-started.md"),
+    );
     let topic = unique("orders");
     kafka.create_topic(&topic, 1, &[]).await;
-    let steps: Vec<_> = blocks(&page).filter(|(language, _)| *language == "sql").map(|(_, sql)| sql).collect();
-    let [create, enqueue, look] = steps[..] else { panic!("{steps:?}") };
+    let steps: Vec<_> = blocks(&page)
+        .filter(|(language, _)| *language == "sql")
+        .map(|(_, sql)| sql)
+        .collect();
+    let [create, enqueue, look] = steps[..] else {
+        panic!("{steps:?}")
+    };
     db.sql(&format!(
         "CREATE ROLE shop; CREATE TABLE orders (id int, status text); GRANT ALL ON orders TO shop; {create}"
     ))
     .await;
-    db.sql(&format!("SET ROLE shop; {} RESET ROLE", enqueue.replace("'orders'", &format!("'{topic}'")))).await;
+    db.sql(&format!(
+        "SET ROLE shop; {} RESET ROLE",
+        enqueue.replace("'orders'", &format!("'{topic}'"))
+    ))
+    .await;
     let settings = format!("destinations.default.kafka.brokers = '{}'", kafka.brokers);
     let _relay = Relay::start(&db.url.replace("postgres@", "relay@"), &settings).await;
     db.until(look, "done|1|").await;
@@ -60,20 +89,33 @@ async fn getting_started_ends_with_a_delivered_entry() {
 async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() {
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
     let assert_in = |pages: &[&str], names: Vec<&str>| {
-        let text: String = pages.iter().map(|name| page(&format!("docs/{name}.md"))).collect();
-        let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').collect();
+        let text: String = pages
+            .iter()
+            .map(|name| page(&format!("docs/{name}.md")))
+            .collect();
+        let words: Vec<_> = text
+            .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
+            .collect();
         let missing: Vec<_> = names.iter().filter(|name| !words.contains(name)).collect();
-        assert!(names.len() > 10 && missing.is_empty(), "not in {pages:?}: {missing:?}");
+        assert!(
+            names.len() > 10 && missing.is_empty(),
+            "not in {pages:?}: {missing:?}"
+        );
     };
     let public = r"SELECT unnest(proname || proargnames::name[]) FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND proname NOT LIKE '\_%'
                    UNION SELECT unnest(ARRAY[table_name, column_name]) FROM information_schema.columns WHERE table_schema = 'outbox' AND table_name NOT LIKE '\_%'";
-    assert_in(&["sql-reference", "moving-in"], db.sql(public).await.split(' ').collect());
+    assert_in(
+        &["sql-reference", "moving-in"],
+        db.sql(public).await.split(' ').collect(),
+    );
     let bare = "SELECT proname FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND obj_description(oid) IS NULL
                 UNION SELECT relname FROM pg_class WHERE relnamespace = 'outbox'::regnamespace AND relkind IN ('r', 'v') AND obj_description(oid) IS NULL";
     db.expect(bare, "").await;
 
     let completions = cli("", "completions bash").await.out;
-    let options = completions.lines().filter_map(|line| line.trim().strip_prefix("opts=\""));
+    let options = completions
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("opts=\""));
     let flags = options
         .flat_map(|line| line.split([' ', '"']))
         .filter(|word| word.starts_with("--") && !["--help", "--version"].contains(word));
@@ -91,18 +133,33 @@ async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() 
         "destinations.d.http.oauth2.",
     ] {
         std::fs::write(&file, format!("{section}unknown = 1")).unwrap();
-        keys += cli("", &format!("run --config {file:?}")).await.errors.split_once("expected").unwrap().1;
+        keys += cli("", &format!("run --config {file:?}"))
+            .await
+            .errors
+            .split_once("expected")
+            .unwrap()
+            .1;
     }
-    assert_in(&["relay-reference", "admin"], keys.split('`').skip(1).step_by(2).collect());
+    assert_in(
+        &["relay-reference", "admin"],
+        keys.split('`').skip(1).step_by(2).collect(),
+    );
 
     let relay = Relay::http(&db, &endpoint.url, "").await;
     relay.until_page_has("/metrics", "outbox_pending{").await;
     let metrics = relay.get("/metrics").await.1;
-    let series = metrics.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split(['{', ' ']).next());
+    let series = metrics
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(|line| line.split(['{', ' ']).next());
     assert_in(
         &["operations"],
         series
-            .map(|name| name.trim_end_matches("_bucket").trim_end_matches("_sum").trim_end_matches("_count"))
+            .map(|name| {
+                name.trim_end_matches("_bucket")
+                    .trim_end_matches("_sum")
+                    .trim_end_matches("_count")
+            })
             .collect(),
     );
 }
@@ -111,11 +168,18 @@ async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() 
 fn the_clients_page_quotes_the_clients() {
     let sources = output(
         std::process::Command::new("sh")
-            .args(["-c", "cat python/*.py node/* go/*.go rust/* java/src/main/java/*/*"])
+            .args([
+                "-c",
+                "cat python/*.py node/* go/*.go rust/* java/src/main/java/*/*",
+            ])
             .current_dir(repository().join("tests/clients")),
     );
     let clients = page("docs/clients.md");
-    let lines: Vec<_> = blocks(&clients).flat_map(|(_, block)| block.lines()).collect();
+    let lines: Vec<_> = blocks(&clients)
+        .flat_map(|(_, block)| block.lines())
+        .collect();
     assert!(lines.len() > 10);
-    lines.iter().for_each(|line| assert!(sources.contains(line.trim()), "no client has: {line}"));
+    lines
+        .iter()
+        .for_each(|line| assert!(sources.contains(line.trim()), "no client has: {line}"));
 }

@@ -77,20 +77,28 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// Checks `(key, n)` pairs in their order of arrival: 1 to `count` all came, and each key's first arrivals ascend.
 #[track_caller]
-fn assert_complete_and_ordered<'a>(arrivals: impl IntoIterator<Item = (&'a str, &'a str)>, count: usize) {
+fn assert_complete_and_ordered<'a>(
+    arrivals: impl IntoIterator<Item = (&'a str, &'a str)>,
+    count: usize,
+) {
     let (mut seen, mut last) = (BTreeSet::new(), BTreeMap::new());
     for (key, n) in arrivals {
         let n: usize = n.parse().unwrap();
         if seen.insert(n) {
             let previous = last.insert(key, n).unwrap_or(0);
-            assert!(previous < n, "{n} first arrived after {previous} on key {key}");
+            assert!(
+                previous < n,
+                "{n} first arrived after {previous} on key {key}"
+            );
         }
     }
     assert_eq!((seen.len(), seen.last()), (count, Some(&count)));
 }
 
 fn of_records(records: &[outbox_tests::harness::Record]) -> impl Iterator<Item = (&str, &str)> {
-    records.iter().map(|record| (record.key.as_deref().unwrap(), record.text()))
+    records
+        .iter()
+        .map(|record| (record.key.as_deref().unwrap(), record.text()))
 }
 
 fn of_calls(calls: &[outbox_tests::harness::Call]) -> impl Iterator<Item = (&str, &str)> {

@@ -34,7 +34,12 @@ pub enum Offer {
 }
 
 impl<'t> Batch<'t> {
-    pub fn new(request: &Request, lease_id: [u8; 16], messages: Messages<'t>, output: &'t mut dyn Output) -> Self {
+    pub fn new(
+        request: &Request,
+        lease_id: [u8; 16],
+        messages: Messages<'t>,
+        output: &'t mut dyn Output,
+    ) -> Self {
         Batch {
             lease_id: lease_id.into(),
             messages,
@@ -58,8 +63,16 @@ impl<'t> Batch<'t> {
 
     /// Adds the entry if it fits and `seize` then succeeds. The first entry always fits, and one
     /// that does not fit closes the batch.
-    pub fn offer(&mut self, id: i64, lane: i64, history: &History, seize: impl FnOnce() -> bool) -> Offer {
-        let Some(message) = self.messages.get(id) else { return Offer::Lost };
+    pub fn offer(
+        &mut self,
+        id: i64,
+        lane: i64,
+        history: &History,
+        seize: impl FnOnce() -> bool,
+    ) -> Offer {
+        let Some(message) = self.messages.get(id) else {
+            return Offer::Lost;
+        };
         let entry = Candidate {
             lane,
             size: message.size(),
@@ -78,8 +91,18 @@ impl<'t> Batch<'t> {
             return Offer::Missed;
         }
         let attempt = history.attempts.saturating_add(1);
-        self.output.push(&Taken { lease_id: self.lease_id, id, lane, attempt, message });
-        self.entries_left = if entry.alone { 0 } else { self.entries_left - 1 };
+        self.output.push(&Taken {
+            lease_id: self.lease_id,
+            id,
+            lane,
+            attempt,
+            message,
+        });
+        self.entries_left = if entry.alone {
+            0
+        } else {
+            self.entries_left - 1
+        };
         self.bytes_left = self.bytes_left.saturating_sub(entry.size);
         self.ids.push(id);
         self.lanes.push(lane);

@@ -50,15 +50,24 @@ pub struct Request<'a> {
 impl Request<'_> {
     fn check(&self) {
         if !(1..=MOST_ENTRIES).contains(&self.max_entries) {
-            invalid(format!("max_entries must be between 1 and {MOST_ENTRIES}, not {}", self.max_entries));
+            invalid(format!(
+                "max_entries must be between 1 and {MOST_ENTRIES}, not {}",
+                self.max_entries
+            ));
         }
         if let End::Newest { max_keys: ..1 } = self.end {
             invalid("max_keys must be at least 1".into());
         }
         if self.max_bytes < 1 {
-            invalid(format!("max_bytes must be at least 1, not {}", self.max_bytes));
+            invalid(format!(
+                "max_bytes must be at least 1, not {}",
+                self.max_bytes
+            ));
         }
-        if self.lease_micros.is_some_and(|micros| !(1..=LONGEST_LEASE).contains(&micros)) {
+        if self
+            .lease_micros
+            .is_some_and(|micros| !(1..=LONGEST_LEASE).contains(&micros))
+        {
             invalid("lease must be more than 0 and at most 1 hour".into());
         }
         if self.worker.is_some_and(|worker| worker.len() > 255) {
@@ -70,8 +79,10 @@ impl Request<'_> {
 /// When a scan that finds nothing gives up, keeping its progress. Without it, a backlog too long to
 /// pass within `statement_timeout` would be rolled back and started over for ever.
 pub fn scan_deadline() -> Time {
-    session::now()
-        .plus(session::statement_timeout_micros().map_or(LONGEST_SCAN, |timeout| LONGEST_SCAN.min(timeout / 3)))
+    session::now().plus(
+        session::statement_timeout_micros()
+            .map_or(LONGEST_SCAN, |timeout| LONGEST_SCAN.min(timeout / 3)),
+    )
 }
 
 pub struct Lease {
@@ -97,15 +108,24 @@ pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
     let survey = || {
         let snapshot = Snapshot::take();
         let mut mark = Bookmark::load(destination.id);
-        let leases = Leases::read(&lease_table, destination.id, &snapshot, &mut lanes.finder(&snapshot), &mut mark);
+        let leases = Leases::read(
+            &lease_table,
+            destination.id,
+            &snapshot,
+            &mut lanes.finder(&snapshot),
+            &mut mark,
+        );
         (snapshot, mark, leases)
     };
     let (mut snapshot, mut mark, mut leases) = survey();
     let took_over = !leases.expired.is_empty();
     if took_over {
         for lease_id in &leases.expired {
-            Spi::run_with_args("SELECT outbox._expire($1)", &[pgrx::Uuid::from_bytes(*lease_id).into()])
-                .expect("SPI failed");
+            Spi::run_with_args(
+                "SELECT outbox._expire($1)",
+                &[pgrx::Uuid::from_bytes(*lease_id).into()],
+            )
+            .expect("SPI failed");
         }
         (snapshot, mark, leases) = survey();
     }
@@ -134,6 +154,17 @@ pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
     }
     let micros = request.lease_micros.unwrap_or(destination.lease_micros);
     let expires_at = session::now().plus(micros);
-    leases::insert(&lease_table, destination.id, lease_id, request.worker, expires_at, &batch.ids, &batch.lanes);
-    Some(Lease { id: lease_id, micros })
+    leases::insert(
+        &lease_table,
+        destination.id,
+        lease_id,
+        request.worker,
+        expires_at,
+        &batch.ids,
+        &batch.lanes,
+    );
+    Some(Lease {
+        id: lease_id,
+        micros,
+    })
 }

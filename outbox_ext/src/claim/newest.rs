@@ -45,7 +45,11 @@ pub fn fill(queue: &Queue, max_keys: usize, mark: &mut Bookmark, batch: &mut Bat
         Head::Ready(row) => queue.could_send(&mut finder, row),
         Head::Parked(_) => true,
     };
-    let newest: Vec<Head> = heads.into_iter().filter(could_send).take(max_keys.min(batch.room())).collect();
+    let newest: Vec<Head> = heads
+        .into_iter()
+        .filter(could_send)
+        .take(max_keys.min(batch.room()))
+        .collect();
     if newest.is_empty() {
         return;
     }
@@ -57,7 +61,9 @@ pub fn fill(queue: &Queue, max_keys: usize, mark: &mut Bookmark, batch: &mut Bat
     });
     // The bookmark stays, since this scan does not note the rows that it skips.
     let mut scan = queue.scan(mark.ready.clone());
-    Picker::new(queue, batch).run(parked.collect(), &mut scan, |row| chosen.contains(&row.lane));
+    Picker::new(queue, batch).run(parked.collect(), &mut scan, |row| {
+        chosen.contains(&row.lane)
+    });
 }
 
 /// For each lane, the older of its first ready row and its untried parked entry.
@@ -71,10 +77,20 @@ fn heads(queue: &Queue, mark: &mut Bookmark) -> Vec<Head> {
         scanned = row.id;
     }
     // Beyond what was scanned, a parked entry could have an older one in `_ready`.
-    let scanned = if scan.is_unfinished() { scanned } else { i64::MAX };
+    let scanned = if scan.is_unfinished() {
+        scanned
+    } else {
+        i64::MAX
+    };
     let is_wanted = |lane: &Lane| queue.is_free(lane) && lane.first_id <= scanned;
-    for lane in queue.lanes.due_untried(queue.snapshot, &mut mark.due, MOST_KEYS, is_wanted) {
-        if heads.get(&lane.lane).is_none_or(|ready| lane.first_id < ready.id()) {
+    for lane in queue
+        .lanes
+        .due_untried(queue.snapshot, &mut mark.due, MOST_KEYS, is_wanted)
+    {
+        if heads
+            .get(&lane.lane)
+            .is_none_or(|ready| lane.first_id < ready.id())
+        {
             heads.insert(lane.lane, Head::Parked(lane));
         }
     }

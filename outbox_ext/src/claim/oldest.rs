@@ -9,12 +9,24 @@ use crate::ready::MOST_PASSED;
 pub fn fill(queue: &Queue, mark: &mut Bookmark, batch: &mut Batch) {
     // Lanes come in the order they fell due. Looking at more than fit lets the oldest entries win.
     let limit = batch.room().max(64);
-    let (mut due, _) = queue.lanes.due(queue.snapshot, &mut mark.due, limit, |lane| queue.is_free(lane));
+    let (mut due, _) = queue
+        .lanes
+        .due(queue.snapshot, &mut mark.due, limit, |lane| {
+            queue.is_free(lane)
+        });
     if due.len() == limit {
         due.retain(|lane| !lane.untried);
-        due.extend(queue.lanes.due_untried(queue.snapshot, &mut mark.due, limit, |lane| queue.is_free(lane)));
+        due.extend(
+            queue
+                .lanes
+                .due_untried(queue.snapshot, &mut mark.due, limit, |lane| {
+                    queue.is_free(lane)
+                }),
+        );
     }
-    if !due.is_empty() && (due.iter().any(|lane| lane.untried) || has_ready_head(queue, mark.ready.clone())) {
+    if !due.is_empty()
+        && (due.iter().any(|lane| lane.untried) || has_ready_head(queue, mark.ready.clone()))
+    {
         batch.quota.enforce(mark.retrys_turn);
     }
     let mut scan = queue.scan(std::mem::take(&mut mark.ready));
@@ -26,6 +38,8 @@ pub fn fill(queue: &Queue, mark: &mut Bookmark, batch: &mut Batch) {
 /// Whether some ready row is the first of a free key. Behind very many that are not, it assumes so.
 fn has_ready_head(queue: &Queue, from: ReadyMark) -> bool {
     let (mut scan, mut finder) = (queue.scan(from), queue.finder());
-    let found = std::iter::from_fn(|| scan.next()).take(2 * MOST_PASSED).any(|row| queue.could_send(&mut finder, &row));
+    let found = std::iter::from_fn(|| scan.next())
+        .take(2 * MOST_PASSED)
+        .any(|row| queue.could_send(&mut finder, &row));
     found || scan.is_unfinished()
 }

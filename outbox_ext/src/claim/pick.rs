@@ -61,10 +61,16 @@ impl<'a, 't> Picker<'a, 't> {
     }
 
     pub fn run(mut self, due: Vec<Lane>, scan: &mut ReadyScan, wanted: impl Fn(&Ready) -> bool) {
-        let mut heads: BinaryHeap<_> = due.iter().enumerate().map(|(n, lane)| Reverse((lane.first_id, n))).collect();
+        let mut heads: BinaryHeap<_> = due
+            .iter()
+            .enumerate()
+            .map(|(n, lane)| Reverse((lane.first_id, n)))
+            .collect();
         let next_wanted = |scan: &mut ReadyScan| std::iter::from_fn(|| scan.next()).find(&wanted);
         let mut next = next_wanted(scan);
-        while !self.batch.is_full() && (self.batch.ids.is_empty() || self.passed_in_all <= 2 * MOST_PASSED) {
+        while !self.batch.is_full()
+            && (self.batch.ids.is_empty() || self.passed_in_all <= 2 * MOST_PASSED)
+        {
             match (heads.peek(), next) {
                 // At the deadline, an older entry of a due lane may still lie ahead.
                 (_, None) if scan.is_unfinished() => break,
@@ -92,17 +98,33 @@ impl<'a, 't> Picker<'a, 't> {
     /// Takes the lane's oldest entry if it can, and returns the id of the next to try.
     fn take_parked(&mut self, row: Lane) -> Option<i64> {
         let lane = row.lane;
-        if matches!(self.courses.get(&lane), Some(Course::Leave | Course::Leased)) {
+        if matches!(
+            self.courses.get(&lane),
+            Some(Course::Leave | Course::Leased)
+        ) {
             return None;
         }
-        let Some(mut locked) = self.open.remove(&lane).or_else(|| self.lanes.lock_version(row, IfBusy::Skip)) else {
+        let Some(mut locked) = self
+            .open
+            .remove(&lane)
+            .or_else(|| self.lanes.lock_version(row, IfBusy::Skip))
+        else {
             self.courses.insert(lane, Course::Leave);
             return None;
         };
         // Under the lane's lock, nobody else can have removed what is missing.
-        let offer = locked.first().map_or(Offer::Lost, |id| self.offer_parked(id, lane));
+        let offer = locked
+            .first()
+            .map_or(Offer::Lost, |id| self.offer_parked(id, lane));
         let taken = offer == Offer::Taken;
-        self.courses.insert(lane, if taken { self.after_taking() } else { Course::Park });
+        self.courses.insert(
+            lane,
+            if taken {
+                self.after_taking()
+            } else {
+                Course::Park
+            },
+        );
         if offer == Offer::Lost {
             locked.hold_for_repair();
         }
@@ -118,27 +140,36 @@ impl<'a, 't> Picker<'a, 't> {
     }
 
     fn after_taking(&self) -> Course {
-        if self.batch.one_each { Course::Leased } else { Course::Take }
+        if self.batch.one_each {
+            Course::Leased
+        } else {
+            Course::Take
+        }
     }
 
     fn offer_parked(&mut self, id: i64, lane: i64) -> Offer {
         let history = self.histories.of(id);
-        if history.is_due(session::now()) { self.batch.offer(id, lane, &history, || true) } else { Offer::Declined }
+        if history.is_due(session::now()) {
+            self.batch.offer(id, lane, &history, || true)
+        } else {
+            Offer::Declined
+        }
     }
 
     fn take_ready(&mut self, row: Ready) {
         if self.course(row) == Course::Take {
-            let course =
-                match self.batch.offer(row.id, row.lane, &History::default(), || self.ready.try_delete(row.tid)) {
-                    Offer::Taken if self.batch.one_each => {
-                        self.courses.insert(row.lane, Course::Leased);
-                        return;
-                    }
-                    Offer::Taken => return,
-                    Offer::Missed => Course::Leave,
-                    // Parking a lost entry brings it before `take_parked`, which can be sure of the loss.
-                    Offer::Declined | Offer::Lost => Course::Park,
-                };
+            let course = match self.batch.offer(row.id, row.lane, &History::default(), || {
+                self.ready.try_delete(row.tid)
+            }) {
+                Offer::Taken if self.batch.one_each => {
+                    self.courses.insert(row.lane, Course::Leased);
+                    return;
+                }
+                Offer::Taken => return,
+                Offer::Missed => Course::Leave,
+                // Parking a lost entry brings it before `take_parked`, which can be sure of the loss.
+                Offer::Declined | Offer::Lost => Course::Park,
+            };
             self.courses.insert(row.lane, course);
         }
         self.passed.push(row);

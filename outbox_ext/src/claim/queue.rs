@@ -20,7 +20,13 @@ pub struct Queue<'a> {
 
 impl<'a> Queue<'a> {
     pub fn scan(&self, from: ReadyMark) -> ReadyScan<'a> {
-        ReadyScan::new(self.ready, self.snapshot, self.destination, from, self.deadline)
+        ReadyScan::new(
+            self.ready,
+            self.snapshot,
+            self.destination,
+            from,
+            self.deadline,
+        )
     }
 
     pub fn finder(&self) -> Finder<'a> {
@@ -33,6 +39,8 @@ impl<'a> Queue<'a> {
 
     /// Whether the row could be sent now, if no ready row of its key lies before it.
     pub fn could_send(&self, finder: &mut Finder, row: &Ready) -> bool {
-        !row.contended && !self.leased.contains(&row.lane) && finder.is_before_parked(row.lane, row.id)
+        !row.contended
+            && !self.leased.contains(&row.lane)
+            && finder.is_before_parked(row.lane, row.id)
     }
 }

@@ -16,7 +16,10 @@ const ALL: Route = Route {
     position: |row| row.get(DUE_AT).time().unwrap_or(Time::MAX).0,
     to_value: |micros| Time(micros).into(),
 };
-const UNTRIED: Route = Route { index: c"_lane_untried", ..ALL };
+const UNTRIED: Route = Route {
+    index: c"_lane_untried",
+    ..ALL
+};
 
 #[derive(Clone, Default)]
 pub struct DueMark {
@@ -28,8 +31,14 @@ pub struct DueMark {
 impl DueMark {
     fn drop_if_old(&mut self) {
         let now = session::now();
-        if !self.begun.is_some_and(|begun| (begun..begun.plus(RECHECK)).contains(&now)) {
-            *self = DueMark { begun: Some(now), ..DueMark::default() };
+        if !self
+            .begun
+            .is_some_and(|begun| (begun..begun.plus(RECHECK)).contains(&now))
+        {
+            *self = DueMark {
+                begun: Some(now),
+                ..DueMark::default()
+            };
         }
     }
 }
@@ -59,7 +68,8 @@ impl Lanes {
             return Vec::new();
         }
         mark.drop_if_old();
-        self.walk(&UNTRIED, &mut mark.untried, snapshot, limit, wanted).0
+        self.walk(&UNTRIED, &mut mark.untried, snapshot, limit, wanted)
+            .0
     }
 
     fn walk(
@@ -72,20 +82,26 @@ impl Lanes {
     ) -> (Vec<Lane>, Time) {
         let now = session::now();
         let (mut due, mut next_due) = (Vec::new(), Time::MAX);
-        trail.walk(&self.lanes, route, self.destination, now.plus(-MARGIN).0, |row| {
-            let (visibility, lane) = (row.visibility(snapshot), read(row));
-            match lane.due_at {
-                _ if visibility == Visibility::Dead => return Step::Dead,
-                _ if due.len() == limit => return Step::Stop,
-                Some(due_at) if due_at > now => {
-                    next_due = due_at;
-                    return Step::Stop;
+        trail.walk(
+            &self.lanes,
+            route,
+            self.destination,
+            now.plus(-MARGIN).0,
+            |row| {
+                let (visibility, lane) = (row.visibility(snapshot), read(row));
+                match lane.due_at {
+                    _ if visibility == Visibility::Dead => return Step::Dead,
+                    _ if due.len() == limit => return Step::Stop,
+                    Some(due_at) if due_at > now => {
+                        next_due = due_at;
+                        return Step::Stop;
+                    }
+                    _ if visibility == Visibility::Visible && wanted(&lane) => due.push(lane),
+                    _ => {}
                 }
-                _ if visibility == Visibility::Visible && wanted(&lane) => due.push(lane),
-                _ => {}
-            }
-            Step::Live
-        });
+                Step::Live
+            },
+        );
         (due, next_due)
     }
 }

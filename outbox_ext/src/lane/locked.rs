@@ -51,16 +51,26 @@ impl<'l> Locked<'l> {
 
     /// Reads every chunk that starts at or before `id`.
     fn read_through(&mut self, id: i64) {
-        let Some(from) = self.unread.take_if(|first| *first <= id) else { return };
+        let Some(from) = self.unread.take_if(|first| *first <= id) else {
+            return;
+        };
         let bounds = [Bound::Equal(0), Bound::Equal(1), Bound::AtLeast(2)];
-        let mut scan = self.lanes.parked.scan(c"_parked_pkey", SnapshotType::Current, &bounds);
-        scan.seek(&[self.lanes.destination.into(), self.row.lane.into(), from.into()]);
+        let mut scan = self
+            .lanes
+            .parked
+            .scan(c"_parked_pkey", SnapshotType::Current, &bounds);
+        scan.seek(&[
+            self.lanes.destination.into(),
+            self.row.lane.into(),
+            from.into(),
+        ]);
         while let Some(chunk) = scan.next() {
             if chunk.number(FIRST_ID) > id {
                 self.unread = Some(chunk.number(FIRST_ID));
                 return;
             }
-            self.ids.extend(chunk.get(IDS).bigints().into_iter().flatten().map(Reverse));
+            self.ids
+                .extend(chunk.get(IDS).bigints().into_iter().flatten().map(Reverse));
             self.chunks.push(chunk.tid());
         }
     }
@@ -84,7 +94,12 @@ impl<'l> Locked<'l> {
     /// Returns those of `ids` that were in the lane.
     pub fn remove(&mut self, ids: &FxHashSet<i64>) -> Vec<i64> {
         self.read_through(ids.iter().copied().max().unwrap_or(0));
-        let removed: Vec<i64> = self.ids.iter().map(|id| id.0).filter(|id| ids.contains(id)).collect();
+        let removed: Vec<i64> = self
+            .ids
+            .iter()
+            .map(|id| id.0)
+            .filter(|id| ids.contains(id))
+            .collect();
         self.ids.retain(|id| !ids.contains(&id.0));
         self.changed |= !removed.is_empty();
         removed
@@ -93,7 +108,9 @@ impl<'l> Locked<'l> {
     /// Stops the lane, whose oldest entry is lost, so that no claim passes over that or spins on it.
     pub fn hold_for_repair(&mut self) {
         let id = self.lowest().unwrap_or(self.row.first_id);
-        pgrx::warning!("entry {id} of the outbox is damaged, and its key waits; see outbox.check()");
+        pgrx::warning!(
+            "entry {id} of the outbox is damaged, and its key waits; see outbox.check()"
+        );
         (self.changed, self.damaged) = (true, true);
     }
 
@@ -105,17 +122,22 @@ impl<'l> Locked<'l> {
         let (lanes, row) = (self.lanes, self.row);
         let first_id = self.lowest().into_iter().chain(self.unread).min();
         let first_id = first_id.or(self.damaged.then_some(row.first_id));
-        self.chunks.iter().for_each(|chunk| lanes.parked.delete(*chunk));
+        self.chunks
+            .iter()
+            .for_each(|chunk| lanes.parked.delete(*chunk));
         let mut ids: Vec<i64> = self.ids.into_iter().map(|id| id.0).collect();
         ids.sort_unstable();
-        ids.chunks(CHUNK).for_each(|chunk| lanes.insert_chunk(row.lane, chunk));
+        ids.chunks(CHUNK)
+            .for_each(|chunk| lanes.insert_chunk(row.lane, chunk));
 
         if first_id != Some(row.first_id) || self.damaged {
             lanes.lanes.delete(row.tid);
             if let Some(first_id) = first_id {
                 let history = lanes.histories().of(first_id);
                 let due_at = history.due_at(session::now()).filter(|_| !self.damaged);
-                lanes.lanes.insert(&lanes.row(row.lane, first_id, due_at, !history.tried));
+                lanes
+                    .lanes
+                    .insert(&lanes.row(row.lane, first_id, due_at, !history.tried));
             }
         }
     }

@@ -78,11 +78,27 @@ impl Lanes {
     }
 
     fn open(destination: i32, open: fn(&std::ffi::CStr) -> Table) -> Self {
-        Lanes { destination, lanes: open(c"_lane"), parked: open(c"_parked"), state: Table::read(c"_state") }
+        Lanes {
+            destination,
+            lanes: open(c"_lane"),
+            parked: open(c"_parked"),
+            state: Table::read(c"_state"),
+        }
     }
 
-    fn row(&self, lane: i64, first_id: i64, due_at: Option<Time>, untried: bool) -> Vec<Value<'static>> {
-        let mut row = vec![lane.into(), first_id.into(), due_at.into(), self.destination.into()];
+    fn row(
+        &self,
+        lane: i64,
+        first_id: i64,
+        due_at: Option<Time>,
+        untried: bool,
+    ) -> Vec<Value<'static>> {
+        let mut row = vec![
+            lane.into(),
+            first_id.into(),
+            due_at.into(),
+            self.destination.into(),
+        ];
         row.extend(self.knows_untried().then(|| Value::from(untried)));
         row
     }
@@ -93,20 +109,36 @@ impl Lanes {
     }
 
     fn by_lane(&self, snapshot: SnapshotType) -> Scan<'_> {
-        self.lanes.scan(c"_lane_pkey", snapshot, &[Bound::Equal(0), Bound::Equal(1)])
+        self.lanes
+            .scan(c"_lane_pkey", snapshot, &[Bound::Equal(0), Bound::Equal(1)])
     }
 
     pub fn finder<'a>(&'a self, snapshot: &'a Snapshot) -> Finder<'a> {
-        let mut keyed = self.lanes.scan(c"_lane_pkey", SnapshotType::Any, &[Bound::Equal(0), Bound::AtLeast(1)]);
-        let any_keyed = keyed.seek(&[self.destination.into(), 0i64.into()]).next().is_some();
-        Finder { scan: self.by_lane(SnapshotType::Any), snapshot, destination: self.destination, any_keyed }
+        let mut keyed = self.lanes.scan(
+            c"_lane_pkey",
+            SnapshotType::Any,
+            &[Bound::Equal(0), Bound::AtLeast(1)],
+        );
+        let any_keyed = keyed
+            .seek(&[self.destination.into(), 0i64.into()])
+            .next()
+            .is_some();
+        Finder {
+            scan: self.by_lane(SnapshotType::Any),
+            snapshot,
+            destination: self.destination,
+            any_keyed,
+        }
     }
 
     /// Locks the lane's row, making one if need be. None if it is busy and not waited for.
     pub fn lock(&self, lane: i64, if_busy: IfBusy) -> Option<Locked<'_>> {
         loop {
             let mut scan = self.by_lane(SnapshotType::Dirty);
-            let found = scan.seek(&[self.destination.into(), lane.into()]).next().map(|row| (row.writer(), read(&row)));
+            let found = scan
+                .seek(&[self.destination.into(), lane.into()])
+                .next()
+                .map(|row| (row.writer(), read(&row)));
             drop(scan);
             let locked = match found {
                 Some((Some(writer), _)) if if_busy == IfBusy::Wait => {
@@ -115,9 +147,22 @@ impl Lanes {
                 }
                 Some((Some(_), _)) => None,
                 Some((None, row)) => self.lock_version(row, if_busy),
-                None => self.lanes.try_insert(&self.row(lane, 0, None, false)).map(|tid| {
-                    Locked::new(self, Lane { lane, first_id: 0, due_at: None, untried: false, tid, contended: false })
-                }),
+                None => self
+                    .lanes
+                    .try_insert(&self.row(lane, 0, None, false))
+                    .map(|tid| {
+                        Locked::new(
+                            self,
+                            Lane {
+                                lane,
+                                first_id: 0,
+                                due_at: None,
+                                untried: false,
+                                tid,
+                                contended: false,
+                            },
+                        )
+                    }),
             };
             if locked.is_some() || if_busy == IfBusy::Skip {
                 return locked;
@@ -127,7 +172,9 @@ impl Lanes {
 
     /// Locks the row if it has not changed since it was read.
     pub fn lock_version(&self, row: Lane, if_busy: IfBusy) -> Option<Locked<'_>> {
-        self.lanes.lock(row.tid, if_busy).then(|| Locked::new(self, row))
+        self.lanes
+            .lock(row.tid, if_busy)
+            .then(|| Locked::new(self, row))
     }
 
     /// Gives a new entry a lane of its own, due at `time`.
@@ -138,11 +185,19 @@ impl Lanes {
     }
 
     fn insert_chunk(&self, lane: i64, ids: &[i64]) {
-        self.parked.insert(&[lane.into(), ids[0].into(), self.destination.into(), ids.into()]);
+        self.parked.insert(&[
+            lane.into(),
+            ids[0].into(),
+            self.destination.into(),
+            ids.into(),
+        ]);
     }
 
     pub fn histories(&self) -> Histories<'_> {
-        Histories(self.state.scan(c"_state_pkey", SnapshotType::Current, &[Bound::Equal(0)]))
+        Histories(
+            self.state
+                .scan(c"_state_pkey", SnapshotType::Current, &[Bound::Equal(0)]),
+        )
     }
 }
 
@@ -189,7 +244,8 @@ impl Finder<'_> {
     pub fn is_contended(&mut self, lane: i64) -> bool {
         self.scan.seek(&[self.destination.into(), lane.into()]);
         while let Some(row) = self.scan.next() {
-            if row.is_contended() || matches!(row.visibility(self.snapshot), Visibility::Pending(_)) {
+            if row.is_contended() || matches!(row.visibility(self.snapshot), Visibility::Pending(_))
+            {
                 return true;
             }
         }
@@ -201,12 +257,15 @@ pub struct Histories<'t>(Scan<'t>);
 
 impl Histories<'_> {
     pub fn of(&mut self, id: i64) -> History {
-        self.0.seek(&[id.into()]).next().map_or_else(History::default, |row| History {
-            tried: true,
-            attempts: row.get(ATTEMPTS).int().unwrap_or(0),
-            expiries: row.get(EXPIRIES).int().unwrap_or(0),
-            next_attempt_at: row.get(NEXT_ATTEMPT_AT).time(),
-            holds: row.get(HOLDS).boolean() == Some(true),
-        })
+        self.0
+            .seek(&[id.into()])
+            .next()
+            .map_or_else(History::default, |row| History {
+                tried: true,
+                attempts: row.get(ATTEMPTS).int().unwrap_or(0),
+                expiries: row.get(EXPIRIES).int().unwrap_or(0),
+                next_attempt_at: row.get(NEXT_ATTEMPT_AT).time(),
+                holds: row.get(HOLDS).boolean() == Some(true),
+            })
     }
 }

@@ -14,7 +14,9 @@ use pgrx::pg_sys::{self, EState, ItemPointerData, Relation, ResultRelInfo, Tuple
 /// `table` must be open.
 pub(super) unsafe fn require_supported(table: Relation) {
     // SAFETY: the descriptor belongs to the open table, and is not kept.
-    let Some(triggers) = (unsafe { (*table).trigdesc.as_ref() }) else { return };
+    let Some(triggers) = (unsafe { (*table).trigdesc.as_ref() }) else {
+        return;
+    };
     if triggers.trig_insert_before_row
         || triggers.trig_delete_before_row
         || triggers.trig_insert_new_table
@@ -39,12 +41,18 @@ pub(super) unsafe fn require_supported(table: Relation) {
 pub(super) unsafe fn check_constraints(table: Relation, slot: *mut TupleTableSlot) {
     // SAFETY: the slot's arrays are as long as the table's descriptor, which the wrapper does not free.
     unsafe {
-        let Some(constraints) = (*(*table).rd_att).constr.as_ref() else { return };
+        let Some(constraints) = (*(*table).rd_att).constr.as_ref() else {
+            return;
+        };
         let columns = pgrx::PgTupleDesc::from_pg_unchecked((*table).rd_att);
         let nulls = std::slice::from_raw_parts((*slot).tts_isnull, columns.len());
-        let lacks_value = |(column, null): (usize, &bool)| *null && columns.get(column).is_some_and(|it| it.attnotnull);
+        let lacks_value = |(column, null): (usize, &bool)| {
+            *null && columns.get(column).is_some_and(|it| it.attnotnull)
+        };
         if constraints.num_check > 0 || nulls.iter().enumerate().any(lacks_value) {
-            as_statement(table, |executor, target| pg_sys::ExecConstraints(target, slot, executor));
+            as_statement(table, |executor, target| {
+                pg_sys::ExecConstraints(target, slot, executor)
+            });
         }
     }
 }
@@ -54,7 +62,11 @@ pub(super) unsafe fn check_constraints(table: Relation, slot: *mut TupleTableSlo
 pub(super) unsafe fn after_insert(table: Relation, slot: *mut TupleTableSlot) {
     // SAFETY: the caller vouches for both.
     unsafe {
-        if (*table).trigdesc.as_ref().is_some_and(|triggers| triggers.trig_insert_after_row) {
+        if (*table)
+            .trigdesc
+            .as_ref()
+            .is_some_and(|triggers| triggers.trig_insert_after_row)
+        {
             as_statement(table, |executor, target| {
                 pg_sys::ExecARInsertTriggers(executor, target, slot, null_mut(), null_mut())
             });
@@ -67,12 +79,23 @@ pub(super) unsafe fn after_insert(table: Relation, slot: *mut TupleTableSlot) {
 pub(super) unsafe fn after_delete(table: Relation, mut tid: ItemPointerData) {
     // SAFETY: the caller vouches for both.
     unsafe {
-        if (*table).trigdesc.as_ref().is_some_and(|triggers| triggers.trig_delete_after_row) {
+        if (*table)
+            .trigdesc
+            .as_ref()
+            .is_some_and(|triggers| triggers.trig_delete_after_row)
+        {
             as_statement(table, |executor, target| {
                 #[cfg(feature = "pg14")]
                 pg_sys::ExecARDeleteTriggers(executor, target, &mut tid, null_mut(), null_mut());
                 #[cfg(not(feature = "pg14"))]
-                pg_sys::ExecARDeleteTriggers(executor, target, &mut tid, null_mut(), null_mut(), false);
+                pg_sys::ExecARDeleteTriggers(
+                    executor,
+                    target,
+                    &mut tid,
+                    null_mut(),
+                    null_mut(),
+                    false,
+                );
             });
         }
     }

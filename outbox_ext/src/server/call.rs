@@ -20,12 +20,21 @@ impl Call {
         // expression gives their types (none if there is no expression, so that reading fails).
         unsafe {
             let arguments = (*self.0).args.as_slice((*self.0).nargs as usize);
-            if arguments.get(N..).is_none_or(|added| added.iter().any(|argument| !argument.isnull)) {
-                crate::error::mismatch(format!("a function got {} arguments in place of {N}", arguments.len()));
+            if arguments
+                .get(N..)
+                .is_none_or(|added| added.iter().any(|argument| !argument.isnull))
+            {
+                crate::error::mismatch(format!(
+                    "a function got {} arguments in place of {N}",
+                    arguments.len()
+                ));
             }
             std::array::from_fn(|n| {
                 let type_oid = pg_sys::get_fn_expr_argtype((*self.0).flinfo, n as i32);
-                Value::new((!arguments[n].isnull).then_some(arguments[n].value), type_oid)
+                Value::new(
+                    (!arguments[n].isnull).then_some(arguments[n].value),
+                    type_oid,
+                )
             })
         }
     }
@@ -43,8 +52,12 @@ impl Call {
         unsafe {
             let set = (*self.0).resultinfo.cast::<pg_sys::ReturnSetInfo>();
             let mode = pg_sys::SetFunctionReturnMode::SFRM_Materialize;
-            assert!(!set.is_null() && (*set).allowedModes & mode as i32 != 0, "a table cannot be returned here");
-            let random_access = (*set).allowedModes & pg_sys::SetFunctionReturnMode::SFRM_Materialize_Random as i32;
+            assert!(
+                !set.is_null() && (*set).allowedModes & mode as i32 != 0,
+                "a table cannot be returned here"
+            );
+            let random_access =
+                (*set).allowedModes & pg_sys::SetFunctionReturnMode::SFRM_Materialize_Random as i32;
             let outer = pg_sys::MemoryContextSwitchTo((*(*set).econtext).ecxt_per_query_memory);
             let columns = pg_sys::CreateTupleDescCopy((*set).expectedDesc);
             let store = pg_sys::tuplestore_begin_heap(random_access != 0, false, pg_sys::work_mem);
@@ -68,7 +81,12 @@ impl Rows {
         // SAFETY: `spread` refuses a descriptor that has not N columns, and the store copies the row.
         unsafe {
             spread(&row, self.columns, datums.as_mut_ptr(), nulls.as_mut_ptr());
-            pg_sys::tuplestore_putvalues(self.store, self.columns, datums.as_mut_ptr(), nulls.as_mut_ptr());
+            pg_sys::tuplestore_putvalues(
+                self.store,
+                self.columns,
+                datums.as_mut_ptr(),
+                nulls.as_mut_ptr(),
+            );
         }
     }
 }

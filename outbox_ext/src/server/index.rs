@@ -44,10 +44,23 @@ pub(super) unsafe fn add(
                 crate::error::mismatch("a table of the outbox has an exclusion constraint".into());
             }
             if (*(*index).rd_index).indisready {
-                pg_sys::FormIndexDatum(info, slot, executor, datums.as_mut_ptr(), nulls.as_mut_ptr());
-                let check = if (*info).ii_Unique { check } else { IndexUniqueCheck::UNIQUE_CHECK_NO };
+                pg_sys::FormIndexDatum(
+                    info,
+                    slot,
+                    executor,
+                    datums.as_mut_ptr(),
+                    nulls.as_mut_ptr(),
+                );
+                let check = if (*info).ii_Unique {
+                    check
+                } else {
+                    IndexUniqueCheck::UNIQUE_CHECK_NO
+                };
                 // GIN and BRIN hang per-statement state on the info, so each insertion gets a copy.
-                let mut info = pg_sys::IndexInfo { ii_Context: pg_sys::CurrentMemoryContext, ..*info };
+                let mut info = pg_sys::IndexInfo {
+                    ii_Context: pg_sys::CurrentMemoryContext,
+                    ..*info
+                };
                 let tid = &raw mut (*slot).tts_tid;
                 let accepted = pg_sys::index_insert(
                     index,

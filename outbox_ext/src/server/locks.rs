@@ -24,7 +24,12 @@ const CLAIMING: u16 = 1;
 pub fn keep_destination(destination: i32) {
     // SAFETY: a transaction-level lock. Whoever we waited for may have changed the destination.
     unsafe {
-        pg_sys::LockAcquire(&tag(destination, EXISTENCE), pg_sys::AccessShareLock as i32, false, false);
+        pg_sys::LockAcquire(
+            &tag(destination, EXISTENCE),
+            pg_sys::AccessShareLock as i32,
+            false,
+            false,
+        );
         pg_sys::AcceptInvalidationMessages();
     }
 }
@@ -32,8 +37,14 @@ pub fn keep_destination(destination: i32) {
 /// False if an open transaction has enqueued to the destination.
 pub fn try_seize_destination(destination: i32) -> bool {
     // SAFETY: a transaction-level lock, not waited for.
-    let result =
-        unsafe { pg_sys::LockAcquire(&tag(destination, EXISTENCE), pg_sys::AccessExclusiveLock as i32, false, true) };
+    let result = unsafe {
+        pg_sys::LockAcquire(
+            &tag(destination, EXISTENCE),
+            pg_sys::AccessExclusiveLock as i32,
+            false,
+            true,
+        )
+    };
     result != LockAcquireResult::LOCKACQUIRE_NOT_AVAIL
 }
 

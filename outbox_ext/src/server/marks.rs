@@ -30,7 +30,9 @@ impl Marks {
     pub fn of_database() -> &'static Marks {
         // SAFETY: set when the backend started.
         let database = unsafe { pg_sys::MyDatabaseId }.to_u32();
-        let marks = OWN.get().filter(|marks| marks.database.load(SeqCst) == database);
+        let marks = OWN
+            .get()
+            .filter(|marks| marks.database.load(SeqCst) == database);
         let marks = marks.unwrap_or_else(|| Self::find_place(database));
         OWN.set(Some(marks));
         marks
@@ -38,8 +40,10 @@ impl Marks {
 
     fn find_place(database: u32) -> &'static Marks {
         // SAFETY: zero is valid for the atomics, and shared memory outlives the backend.
-        let places =
-            unsafe { &*area(c"outbox marks 1", size_of::<[Marks; DATABASES]>(), |_| {}).cast::<[Marks; DATABASES]>() };
+        let places = unsafe {
+            &*area(c"outbox marks 1", size_of::<[Marks; DATABASES]>(), |_| {})
+                .cast::<[Marks; DATABASES]>()
+        };
         let is_ours = |marks: &&Marks| {
             let owner = marks.database.compare_exchange(0, database, SeqCst, SeqCst);
             owner.is_ok() || owner == Err(database)

@@ -71,11 +71,27 @@ impl Table {
             }
             let keys: Vec<_> = bounds.iter().map(|bound| scan_key(index, *bound)).collect();
             #[cfg(not(feature = "pg18"))]
-            let scan = pg_sys::index_beginscan(self.relation, index, &mut *snapshot, keys.len() as i32, 0);
+            let scan =
+                pg_sys::index_beginscan(self.relation, index, &mut *snapshot, keys.len() as i32, 0);
             #[cfg(feature = "pg18")]
-            let scan = pg_sys::index_beginscan(self.relation, index, &mut *snapshot, null_mut(), keys.len() as i32, 0);
+            let scan = pg_sys::index_beginscan(
+                self.relation,
+                index,
+                &mut *snapshot,
+                null_mut(),
+                keys.len() as i32,
+                0,
+            );
             let slot = pg_sys::table_slot_create(self.relation, null_mut());
-            Scan { table: self, index, scan, slot, keys, snapshot, started: false }
+            Scan {
+                table: self,
+                index,
+                scan,
+                slot,
+                keys,
+                snapshot,
+                started: false,
+            }
         }
     }
 }
@@ -92,9 +108,19 @@ unsafe fn scan_key(index: pg_sys::Relation, bound: Bound) -> pg_sys::ScanKeyData
     // SAFETY: `column_type` checks that the column exists, and our indexes have only key columns.
     unsafe {
         let type_oid = column_type((*index).rd_att, column);
-        let operator =
-            pg_sys::get_opfamily_member(*(*index).rd_opfamily.add(column), type_oid, type_oid, strategy as i16);
-        pg_sys::ScanKeyInit(&mut key, column as i16 + 1, strategy as u16, pg_sys::get_opcode(operator), 0.into());
+        let operator = pg_sys::get_opfamily_member(
+            *(*index).rd_opfamily.add(column),
+            type_oid,
+            type_oid,
+            strategy as i16,
+        );
+        pg_sys::ScanKeyInit(
+            &mut key,
+            column as i16 + 1,
+            strategy as u16,
+            pg_sys::get_opcode(operator),
+            0.into(),
+        );
     }
     key.sk_subtype = pg_sys::InvalidOid;
     key
@@ -108,9 +134,17 @@ impl Scan<'_> {
         unsafe {
             for (key, value) in self.keys.iter_mut().zip(values) {
                 let type_oid = column_type((*self.index).rd_att, key.sk_attno as usize - 1);
-                key.sk_argument = value.expect(type_oid).expect("a scan's bound is never NULL");
+                key.sk_argument = value
+                    .expect(type_oid)
+                    .expect("a scan's bound is never NULL");
             }
-            pg_sys::index_rescan(self.scan, self.keys.as_mut_ptr(), self.keys.len() as i32, null_mut(), 0);
+            pg_sys::index_rescan(
+                self.scan,
+                self.keys.as_mut_ptr(),
+                self.keys.len() as i32,
+                null_mut(),
+                0,
+            );
         }
         self.started = true;
         self
@@ -121,7 +155,11 @@ impl Scan<'_> {
         // SAFETY: `seek` has given the scan its keys, and the slot was made for this table.
         unsafe {
             self.started = self.started
-                && pg_sys::index_getnext_slot(self.scan, pg_sys::ScanDirection::ForwardScanDirection, self.slot);
+                && pg_sys::index_getnext_slot(
+                    self.scan,
+                    pg_sys::ScanDirection::ForwardScanDirection,
+                    self.slot,
+                );
         }
         self.current()
     }
@@ -135,7 +173,9 @@ impl Scan<'_> {
 
     /// The other transaction that is inserting or deleting the row last returned, if any.
     fn writer(&self) -> Option<TransactionId> {
-        [self.snapshot.xmin, self.snapshot.xmax].into_iter().find(|xid| *xid != TransactionId::INVALID)
+        [self.snapshot.xmin, self.snapshot.xmax]
+            .into_iter()
+            .find(|xid| *xid != TransactionId::INVALID)
     }
 }
 
@@ -168,7 +208,12 @@ impl Writer {
         // SAFETY: both sleep on a lock of the lock manager, which detects deadlocks.
         unsafe {
             match self.speculation {
-                0 => pg_sys::XactLockTableWait(self.xid, null_mut(), null_mut(), pg_sys::XLTW_Oper::XLTW_None),
+                0 => pg_sys::XactLockTableWait(
+                    self.xid,
+                    null_mut(),
+                    null_mut(),
+                    pg_sys::XLTW_Oper::XLTW_None,
+                ),
                 token => pg_sys::SpeculativeInsertionWait(self.xid, token),
             }
         }
@@ -184,14 +229,19 @@ impl<'s> Row<'s> {
             if (*slot).tts_nvalid as usize <= column {
                 pg_sys::slot_getsomeattrs_int(slot, (*(*slot).tts_tupleDescriptor).natts);
             }
-            let datum = (!*(*slot).tts_isnull.add(column)).then_some(*(*slot).tts_values.add(column));
+            let datum =
+                (!*(*slot).tts_isnull.add(column)).then_some(*(*slot).tts_values.add(column));
             Value::new(datum, type_oid)
         }
     }
 
     /// A column that the table lacks until `ALTER EXTENSION` has run.
     pub fn get_added(&self, column: usize) -> Value<'s> {
-        if column < self.scan.table.columns() { self.get(column) } else { NULL }
+        if column < self.scan.table.columns() {
+            self.get(column)
+        } else {
+            NULL
+        }
     }
 
     /// A `bigint NOT NULL` column.
@@ -206,12 +256,20 @@ impl<'s> Row<'s> {
 
     /// Under [`SnapshotType::Dirty`], who is still inserting or deleting this row.
     pub fn writer(&self) -> Option<Writer> {
-        self.scan.writer().map(|xid| Writer { xid, speculation: self.scan.snapshot.speculativeToken })
+        self.scan.writer().map(|xid| Writer {
+            xid,
+            speculation: self.scan.snapshot.speculativeToken,
+        })
     }
 
     fn tuple(&self) -> pg_sys::HeapTupleHeader {
         // SAFETY: the table is a heap, so the slot holds a heap tuple.
-        unsafe { (*(*self.scan.slot.cast::<pg_sys::BufferHeapTupleTableSlot>()).base.tuple).t_data }
+        unsafe {
+            (*(*self.scan.slot.cast::<pg_sys::BufferHeapTupleTableSlot>())
+                .base
+                .tuple)
+                .t_data
+        }
     }
 
     /// The header's flags, inserting transaction and deleting or locking transaction.
@@ -220,13 +278,23 @@ impl<'s> Row<'s> {
         unsafe {
             let header = self.tuple();
             let fields = (*header).t_choice.t_heap;
-            (u32::from((*header).t_infomask), fields.t_xmin, fields.t_xmax)
+            (
+                u32::from((*header).t_infomask),
+                fields.t_xmin,
+                fields.t_xmax,
+            )
         }
     }
 
     pub fn visibility(&self, snapshot: &Snapshot) -> Visibility {
         // SAFETY: the slot holds a row of this table, and the snapshot is registered.
-        if unsafe { pg_sys::table_tuple_satisfies_snapshot(self.scan.table.relation, self.scan.slot, snapshot.0) } {
+        if unsafe {
+            pg_sys::table_tuple_satisfies_snapshot(
+                self.scan.table.relation,
+                self.scan.slot,
+                snapshot.0,
+            )
+        } {
             return Visibility::Visible;
         }
         let (flags, inserter, _) = self.header();
@@ -234,7 +302,10 @@ impl<'s> Row<'s> {
         let decided = flags & pg_sys::HEAP_XMIN_INVALID != 0 || inserter == TransactionId::INVALID;
         // SAFETY: the id is a recent one, since the snapshot takes it to be running.
         unsafe {
-            if decided || !snapshot.is_running(inserter) || pg_sys::TransactionIdIsCurrentTransactionId(inserter) {
+            if decided
+                || !snapshot.is_running(inserter)
+                || pg_sys::TransactionIdIsCurrentTransactionId(inserter)
+            {
                 return Visibility::Dead;
             }
             Visibility::Pending(pg_sys::SubTransGetTopmostTransaction(inserter))
@@ -255,7 +326,11 @@ impl<'s> Row<'s> {
         // only look the id up among the running transactions.
         unsafe {
             if flags & pg_sys::HEAP_XMAX_IS_MULTI != 0 {
-                locker = if only_locked { TransactionId::INVALID } else { pg_sys::HeapTupleGetUpdateXid(self.tuple()) };
+                locker = if only_locked {
+                    TransactionId::INVALID
+                } else {
+                    pg_sys::HeapTupleGetUpdateXid(self.tuple())
+                };
             }
             locker != TransactionId::INVALID
                 && pg_sys::TransactionIdIsInProgress(locker)

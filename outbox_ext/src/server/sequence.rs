@@ -33,11 +33,15 @@ pub fn last_value(sequence: &CStr) -> i64 {
     // SAFETY: a sequence is one page with one row, read here under the lock that `nextval` takes.
     let position = unsafe {
         let sequence = pg_sys::relation_open(relation(sequence), lock);
-        assert_eq!((*(*sequence).rd_rel).relkind as u8, pg_sys::RELKIND_SEQUENCE);
+        assert_eq!(
+            (*(*sequence).rd_rel).relkind as u8,
+            pg_sys::RELKIND_SEQUENCE
+        );
         let buffer = pg_sys::ReadBuffer(sequence, 0);
         pg_sys::LockBuffer(buffer, pg_sys::BUFFER_LOCK_SHARE as i32);
         let page = pg_sys::BufferGetPage(buffer);
-        let row = pg_sys::PageGetItem(page, pg_sys::PageGetItemId(page, 1)).cast::<pg_sys::HeapTupleHeaderData>();
+        let row = pg_sys::PageGetItem(page, pg_sys::PageGetItemId(page, 1))
+            .cast::<pg_sys::HeapTupleHeaderData>();
         let position = row.byte_add((*row).t_hoff.into()).cast::<Position>().read();
         pg_sys::UnlockReleaseBuffer(buffer);
         pg_sys::relation_close(sequence, lock);
@@ -58,7 +62,8 @@ pub fn ascends(sequence: &CStr) -> bool {
         if row.is_null() {
             return false;
         }
-        let column = |column| pg_sys::SysCacheGetAttr(catalog, row, column, &mut false).value() as i64;
+        let column =
+            |column| pg_sys::SysCacheGetAttr(catalog, row, column, &mut false).value() as i64;
         let ascends = column(INCREMENT) > 0 && column(CACHE) == 1;
         pg_sys::ReleaseSysCache(row);
         ascends

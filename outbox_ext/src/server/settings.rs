@@ -14,10 +14,24 @@ unsafe extern "C-unwind" {
 /// As `SET LOCAL`.
 pub fn set_local(name: &CStr, value: &str) {
     let value = CString::new(value).expect("a setting holds no NUL");
-    let (context, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
+    let (context, source) = (
+        pg_sys::GucContext::PGC_USERSET,
+        pg_sys::GucSource::PGC_S_SESSION,
+    );
     let action = pg_sys::GucAction::GUC_ACTION_LOCAL;
     // SAFETY: both strings end in NUL, and the server copies them.
-    unsafe { pg_sys::set_config_option(name.as_ptr(), value.as_ptr(), context, source, action, true, 0, false) };
+    unsafe {
+        pg_sys::set_config_option(
+            name.as_ptr(),
+            value.as_ptr(),
+            context,
+            source,
+            action,
+            true,
+            0,
+            false,
+        )
+    };
 }
 
 /// Cancels the running statement after this long, unless `statement_timeout` is shorter.
@@ -28,6 +42,8 @@ pub fn limit_statement(micros: i64) {
         let millis = (micros / 1000).min(i32::MAX.into()) as i32;
         set_local(c"statement_timeout", &millis.to_string());
         // SAFETY: every backend has registered this timeout, and stops it when a statement ends.
-        unsafe { pg_sys::ffi::pg_guard_ffi_boundary(|| enable_timeout_after(STATEMENT_TIMEOUT, millis)) }
+        unsafe {
+            pg_sys::ffi::pg_guard_ffi_boundary(|| enable_timeout_after(STATEMENT_TIMEOUT, millis))
+        }
     }
 }

@@ -73,7 +73,9 @@ fn attach() -> Shared {
     let shared = unsafe {
         let backends = pg_sys::MaxBackends as usize + 1;
         let size = size_of::<Header>() + backends * size_of::<AtomicI64>();
-        let set_up = |area: *mut u8| pg_sys::ConditionVariableInit(&raw mut (*area.cast::<Header>()).sleepers);
+        let set_up = |area: *mut u8| {
+            pg_sys::ConditionVariableInit(&raw mut (*area.cast::<Header>()).sleepers)
+        };
         // Backends with the 0.1.0 library use this area too.
         let header = area(c"outbox 1", size, set_up).cast::<Header>();
         Shared {
@@ -101,7 +103,8 @@ fn bell(destination: i32) -> u64 {
 
 pub fn note_poll(destination: i32) {
     let (number, second) = (number(destination), (session::now().0 / 1_000_000) as u32);
-    shared().polls[number as usize % POLLS].store(u64::from(number) << 32 | u64::from(second), SeqCst);
+    shared().polls[number as usize % POLLS]
+        .store(u64::from(number) << 32 | u64::from(second), SeqCst);
 }
 
 pub fn last_poll(destination: i32) -> Option<Time> {
@@ -111,7 +114,12 @@ pub fn last_poll(destination: i32) -> Option<Time> {
 }
 
 fn each_ring(shared: Shared, bells: u64) -> impl Iterator<Item = &'static AtomicU64> {
-    shared.rings.iter().enumerate().filter(move |(bit, _)| bells & (1 << bit) != 0).map(|(_, ring)| ring)
+    shared
+        .rings
+        .iter()
+        .enumerate()
+        .filter(move |(bit, _)| bells & (1 << bit) != 0)
+        .map(|(_, ring)| ring)
 }
 
 /// Wakes the destination's workers when this transaction ends.
@@ -122,7 +130,9 @@ pub fn wake_at_end(destination: i32) {
 
 /// Called once other backends can see the outcome. Must not panic: that would restart the server.
 pub(super) fn transaction_ended() {
-    let (Some(shared), bells) = (SHARED.get(), RING_AT_END.take()) else { return };
+    let (Some(shared), bells) = (SHARED.get(), RING_AT_END.take()) else {
+        return;
+    };
     if let Some(slot) = own_slot(shared) {
         slot.store(0, SeqCst);
     }
@@ -143,7 +153,10 @@ pub struct Listener {
 impl Listener {
     pub fn new(destinations: impl Iterator<Item = i32>) -> Self {
         let bells = destinations.fold(0, |bells, destination| bells | bell(destination));
-        let listener = Listener { bells, rings: Self::rings(bells) };
+        let listener = Listener {
+            bells,
+            rings: Self::rings(bells),
+        };
         shared().listening.fetch_or(bells, SeqCst);
         listener
     }
@@ -161,7 +174,11 @@ impl Listener {
             while Self::rings(self.bells) == self.rings {
                 let micros = until.0.saturating_sub(session::now().0);
                 if micros <= 0
-                    || pg_sys::ConditionVariableTimedSleep(sleepers, micros / 1000 + 1, pg_sys::PG_WAIT_EXTENSION)
+                    || pg_sys::ConditionVariableTimedSleep(
+                        sleepers,
+                        micros / 1000 + 1,
+                        pg_sys::PG_WAIT_EXTENSION,
+                    )
                 {
                     break;
                 }
@@ -198,7 +215,13 @@ impl IdInFlight {
 
     /// No backend is holding an id below this one. Other databases can only make it lower.
     pub fn lowest() -> i64 {
-        shared().in_flight.iter().map(|slot| slot.load(SeqCst)).filter(|id| *id != 0).min().unwrap_or(i64::MAX)
+        shared()
+            .in_flight
+            .iter()
+            .map(|slot| slot.load(SeqCst))
+            .filter(|id| *id != 0)
+            .min()
+            .unwrap_or(i64::MAX)
     }
 }
 

@@ -49,10 +49,20 @@ impl Table {
         unsafe {
             let relation = pg_sys::table_open(relation(name), lock as i32);
             if (*relation).rd_tableam != pg_sys::GetHeapamTableAmRoutine() {
-                crate::error::mismatch(format!("outbox.{} is not a heap table", name.to_string_lossy()));
+                crate::error::mismatch(format!(
+                    "outbox.{} is not a heap table",
+                    name.to_string_lossy()
+                ));
             }
-            let slot = pg_sys::MakeSingleTupleTableSlot((*relation).rd_att, &raw const pg_sys::TTSOpsVirtual);
-            Table { relation, slot, release: release as i32 }
+            let slot = pg_sys::MakeSingleTupleTableSlot(
+                (*relation).rd_att,
+                &raw const pg_sys::TTSOpsVirtual,
+            );
+            Table {
+                relation,
+                slot,
+                release: release as i32,
+            }
         }
     }
 
@@ -72,8 +82,12 @@ impl Table {
                 return NULL;
             }
             let constant =
-                *pg_sys::evaluate_expr(expression.cast(), type_oid, -1, pg_sys::InvalidOid).cast::<pg_sys::Const>();
-            Value::new((!constant.constisnull).then_some(constant.constvalue), type_oid)
+                *pg_sys::evaluate_expr(expression.cast(), type_oid, -1, pg_sys::InvalidOid)
+                    .cast::<pg_sys::Const>();
+            Value::new(
+                (!constant.constisnull).then_some(constant.constvalue),
+                type_oid,
+            )
         }
     }
 
@@ -87,7 +101,12 @@ impl Table {
             if row.len() < columns {
                 row.to_mut().resize(columns, NULL);
             }
-            spread(&row, (*self.relation).rd_att, (*self.slot).tts_values, (*self.slot).tts_isnull);
+            spread(
+                &row,
+                (*self.relation).rd_att,
+                (*self.slot).tts_values,
+                (*self.slot).tts_isnull,
+            );
             pg_sys::ExecStoreVirtualTuple(self.slot);
             additions::check_constraints(self.relation, self.slot);
         }
@@ -98,7 +117,11 @@ impl Table {
         // SAFETY: the slot holds a row of this open table.
         unsafe {
             pg_sys::simple_table_tuple_insert(self.relation, self.slot);
-            index::add(self.relation, self.slot, pg_sys::IndexUniqueCheck::UNIQUE_CHECK_YES);
+            index::add(
+                self.relation,
+                self.slot,
+                pg_sys::IndexUniqueCheck::UNIQUE_CHECK_YES,
+            );
             additions::after_insert(self.relation, self.slot);
             Tid((*self.slot).tts_tid)
         }
@@ -113,8 +136,19 @@ impl Table {
             let xid = pg_sys::GetCurrentTransactionId();
             let token = pg_sys::SpeculativeInsertionLockAcquire(xid);
             let command = pg_sys::GetCurrentCommandId(true);
-            pg_sys::table_tuple_insert_speculative(self.relation, self.slot, command, 0, null_mut(), token);
-            let unique = index::add(self.relation, self.slot, pg_sys::IndexUniqueCheck::UNIQUE_CHECK_PARTIAL);
+            pg_sys::table_tuple_insert_speculative(
+                self.relation,
+                self.slot,
+                command,
+                0,
+                null_mut(),
+                token,
+            );
+            let unique = index::add(
+                self.relation,
+                self.slot,
+                pg_sys::IndexUniqueCheck::UNIQUE_CHECK_PARTIAL,
+            );
             pg_sys::table_tuple_complete_speculative(self.relation, self.slot, token, unique);
             pg_sys::SpeculativeInsertionLockRelease(xid);
             if unique {
@@ -129,8 +163,20 @@ impl Table {
         let mut failure = pg_sys::TM_FailureData::default();
         // SAFETY: a `Tid` comes from a row that this call has seen alive, so vacuum has kept it.
         let result = unsafe {
-            let (command, any) = (pg_sys::GetCurrentCommandId(true), &raw mut pg_sys::SnapshotAnyData);
-            pg_sys::table_tuple_delete(self.relation, &mut tid.0, command, any, null_mut(), false, &mut failure, false)
+            let (command, any) = (
+                pg_sys::GetCurrentCommandId(true),
+                &raw mut pg_sys::SnapshotAnyData,
+            );
+            pg_sys::table_tuple_delete(
+                self.relation,
+                &mut tid.0,
+                command,
+                any,
+                null_mut(),
+                false,
+                &mut failure,
+                false,
+            )
         };
         if result == TM_Result::TM_Ok {
             // SAFETY: the row was just deleted.
@@ -144,7 +190,11 @@ impl Table {
         next_command();
         // SAFETY: as in `try_delete`. It raises an error if the row was changed after all.
         unsafe {
-            pg_sys::simple_table_tuple_delete(self.relation, &mut tid.0, &raw mut pg_sys::SnapshotAnyData);
+            pg_sys::simple_table_tuple_delete(
+                self.relation,
+                &mut tid.0,
+                &raw mut pg_sys::SnapshotAnyData,
+            );
             additions::after_delete(self.relation, tid.0);
         }
     }
@@ -160,10 +210,22 @@ impl Table {
         // SAFETY: as in `try_delete`. The slot only receives the locked row, and is dropped at once.
         unsafe {
             let slot = pg_sys::table_slot_create(self.relation, null_mut());
-            let (command, any) = (pg_sys::GetCurrentCommandId(true), &raw mut pg_sys::SnapshotAnyData);
+            let (command, any) = (
+                pg_sys::GetCurrentCommandId(true),
+                &raw mut pg_sys::SnapshotAnyData,
+            );
             let mode = pg_sys::LockTupleMode::LockTupleExclusive;
-            let result =
-                pg_sys::table_tuple_lock(self.relation, &mut tid.0, any, slot, command, mode, policy, 0, &mut failure);
+            let result = pg_sys::table_tuple_lock(
+                self.relation,
+                &mut tid.0,
+                any,
+                slot,
+                command,
+                mode,
+                policy,
+                0,
+                &mut failure,
+            );
             pg_sys::ExecDropSingleTupleTableSlot(slot);
             result == TM_Result::TM_Ok
         }

@@ -31,7 +31,11 @@ impl<'a> Value<'a> {
     /// # Safety
     /// `datum` must be a value of the type `type_oid` that lives for `'a`.
     pub(super) unsafe fn new(datum: Option<Datum>, type_oid: Oid) -> Self {
-        Value { datum, type_oid, origin: std::marker::PhantomData }
+        Value {
+            datum,
+            type_oid,
+            origin: std::marker::PhantomData,
+        }
     }
 
     pub fn is_null(self) -> bool {
@@ -41,7 +45,10 @@ impl<'a> Value<'a> {
     /// The datum, after checking that it has the type that the caller is about to read it as.
     pub(super) fn expect(self, type_oid: Oid) -> Option<Datum> {
         if self.datum.is_some() && self.type_oid != type_oid {
-            crate::error::mismatch(format!("found type {:?} where {type_oid:?} was expected", self.type_oid));
+            crate::error::mismatch(format!(
+                "found type {:?} where {type_oid:?} was expected",
+                self.type_oid
+            ));
         }
         self.datum
     }
@@ -70,16 +77,28 @@ impl<'a> Value<'a> {
 
     /// A text's bytes, which the server has checked already.
     pub fn text_bytes(self) -> Option<&'a [u8]> {
-        Value { datum: self.expect(pg_sys::TEXTOID), type_oid: pg_sys::BYTEAOID, ..self }.bytes()
+        Value {
+            datum: self.expect(pg_sys::TEXTOID),
+            type_oid: pg_sys::BYTEAOID,
+            ..self
+        }
+        .bytes()
     }
 
     pub fn uuids(self) -> Option<Vec<Option<[u8; 16]>>> {
         let uuids = self.read::<Vec<Option<pgrx::Uuid>>>()?;
-        Some(uuids.into_iter().map(|uuid| uuid.map(|uuid| *uuid.as_bytes())).collect())
+        Some(
+            uuids
+                .into_iter()
+                .map(|uuid| uuid.map(|uuid| *uuid.as_bytes()))
+                .collect(),
+        )
     }
 
     pub fn bytes(self) -> Option<&'a [u8]> {
-        let value = self.expect(pg_sys::BYTEAOID)?.cast_mut_ptr::<pg_sys::varlena>();
+        let value = self
+            .expect(pg_sys::BYTEAOID)?
+            .cast_mut_ptr::<pg_sys::varlena>();
         // SAFETY: a live bytea, which is read in place only if it is neither external nor compressed.
         unsafe {
             if pgrx::varlena::varatt_is_1b_e(value) || pgrx::varlena::varatt_is_4b_c(value) {
@@ -102,7 +121,8 @@ impl<'a> Value<'a> {
     }
 
     pub fn time(self) -> Option<Time> {
-        self.expect(pg_sys::TIMESTAMPTZOID).map(|datum| Time(datum.value() as i64))
+        self.expect(pg_sys::TIMESTAMPTZOID)
+            .map(|datum| Time(datum.value() as i64))
     }
 
     /// An interval in microseconds, with 24-hour days so that no time zone changes its length.
@@ -111,21 +131,34 @@ impl<'a> Value<'a> {
         // SAFETY: an interval datum points to an `Interval`.
         let span = unsafe { datum.cast_mut_ptr::<pg_sys::Interval>().read_unaligned() };
         let days = i64::from(span.month) * 30 + i64::from(span.day);
-        Some(days.saturating_mul(86_400_000_000).saturating_add(span.time))
+        Some(
+            days.saturating_mul(86_400_000_000)
+                .saturating_add(span.time),
+        )
     }
 
     /// The uncompressed size of a `jsonb` or `bytea`, without fetching it.
     pub fn size(self) -> usize {
-        let type_oid = if self.type_oid == pg_sys::JSONBOID { pg_sys::JSONBOID } else { pg_sys::BYTEAOID };
+        let type_oid = if self.type_oid == pg_sys::JSONBOID {
+            pg_sys::JSONBOID
+        } else {
+            pg_sys::BYTEAOID
+        };
         // SAFETY: both types are varlenas.
-        self.expect(type_oid).map_or(0, |datum| unsafe { pg_sys::toast_raw_datum_size(datum) } - pg_sys::VARHDRSZ)
+        self.expect(type_oid).map_or(
+            0,
+            |datum| unsafe { pg_sys::toast_raw_datum_size(datum) } - pg_sys::VARHDRSZ,
+        )
     }
 
     /// The bytes of `value::text` for a `jsonb`.
     pub fn json_text(self) -> Option<&'a [u8]> {
         let datum = self.expect(pg_sys::JSONBOID)?;
         // SAFETY: `jsonb_out` takes a jsonb and returns a C string in the call's memory context.
-        unsafe { pgrx::direct_function_call::<&CStr>(pg_sys::jsonb_out, &[Some(datum)]).map(CStr::to_bytes) }
+        unsafe {
+            pgrx::direct_function_call::<&CStr>(pg_sys::jsonb_out, &[Some(datum)])
+                .map(CStr::to_bytes)
+        }
     }
 }
 
@@ -154,7 +187,11 @@ impl From<Time> for Value<'_> {
     }
 }
 
-pub const NULL: Value<'static> = Value { datum: None, type_oid: Oid::INVALID, origin: std::marker::PhantomData };
+pub const NULL: Value<'static> = Value {
+    datum: None,
+    type_oid: Oid::INVALID,
+    origin: std::marker::PhantomData,
+};
 
 impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
     fn from(value: Option<T>) -> Self {
@@ -178,7 +215,11 @@ pub(super) unsafe fn column_type(columns: pg_sys::TupleDesc, column: usize) -> O
         #[cfg(not(feature = "pg18"))]
         let attributes = (*columns).attrs.as_ptr();
         #[cfg(feature = "pg18")]
-        let attributes = (*columns).compact_attrs.as_ptr().add(count).cast::<pg_sys::FormData_pg_attribute>();
+        let attributes = (*columns)
+            .compact_attrs
+            .as_ptr()
+            .add(count)
+            .cast::<pg_sys::FormData_pg_attribute>();
         (*attributes.add(column)).atttypid
     }
 }
@@ -187,14 +228,25 @@ pub(super) unsafe fn column_type(columns: pg_sys::TupleDesc, column: usize) -> O
 ///
 /// # Safety
 /// `columns` must be valid, and both arrays must have room for as many values as it has columns.
-pub(super) unsafe fn spread(row: &[Value], columns: pg_sys::TupleDesc, datums: *mut Datum, nulls: *mut bool) {
+pub(super) unsafe fn spread(
+    row: &[Value],
+    columns: pg_sys::TupleDesc,
+    datums: *mut Datum,
+    nulls: *mut bool,
+) {
     // SAFETY: the row is checked to be exactly as long as the descriptor, hence as the arrays.
     unsafe {
         if (*columns).natts as usize != row.len() {
-            crate::error::mismatch(format!("found {} columns where {} were expected", (*columns).natts, row.len()));
+            crate::error::mismatch(format!(
+                "found {} columns where {} were expected",
+                (*columns).natts,
+                row.len()
+            ));
         }
         for (column, value) in row.iter().enumerate() {
-            *datums.add(column) = value.expect(column_type(columns, column)).unwrap_or(Datum::from(0));
+            *datums.add(column) = value
+                .expect(column_type(columns, column))
+                .unwrap_or(Datum::from(0));
             *nulls.add(column) = value.is_null();
         }
     }

@@ -48,21 +48,34 @@ impl Destination {
     }
 
     pub fn batch_size(&self) -> usize {
-        self.batch_size.unwrap_or(if self.kafka.is_some() { 1000 } else { 100 })
+        self.batch_size
+            .unwrap_or(if self.kafka.is_some() { 1000 } else { 100 })
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        ensure!((1..=100_000).contains(&self.batch_size()), "batch_size must be between 1 and 100000");
+        ensure!(
+            (1..=100_000).contains(&self.batch_size()),
+            "batch_size must be between 1 and 100000"
+        );
         let range = ByteSize::kib(64)..=ByteSize::gib(4);
-        ensure!(range.contains(&self.max_in_flight_bytes), "max_in_flight_bytes must be between 64 KiB and 4 GiB");
-        ensure!(self.cloudevents_source.as_deref() != Some(""), "cloudevents_source must not be empty");
+        ensure!(
+            range.contains(&self.max_in_flight_bytes),
+            "max_in_flight_bytes must be between 64 KiB and 4 GiB"
+        );
+        ensure!(
+            self.cloudevents_source.as_deref() != Some(""),
+            "cloudevents_source must not be empty"
+        );
         match self.target()? {
             Target::Kafka(kafka) => {
                 ensure!(!kafka.brokers.trim().is_empty(), "kafka.brokers is missing");
                 check_duration("kafka.timeout", kafka.timeout)
             }
             Target::Http(http) => {
-                ensure!((1..=10_000).contains(&http.concurrency), "http.concurrency must be between 1 and 10000");
+                ensure!(
+                    (1..=10_000).contains(&http.concurrency),
+                    "http.concurrency must be between 1 and 10000"
+                );
                 ensure!(
                     http.rate_limit.is_none_or(|rate| rate >= 0.001),
                     "http.rate_limit must be at least 0.001 a second"
@@ -84,7 +97,11 @@ pub struct Kafka {
 
 impl Default for Kafka {
     fn default() -> Self {
-        Kafka { brokers: String::new(), timeout: Duration::from_secs(10), properties: Properties::default() }
+        Kafka {
+            brokers: String::new(),
+            timeout: Duration::from_secs(10),
+            properties: Properties::default(),
+        }
     }
 }
 
@@ -102,10 +119,16 @@ impl TryFrom<Table> for Properties {
         while let Some((name, value)) = todo.pop() {
             match (Secret::try_from(value.clone()), value) {
                 (Ok(secret), _) => _ = properties.insert(name, secret),
-                (_, Value::Table(table)) => {
-                    todo.extend(table.into_iter().map(|(key, value)| (format!("{name}.{key}"), value)))
+                (_, Value::Table(table)) => todo.extend(
+                    table
+                        .into_iter()
+                        .map(|(key, value)| (format!("{name}.{key}"), value)),
+                ),
+                (_, Value::Array(_)) => {
+                    return Err(format!(
+                        "{name} must be a string, with commas between its items"
+                    ));
                 }
-                (_, Value::Array(_)) => return Err(format!("{name} must be a string, with commas between its items")),
                 (_, scalar) => _ = properties.insert(name, Secret::Plain(scalar.to_string())),
             }
         }

@@ -12,12 +12,27 @@ const MOST_BYTES: u64 = 1 << 20;
 pub fn read(path: &Path) -> Result<Config> {
     let text = read_text(path)?;
     let explain = |setting: Option<&str>, error: toml::de::Error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        let (line, column) =
-            (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or("").chars().count() + 1);
-        let hint = if setting.is_none() { look_alike(text.lines().nth(line - 1).unwrap_or("")) } else { "" };
-        let (what, message) = (setting.unwrap_or("not valid TOML"), without_value(error.message()));
-        anyhow!("{}, line {line}, column {column}: {what}: {message}{hint}", path.display())
+        let before = error
+            .span()
+            .and_then(|span| text.get(..span.start))
+            .unwrap_or_default();
+        let (line, column) = (
+            before.matches('\n').count() + 1,
+            before.rsplit('\n').next().unwrap_or("").chars().count() + 1,
+        );
+        let hint = if setting.is_none() {
+            look_alike(text.lines().nth(line - 1).unwrap_or(""))
+        } else {
+            ""
+        };
+        let (what, message) = (
+            setting.unwrap_or("not valid TOML"),
+            without_value(error.message()),
+        );
+        anyhow!(
+            "{}, line {line}, column {column}: {what}: {message}{hint}",
+            path.display()
+        )
     };
     let document = toml::Deserializer::parse(&text).map_err(|error| explain(None, error))?;
     serde_path_to_error::deserialize(document)
@@ -37,7 +52,10 @@ fn look_alike(line: &str) -> &'static str {
 
 /// serde quotes a string that stands where something else belongs.
 fn without_value(message: &str) -> String {
-    match (message.split_once("string \""), message.rsplit_once("\", expected")) {
+    match (
+        message.split_once("string \""),
+        message.rsplit_once("\", expected"),
+    ) {
         (Some((before, _)), Some((_, after))) => format!("{before}a string, expected{after}"),
         _ => message.into(),
     }
@@ -49,6 +67,10 @@ pub fn read_text(path: &Path) -> Result<String> {
     std::fs::File::open(path)
         .and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text))
         .with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?;
-    ensure!(text.len() as u64 <= MOST_BYTES, "{} is over the limit of 1 MiB", path.display());
+    ensure!(
+        text.len() as u64 <= MOST_BYTES,
+        "{} is over the limit of 1 MiB",
+        path.display()
+    );
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }

@@ -72,10 +72,21 @@ pub struct CommonFlags {
     #[arg(long, env = "OUTBOX_CONFIG", global = true, value_name = "FILE")]
     config: Option<PathBuf>,
     /// A URL or key=value string as psql takes it; the PG* variables fill the gaps
-    #[arg(long, env = "OUTBOX_DATABASE_URL", hide_env_values = true, global = true, value_name = "URL")]
+    #[arg(
+        long,
+        env = "OUTBOX_DATABASE_URL",
+        hide_env_values = true,
+        global = true,
+        value_name = "URL"
+    )]
     database_url: Option<String>,
     /// A file that holds the database password
-    #[arg(long, env = "OUTBOX_DATABASE_PASSWORD_FILE", global = true, value_name = "FILE")]
+    #[arg(
+        long,
+        env = "OUTBOX_DATABASE_PASSWORD_FILE",
+        global = true,
+        value_name = "FILE"
+    )]
     database_password_file: Option<PathBuf>,
 }
 
@@ -110,21 +121,40 @@ pub struct RunFlags {
 
 impl Config {
     pub fn load(common: CommonFlags, run: RunFlags) -> Result<Self> {
-        let mut config: Config = common.config.as_deref().map(file::read).transpose()?.unwrap_or_default();
-        config.database_url = common.database_url.map(Secret::Plain).or(config.database_url);
-        config.database_password = common.database_password_file.map(Secret::File).or(config.database_password);
+        let mut config: Config = common
+            .config
+            .as_deref()
+            .map(file::read)
+            .transpose()?
+            .unwrap_or_default();
+        config.database_url = common
+            .database_url
+            .map(Secret::Plain)
+            .or(config.database_url);
+        config.database_password = common
+            .database_password_file
+            .map(Secret::File)
+            .or(config.database_password);
         config.listen = run.listen.or(config.listen);
         config.worker = run.worker.or(config.worker);
         config.log_format = run.log_format.unwrap_or(config.log_format);
         config.log_level = run.log_level.unwrap_or(config.log_level);
         config.apply(run.kafka)?;
 
-        ensure!((1..=100).contains(&config.database_connections), "database_connections must be between 1 and 100");
+        ensure!(
+            (1..=100).contains(&config.database_connections),
+            "database_connections must be between 1 and 100"
+        );
         check_duration("database_timeout", config.database_timeout)?;
         check_duration("shutdown_timeout", config.shutdown_timeout)?;
-        ensure!(config.worker.as_ref().is_none_or(|name| name.len() <= 255), "worker must be at most 255 bytes");
+        ensure!(
+            config.worker.as_ref().is_none_or(|name| name.len() <= 255),
+            "worker must be at most 255 bytes"
+        );
         for (name, destination) in &config.destinations {
-            destination.check().with_context(|| format!("destinations.{name}"))?;
+            destination
+                .check()
+                .with_context(|| format!("destinations.{name}"))?;
         }
         Ok(config)
     }
@@ -133,13 +163,23 @@ impl Config {
         if flags.kafka_brokers.is_none() && flags.kafka_property.is_empty() {
             return Ok(());
         }
-        let kafka = self.destinations.entry("default".into()).or_default().kafka.get_or_insert_default();
+        let kafka = self
+            .destinations
+            .entry("default".into())
+            .or_default()
+            .kafka
+            .get_or_insert_default();
         if let Some(brokers) = flags.kafka_brokers {
             kafka.brokers = brokers;
         }
         for property in flags.kafka_property {
-            let (name, value) = property.split_once('=').context("--kafka-property must be NAME=VALUE")?;
-            kafka.properties.0.insert(name.trim().into(), Secret::Plain(value.into()));
+            let (name, value) = property
+                .split_once('=')
+                .context("--kafka-property must be NAME=VALUE")?;
+            kafka
+                .properties
+                .0
+                .insert(name.trim().into(), Secret::Plain(value.into()));
         }
         Ok(())
     }

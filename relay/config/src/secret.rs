@@ -19,7 +19,13 @@ impl TryFrom<Value> for Secret {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
-        let only = |key| value.as_table().filter(|table| table.len() == 1)?.get(key)?.as_str();
+        let only = |key| {
+            value
+                .as_table()
+                .filter(|table| table.len() == 1)?
+                .get(key)?
+                .as_str()
+        };
         match (&value, only("env"), only("file")) {
             (Value::String(text), ..) => Ok(Secret::Plain(text.clone())),
             (_, Some(name), _) => Ok(Secret::Env(name.into())),
@@ -31,21 +37,27 @@ impl TryFrom<Value> for Secret {
 
 impl Secret {
     /// Takes a lone secret for a list of one. Serde's own error for it would quote the secret.
-    pub fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Self>, D::Error> {
+    pub fn one_or_more<'de, D: serde::Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Vec<Self>, D::Error> {
         let values = match Value::deserialize(deserializer)? {
             Value::Array(values) => values,
             value => vec![value],
         };
-        values.into_iter().map(|value| Secret::try_from(value).map_err(serde::de::Error::custom)).collect()
+        values
+            .into_iter()
+            .map(|value| Secret::try_from(value).map_err(serde::de::Error::custom))
+            .collect()
     }
 
     pub fn reveal(&self) -> Result<String> {
         match self {
             Secret::Plain(text) => Ok(text.clone()),
-            Secret::Env(name) => {
-                std::env::var(name).map_err(|_| anyhow!("the variable {name} is not set to UTF-8 text"))
-            }
-            Secret::File(path) => Ok(super::file::read_text(path)?.trim_end_matches(['\r', '\n']).to_owned()),
+            Secret::Env(name) => std::env::var(name)
+                .map_err(|_| anyhow!("the variable {name} is not set to UTF-8 text")),
+            Secret::File(path) => Ok(super::file::read_text(path)?
+                .trim_end_matches(['\r', '\n'])
+                .to_owned()),
         }
     }
 }

@@ -29,9 +29,14 @@ const VARIABLES: [(&str, &str); 16] = [
 /// Errors never quote the text, since any part of a mistyped URL may be a password.
 pub fn parse(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Options> {
     let text = text.trim();
-    let mut options = match text.strip_prefix("postgres://").or_else(|| text.strip_prefix("postgresql://")) {
+    let mut options = match text
+        .strip_prefix("postgres://")
+        .or_else(|| text.strip_prefix("postgresql://"))
+    {
         Some(rest) => url(rest)?,
-        None => keywords(text).context("expected postgres://user@host/database or key=value pairs")?,
+        None => {
+            keywords(text).context("expected postgres://user@host/database or key=value pairs")?
+        }
     };
     options.retain(|_, value| !value.trim_matches(',').is_empty());
     for (option, name) in VARIABLES {
@@ -43,13 +48,17 @@ pub fn parse(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Op
 }
 
 fn url(rest: &str) -> Result<Options> {
-    let decode = |text: &str| Ok::<_, anyhow::Error>(percent_decode_str(text).decode_utf8()?.into_owned());
+    let decode =
+        |text: &str| Ok::<_, anyhow::Error>(percent_decode_str(text).decode_utf8()?.into_owned());
     let mut options = Options::new();
     let authority = rest.split('/').next().unwrap_or_default();
     let rest = match authority.rfind('@') {
         Some(at) => {
             let (user, password) = rest[..at].split_once(':').unwrap_or((&rest[..at], ""));
-            options.extend([("user".into(), decode(user)?), ("password".into(), decode(password)?)]);
+            options.extend([
+                ("user".into(), decode(user)?),
+                ("password".into(), decode(password)?),
+            ]);
             &rest[at + 1..]
         }
         None => rest,
@@ -58,8 +67,14 @@ fn url(rest: &str) -> Result<Options> {
     let (servers, database) = rest.split_once('/').unwrap_or((rest, ""));
     let (mut hosts, mut ports) = (Vec::new(), Vec::new());
     for server in servers.split(',') {
-        let (host, port) = server.rsplit_once(':').filter(|_| !server.ends_with(']')).unwrap_or((server, ""));
-        ensure!(port.is_empty() || port.parse::<u16>().is_ok(), "a port is no number; write a / in a password as %2F");
+        let (host, port) = server
+            .rsplit_once(':')
+            .filter(|_| !server.ends_with(']'))
+            .unwrap_or((server, ""));
+        ensure!(
+            port.is_empty() || port.parse::<u16>().is_ok(),
+            "a port is no number; write a / in a password as %2F"
+        );
         hosts.push(decode(host.trim_matches(['[', ']']))?);
         ports.push(port);
     }
@@ -69,7 +84,9 @@ fn url(rest: &str) -> Result<Options> {
         ("dbname".into(), decode(database)?),
     ]);
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-        let (key, value) = pair.split_once('=').context("a parameter after the ? has no =")?;
+        let (key, value) = pair
+            .split_once('=')
+            .context("a parameter after the ? has no =")?;
         options.insert(decode(key)?, decode(value)?);
     }
     Ok(options)
@@ -80,7 +97,10 @@ fn keywords(mut text: &str) -> Result<Options> {
     while !text.is_empty() {
         let (key, rest) = text.split_once('=').context("a word has no =")?;
         let key = key.trim();
-        ensure!(key.chars().all(|c| c.is_ascii_lowercase() || c == '_'), "a key is misspelt");
+        ensure!(
+            key.chars().all(|c| c.is_ascii_lowercase() || c == '_'),
+            "a key is misspelt"
+        );
         let rest = rest.trim_start();
         let quoted = rest.starts_with('\'');
         let (mut chars, mut value) = (rest[usize::from(quoted)..].chars(), String::new());
@@ -101,21 +121,24 @@ fn keywords(mut text: &str) -> Result<Options> {
 
 /// The first line of a `.pgpass` file that matches host, port, database and user.
 pub fn password_from(passfile: &str, wanted: [&str; 4]) -> Option<String> {
-    passfile.lines().filter(|line| !line.starts_with('#')).find_map(|line| {
-        let (mut fields, mut chars) = (vec![String::new()], line.chars());
-        while let Some(c) = chars.next() {
-            match c {
-                ':' => fields.push(String::new()),
-                '\\' => fields.last_mut()?.extend(chars.next()),
-                c => fields.last_mut()?.push(c),
+    passfile
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .find_map(|line| {
+            let (mut fields, mut chars) = (vec![String::new()], line.chars());
+            while let Some(c) = chars.next() {
+                match c {
+                    ':' => fields.push(String::new()),
+                    '\\' => fields.last_mut()?.extend(chars.next()),
+                    c => fields.last_mut()?.push(c),
+                }
             }
-        }
-        fields
-            .iter()
-            .zip(wanted)
-            .all(|(field, value)| field == "*" || field == value)
-            .then(|| fields.get(4).cloned())?
-    })
+            fields
+                .iter()
+                .zip(wanted)
+                .all(|(field, value)| field == "*" || field == value)
+                .then(|| fields.get(4).cloned())?
+        })
 }
 
 #[cfg(test)]
@@ -124,7 +147,11 @@ mod tests {
 
     fn flat(text: &str) -> String {
         let options = parse(text, |name| (name == "PGUSER").then(|| "from_env".into())).unwrap();
-        options.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" ")
+        options
+            .iter()
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     #[test]
@@ -133,14 +160,24 @@ mod tests {
             flat("postgresql://me:p%2Fw@x@a:1,[::1],[::2]:3/shop?sslmode=verify-full"),
             "dbname=shop host=a,::1,::2 password=p/w@x port=1,,3 sslmode=verify-full user=me"
         );
-        assert_eq!(flat("postgres:///shop?host=%2Frun"), "dbname=shop host=/run user=from_env");
-        assert_eq!(flat(r"host = a password='it\'s a'  user=me"), "host=a password=it's a user=me");
+        assert_eq!(
+            flat("postgres:///shop?host=%2Frun"),
+            "dbname=shop host=/run user=from_env"
+        );
+        assert_eq!(
+            flat(r"host = a password='it\'s a'  user=me"),
+            "host=a password=it's a user=me"
+        );
         assert_eq!(flat(""), "user=from_env");
     }
 
     #[test]
     fn errors_do_not_quote_the_password() {
-        for text in ["postgres://me:hunter2/x@db/shop", "mysql://me:hunter2@db/shop?a=b", "password='hunter2"] {
+        for text in [
+            "postgres://me:hunter2/x@db/shop",
+            "mysql://me:hunter2@db/shop?a=b",
+            "password='hunter2",
+        ] {
             assert!(!format!("{:#}", parse(text, |_| None).unwrap_err()).contains("hunter2"));
         }
     }
@@ -148,6 +185,9 @@ mod tests {
     #[test]
     fn finds_the_first_matching_password() {
         let file = "# a:b\nother:*:*:*:no\ndb:5432:*:me:a\\:b\n*:*:*:*:late";
-        assert_eq!(password_from(file, ["db", "5432", "shop", "me"]).as_deref(), Some("a:b"));
+        assert_eq!(
+            password_from(file, ["db", "5432", "shop", "me"]).as_deref(),
+            Some("a:b")
+        );
     }
 }

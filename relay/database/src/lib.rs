@@ -34,8 +34,12 @@ const OLDEST_EXTENSION: [u32; 3] = [0, 2, 0];
 pub type Parameters<'a> = [(&'a (dyn ToSql + Sync), Type)];
 
 pub fn connector(config: &Config) -> Result<Connector> {
-    Connector::new(config.database_url.as_ref(), config.database_password.as_ref(), config.database_timeout)
-        .context("database_url")
+    Connector::new(
+        config.database_url.as_ref(),
+        config.database_password.as_ref(),
+        config.database_timeout,
+    )
+    .context("database_url")
 }
 
 pub struct Database {
@@ -65,7 +69,10 @@ impl Database {
     /// For delivery, which can always try again. Giving up on a lock well within `deadlock_timeout`
     /// means that an administrator's statement never loses a deadlock to us.
     pub fn yielding(self) -> Self {
-        Database { lock_timeout: self.timeout.min(Duration::from_millis(500)), ..self }
+        Database {
+            lock_timeout: self.timeout.min(Duration::from_millis(500)),
+            ..self
+        }
     }
 
     /// More connections to the same server, for statements that take `longer`. The two share their [`failure`](Self::failure).
@@ -115,7 +122,10 @@ impl Database {
 
     fn begin(&self, connection: &connect::Connection) -> String {
         let ours = self.server_timeout();
-        let statement = connection.statement_timeout.map_or(ours, |servers| servers.min(ours)).as_millis();
+        let statement = connection
+            .statement_timeout
+            .map_or(ours, |servers| servers.min(ours))
+            .as_millis();
         format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {statement}; \
              SET LOCAL lock_timeout = {}; SET LOCAL idle_in_transaction_session_timeout = {}",
@@ -124,7 +134,12 @@ impl Database {
         )
     }
 
-    async fn run(&self, sql: &str, parameters: &Parameters<'_>, end: Option<&str>) -> Result<Vec<Row>> {
+    async fn run(
+        &self,
+        sql: &str,
+        parameters: &Parameters<'_>,
+        end: Option<&str>,
+    ) -> Result<Vec<Row>> {
         let _turn = self.turns.acquire().await?;
         let mut kept = None;
         let result = async {
@@ -148,7 +163,10 @@ impl Database {
         }
         .await;
 
-        let lost = result.as_ref().err().filter(|error| kept.is_none() || !is_statement_error(error));
+        let lost = result
+            .as_ref()
+            .err()
+            .filter(|error| kept.is_none() || !is_statement_error(error));
         *self.failure.lock().unwrap() = lost.map(|error| format!("{error:#}"));
         let mut idle = self.idle.lock().unwrap();
         match lost {
@@ -164,13 +182,21 @@ impl Database {
 
     /// The extension's version, or an [`Unusable`] error that says what to install or upgrade.
     pub async fn extension_version(&self) -> Result<String> {
-        let rows = self.query("SELECT extversion FROM pg_catalog.pg_extension WHERE extname = 'outbox'", &[]).await?;
+        let rows = self
+            .query(
+                "SELECT extversion FROM pg_catalog.pg_extension WHERE extname = 'outbox'",
+                &[],
+            )
+            .await?;
         let Some(version) = rows.first().map(|row| row.get::<_, String>(0)) else {
             bail!(Unusable(
                 "the extension is not in this database; as a superuser, run CREATE EXTENSION outbox".into()
             ));
         };
-        let numbers: Vec<u32> = version.split('.').map(|part| part.parse().unwrap_or(0)).collect();
+        let numbers: Vec<u32> = version
+            .split('.')
+            .map(|part| part.parse().unwrap_or(0))
+            .collect();
         if numbers.as_slice() < OLDEST_EXTENSION.as_slice() {
             let [major, minor, patch] = OLDEST_EXTENSION;
             bail!(Unusable(format!(
@@ -207,16 +233,25 @@ impl std::fmt::Display for Refusal {
 
 fn explain(error: tokio_postgres::Error) -> anyhow::Error {
     match error.as_db_error() {
-        Some(refusal) => anyhow!(Refusal { state: refusal.code().clone(), message: refusal.message().into() }),
+        Some(refusal) => anyhow!(Refusal {
+            state: refusal.code().clone(),
+            message: refusal.message().into()
+        }),
         None => error.into(),
     }
 }
 
 pub fn sql_state(error: &anyhow::Error) -> Option<&SqlState> {
-    error.downcast_ref::<Refusal>().map(|refusal| &refusal.state)
+    error
+        .downcast_ref::<Refusal>()
+        .map(|refusal| &refusal.state)
 }
 
 /// Whether the connection is still good. A server that has turned read-only is no use to us.
 fn is_statement_error(error: &anyhow::Error) -> bool {
-    sql_state(error).is_some_and(|state| !["08", "57P", "25006"].iter().any(|class| state.code().starts_with(class)))
+    sql_state(error).is_some_and(|state| {
+        !["08", "57P", "25006"]
+            .iter()
+            .any(|class| state.code().starts_with(class))
+    })
 }

@@ -22,8 +22,16 @@ pub fn read(mut bytes: Bytes) -> Result<Exchanged> {
     while bytes.has_remaining() {
         entries.push(entry(&mut bytes)?);
     }
-    let claim = (!entries.is_empty()).then_some(Claim { lease_id, length, claimed_at, entries });
-    Ok(Exchanged { all_finished, claim })
+    let claim = (!entries.is_empty()).then_some(Claim {
+        lease_id,
+        length,
+        claimed_at,
+        entries,
+    });
+    Ok(Exchanged {
+        all_finished,
+        claim,
+    })
 }
 
 /// The fields are read in the order in which they stand here.
@@ -34,13 +42,17 @@ fn entry(bytes: &mut Bytes) -> Result<Entry> {
         attempt: bytes.try_get_i32()?,
         created_at: time(bytes)?,
         message_id: Uuid::from_u128(bytes.try_get_u128()?),
-        sequence_no: part(bytes)?.map(|mut number| number.try_get_i64()).transpose()?,
+        sequence_no: part(bytes)?
+            .map(|mut number| number.try_get_i64())
+            .transpose()?,
         topic: text(bytes)?.context("an entry has no topic")?,
         key: text(bytes)?,
         kind: text(bytes)?,
         content_type: text(bytes)?,
         headers: match part(bytes)? {
-            Some(json) => serde_json::from_slice::<BTreeMap<_, _>>(&json)?.into_iter().collect(),
+            Some(json) => serde_json::from_slice::<BTreeMap<_, _>>(&json)?
+                .into_iter()
+                .collect(),
             None => Vec::new(),
         },
         payload: part(bytes)?,
@@ -57,7 +69,10 @@ fn part(bytes: &mut Bytes) -> Result<Option<Bytes>> {
     if length == NO_PART {
         return Ok(None);
     }
-    ensure!(length as usize <= bytes.len(), "a claim ends in the middle of an entry");
+    ensure!(
+        length as usize <= bytes.len(),
+        "a claim ends in the middle of an entry"
+    );
     Ok(Some(bytes.split_to(length as usize)))
 }
 

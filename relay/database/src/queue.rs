@@ -27,34 +27,56 @@ pub struct DestinationQueue {
 impl Queue for DestinationQueue {
     async fn exchange(&self, request: Exchange) -> Result<Exchanged> {
         let (database, wanted) = (&self.database, request.wanted);
-        let patience =
-            (request.patient && database.has_spare_connections()).then(|| PATIENCE.min(database.timeout / 4));
+        let patience = (request.patient && database.has_spare_connections())
+            .then(|| PATIENCE.min(database.timeout / 4));
         let parameters: &Parameters = &[
             (&self.destination, Type::TEXT),
             (&request.finished, Type::UUID_ARRAY),
-            (&wanted.map_or(0, |wanted| wanted.entries as i32), Type::INT4),
+            (
+                &wanted.map_or(0, |wanted| wanted.entries as i32),
+                Type::INT4,
+            ),
             (&wanted.map(|wanted| wanted.bytes as i32), Type::INT4),
             (&self.worker, Type::TEXT),
-            (&wanted.and_then(|wanted| Some(wanted.newest_keys? as i32)), Type::INT4),
+            (
+                &wanted.and_then(|wanted| Some(wanted.newest_keys? as i32)),
+                Type::INT4,
+            ),
             (&wanted.map(|wanted| wanted.one_each), Type::BOOL),
             (&patience.map(Interval), Type::INTERVAL),
             (&Interval(database.server_timeout()), Type::INTERVAL),
         ];
         let row = database
-            .query_bare("SELECT outbox.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9)", parameters)
+            .query_bare(
+                "SELECT outbox.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+                parameters,
+            )
             .await?
             .remove(0);
         packed::read(Bytes::from_owner(FirstColumn(row)))
     }
 
     async fn settle(&self, settlement: Settlement) -> Result<Settled> {
-        let Settlement { lease_id, done, setbacks, renew } = settlement;
+        let Settlement {
+            lease_id,
+            done,
+            setbacks,
+            renew,
+        } = settlement;
         let ids: Vec<_> = setbacks.iter().map(|setback| setback.id).collect();
-        let outcomes: Vec<_> = setbacks.iter().map(|setback| word(setback.outcome)).collect();
+        let outcomes: Vec<_> = setbacks
+            .iter()
+            .map(|setback| word(setback.outcome))
+            .collect();
         // PostgreSQL's text cannot hold a NUL, and a destination's answer may.
-        let reasons: Vec<_> =
-            setbacks.iter().map(|setback| Some(setback.reason.as_ref()?.replace('\0', " "))).collect();
-        let delays: Vec<_> = setbacks.iter().map(|setback| setback.delay.map(Interval)).collect();
+        let reasons: Vec<_> = setbacks
+            .iter()
+            .map(|setback| Some(setback.reason.as_ref()?.replace('\0', " ")))
+            .collect();
+        let delays: Vec<_> = setbacks
+            .iter()
+            .map(|setback| setback.delay.map(Interval))
+            .collect();
         let parameters: &Parameters = &[
             (&lease_id, Type::UUID),
             (&done, Type::INT8_ARRAY),
@@ -64,14 +86,19 @@ impl Queue for DestinationQueue {
             (&delays, Type::INTERVAL_ARRAY),
             (&renew, Type::BOOL),
         ];
-        let sql = "SELECT remaining, blocked > 0, paused, coalesce(date_part('epoch', expires_in), 0)
+        let sql =
+            "SELECT remaining, blocked > 0, paused, coalesce(date_part('epoch', expires_in), 0)
                    FROM outbox.settle($1, $2, $3, $4, $5, $6, $7)";
         let row = self.database.query(sql, parameters).await?.remove(0);
         if row.try_get(1)? {
             self.blocked.notify_one();
         }
         let expires_in = Duration::try_from_secs_f64(row.try_get(3)?).unwrap_or_default();
-        Ok(Settled { remaining: row.try_get(0)?, paused: row.try_get(2)?, expires_in })
+        Ok(Settled {
+            remaining: row.try_get(0)?,
+            paused: row.try_get(2)?,
+            expires_in,
+        })
     }
 
     async fn wait(&self) {
@@ -107,7 +134,11 @@ impl AsRef<[u8]> for FirstColumn {
 struct Interval(Duration);
 
 impl ToSql for Interval {
-    fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
+    fn to_sql(
+        &self,
+        _: &Type,
+        out: &mut BytesMut,
+    ) -> Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
         out.extend(i64::try_from(self.0.as_micros())?.to_be_bytes());
         let no_days_or_months = [0; 8];
         out.extend(no_days_or_months);

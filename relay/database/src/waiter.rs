@@ -44,10 +44,23 @@ async fn serve(database: Database, mut incoming: mpsc::UnboundedReceiver<Request
     let mut covering = HashMap::<String, usize>::new();
     let mut calls = FuturesUnordered::new();
     loop {
-        if calls.len() < CONNECTIONS && idle.keys().any(|name| covering.get(name).is_none_or(|calls| *calls == 0)) {
+        if calls.len() < CONNECTIONS
+            && idle
+                .keys()
+                .any(|name| covering.get(name).is_none_or(|calls| *calls == 0))
+        {
             let names: Vec<String> = idle.keys().cloned().collect();
-            names.iter().for_each(|name| *covering.entry(name.clone()).or_default() += 1);
-            let (database, timeout) = (&database, if calls.len() + 1 == CONNECTIONS { LAST_TIMEOUT } else { TIMEOUT });
+            names
+                .iter()
+                .for_each(|name| *covering.entry(name.clone()).or_default() += 1);
+            let (database, timeout) = (
+                &database,
+                if calls.len() + 1 == CONNECTIONS {
+                    LAST_TIMEOUT
+                } else {
+                    TIMEOUT
+                },
+            );
             calls.push(async move {
                 let working = database.wait(&names, timeout).await;
                 if let Err(error) = &working {

@@ -22,16 +22,31 @@ pub struct Block {
 impl Database {
     pub async fn require_destinations(&self, names: &[String]) -> Result<()> {
         let sql = "SELECT unnest($1) EXCEPT SELECT destination FROM outbox.destinations";
-        if let Some(row) = self.query(sql, &[(&names, Type::TEXT_ARRAY)]).await?.first() {
+        if let Some(row) = self
+            .query(sql, &[(&names, Type::TEXT_ARRAY)])
+            .await?
+            .first()
+        {
             let name: &str = row.get(0);
-            bail!(Unusable(format!("destination {name:?} does not exist; create it with outbox.create_destination")));
+            bail!(Unusable(format!(
+                "destination {name:?} does not exist; create it with outbox.create_destination"
+            )));
         }
         Ok(())
     }
 
     pub async fn wait(&self, destinations: &[String], timeout: Duration) -> Result<Vec<String>> {
         let sql = "SELECT outbox.wait($1, make_interval(secs => $2))";
-        match self.query(sql, &[(&destinations, Type::TEXT_ARRAY), (&timeout.as_secs_f64(), Type::FLOAT8)]).await {
+        match self
+            .query(
+                sql,
+                &[
+                    (&destinations, Type::TEXT_ARRAY),
+                    (&timeout.as_secs_f64(), Type::FLOAT8),
+                ],
+            )
+            .await
+        {
             // A short statement_timeout only makes the wait shorter.
             Err(error) if sql_state(&error) == Some(&SqlState::QUERY_CANCELED) => Ok(Vec::new()),
             rows => Ok(rows?[0].get(0)),
@@ -39,11 +54,19 @@ impl Database {
     }
 
     pub async fn housekeep(&self, max_rows: i32) -> Result<i32> {
-        Ok(self.query("SELECT outbox.housekeep($1)", &[(&max_rows, Type::INT4)]).await?[0].get(0))
+        Ok(self
+            .query("SELECT outbox.housekeep($1)", &[(&max_rows, Type::INT4)])
+            .await?[0]
+            .get(0))
     }
 
     pub async fn report_blocks(&self, destinations: &[String]) -> Result<Vec<Block>> {
-        let rows = self.query("SELECT * FROM outbox.report_blocks($1)", &[(&destinations, Type::TEXT_ARRAY)]).await?;
+        let rows = self
+            .query(
+                "SELECT * FROM outbox.report_blocks($1)",
+                &[(&destinations, Type::TEXT_ARRAY)],
+            )
+            .await?;
         let block = |row: tokio_postgres::Row| {
             let text = |column| row.get::<_, Option<String>>(column).unwrap_or_default();
             Block {

@@ -29,7 +29,11 @@ pub struct Entry {
 impl Entry {
     /// Roughly the memory it takes.
     pub fn size(&self) -> usize {
-        let headers: usize = self.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
+        let headers: usize = self
+            .headers
+            .iter()
+            .map(|(name, value)| name.len() + value.len())
+            .sum();
         let key = self.key.as_ref().map_or(0, |key| key.len());
         size_of::<Self>() + headers + key + self.payload.as_ref().map_or(0, Bytes::len)
     }

@@ -50,7 +50,10 @@ pub struct Outage {
 
 impl Outage {
     pub fn new(destination: &str) -> Self {
-        Outage { destination: destination.into(), ..Outage::default() }
+        Outage {
+            destination: destination.into(),
+            ..Outage::default()
+        }
     }
 
     pub fn succeeded(&mut self, send: Span, purpose: Purpose) {
@@ -79,27 +82,48 @@ impl Outage {
             self.unanswered.push(id);
         }
         if certain || self.unanswered.len() == DOUBTS_IN_AN_OUTAGE {
-            self.down.get_or_insert(Down { since: now, certain }).certain = certain;
+            self.down
+                .get_or_insert(Down {
+                    since: now,
+                    certain,
+                })
+                .certain = certain;
         }
     }
 
     pub fn note_silence(&mut self, send: Span, reason: &str) {
-        let earlier = self.silence.take().filter(|silence| send.started < silence.stale_at);
-        let (since, was_reported) = earlier.map_or((send.ended, false), |silence| (silence.since, silence.reported));
+        let earlier = self
+            .silence
+            .take()
+            .filter(|silence| send.started < silence.stale_at);
+        let (since, was_reported) = earlier.map_or((send.ended, false), |silence| {
+            (silence.since, silence.reported)
+        });
         let reported = was_reported || self.is_down() || send.ended - since >= UNANSWERED_TOO_LONG;
         if reported && !was_reported {
-            tracing::warn!(destination = self.destination, reason, "outage; entries wait at no cost");
+            tracing::warn!(
+                destination = self.destination,
+                reason,
+                "outage; entries wait at no cost"
+            );
         }
         let stale_at = send.ended + STALE_AFTER + (send.ended - send.started);
-        self.silence = Some(Silence { since, reported, stale_at });
+        self.silence = Some(Silence {
+            since,
+            reported,
+            stale_at,
+        });
         self.stuck_until = Some(stale_at);
     }
 
     /// Whether another key has succeeded since the entry's `previous` failure. One failure proves
     /// nothing: at the start of an outage, calls that were already under way still succeed.
     pub fn others_succeeded_since(&self, id: i64, previous: Span) -> bool {
-        let Some(success) = self.latest_success.filter(|_| !self.is_down()) else { return false };
-        let overlapped = success.ended > previous.started && self.unanswered.iter().all(|other| *other == id);
+        let Some(success) = self.latest_success.filter(|_| !self.is_down()) else {
+            return false;
+        };
+        let overlapped =
+            success.ended > previous.started && self.unanswered.iter().all(|other| *other == id);
         success.started > previous.ended || overlapped
     }
 
@@ -121,12 +145,16 @@ impl Outage {
 
     /// The time between two probes, which grows as the trouble lasts.
     pub fn pause(&self, now: Instant) -> Duration {
-        let since = self.down_since().or(self.silence.as_ref().map(|silence| silence.since));
+        let since = self
+            .down_since()
+            .or(self.silence.as_ref().map(|silence| silence.since));
         ((now - since.unwrap_or(now)) / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
     }
 
     /// Whether the trouble is worth reporting as an outage.
     pub fn is_reported(&self, now: Instant) -> bool {
-        self.silence.as_ref().is_some_and(|silence| silence.reported && now < silence.stale_at)
+        self.silence
+            .as_ref()
+            .is_some_and(|silence| silence.reported && now < silence.stale_at)
     }
 }

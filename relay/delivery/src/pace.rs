@@ -27,7 +27,14 @@ pub struct Pace {
 
 impl Pace {
     pub fn new(now: Instant) -> Self {
-        Pace { drained: false, waiting: false, not_before: now, last_found: now, steady: false, failures: 0 }
+        Pace {
+            drained: false,
+            waiting: false,
+            not_before: now,
+            last_found: now,
+            steady: false,
+            failures: 0,
+        }
     }
 
     pub fn allows_call(&self, now: Instant) -> bool {

@@ -33,7 +33,11 @@ pub struct Policy {
 
 impl Policy {
     pub fn new(destination: &str) -> Self {
-        Policy { outage: Outage::new(destination), doubts: FxHashMap::default(), stalled: FxHashSet::default() }
+        Policy {
+            outage: Outage::new(destination),
+            doubts: FxHashMap::default(),
+            stalled: FxHashSet::default(),
+        }
     }
 
     pub fn judge(&mut self, id: i64, failure: Failure, send: Span, purpose: Purpose) -> Setback {
@@ -50,7 +54,10 @@ impl Policy {
                 let certain = failure.kind == FailureKind::Outage;
                 let earlier = self.note_doubt(id, send);
                 // It has now failed twice around another key's success, so it is itself at fault.
-                if !certain && earlier.is_some_and(|doubt| self.outage.others_succeeded_since(id, doubt.last_try)) {
+                if !certain
+                    && earlier
+                        .is_some_and(|doubt| self.outage.others_succeeded_since(id, doubt.last_try))
+                {
                     return Setback {
                         id,
                         outcome: Outcome::Fail,
@@ -60,7 +67,10 @@ impl Policy {
                 }
                 self.outage.count(id, certain, now);
                 let since = [earlier.map(|doubt| doubt.since), self.outage.down_since()];
-                (Outcome::Defer, Some(since.into_iter().flatten().fold(now, Instant::min)))
+                (
+                    Outcome::Defer,
+                    Some(since.into_iter().flatten().fold(now, Instant::min)),
+                )
             }
         };
         let delay = match unanswered_since {
@@ -72,10 +82,20 @@ impl Policy {
                 self.outage.note_silence(send, &failure.reason);
                 // Longer than the pause between probes, so that the next probe tries other keys.
                 let deferral = (now - since).clamp(2 * SHORTEST_PAUSE, LONGEST_DEFERRAL);
-                Some(failure.retry_after.unwrap_or_default().clamp(deferral, deferral * MOST_STRETCH))
+                Some(
+                    failure
+                        .retry_after
+                        .unwrap_or_default()
+                        .clamp(deferral, deferral * MOST_STRETCH),
+                )
             }
         };
-        Setback { id, outcome, reason: Some(failure.reason), delay }
+        Setback {
+            id,
+            outcome,
+            reason: Some(failure.reason),
+            delay,
+        }
     }
 
     pub fn succeeded(&mut self, id: i64, send: Span, purpose: Purpose) {
@@ -109,7 +129,13 @@ impl Policy {
         if self.doubts.len() >= MOST_DOUBTS {
             self.doubts.clear();
         }
-        self.doubts.insert(id, Doubt { since: earlier.map_or(send.ended, |doubt| doubt.since), last_try: send });
+        self.doubts.insert(
+            id,
+            Doubt {
+                since: earlier.map_or(send.ended, |doubt| doubt.since),
+                last_try: send,
+            },
+        );
         earlier
     }
 }

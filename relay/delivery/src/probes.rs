@@ -50,40 +50,75 @@ impl Series {
     }
 
     fn due(self) -> Option<Instant> {
-        if let Series::Due(due) = self { Some(due) } else { None }
+        if let Series::Due(due) = self {
+            Some(due)
+        } else {
+            None
+        }
     }
 
     fn running_for(self, now: Instant) -> Duration {
-        if let Series::Running { since } = self { now - since } else { Duration::ZERO }
+        if let Series::Running { since } = self {
+            now - since
+        } else {
+            Duration::ZERO
+        }
     }
 }
 
 impl Probes {
     pub fn new() -> Self {
-        Probes { oldest: Series::Off, quick_failures: 0, newest: Series::Off, successes: 0, rest: Duration::ZERO }
+        Probes {
+            oldest: Series::Off,
+            quick_failures: 0,
+            newest: Series::Off,
+            successes: 0,
+            rest: Duration::ZERO,
+        }
     }
 
     pub fn follow(&mut self, outage: &Outage, now: Instant) {
         let pause = outage.pause(now);
         self.oldest.follow(outage.is_down(), now + pause);
-        self.newest.follow(outage.is_stuck(now), now + pause.max(self.rest));
+        self.newest
+            .follow(outage.is_stuck(now), now + pause.max(self.rest));
         if !outage.is_down() {
             self.quick_failures = 0;
         }
     }
 
-    pub fn start(&mut self, outage: &Outage, limits: &Limits, now: Instant) -> Option<(Purpose, Wanted)> {
+    pub fn start(
+        &mut self,
+        outage: &Outage,
+        limits: &Limits,
+        now: Instant,
+    ) -> Option<(Purpose, Wanted)> {
         // Each series takes at most half of the calls.
         let first_size = (limits.keys / 4).clamp(1, 8);
         let doubled = |times: u32| limits.batch_size.min(first_size << times.min(10));
         let usual = limits.usual_claim();
         if self.oldest.starts(now) {
             // Where nothing answers at all, a larger probe would tell us no more.
-            let doublings = if outage.is_certain() { 0 } else { self.quick_failures / PROBES_OF_ONE_SIZE };
-            return Some((Purpose::ProbeOldest, Wanted { entries: doubled(doublings), ..usual }));
+            let doublings = if outage.is_certain() {
+                0
+            } else {
+                self.quick_failures / PROBES_OF_ONE_SIZE
+            };
+            return Some((
+                Purpose::ProbeOldest,
+                Wanted {
+                    entries: doubled(doublings),
+                    ..usual
+                },
+            ));
         }
-        let newest = Wanted { newest_keys: Some(doubled(self.successes)), ..usual };
-        self.newest.starts(now).then_some((Purpose::ProbeNewest, newest))
+        let newest = Wanted {
+            newest_keys: Some(doubled(self.successes)),
+            ..usual
+        };
+        self.newest
+            .starts(now)
+            .then_some((Purpose::ProbeNewest, newest))
     }
 
     pub fn claimed(&mut self, purpose: Purpose, now: Instant) {
@@ -98,7 +133,11 @@ impl Probes {
             Purpose::Usual => {}
             Purpose::ProbeOldest => {
                 let was_quick = self.oldest.running_for(now) < LONGEST_PAUSE;
-                self.quick_failures = if was_quick { self.quick_failures + 1 } else { 0 };
+                self.quick_failures = if was_quick {
+                    self.quick_failures + 1
+                } else {
+                    0
+                };
                 self.oldest = Series::Off;
             }
             // While they get through, follow them at once.
@@ -110,6 +149,8 @@ impl Probes {
     }
 
     pub fn times(&self) -> impl Iterator<Item = Instant> {
-        [self.oldest, self.newest].into_iter().filter_map(Series::due)
+        [self.oldest, self.newest]
+            .into_iter()
+            .filter_map(Series::due)
     }
 }

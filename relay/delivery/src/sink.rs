@@ -42,7 +42,10 @@ pub fn reports() -> (Reporter, Reports) {
 impl Reporter {
     /// Works from any thread.
     pub fn report(&self, ticket: Ticket, result: Result<(), Failure>) {
-        _ = self.0.send(Report { ticket, result: result.map_err(Box::new) });
+        _ = self.0.send(Report {
+            ticket,
+            result: result.map_err(Box::new),
+        });
     }
 }
 
@@ -69,6 +72,10 @@ pub enum FailureKind {
 
 impl FailureKind {
     pub fn because(self, reason: impl Into<String>) -> Failure {
-        Failure { kind: self, reason: reason.into(), retry_after: None }
+        Failure {
+            kind: self,
+            reason: reason.into(),
+            retry_after: None,
+        }
     }
 }

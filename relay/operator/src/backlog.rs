@@ -21,7 +21,11 @@ pub struct Backlog {
 
 impl Backlog {
     pub fn new(database: Outbox) -> Self {
-        Backlog { database, stats: Mutex::default(), next_count: Arc::new(Instant::now().into()) }
+        Backlog {
+            database,
+            stats: Mutex::default(),
+            next_count: Arc::new(Instant::now().into()),
+        }
     }
 
     /// The rows of `outbox.stats`; none if the last count failed.

@@ -35,11 +35,17 @@ pub async fn serve(listener: TcpListener, routes: Router) {
         };
         open.retain(|connection| !connection.task.is_finished());
         if open.len() == MOST_CONNECTIONS {
-            let oldest_idle = open.iter().position(|connection| Arc::strong_count(&connection.requests) <= 2);
+            let oldest_idle = open
+                .iter()
+                .position(|connection| Arc::strong_count(&connection.requests) <= 2);
             open.remove(oldest_idle.unwrap_or(0));
         }
         let requests = Arc::new(());
-        let task = AbortOnDropHandle::new(tokio::spawn(answer(stream, routes.clone(), requests.clone())));
+        let task = AbortOnDropHandle::new(tokio::spawn(answer(
+            stream,
+            routes.clone(),
+            requests.clone(),
+        )));
         open.push_back(Connection { task, requests });
         // Lets the closed connection's task end before the next is accepted.
         tokio::task::yield_now().await;
@@ -56,7 +62,9 @@ async fn answer(stream: TcpStream, routes: Router, requests: Arc<()>) {
         }
     });
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEADER_TIMEOUT);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
     if timeout(LIFE, connection.as_mut()).await.is_err() {
         connection.as_mut().graceful_shutdown();

@@ -64,10 +64,15 @@ const SUMMARY: &str = "id, message_id, destination, topic, key, type, idempotenc
 impl Filter {
     pub fn only_blocked(self) -> Result<Self> {
         anyhow::ensure!(
-            self.status.as_deref().is_none_or(|status| status == "blocked"),
+            self.status
+                .as_deref()
+                .is_none_or(|status| status == "blocked"),
             "status can only be blocked here"
         );
-        Ok(Filter { status: Some("blocked".into()), ..self })
+        Ok(Filter {
+            status: Some("blocked".into()),
+            ..self
+        })
     }
 
     /// `FROM ... WHERE ...`, with the values as `$1`. The planner sees them, and drops the unset ones.
@@ -102,9 +107,22 @@ impl Filter {
             since,
             until,
         } = self;
-        [destination, topic, key, kind, message_id, idempotency_key, status, cause, failure, group, since, until]
-            .map(Option::as_deref)
-            .into()
+        [
+            destination,
+            topic,
+            key,
+            kind,
+            message_id,
+            idempotency_key,
+            status,
+            cause,
+            failure,
+            group,
+            since,
+            until,
+        ]
+        .map(Option::as_deref)
+        .into()
     }
 }
 
@@ -147,7 +165,11 @@ pub struct Action<'a> {
 /// How many entries had each outcome.
 pub fn count_outcomes(outcomes: &[Value]) -> BTreeMap<&str, usize> {
     let mut counts = BTreeMap::new();
-    outcomes.iter().for_each(|row| *counts.entry(row["outcome"].as_str().unwrap_or_default()).or_default() += 1);
+    outcomes.iter().for_each(|row| {
+        *counts
+            .entry(row["outcome"].as_str().unwrap_or_default())
+            .or_default() += 1
+    });
     counts
 }
 
@@ -172,7 +194,11 @@ impl Outbox {
     }
 
     pub async fn objects(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Value>> {
-        self.query(&as_json(sql), parameters).await?.iter().map(|row| Ok(row.try_get(0)?)).collect()
+        self.query(&as_json(sql), parameters)
+            .await?
+            .iter()
+            .map(|row| Ok(row.try_get(0)?))
+            .collect()
     }
 
     pub async fn stats(&self) -> Result<Vec<Value>> {
@@ -193,26 +219,51 @@ impl Outbox {
              {} GROUP BY 1, destination, topic, blocked_cause ORDER BY entries DESC, 1 LIMIT 1000",
             filter.clause()
         );
-        self.objects(&sql, &[(&filter.values(), Type::TEXT_ARRAY)]).await
+        self.objects(&sql, &[(&filter.values(), Type::TEXT_ARRAY)])
+            .await
     }
 
     /// Newest first, below the id `before`.
-    pub async fn search(&self, filter: &Filter, before: Option<i64>, limit: i64) -> Result<Vec<Value>> {
+    pub async fn search(
+        &self,
+        filter: &Filter,
+        before: Option<i64>,
+        limit: i64,
+    ) -> Result<Vec<Value>> {
         let clause = filter.clause();
-        let twins = if clause.starts_with("FROM outbox.blocked") { ", twin_id, twin_status" } else { "" };
+        let twins = if clause.starts_with("FROM outbox.blocked") {
+            ", twin_id, twin_status"
+        } else {
+            ""
+        };
         // For a key, the planner must not prefer walking all ids backwards until it has met enough.
-        let fence = if filter.key.is_some() || filter.idempotency_key.is_some() { "OFFSET 0" } else { "" };
+        let fence = if filter.key.is_some() || filter.idempotency_key.is_some() {
+            "OFFSET 0"
+        } else {
+            ""
+        };
         let sql = format!(
             "SELECT * FROM (SELECT {SUMMARY}{twins} {clause} AND ($2 IS NULL OR id < $2) {fence}) e ORDER BY id DESC LIMIT $3"
         );
-        self.objects(&sql, &[(&filter.values(), Type::TEXT_ARRAY), (&before, Type::INT8), (&limit, Type::INT8)]).await
+        self.objects(
+            &sql,
+            &[
+                (&filter.values(), Type::TEXT_ARRAY),
+                (&before, Type::INT8),
+                (&limit, Type::INT8),
+            ],
+        )
+        .await
     }
 
     /// Oldest first, which keeps each key's order when they are acted on in parts.
     pub async fn ids(&self, verb: Verb, mut filter: Filter) -> Result<Vec<i64>> {
         filter.status = filter.status.or(verb.usual_status().map(String::from));
         let sql = format!("SELECT ARRAY(SELECT id {} ORDER BY id)", filter.clause());
-        Ok(self.query(&sql, &[(&filter.values(), Type::TEXT_ARRAY)]).await?[0].try_get(0)?)
+        Ok(self
+            .query(&sql, &[(&filter.values(), Type::TEXT_ARRAY)])
+            .await?[0]
+            .try_get(0)?)
     }
 
     /// One entry with its twins and its audit trail. The payload comes as text, so that no number is rounded.
@@ -229,28 +280,44 @@ impl Outbox {
                 ) t ORDER BY id DESC LIMIT 50) AS twins,
                 ARRAY(SELECT row_to_json(a) FROM (SELECT at, action, role, actor, reason FROM outbox.audit WHERE entry_id = e.id ORDER BY id) a) AS audit
             FROM outbox.entries e LEFT JOIN outbox.blocked b ON b.id = e.id WHERE e.id = $1";
-        Ok(self.objects(sql, &[(&id, Type::INT8), (&with_payload, Type::BOOL)]).await?.pop())
+        Ok(self
+            .objects(sql, &[(&id, Type::INT8), (&with_payload, Type::BOOL)])
+            .await?
+            .pop())
     }
 
     pub async fn audit(&self, before: Option<i64>, limit: i64) -> Result<Vec<Value>> {
-        let sql = "SELECT * FROM outbox.audit WHERE $1 IS NULL OR id < $1 ORDER BY id DESC LIMIT $2";
-        self.objects(sql, &[(&before, Type::INT8), (&limit, Type::INT8)]).await
+        let sql =
+            "SELECT * FROM outbox.audit WHERE $1 IS NULL OR id < $1 ORDER BY id DESC LIMIT $2";
+        self.objects(sql, &[(&before, Type::INT8), (&limit, Type::INT8)])
+            .await
     }
 
     /// An outcome for each id. A dry run is the real call, rolled back.
     pub async fn act(&self, action: &Action<'_>, ids: &[i64]) -> Result<Vec<Value>> {
         let sql = as_json(&match action.verb {
-            Verb::Reopen { force, restart_wait } => {
+            Verb::Reopen {
+                force,
+                restart_wait,
+            } => {
                 format!("SELECT * FROM outbox.reopen($1, $2, {restart_wait}, {force}, $3)")
             }
             Verb::Discard => "SELECT * FROM outbox.discard($1, $2, $3)".into(),
-            Verb::Replay { new_message_id } => format!("SELECT * FROM outbox.replay($1, $2, {new_message_id}, $3)"),
+            Verb::Replay { new_message_id } => {
+                format!("SELECT * FROM outbox.replay($1, $2, {new_message_id}, $3)")
+            }
             Verb::Erase => "SELECT * FROM outbox.erase($1, $2, $3)".into(),
         });
-        let parameters: &Parameters =
-            &[(&ids, Type::INT8_ARRAY), (&action.reason, Type::TEXT), (&action.actor, Type::TEXT)];
-        let rows =
-            if action.dry_run { self.rehearse(&sql, parameters).await? } else { self.query(&sql, parameters).await? };
+        let parameters: &Parameters = &[
+            (&ids, Type::INT8_ARRAY),
+            (&action.reason, Type::TEXT),
+            (&action.actor, Type::TEXT),
+        ];
+        let rows = if action.dry_run {
+            self.rehearse(&sql, parameters).await?
+        } else {
+            self.query(&sql, parameters).await?
+        };
         rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
     }
 
@@ -264,7 +331,12 @@ impl Outbox {
         let sql = "SELECT outbox.configure($1, paused => $2, reason => $3, actor => $4)";
         self.query(
             sql,
-            &[(&destination, Type::TEXT), (&paused, Type::BOOL), (&reason, Type::TEXT), (&actor, Type::TEXT)],
+            &[
+                (&destination, Type::TEXT),
+                (&paused, Type::BOOL),
+                (&reason, Type::TEXT),
+                (&actor, Type::TEXT),
+            ],
         )
         .await
         .map(drop)

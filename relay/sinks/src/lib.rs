@@ -14,11 +14,13 @@ use outbox_delivery::{Reporter, Sink};
 pub fn open(name: &str, config: &Destination, reporter: Reporter) -> Result<Box<dyn Sink>> {
     let source = config.cloudevents_source.clone();
     Ok(match config.target()? {
-        Target::Kafka(kafka) => {
-            Box::new(kafka::KafkaSink::new(kafka, source, reporter).context(format!("destinations.{name}.kafka"))?)
-        }
-        Target::Http(http) => {
-            Box::new(http::HttpSink::new(http, source, reporter).context(format!("destinations.{name}.http"))?)
-        }
+        Target::Kafka(kafka) => Box::new(
+            kafka::KafkaSink::new(kafka, source, reporter)
+                .context(format!("destinations.{name}.kafka"))?,
+        ),
+        Target::Http(http) => Box::new(
+            http::HttpSink::new(http, source, reporter)
+                .context(format!("destinations.{name}.http"))?,
+        ),
     })
 }

@@ -13,8 +13,10 @@ use serde_json::Value;
 
 use outbox_delivery::{Observer, Outcome};
 
-const LATENCY_BUCKETS: [f64; 17] =
-    [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 600.0, 3600.0];
+const LATENCY_BUCKETS: [f64; 17] = [
+    0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0,
+    600.0, 3600.0,
+];
 const OUTCOMES: [&str; 5] = ["done", "failed", "postponed", "blocked", "outage"];
 const CAUSES: [&str; 3] = ["permanent", "attempts", "waited"];
 
@@ -22,7 +24,11 @@ const CAUSES: [&str; 3] = ["permanent", "attempts", "waited"];
 const FROM_STATS: [(&str, &str, &str); 4] = [
     ("pending", "pending", "Open entries"),
     ("blocked", "blocked", "Entries that wait for an operator"),
-    ("oldest_pending_age_seconds", "oldest_pending_age_seconds", "How long the oldest open entry has been due"),
+    (
+        "oldest_pending_age_seconds",
+        "oldest_pending_age_seconds",
+        "How long the oldest open entry has been due",
+    ),
     ("paused", "paused", "1 while the destination is paused"),
 ];
 
@@ -57,11 +63,16 @@ pub struct DestinationMetrics {
 fn labels(destination: &str, more: Option<(&'static str, &str)>) -> Labels {
     // The library writes label values as they are.
     let escaped = destination.replace('\\', r"\\").replace('"', "\\\"");
-    [("destination", escaped)].into_iter().chain(more.map(|(name, value)| (name, value.into()))).collect()
+    [("destination", escaped)]
+        .into_iter()
+        .chain(more.map(|(name, value)| (name, value.into())))
+        .collect()
 }
 
 fn now() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_secs() as i64)
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |elapsed| elapsed.as_secs() as i64)
 }
 
 impl Default for Metrics {
@@ -73,8 +84,13 @@ impl Default for Metrics {
         }
         let mut registry = Registry::with_prefix("outbox");
         let r = &mut registry;
-        let latency = Family::new_with_constructor((|| Histogram::new(LATENCY_BUCKETS)) as fn() -> Histogram);
-        r.register("publish_latency_seconds", "From enqueue to the destination's confirmation", latency.clone());
+        let latency =
+            Family::new_with_constructor((|| Histogram::new(LATENCY_BUCKETS)) as fn() -> Histogram);
+        r.register(
+            "publish_latency_seconds",
+            "From enqueue to the destination's confirmation",
+            latency.clone(),
+        );
         Metrics {
             from_stats: FROM_STATS.map(|(name, _, help)| add(r, name, help)),
             latency,
@@ -82,9 +98,21 @@ impl Default for Metrics {
             blocks: add(r, "blocks", "Blocks that this relay logged, by cause"),
             outage: add(r, "outage", "1 while this relay finds the destination down"),
             database_up: add(r, "database_up", "1 while this relay reaches the database"),
-            last_success: add(r, "last_success_timestamp_seconds", "When this relay last delivered an entry"),
-            housekept: add(r, "housekeeping_rows", "Rows that this relay's housekeeping removed"),
-            last_housekeeping: add(r, "housekeeping_last_success_timestamp_seconds", "When housekeeping last ran"),
+            last_success: add(
+                r,
+                "last_success_timestamp_seconds",
+                "When this relay last delivered an entry",
+            ),
+            housekept: add(
+                r,
+                "housekeeping_rows",
+                "Rows that this relay's housekeeping removed",
+            ),
+            last_housekeeping: add(
+                r,
+                "housekeeping_last_success_timestamp_seconds",
+                "When housekeeping last ran",
+            ),
             registry,
         }
     }
@@ -93,13 +121,19 @@ impl Default for Metrics {
 impl Metrics {
     pub fn destination(&self, name: &str) -> DestinationMetrics {
         // A series that starts at zero lets increase() see the first block.
-        CAUSES.iter().for_each(|cause| _ = self.blocks.get_or_create_owned(&labels(name, Some(("cause", cause)))));
+        CAUSES.iter().for_each(|cause| {
+            _ = self
+                .blocks
+                .get_or_create_owned(&labels(name, Some(("cause", cause))))
+        });
         let own = labels(name, None);
         DestinationMetrics {
             unanswered: Arc::default(),
             latency: self.latency.get_or_create_owned(&own),
-            attempts: OUTCOMES
-                .map(|outcome| self.attempts.get_or_create_owned(&labels(name, Some(("outcome", outcome))))),
+            attempts: OUTCOMES.map(|outcome| {
+                self.attempts
+                    .get_or_create_owned(&labels(name, Some(("outcome", outcome))))
+            }),
             outage: self.outage.get_or_create_owned(&own),
             database_up: self.database_up.get_or_create_owned(&own),
             last_success: self.last_success.get_or_create_owned(&own),
@@ -107,7 +141,9 @@ impl Metrics {
     }
 
     pub fn blocked(&self, destination: &str, cause: &str) {
-        self.blocks.get_or_create(&labels(destination, Some(("cause", cause)))).inc();
+        self.blocks
+            .get_or_create(&labels(destination, Some(("cause", cause))))
+            .inc();
     }
 
     pub fn housekept(&self, rows: i32) {
@@ -119,19 +155,29 @@ impl Metrics {
         for (gauges, (_, column, _)) in self.from_stats.iter().zip(FROM_STATS) {
             gauges.clear();
             for row in stats {
-                let value = row[column].as_f64().or(row[column].as_bool().map(f64::from)).unwrap_or(0.0);
-                gauges.get_or_create(&labels(row["destination"].as_str().unwrap_or_default(), None)).set(value);
+                let value = row[column]
+                    .as_f64()
+                    .or(row[column].as_bool().map(f64::from))
+                    .unwrap_or(0.0);
+                gauges
+                    .get_or_create(&labels(
+                        row["destination"].as_str().unwrap_or_default(),
+                        None,
+                    ))
+                    .set(value);
             }
         }
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.registry).expect("a String takes any text");
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)
+            .expect("a String takes any text");
         text
     }
 }
 
 impl Observer for DestinationMetrics {
     fn delivered(&self, ages: &[Duration]) {
-        ages.iter().for_each(|age| self.latency.observe(age.as_secs_f64()));
+        ages.iter()
+            .for_each(|age| self.latency.observe(age.as_secs_f64()));
         self.attempts("done").inc_by(ages.len() as u64);
         self.last_success.set(now());
     }
@@ -154,7 +200,10 @@ impl Observer for DestinationMetrics {
 
 impl DestinationMetrics {
     fn attempts(&self, outcome: &str) -> &Counter {
-        &self.attempts[OUTCOMES.iter().position(|known| *known == outcome).expect("a known outcome")]
+        &self.attempts[OUTCOMES
+            .iter()
+            .position(|known| *known == outcome)
+            .expect("a known outcome")]
     }
 
     pub fn has_outage(&self) -> bool {

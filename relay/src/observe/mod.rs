@@ -51,13 +51,27 @@ pub fn routes(observed: Observed) -> Router {
 
 async fn ready(State(observed): State<Arc<Observed>>) -> impl IntoResponse {
     let database_up = observed.database.failure().is_none();
-    let ready = database_up && observed.served.iter().all(Served::is_up) && !observed.stopping.is_cancelled();
+    let ready = database_up
+        && observed.served.iter().all(Served::is_up)
+        && !observed.stopping.is_cancelled();
     // The reasons are in the log. They may quote a destination's answer, and this route has no token.
     let word = |is_up: bool| if is_up { "up" } else { "down" };
-    let destinations: serde_json::Map<_, _> =
-        observed.served.iter().map(|served| (served.name.clone(), word(served.is_up()).into())).collect();
-    let status = if ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-    (status, Json(json!({ "ready": ready, "database": word(database_up), "destinations": destinations })))
+    let destinations: serde_json::Map<_, _> = observed
+        .served
+        .iter()
+        .map(|served| (served.name.clone(), word(served.is_up()).into()))
+        .collect();
+    let status = if ready {
+        StatusCode::OK
+    } else {
+        StatusCode::SERVICE_UNAVAILABLE
+    };
+    (
+        status,
+        Json(
+            json!({ "ready": ready, "database": word(database_up), "destinations": destinations }),
+        ),
+    )
 }
 
 async fn metrics(State(observed): State<Arc<Observed>>) -> impl IntoResponse {
@@ -66,5 +80,11 @@ async fn metrics(State(observed): State<Arc<Observed>>) -> impl IntoResponse {
     for served in &observed.served {
         served.metrics.set_health(database_up, !served.is_up());
     }
-    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], metrics.render(&stats))
+    (
+        [(
+            CONTENT_TYPE,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        )],
+        metrics.render(&stats),
+    )
 }

@@ -15,7 +15,8 @@ async fn main() {
     kafka.create_topic("orders", 3, &[]).await;
     println!("CREATE EXTENSION outbox, and starting the relay...\n");
     let db = Db::on(&postgres).await;
-    db.sql("CREATE TABLE orders (id text PRIMARY KEY, status text NOT NULL)").await;
+    db.sql("CREATE TABLE orders (id text PRIMARY KEY, status text NOT NULL)")
+        .await;
     let _relay = Relay::kafka(&db, &kafka.brokers).await;
 
     write_orders(&db).await;
@@ -25,8 +26,13 @@ async fn main() {
     let stay = std::env::args().any(|argument| argument == "--stay");
     if stay || agrees("Open the console, with a few blocked entries to try?") {
         block_some(&db).await;
-        let mut console =
-            Process::start(relay_command().args(["console", "--actor", "demo", "--database-url", &db.url]));
+        let mut console = Process::start(relay_command().args([
+            "console",
+            "--actor",
+            "demo",
+            "--database-url",
+            &db.url,
+        ]));
         console.await_start(|console| console.log().contains("works once"));
         println!("\nThe servers keep running until Ctrl-C.\n");
         println!("  Console:    {}", console.log().lines().next().unwrap());
@@ -42,7 +48,10 @@ fn agrees(question: &str) -> bool {
         return false;
     }
     println!("\n{question} [y/N]");
-    std::io::stdin().lines().next().is_some_and(|line| line.is_ok_and(|line| line.starts_with(['y', 'Y'])))
+    std::io::stdin()
+        .lines()
+        .next()
+        .is_some_and(|line| line.is_ok_and(|line| line.starts_with(['y', 'Y'])))
 }
 
 /// Three that an operator has set aside and that go through once reopened, and one that Kafka refuses.
@@ -90,9 +99,27 @@ fn read_orders(kafka: &Kafka) {
     println!("\nReading the topic back from Kafka:");
     let mut types = BTreeMap::<String, Vec<String>>::new();
     for record in kafka.read("orders") {
-        println!("  partition {}  {}  {}", record.partition, record.headers["id"], record.text());
-        types.entry(record.key.unwrap()).or_default().push(record.headers["type"].clone());
+        println!(
+            "  partition {}  {}  {}",
+            record.partition,
+            record.headers["id"],
+            record.text()
+        );
+        types
+            .entry(record.key.unwrap())
+            .or_default()
+            .push(record.headers["type"].clone());
     }
-    assert_eq!(types, ORDERS.map(|order| (order.into(), STEPS.map(|step| format!("order.{step}.v1")).into())).into());
-    println!("\nEach order arrived in order, the duplicate was dropped, and the rolled-back order never appeared.");
+    assert_eq!(
+        types,
+        ORDERS
+            .map(|order| (
+                order.into(),
+                STEPS.map(|step| format!("order.{step}.v1")).into()
+            ))
+            .into()
+    );
+    println!(
+        "\nEach order arrived in order, the duplicate was dropped, and the rolled-back order never appeared."
+    );
 }

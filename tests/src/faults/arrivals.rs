@@ -24,7 +24,10 @@ pub struct Receiver {
 
 impl Receiver {
     pub async fn start() -> Self {
-        let (mended, accepted) = (Arc::<Mutex<HashSet<_>>>::default(), Arc::<Mutex<Vec<_>>>::default());
+        let (mended, accepted) = (
+            Arc::<Mutex<HashSet<_>>>::default(),
+            Arc::<Mutex<Vec<_>>>::default(),
+        );
         let (is_mended, arrivals) = (mended.clone(), accepted.clone());
         let endpoint = Endpoint::with_status(move |call| {
             let number = number_in(&call.body);
@@ -38,7 +41,11 @@ impl Receiver {
                 }
             }
         });
-        Receiver { endpoint: endpoint.await, mended, accepted }
+        Receiver {
+            endpoint: endpoint.await,
+            mended,
+            accepted,
+        }
     }
 
     pub fn arrivals(&self) -> Vec<Arrival> {
@@ -51,12 +58,19 @@ pub fn collect(world: &World) -> Vec<Arrival> {
     let mut records = Vec::new();
     for topic in world.topics.borrow().iter() {
         world.kafka.scan(topic, |record| {
-            let arrival = (record.key().unwrap().into(), number_in(record.payload().unwrap()));
+            let arrival = (
+                record.key().unwrap().into(),
+                number_in(record.payload().unwrap()),
+            );
             records.push((record.timestamp().to_millis().unwrap(), arrival));
         });
     }
     records.sort_by_key(|(appended, _)| *appended);
-    records.into_iter().map(|(_, arrival)| arrival).chain(world.receiver.arrivals()).collect()
+    records
+        .into_iter()
+        .map(|(_, arrival)| arrival)
+        .chain(world.receiver.arrivals())
+        .collect()
 }
 
 /// Returns the repeats. Also shows that the checker would have noticed, by spoiling these very arrivals.
@@ -65,15 +79,36 @@ pub fn check(arrivals: &[Arrival], committed: &[u64], decisions: &Decisions) -> 
         // Under `hold`, even a reopened entry arrives in its place.
         let mut checker = Checker::with_passed(decisions.passed.clone());
         arrivals.for_each(|(key, number)| checker.arrive(key, *number));
-        checker.judge(committed.iter().copied().filter(|number| !decisions.discarded.contains(number)))
+        checker.judge(
+            committed
+                .iter()
+                .copied()
+                .filter(|number| !decisions.discarded.contains(number)),
+        )
     };
     let repeats = judge(&mut arrivals.iter()).assert_clean();
-    assert!(decisions.unexpected.is_empty(), "blocked without cause: {:?}", decisions.unexpected);
+    assert!(
+        decisions.unexpected.is_empty(),
+        "blocked without cause: {:?}",
+        decisions.unexpected
+    );
 
-    let successor = |(key, first): &Arrival| arrivals.iter().find(|(other, n)| other == key && n > first);
-    let mut ordered = arrivals.iter().filter(|(_, number)| !decisions.passed.contains(number));
-    let (first, later) = ordered.find_map(|arrival| Some((&arrival.1, successor(arrival)?))).unwrap();
-    assert_eq!(judge(&mut arrivals.iter().filter(|(_, number)| number != first)).missing, [*first]);
-    assert!(judge(&mut std::iter::once(later).chain(arrivals)).out_of_order.contains(first));
+    let successor =
+        |(key, first): &Arrival| arrivals.iter().find(|(other, n)| other == key && n > first);
+    let mut ordered = arrivals
+        .iter()
+        .filter(|(_, number)| !decisions.passed.contains(number));
+    let (first, later) = ordered
+        .find_map(|arrival| Some((&arrival.1, successor(arrival)?)))
+        .unwrap();
+    assert_eq!(
+        judge(&mut arrivals.iter().filter(|(_, number)| number != first)).missing,
+        [*first]
+    );
+    assert!(
+        judge(&mut std::iter::once(later).chain(arrivals))
+            .out_of_order
+            .contains(first)
+    );
     repeats
 }

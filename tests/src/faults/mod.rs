@@ -44,26 +44,51 @@ pub async fn run(plan: Plan) -> String {
     let started = Instant::now();
     let mut world = World::start().await;
     let pace = Arc::<Pace>::default();
-    let write = |n| writer::write(world.url.clone(), world.topics.subscribe(), plan.seed, n, pace.clone());
+    let write = |n| {
+        writer::write(
+            world.url.clone(),
+            world.topics.subscribe(),
+            plan.seed,
+            n,
+            pace.clone(),
+        )
+    };
     let writers: Vec<_> = (0..WRITERS).map(write).map(tokio::spawn).collect();
     let operator = operator::Operator::start(world.url.clone(), world.receiver.mended.clone());
 
     let mut schedule = Schedule::new(plan.seed, &world);
     while schedule.struck() < plan.faults || pace.committed.load(SeqCst) < plan.entries {
-        assert!(!writers.iter().any(|writer| writer.is_finished()), "a writer failed");
-        pace.allowed.store(plan.entries.min(plan.entries * (schedule.struck() + 1) / plan.faults), SeqCst);
+        assert!(
+            !writers.iter().any(|writer| writer.is_finished()),
+            "a writer failed"
+        );
+        pace.allowed.store(
+            plan.entries
+                .min(plan.entries * (schedule.struck() + 1) / plan.faults),
+            SeqCst,
+        );
         let fault = schedule.strike(&mut world).await;
-        eprintln!("fault {}: {fault:?}; {} entries so far", schedule.struck(), pace.committed.load(SeqCst));
+        eprintln!(
+            "fault {}: {fault:?}; {} entries so far",
+            schedule.struck(),
+            pace.committed.load(SeqCst)
+        );
     }
     pace.finished.store(true, SeqCst);
-    let committed: Vec<u64> = futures_util::future::try_join_all(writers).await.unwrap().concat();
+    let committed: Vec<u64> = futures_util::future::try_join_all(writers)
+        .await
+        .unwrap()
+        .concat();
     let unsettled = strike_until_drained(&mut schedule, &mut world).await;
     world.mend();
 
     let (decisions, arrivals) = (operator.stop().await, arrivals::collect(&world));
     let repeats = arrivals::check(&arrivals, &committed, &decisions);
     assert_eq!(unsettled, 0, "entries stayed open or blocked");
-    Session::connect(&world.url).await.expect("SELECT * FROM outbox.check()", "").await;
+    Session::connect(&world.url)
+        .await
+        .expect("SELECT * FROM outbox.check()", "")
+        .await;
     format!(
         "seed {}: {} entries committed; none lost, none uncommitted, none out of order, none blocked without cause\n\
          {} reopened, {} discarded; {repeats} repeats among {} arrivals ({} by HTTP)\n{} faults in {} s: {:?}",
@@ -84,8 +109,14 @@ async fn strike_until_drained(schedule: &mut Schedule, world: &mut World) -> i64
     let (mut fewest, mut progress_at) = (i64::MAX, schedule.struck());
     while fewest > 0 && schedule.struck() < progress_at + FAULTS_WITHOUT_PROGRESS {
         let fault = schedule.strike(world).await;
-        let left = Session::connect(&world.url).await.number("SELECT sum(pending + blocked) FROM outbox.stats").await;
-        eprintln!("fault {}: {fault:?}; {left} entries left", schedule.struck());
+        let left = Session::connect(&world.url)
+            .await
+            .number("SELECT sum(pending + blocked) FROM outbox.stats")
+            .await;
+        eprintln!(
+            "fault {}: {fault:?}; {left} entries left",
+            schedule.struck()
+        );
         if left < fewest {
             (fewest, progress_at) = (left, schedule.struck());
         }

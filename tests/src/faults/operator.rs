@@ -34,7 +34,9 @@ impl Operator {
             let mut decisions = Decisions::default();
             while !stop.is_cancelled() {
                 // What a crash or a deadlock interrupts is still blocked in the next round.
-                _ = decisions.round(&Session::reconnect(&url).await, &mended).await;
+                _ = decisions
+                    .round(&Session::reconnect(&url).await, &mended)
+                    .await;
                 pause(700).await;
             }
             decisions
@@ -49,7 +51,11 @@ impl Operator {
 }
 
 impl Decisions {
-    async fn round(&mut self, session: &Session, mended: &Mutex<HashSet<u64>>) -> anyhow::Result<()> {
+    async fn round(
+        &mut self,
+        session: &Session,
+        mended: &Mutex<HashSet<u64>>,
+    ) -> anyhow::Result<()> {
         let blocked = "SELECT id, substr(e.payload_bytes, 1, 20), b.type, on_blocked, b.last_failure
                        FROM outbox.blocked b JOIN outbox.destinations USING (destination) JOIN outbox.entries e USING (id)";
         let (mut discard, mut reopen) = (Vec::<i64>::new(), Vec::<i64>::new());
@@ -70,8 +76,17 @@ impl Decisions {
             self.reopened.insert(number);
             reopen.push(row.get(0));
         }
-        session.client.execute("SELECT outbox.discard($1, 'hopeless')", &[&discard]).await?;
-        session.client.execute("SELECT outbox.reopen($1, 'mended', force => true)", &[&reopen]).await?;
+        session
+            .client
+            .execute("SELECT outbox.discard($1, 'hopeless')", &[&discard])
+            .await?;
+        session
+            .client
+            .execute(
+                "SELECT outbox.reopen($1, 'mended', force => true)",
+                &[&reopen],
+            )
+            .await?;
         Ok(())
     }
 }

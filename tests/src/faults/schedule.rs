@@ -48,12 +48,32 @@ pub struct Schedule {
 impl Schedule {
     pub fn new(seed: u64, world: &World) -> Self {
         let mut cards = [KillRelay, FreezeRelay, CutDatabase, SilenceDatabase].repeat(3);
-        cards.extend([CutEndpoint, SilenceEndpoint, KillBroker, CrashPostgres, FailOver, VacuumFull, Reindex]);
+        cards.extend([
+            CutEndpoint,
+            SilenceEndpoint,
+            KillBroker,
+            CrashPostgres,
+            FailOver,
+            VacuumFull,
+            Reindex,
+        ]);
         cards.extend([NewTopic, AddPartition, ChangeLimit, ChangeLimit]);
         // Debian's server has it, and conda-forge's does not. The summary lists what was dealt.
-        cards.extend(world.postgres.installation.has_extension("pg_repack").then_some(Repack));
+        cards.extend(
+            world
+                .postgres
+                .installation
+                .has_extension("pg_repack")
+                .then_some(Repack),
+        );
         let random = StdRng::seed_from_u64(seed);
-        Schedule { random, cards, deck: Vec::new(), lasting: Vec::new(), counts: BTreeMap::new() }
+        Schedule {
+            random,
+            cards,
+            deck: Vec::new(),
+            lasting: Vec::new(),
+            counts: BTreeMap::new(),
+        }
     }
 
     pub fn struck(&self) -> usize {
@@ -68,10 +88,17 @@ impl Schedule {
         let (fault, n) = (self.deck.pop().unwrap(), self.random.random_range(0..3));
         *self.counts.entry(fault).or_default() += 1;
         begin(fault, n, world).await;
-        let duration = if [CutDatabase, CutEndpoint].contains(&fault) { SHORT } else { LONG };
+        let duration = if [CutDatabase, CutEndpoint].contains(&fault) {
+            SHORT
+        } else {
+            LONG
+        };
         self.lasting.push((Instant::now() + duration, fault, n));
         pause(self.random.random_range(500..1300)).await;
-        for (_, fault, n) in self.lasting.extract_if(.., |(until, ..)| *until < Instant::now()) {
+        for (_, fault, n) in self
+            .lasting
+            .extract_if(.., |(until, ..)| *until < Instant::now())
+        {
             end(fault, n, world);
         }
         fault
@@ -95,11 +122,34 @@ async fn begin(fault: Fault, n: usize, world: &mut World) {
         FailOver => world.postgres.fail_over().await,
         Repack => {
             let mut repack = world.postgres.installation.command("pg_repack");
-            let (port, database) = (world.postgres.port.to_string(), world.url.rsplit('/').next().unwrap());
-            block_in_place(|| output(repack.args(["--schema", "outbox", "-h", "127.0.0.1", "-p", &port, database])));
+            let (port, database) = (
+                world.postgres.port.to_string(),
+                world.url.rsplit('/').next().unwrap(),
+            );
+            block_in_place(|| {
+                output(repack.args([
+                    "--schema",
+                    "outbox",
+                    "-h",
+                    "127.0.0.1",
+                    "-p",
+                    &port,
+                    database,
+                ]))
+            });
         }
         VacuumFull => on_each_table("VACUUM FULL", world).await,
-        Reindex => on_each_table(if n == 0 { "REINDEX TABLE" } else { "REINDEX TABLE CONCURRENTLY" }, world).await,
+        Reindex => {
+            on_each_table(
+                if n == 0 {
+                    "REINDEX TABLE"
+                } else {
+                    "REINDEX TABLE CONCURRENTLY"
+                },
+                world,
+            )
+            .await
+        }
         NewTopic => world.add_topic().await,
         AddPartition => world.add_partition().await,
         ChangeLimit => world.change_limit().await,
@@ -118,7 +168,13 @@ fn end(fault: Fault, n: usize, world: &mut World) {
 
 async fn on_each_table(command: &str, world: &World) {
     let administrator = Session::connect(&world.url).await;
-    for table in administrator.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'outbox'").await.split(' ') {
-        administrator.sql(&format!("{command} outbox.{table}")).await;
+    for table in administrator
+        .sql("SELECT tablename FROM pg_tables WHERE schemaname = 'outbox'")
+        .await
+        .split(' ')
+    {
+        administrator
+            .sql(&format!("{command} outbox.{table}"))
+            .await;
     }
 }

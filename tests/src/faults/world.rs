@@ -27,21 +27,36 @@ pub struct World {
 
 impl World {
     pub async fn start() -> Self {
-        let (postgres, kafka) =
-            block_in_place(|| (Postgres::start(""), Kafka::start(KafkaOptions { brokers: 3, ..Default::default() })));
+        let (postgres, kafka) = block_in_place(|| {
+            (
+                Postgres::start(""),
+                Kafka::start(KafkaOptions {
+                    brokers: 3,
+                    ..Default::default()
+                }),
+            )
+        });
         let (db, receiver) = (Db::on(&postgres).await, Receiver::start().await);
         let to_endpoint = Proxy::to(receiver.endpoint.port).await;
-        db.sql("CREATE TABLE business (first bigint PRIMARY KEY)").await;
+        db.sql("CREATE TABLE business (first bigint PRIMARY KEY)")
+            .await;
         if postgres.installation.has_extension("pg_repack") {
             db.sql("CREATE EXTENSION pg_repack").await;
         }
         let mut settings = String::from("database_timeout = '2s'\n");
         let sinks = [
             ("kafka", format!("brokers = '{}'", kafka.brokers)),
-            ("http", format!("url = 'http://127.0.0.1:{}'", to_endpoint.port)),
+            (
+                "http",
+                format!("url = 'http://127.0.0.1:{}'", to_endpoint.port),
+            ),
         ];
-        for ((sink, address), policy) in sinks.iter().flat_map(|sink| [(sink, "pass"), (sink, "hold")]) {
-            settings += &format!("destinations.{sink}_{policy}.{sink} = {{ {address}, timeout = '2s' }}\n");
+        for ((sink, address), policy) in sinks
+            .iter()
+            .flat_map(|sink| [(sink, "pass"), (sink, "hold")])
+        {
+            settings +=
+                &format!("destinations.{sink}_{policy}.{sink} = {{ {address}, timeout = '2s' }}\n");
             // So strict that an outage which cost attempts would block something.
             db.sql(&format!(
                 "SELECT outbox.create_destination('{sink}_{policy}');
@@ -75,7 +90,10 @@ impl World {
     }
 
     pub fn replace_relay(&mut self, n: usize) {
-        assert!(self.relays[n].0.status().is_none(), "a relay ended by itself");
+        assert!(
+            self.relays[n].0.status().is_none(),
+            "a relay ended by itself"
+        );
         self.relays[n].0 = self.relay(&self.relays[n].1);
     }
 
@@ -83,7 +101,9 @@ impl World {
     pub async fn add_topic(&mut self) {
         let (name, limit) = (unique("topic"), self.limit.to_string());
         self.partitions = 3;
-        self.kafka.create_topic(&name, self.partitions as i32, &topic_settings(&limit)).await;
+        self.kafka
+            .create_topic(&name, self.partitions as i32, &topic_settings(&limit))
+            .await;
         self.topics.send_modify(|topics| topics.push(name));
     }
 
@@ -94,10 +114,16 @@ impl World {
     }
 
     pub async fn change_limit(&mut self) {
-        self.limit = if self.limit == LOW_LIMIT { HIGH_LIMIT } else { LOW_LIMIT };
+        self.limit = if self.limit == LOW_LIMIT {
+            HIGH_LIMIT
+        } else {
+            LOW_LIMIT
+        };
         let topics = self.topics.borrow().clone();
         for topic in topics {
-            self.kafka.configure_topic(&topic, &topic_settings(&self.limit.to_string())).await;
+            self.kafka
+                .configure_topic(&topic, &topic_settings(&self.limit.to_string()))
+                .await;
         }
     }
 
@@ -113,5 +139,8 @@ impl World {
 }
 
 fn topic_settings(limit: &str) -> [(&str, &str); 2] {
-    [("max.message.bytes", limit), ("message.timestamp.type", "LogAppendTime")]
+    [
+        ("max.message.bytes", limit),
+        ("message.timestamp.type", "LogAppendTime"),
+    ]
 }

@@ -24,9 +24,18 @@ fn entries(random: &mut StdRng, numbers: Range<u64>) -> String {
     let policy = *["pass", "hold"].choose(random).unwrap();
     let is_hot_run = random.random_bool(0.06);
     // In a run: three that fit the topic only one at a time.
-    let first_large = numbers.start + if is_hot_run && random.random_bool(0.25) { 1 } else { 1000 };
+    let first_large = numbers.start
+        + if is_hot_run && random.random_bool(0.25) {
+            1
+        } else {
+            1000
+        };
     let row = |n: u64| {
-        let sink = if !is_hot_run && n.is_multiple_of(20) { "http" } else { "kafka" };
+        let sink = if !is_hot_run && n.is_multiple_of(20) {
+            "http"
+        } else {
+            "kafka"
+        };
         let (kind, size) = match (sink, random.random_range(0..10_000)) {
             ("http", 0..30) => (HOPELESS, 0),
             ("http", 30..100) => (MENDABLE, 0),
@@ -52,8 +61,11 @@ pub async fn write(
     pace: Arc<Pace>,
 ) -> Vec<u64> {
     let mut random = StdRng::seed_from_u64(seed * WRITERS + writer);
-    let (mut session, mut ledger, mut next) =
-        (Session::reconnect(&url).await, Vec::new(), (writer + 1) * 1_000_000_000);
+    let (mut session, mut ledger, mut next) = (
+        Session::reconnect(&url).await,
+        Vec::new(),
+        (writer + 1) * 1_000_000_000,
+    );
     while !pace.finished.load(SeqCst) {
         if pace.committed.load(SeqCst) >= pace.allowed.load(SeqCst) {
             pause(20).await;
@@ -72,11 +84,16 @@ pub async fn write(
             topic = topics.borrow().last().unwrap(),
             rows = entries(&mut random, numbers.clone()),
         );
-        let (commit, linger) = (random.random_bool(0.9), if random.random_bool(0.02) { 700 } else { 0 });
+        let (commit, linger) = (
+            random.random_bool(0.9),
+            if random.random_bool(0.02) { 700 } else { 0 },
+        );
         let attempt = async {
             session.attempt(&enqueue).await?;
             pause(linger).await;
-            session.attempt(if commit { "COMMIT" } else { "ROLLBACK" }).await
+            session
+                .attempt(if commit { "COMMIT" } else { "ROLLBACK" })
+                .await
         };
         let mut committed = attempt.await.map(|_| commit);
         // After a crash, the writer's own row says how its transaction ended.
@@ -84,7 +101,10 @@ pub async fn write(
             let has_sqlstate = error.starts_with(|c: char| c.is_ascii_digit() || c == 'X');
             assert!(error.starts_with("57P") || !has_sqlstate, "{error}");
             session = Session::reconnect(&url).await;
-            let own_row = format!("SELECT count(*) FROM business WHERE first = {}", numbers.start);
+            let own_row = format!(
+                "SELECT count(*) FROM business WHERE first = {}",
+                numbers.start
+            );
             committed = session.attempt(&own_row).await.map(|count| count == "1");
         }
         if committed == Ok(true) {

@@ -28,7 +28,11 @@ impl Build {
             Build::Released => target().join("released"),
         };
         let built = root.join(format!("extension/{major}"));
-        assert!(built.exists(), "{} is not built; use the make targets", built.display());
+        assert!(
+            built.exists(),
+            "{} is not built; use the make targets",
+            built.display()
+        );
         built
     }
 
@@ -38,7 +42,10 @@ impl Build {
             Build::Current => "release/outbox-relay",
             Build::Released => "released/outbox-relay",
         }));
-        command.env_clear().env("HOME", "/nonexistent").env("USER", "tester");
+        command
+            .env_clear()
+            .env("HOME", "/nonexistent")
+            .env("USER", "tester");
         command
     }
 }

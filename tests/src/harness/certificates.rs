@@ -11,7 +11,9 @@ pub struct Authority {
 
 impl Default for Authority {
     fn default() -> Self {
-        let authority = Authority { folder: scratch("authority") };
+        let authority = Authority {
+            folder: scratch("authority"),
+        };
         authority.request("ca", &[]);
         authority
     }
@@ -20,7 +22,9 @@ impl Default for Authority {
 impl Authority {
     fn request(&self, name: &str, more: &[&str]) {
         let mut openssl = Command::new("openssl");
-        openssl.current_dir(&self.folder).args(["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2"]);
+        openssl.current_dir(&self.folder).args([
+            "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2",
+        ]);
         output(
             openssl
                 .args([
@@ -44,9 +48,21 @@ impl Authority {
         let names = format!("subjectAltName=DNS:{name}");
         self.request(
             name,
-            &["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", &names, "-addext", "basicConstraints=CA:FALSE"],
+            &[
+                "-CA",
+                "ca.crt",
+                "-CAkey",
+                "ca.key",
+                "-addext",
+                &names,
+                "-addext",
+                "basicConstraints=CA:FALSE",
+            ],
         );
-        (self.path(&format!("{name}.crt")), self.path(&format!("{name}.key")))
+        (
+            self.path(&format!("{name}.crt")),
+            self.path(&format!("{name}.key")),
+        )
     }
 
     fn path(&self, file: &str) -> String {

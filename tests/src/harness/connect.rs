@@ -28,12 +28,16 @@ impl Connect {
         let mut command = java(!for_speed, "org.apache.kafka.connect.cli.ConnectStandalone");
         let mut process = Process::start(command.arg(folder.join("properties")));
         process.await_port(port);
-        Connect { url: format!("http://127.0.0.1:{port}/connectors"), _process: process }
+        Connect {
+            url: format!("http://127.0.0.1:{port}/connectors"),
+            _process: process,
+        }
     }
 
     async fn request(&self, method: &str, path: &str, body: &Value) {
         eventually("Kafka Connect to accept a request", async || {
-            let request = reqwest::Client::new().request(method.parse().unwrap(), format!("{}/{path}", self.url));
+            let request = reqwest::Client::new()
+                .request(method.parse().unwrap(), format!("{}/{path}", self.url));
             let response = request.json(body).send().await.ok()?;
             assert_ne!(response.status(), 400, "{}", response.text().await.unwrap());
             response.status().is_success().then_some(())
@@ -51,24 +55,43 @@ impl Connect {
             "transforms": "outbox", "transforms.outbox.type": "io.debezium.transforms.outbox.EventRouter",
             "producer.override.acks": "all", "producer.override.enable.idempotence": true,
         });
-        config.as_object_mut().unwrap().extend(tuning.as_object().unwrap().clone());
-        self.request("PUT", &format!("{}/config", db.name), &config).await;
+        config
+            .as_object_mut()
+            .unwrap()
+            .extend(tuning.as_object().unwrap().clone());
+        self.request("PUT", &format!("{}/config", db.name), &config)
+            .await;
         self.until_streaming(db, "t").await;
     }
 
     /// Creates the table, and the slot from which its changes will be read.
     pub async fn prepare(db: &Db) {
-        db.sql(&format!("{DEBEZIUM_TABLE}; CREATE PUBLICATION events FOR TABLE outboxevent")).await;
-        db.sql(&format!("SELECT pg_create_logical_replication_slot('{}', 'pgoutput')", db.name)).await;
+        db.sql(&format!(
+            "{DEBEZIUM_TABLE}; CREATE PUBLICATION events FOR TABLE outboxevent"
+        ))
+        .await;
+        db.sql(&format!(
+            "SELECT pg_create_logical_replication_slot('{}', 'pgoutput')",
+            db.name
+        ))
+        .await;
     }
 
     async fn until_streaming(&self, db: &Db, state: &str) {
-        db.until(&format!("SELECT active FROM pg_replication_slots WHERE slot_name = '{}'", db.name), state).await;
+        db.until(
+            &format!(
+                "SELECT active FROM pg_replication_slots WHERE slot_name = '{}'",
+                db.name
+            ),
+            state,
+        )
+        .await;
     }
 
     pub async fn remove(&self, db: &Db) {
         self.request("DELETE", &db.name, &Value::Null).await;
         self.until_streaming(db, "f").await;
-        db.sql(&format!("SELECT pg_drop_replication_slot('{}')", db.name)).await;
+        db.sql(&format!("SELECT pg_drop_replication_slot('{}')", db.name))
+            .await;
     }
 }

@@ -47,7 +47,9 @@ impl Session {
     /// The last statement's rows: columns joined by `|`, rows by a space, NULL as nothing.
     /// An error is its SQLSTATE and message.
     pub async fn attempt(&self, sql: &str) -> Result<String, String> {
-        let messages = tokio::time::timeout(super::PATIENCE * 4, self.client.simple_query(sql)).await.expect(sql);
+        let messages = tokio::time::timeout(super::PATIENCE * 4, self.client.simple_query(sql))
+            .await
+            .expect(sql);
         let messages = messages.map_err(|error| match error.as_db_error() {
             Some(error) => format!("{} {}", error.code().code(), error.message()),
             None => format!("{error}"),
@@ -56,9 +58,12 @@ impl Session {
         for message in messages {
             match message {
                 SimpleQueryMessage::RowDescription(_) => rows.clear(),
-                SimpleQueryMessage::Row(row) => {
-                    rows.push((0..row.len()).map(|n| row.get(n).unwrap_or("")).collect::<Vec<_>>().join("|"))
-                }
+                SimpleQueryMessage::Row(row) => rows.push(
+                    (0..row.len())
+                        .map(|n| row.get(n).unwrap_or(""))
+                        .collect::<Vec<_>>()
+                        .join("|"),
+                ),
                 _ => {}
             }
         }
@@ -66,7 +71,9 @@ impl Session {
     }
 
     pub async fn sql(&self, sql: &str) -> String {
-        self.attempt(sql).await.unwrap_or_else(|error| panic!("{error}\nin: {sql}"))
+        self.attempt(sql)
+            .await
+            .unwrap_or_else(|error| panic!("{error}\nin: {sql}"))
     }
 
     pub async fn number(&self, sql: &str) -> i64 {
@@ -82,13 +89,19 @@ impl Session {
     }
 
     pub async fn until(&self, sql: &str, expected: &str) {
-        eventually(&format!("{expected:?} from {sql}"), async || (self.sql(sql).await == expected).then_some(())).await
+        eventually(&format!("{expected:?} from {sql}"), async || {
+            (self.sql(sql).await == expected).then_some(())
+        })
+        .await
     }
 
     /// Enqueues an empty object on the topic `t`, for each key in turn.
     pub async fn enqueue(&self, keys: &str) {
         for key in keys.split(' ') {
-            self.sql(&format!("SELECT outbox.enqueue('t', '{{}}', nullif('{key}', '-'))")).await;
+            self.sql(&format!(
+                "SELECT outbox.enqueue('t', '{{}}', nullif('{key}', '-'))"
+            ))
+            .await;
         }
     }
 
@@ -101,14 +114,27 @@ impl Session {
     }
 
     pub async fn configure(&self, settings: &str) {
-        self.sql(&format!("SELECT outbox.configure('default', {settings})")).await;
+        self.sql(&format!("SELECT outbox.configure('default', {settings})"))
+            .await;
     }
 
     pub async fn claim(&self, arguments: &str) -> Lease {
-        let rows = self.sql(&format!("SELECT lease_id, id FROM outbox.claim({arguments})")).await;
-        let rows: Vec<_> = rows.split(' ').filter_map(|row| row.split_once('|')).collect();
-        let id = rows.first().map_or(uuid::Uuid::nil().to_string(), |row| row.0.into());
-        Lease { id, ids: rows.iter().map(|row| row.1.parse().unwrap()).collect() }
+        let rows = self
+            .sql(&format!(
+                "SELECT lease_id, id FROM outbox.claim({arguments})"
+            ))
+            .await;
+        let rows: Vec<_> = rows
+            .split(' ')
+            .filter_map(|row| row.split_once('|'))
+            .collect();
+        let id = rows
+            .first()
+            .map_or(uuid::Uuid::nil().to_string(), |row| row.0.into());
+        Lease {
+            id,
+            ids: rows.iter().map(|row| row.1.parse().unwrap()).collect(),
+        }
     }
 
     /// Claims, and checks which entries came.
@@ -142,11 +168,15 @@ impl Session {
     /// Blocks everything that a claim returns, last first so that none is held.
     pub async fn block_all(&self, reason: &str) {
         let claimed = "SELECT * FROM outbox.claim(max_entries => 1000) ORDER BY id DESC";
-        self.sql(&format!("SELECT count(outbox.block(lease_id, id, '{reason}')) FROM ({claimed}) c")).await;
+        self.sql(&format!(
+            "SELECT count(outbox.block(lease_id, id, '{reason}')) FROM ({claimed}) c"
+        ))
+        .await;
     }
 
     pub async fn until_drained(&self) {
-        self.until("SELECT sum(pending) FROM outbox.stats", "0").await;
+        self.until("SELECT sum(pending) FROM outbox.stats", "0")
+            .await;
     }
 
     /// Waits until some session of this database sleeps on a lock (`Lock`) or in `outbox.wait` (`Extension`).
@@ -187,14 +217,20 @@ impl Db {
         let name = unique("db");
         Session::connect(&postgres.url("postgres"))
             .await
-            .sql(&format!("CREATE DATABASE {name} TEMPLATE template0 {options}"))
+            .sql(&format!(
+                "CREATE DATABASE {name} TEMPLATE template0 {options}"
+            ))
             .await;
         Self::existing(postgres, &name).await
     }
 
     pub async fn existing(postgres: &Postgres, name: &str) -> Self {
         let url = postgres.url(name);
-        Db { name: name.into(), session: Session::connect(&url).await, url }
+        Db {
+            name: name.into(),
+            session: Session::connect(&url).await,
+            url,
+        }
     }
 
     pub async fn session(&self) -> Session {
@@ -213,7 +249,11 @@ impl Db {
         let user = unique("user");
         self.sql(&format!(
             "CREATE ROLE {user} LOGIN {}",
-            if roles.is_empty() { String::new() } else { format!("IN ROLE {roles}") }
+            if roles.is_empty() {
+                String::new()
+            } else {
+                format!("IN ROLE {roles}")
+            }
         ))
         .await;
         self.url.replace("//postgres@", &format!("//{user}@"))

@@ -19,7 +19,9 @@ pub struct Call {
 
 impl Call {
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| std::str::from_utf8(value.as_bytes()).unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| std::str::from_utf8(value.as_bytes()).unwrap())
     }
 
     pub fn key(&self) -> &str {
@@ -54,8 +56,13 @@ impl Endpoint {
         (endpoint.await, gate)
     }
 
-    pub async fn with_status(status: impl Fn(&Call) -> u16 + Clone + Send + Sync + 'static) -> Self {
-        Self::start(move |call| std::future::ready(axum::http::StatusCode::from_u16(status(&call)).unwrap())).await
+    pub async fn with_status(
+        status: impl Fn(&Call) -> u16 + Clone + Send + Sync + 'static,
+    ) -> Self {
+        Self::start(move |call| {
+            std::future::ready(axum::http::StatusCode::from_u16(status(&call)).unwrap())
+        })
+        .await
     }
 
     pub async fn start<F, R>(answer: impl Fn(Call) -> F + Clone + Send + Sync + 'static) -> Self
@@ -66,7 +73,12 @@ impl Endpoint {
         let calls = Arc::<Mutex<Vec<Call>>>::default();
         let recorded = calls.clone();
         let handler = async move |uri: Uri, headers: HeaderMap, body: Bytes| {
-            let call = Call { path: uri.to_string(), headers, body, status: 0 };
+            let call = Call {
+                path: uri.to_string(),
+                headers,
+                body,
+                status: 0,
+            };
             let place = {
                 let mut calls = recorded.lock().unwrap();
                 calls.push(call.clone());
@@ -77,10 +89,20 @@ impl Endpoint {
             response
         };
         let port = super::free_port();
-        let listener = tokio::net::TcpListener::bind(("127.0.0.1", port)).await.unwrap();
-        let routes = axum::Router::new().fallback(handler).layer(axum::extract::DefaultBodyLimit::disable());
-        let server = AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future()));
-        Endpoint { url: format!("http://127.0.0.1:{port}"), port, calls, _server: server }
+        let listener = tokio::net::TcpListener::bind(("127.0.0.1", port))
+            .await
+            .unwrap();
+        let routes = axum::Router::new()
+            .fallback(handler)
+            .layer(axum::extract::DefaultBodyLimit::disable());
+        let server =
+            AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, routes).into_future()));
+        Endpoint {
+            url: format!("http://127.0.0.1:{port}"),
+            port,
+            calls,
+            _server: server,
+        }
     }
 
     /// In the order of their arrival.
@@ -89,10 +111,16 @@ impl Endpoint {
     }
 
     pub fn accepted(&self) -> Vec<Call> {
-        self.calls().into_iter().filter(|call| (200..300).contains(&call.status)).collect()
+        self.calls()
+            .into_iter()
+            .filter(|call| (200..300).contains(&call.status))
+            .collect()
     }
 
     pub async fn until_calls(&self, count: usize) {
-        super::until(&format!("{count} calls"), || self.calls.lock().unwrap().len() >= count).await
+        super::until(&format!("{count} calls"), || {
+            self.calls.lock().unwrap().len() >= count
+        })
+        .await
     }
 }

@@ -11,7 +11,9 @@ use super::{Build, output, scratch};
 
 /// PostgreSQL refuses to run as root.
 pub(super) fn server_user() -> Option<User> {
-    Uid::effective().is_root().then(|| User::from_name("nobody").unwrap().expect("no user nobody"))
+    Uid::effective()
+        .is_root()
+        .then(|| User::from_name("nobody").unwrap().expect("no user nobody"))
 }
 
 pub struct Installation {
@@ -26,7 +28,8 @@ pub struct Installation {
 impl Installation {
     /// The one that `PG_CONFIG` names.
     pub fn shared() -> Arc<Self> {
-        static SHARED: LazyLock<Arc<Installation>> = LazyLock::new(|| Installation::copy(&Installation::pg_config()));
+        static SHARED: LazyLock<Arc<Installation>> =
+            LazyLock::new(|| Installation::copy(&Installation::pg_config()));
         SHARED.clone()
     }
 
@@ -35,26 +38,56 @@ impl Installation {
     }
 
     pub fn copy(pg_config: &str) -> Arc<Self> {
-        let ask = |option| output(Command::new(pg_config).arg(option)).trim().to_owned();
-        let major = ask("--version").split([' ', '.']).nth(1).unwrap().parse().unwrap();
+        let ask = |option| {
+            output(Command::new(pg_config).arg(option))
+                .trim()
+                .to_owned()
+        };
+        let major = ask("--version")
+            .split([' ', '.'])
+            .nth(1)
+            .unwrap()
+            .parse()
+            .unwrap();
         // The server finds lib and share relative to its own real path: programs are copied, the rest linked.
         // conda-forge's builds cannot be moved, but those in the cache are ours to change.
-        let (prefix, in_place) = (scratch("installation"), Path::new(&ask("--bindir")).starts_with(super::cache()));
-        let [bin, lib, share, _] =
-            [("--bindir", "-rL"), ("--pkglibdir", "-rs"), ("--sharedir", "-rs"), ("--localedir", "-rs")].map(
-                |(option, how)| {
-                    let (from, to) = (ask(option), prefix.join(ask(option).trim_start_matches('/')));
-                    if in_place || !Path::new(&from).exists() {
-                        return PathBuf::from(from);
-                    }
-                    std::fs::create_dir_all(&to).unwrap();
-                    output(Command::new("cp").args([how, "-n", &format!("{from}/.")]).arg(&to));
-                    to
-                },
+        let (prefix, in_place) = (
+            scratch("installation"),
+            Path::new(&ask("--bindir")).starts_with(super::cache()),
+        );
+        let [bin, lib, share, _] = [
+            ("--bindir", "-rL"),
+            ("--pkglibdir", "-rs"),
+            ("--sharedir", "-rs"),
+            ("--localedir", "-rs"),
+        ]
+        .map(|(option, how)| {
+            let (from, to) = (
+                ask(option),
+                prefix.join(ask(option).trim_start_matches('/')),
             );
+            if in_place || !Path::new(&from).exists() {
+                return PathBuf::from(from);
+            }
+            std::fs::create_dir_all(&to).unwrap();
+            output(
+                Command::new("cp")
+                    .args([how, "-n", &format!("{from}/.")])
+                    .arg(&to),
+            );
+            to
+        });
         let extension_folder = share.join("extension");
-        add_extension(&Build::under_test().extension(major), &lib, &extension_folder);
-        output(Command::new("chmod").args(["-R", "a+rX"]).args([&prefix, &lib.join("outbox.so"), &extension_folder]));
+        add_extension(
+            &Build::under_test().extension(major),
+            &lib,
+            &extension_folder,
+        );
+        output(Command::new("chmod").args(["-R", "a+rX"]).args([
+            &prefix,
+            &lib.join("outbox.so"),
+            &extension_folder,
+        ]));
         Arc::new(Installation {
             bin,
             extension_folder,
@@ -66,14 +99,23 @@ impl Installation {
 
     /// Lets `CREATE EXTENSION` name the released version.
     pub fn add_released_script(&self) {
-        let script = Build::Released.extension(self.major).join("share/outbox--0.1.0.sql");
+        let script = Build::Released
+            .extension(self.major)
+            .join("share/outbox--0.1.0.sql");
         static COPYING: std::sync::Mutex<()> = std::sync::Mutex::new(());
         let _turn = COPYING.lock().unwrap();
-        output(Command::new("install").args(["--compare", "-m", "644"]).arg(script).arg(&self.extension_folder));
+        output(
+            Command::new("install")
+                .args(["--compare", "-m", "644"])
+                .arg(script)
+                .arg(&self.extension_folder),
+        );
     }
 
     pub fn has_extension(&self, name: &str) -> bool {
-        self.extension_folder.join(format!("{name}.control")).exists()
+        self.extension_folder
+            .join(format!("{name}.control"))
+            .exists()
     }
 
     pub fn bin(&self) -> &Path {
@@ -83,7 +125,11 @@ impl Installation {
     /// Compiles a locale such as `de_DE` for its servers, and returns the locale's full name.
     pub fn add_locale(&self, language: &str) -> String {
         let name = format!("{language}.UTF-8");
-        output(Command::new("localedef").args(["-f", "UTF-8", "-i", language]).arg(self.locales.join(&name)));
+        output(
+            Command::new("localedef")
+                .args(["-f", "UTF-8", "-i", language])
+                .arg(self.locales.join(&name)),
+        );
         name
     }
 
@@ -106,9 +152,20 @@ impl Installation {
 
 fn add_extension(built: &Path, lib: &Path, extension_folder: &Path) {
     for (from, to) in [("lib/.", lib), ("share/.", extension_folder)] {
-        output(Command::new("cp").args(["-r", "--remove-destination"]).arg(built.join(from)).arg(to));
+        output(
+            Command::new("cp")
+                .args(["-r", "--remove-destination"])
+                .arg(built.join(from))
+                .arg(to),
+        );
     }
     // Without the prefix, a server's `dynamic_library_path` can choose another build of the library.
     let control = extension_folder.join("outbox.control");
-    std::fs::write(&control, std::fs::read_to_string(&control).unwrap().replace("$libdir/", "")).unwrap();
+    std::fs::write(
+        &control,
+        std::fs::read_to_string(&control)
+            .unwrap()
+            .replace("$libdir/", ""),
+    )
+    .unwrap();
 }

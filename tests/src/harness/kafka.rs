@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 use rdkafka::admin::{
-    AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication,
+    AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier,
+    TopicReplication,
 };
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -25,7 +26,11 @@ pub fn java(quick_start: bool, class: &str) -> Command {
     } else {
         &["-Xms2g", "-Xmx2g"]
     });
-    command.args(["-XX:-UsePerfData", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp"]);
+    command.args([
+        "-XX:-UsePerfData",
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+        "-cp",
+    ]);
     command.arg(super::cache().join("kafka/*")).arg(class);
     command
 }
@@ -65,12 +70,17 @@ pub struct Record {
 impl Record {
     pub fn new(message: &BorrowedMessage) -> Self {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        let headers = message.headers().into_iter().flat_map(|headers| headers.iter());
+        let headers = message
+            .headers()
+            .into_iter()
+            .flat_map(|headers| headers.iter());
         Record {
             partition: message.partition(),
             key: message.key().map(text),
             value: message.payload().map(Vec::from),
-            headers: headers.map(|header| (header.key.into(), text(header.value.unwrap_or_default()))).collect(),
+            headers: headers
+                .map(|header| (header.key.into(), text(header.value.unwrap_or_default())))
+                .collect(),
         }
     }
 
@@ -92,8 +102,12 @@ impl Kafka {
         let mut addresses = Vec::new();
         for id in 0..brokers + usize::from(brokers > 1) {
             let (is_broker, is_controller) = (id < brokers, brokers == 1 || id == brokers);
-            let (folder, port) = (scratch("kafka"), if is_broker { free_port() } else { controller });
-            let roles = [("broker", is_broker), ("controller", is_controller)].map(|(role, has)| has.then_some(role));
+            let (folder, port) = (
+                scratch("kafka"),
+                if is_broker { free_port() } else { controller },
+            );
+            let roles = [("broker", is_broker), ("controller", is_controller)]
+                .map(|(role, has)| has.then_some(role));
             let mut listeners = options.listeners.clone();
             listeners.extend(is_broker.then(|| format!("PLAINTEXT://127.0.0.1:{port}")));
             listeners.extend(is_controller.then(|| format!("CONTROLLER://127.0.0.1:{controller}")));
@@ -115,11 +129,23 @@ impl Kafka {
             );
             std::fs::write(folder.join("properties"), settings).unwrap();
             let mut format = java(true, "kafka.tools.StorageTool");
-            output(format.args(["format", "-t", "b3V0Ym94LXRlc3RzLTAwMQ", "-c"]).arg(folder.join("properties")));
-            nodes.push(Node { folder, port, process: None });
+            output(
+                format
+                    .args(["format", "-t", "b3V0Ym94LXRlc3RzLTAwMQ", "-c"])
+                    .arg(folder.join("properties")),
+            );
+            nodes.push(Node {
+                folder,
+                port,
+                process: None,
+            });
         }
-        let mut kafka =
-            Kafka { brokers: addresses.join(","), nodes, replicas: replicas as i32, for_speed: options.for_speed };
+        let mut kafka = Kafka {
+            brokers: addresses.join(","),
+            nodes,
+            replicas: replicas as i32,
+            for_speed: options.for_speed,
+        };
         kafka.revive();
         kafka
     }
@@ -133,7 +159,11 @@ impl Kafka {
         for node in self.nodes.iter_mut().filter(|node| node.process.is_none()) {
             let mut command = java(!self.for_speed, "kafka.Kafka");
             command.arg(node.folder.join("properties"));
-            node.process = Some(Process::start_with(&mut command, &node.folder.join("log"), Signal::SIGKILL));
+            node.process = Some(Process::start_with(
+                &mut command,
+                &node.folder.join("log"),
+                Signal::SIGKILL,
+            ));
         }
     }
 
@@ -154,13 +184,18 @@ impl Kafka {
 
     pub fn config(&self) -> ClientConfig {
         let mut config = ClientConfig::new();
-        config.set("bootstrap.servers", &self.brokers).set("reconnect.backoff.max.ms", "500");
+        config
+            .set("bootstrap.servers", &self.brokers)
+            .set("reconnect.backoff.max.ms", "500");
         config
     }
 
     fn consumer(&self) -> BaseConsumer {
         let mut config = self.config();
-        config.set("group.id", "unused").set("enable.auto.commit", "false").set("fetch.wait.max.ms", "100");
+        config
+            .set("group.id", "unused")
+            .set("enable.auto.commit", "false")
+            .set("fetch.wait.max.ms", "100");
         config.set("fetch.queue.backoff.ms", "5").create().unwrap()
     }
 
@@ -177,7 +212,12 @@ impl Kafka {
             config: settings.to_vec(),
             ..NewTopic::new(name, partitions, TopicReplication::Fixed(self.replicas))
         };
-        admin.create_topics([&topic], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
+        admin
+            .create_topics([&topic], &AdminOptions::new())
+            .await
+            .unwrap()
+            .remove(0)
+            .unwrap();
         let consumer = self.consumer();
         super::until("a topic's leaders", || {
             ends(&consumer, name).is_some_and(|ends| ends.len() == partitions as usize)
@@ -188,20 +228,37 @@ impl Kafka {
     /// Replaces all of the topic's own settings.
     pub async fn configure_topic(&self, name: &str, settings: &[(&str, &str)]) {
         let admin: AdminClient<DefaultClientContext> = self.config().create().unwrap();
-        let change =
-            AlterConfig { specifier: ResourceSpecifier::Topic(name), entries: settings.iter().copied().collect() };
-        admin.alter_configs([&change], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
+        let change = AlterConfig {
+            specifier: ResourceSpecifier::Topic(name),
+            entries: settings.iter().copied().collect(),
+        };
+        admin
+            .alter_configs([&change], &AdminOptions::new())
+            .await
+            .unwrap()
+            .remove(0)
+            .unwrap();
     }
 
     pub async fn add_partitions(&self, name: &str, in_all: usize) {
         let admin: AdminClient<DefaultClientContext> = self.config().create().unwrap();
         let more = NewPartitions::new(name, in_all);
-        admin.create_partitions([&more], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
+        admin
+            .create_partitions([&more], &AdminOptions::new())
+            .await
+            .unwrap()
+            .remove(0)
+            .unwrap();
     }
 
     pub async fn delete_topic(&self, name: &str) {
         let admin: AdminClient<DefaultClientContext> = self.config().create().unwrap();
-        admin.delete_topics(&[name], &AdminOptions::new()).await.unwrap().remove(0).unwrap();
+        admin
+            .delete_topics(&[name], &AdminOptions::new())
+            .await
+            .unwrap()
+            .remove(0)
+            .unwrap();
     }
 
     /// A function that tells how many records the topic holds.
@@ -221,7 +278,11 @@ impl Kafka {
             std::thread::sleep(Duration::from_millis(100));
         };
         let mut partitions = TopicPartitionList::new();
-        (0..ends.len()).for_each(|n| partitions.add_partition_offset(topic, n as i32, Offset::Offset(0)).unwrap());
+        (0..ends.len()).for_each(|n| {
+            partitions
+                .add_partition_offset(topic, n as i32, Offset::Offset(0))
+                .unwrap()
+        });
         consumer.assign(&partitions).unwrap();
         (consumer, ends.iter().sum())
     }
@@ -234,7 +295,10 @@ impl Kafka {
                 visit(&message);
                 (left, progress) = (left - 1, Instant::now());
             }
-            assert!(progress.elapsed() < PATIENCE, "{left} records of {topic} did not come");
+            assert!(
+                progress.elapsed() < PATIENCE,
+                "{left} records of {topic} did not come"
+            );
         }
     }
 
@@ -247,8 +311,15 @@ impl Kafka {
 
 fn ends(consumer: &BaseConsumer, topic: &str) -> Option<Vec<i64>> {
     let timeout = Duration::from_secs(2);
-    let partitions = consumer.fetch_metadata(Some(topic), timeout).ok()?.topics().first()?.partitions().len();
-    let ends: Option<Vec<_>> =
-        (0..partitions).map(|n| Some(consumer.fetch_watermarks(topic, n as i32, timeout).ok()?.1)).collect();
+    let partitions = consumer
+        .fetch_metadata(Some(topic), timeout)
+        .ok()?
+        .topics()
+        .first()?
+        .partitions()
+        .len();
+    let ends: Option<Vec<_>> = (0..partitions)
+        .map(|n| Some(consumer.fetch_watermarks(topic, n as i32, timeout).ok()?.1))
+        .collect();
     ends.filter(|ends| !ends.is_empty())
 }

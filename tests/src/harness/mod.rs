@@ -42,7 +42,9 @@ pub fn target() -> PathBuf {
 /// Where `tests/setup` keeps its downloads.
 pub fn cache() -> &'static Path {
     static CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
-        output(std::process::Command::new(repository().join("tests/setup")).arg("cache")).trim().into()
+        output(std::process::Command::new(repository().join("tests/setup")).arg("cache"))
+            .trim()
+            .into()
     });
     &CACHE
 }
@@ -55,7 +57,10 @@ pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>
             return value;
         }
         assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
-        tokio::time::sleep((started.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(200))).await;
+        tokio::time::sleep(
+            (started.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(200)),
+        )
+        .await;
     }
 }
 
@@ -70,7 +75,10 @@ pub async fn pause(millis: u64) {
 /// A name that nothing else in this process has.
 pub fn unique(prefix: &str) -> String {
     static NEXT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(1);
-    format!("{prefix}_{}", NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed))
+    format!(
+        "{prefix}_{}",
+        NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed)
+    )
 }
 
 #[track_caller]

@@ -20,7 +20,8 @@ pub struct Postgres {
 impl Postgres {
     /// The cluster in which each test gets a database.
     pub fn shared() -> &'static Postgres {
-        static SHARED: LazyLock<Postgres> = LazyLock::new(|| Postgres::start("fsync = off\nmax_connections = 200"));
+        static SHARED: LazyLock<Postgres> =
+            LazyLock::new(|| Postgres::start("fsync = off\nmax_connections = 200"));
         &SHARED
     }
 
@@ -36,7 +37,10 @@ impl Postgres {
         let mut postgres = Self::init(Installation::shared());
         postgres.installation.add_released_script();
         postgres.install_library(Build::Released);
-        postgres.configure(&format!("fsync = off\ndynamic_library_path = '{}:$libdir'", postgres.folder.display()));
+        postgres.configure(&format!(
+            "fsync = off\ndynamic_library_path = '{}:$libdir'",
+            postgres.folder.display()
+        ));
         postgres.restart();
         postgres
     }
@@ -44,7 +48,13 @@ impl Postgres {
     /// Replaces the file as a package does. Open connections keep the library that they have loaded.
     pub fn install_library(&self, build: Build) {
         let staged = self.folder.join("staged.so");
-        std::fs::copy(build.extension(self.installation.major).join("lib/outbox.so"), &staged).unwrap();
+        std::fs::copy(
+            build
+                .extension(self.installation.major)
+                .join("lib/outbox.so"),
+            &staged,
+        )
+        .unwrap();
         Self::give_to_server(&staged);
         std::fs::rename(staged, self.folder.join("outbox.so")).unwrap();
     }
@@ -55,7 +65,16 @@ impl Postgres {
         let mut initdb = postgres.installation.command("initdb");
         output(
             initdb
-                .args(["-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync", "--data-checksums"])
+                .args([
+                    "-U",
+                    "postgres",
+                    "-A",
+                    "trust",
+                    "-E",
+                    "UTF8",
+                    "--no-sync",
+                    "--data-checksums",
+                ])
                 .arg(postgres.data()),
         );
         postgres.configure("listen_addresses = '127.0.0.1'\nmax_prepared_transactions = 10");
@@ -65,12 +84,18 @@ impl Postgres {
     fn without_data(installation: Arc<Installation>) -> Self {
         let folder = scratch("postgres");
         Self::give_to_server(&folder);
-        Postgres { installation, folder, port: free_port(), process: None }
+        Postgres {
+            installation,
+            folder,
+            port: free_port(),
+            process: None,
+        }
     }
 
     pub fn give_to_server(path: &Path) {
         if let Some(user) = server_user() {
-            std::os::unix::fs::chown(path, Some(user.uid.as_raw()), Some(user.gid.as_raw())).unwrap();
+            std::os::unix::fs::chown(path, Some(user.uid.as_raw()), Some(user.gid.as_raw()))
+                .unwrap();
         }
     }
 
@@ -78,7 +103,19 @@ impl Postgres {
     pub fn standby(&self) -> Self {
         let mut standby = Self::without_data(self.installation.clone());
         let mut backup = self.installation.command("pg_basebackup");
-        output(backup.args(["-R", "--no-sync", "-c", "fast", "-d", &self.url("postgres"), "-D"]).arg(standby.data()));
+        output(
+            backup
+                .args([
+                    "-R",
+                    "--no-sync",
+                    "-c",
+                    "fast",
+                    "-d",
+                    &self.url("postgres"),
+                    "-D",
+                ])
+                .arg(standby.data()),
+        );
         standby.restart();
         standby
     }
@@ -87,16 +124,30 @@ impl Postgres {
     pub async fn fail_over(&mut self) {
         let mut standby = tokio::task::block_in_place(|| self.standby());
         let primary = Session::connect(&self.url("postgres")).await;
-        primary.sql("ALTER SYSTEM SET synchronous_standby_names = '*'").await;
+        primary
+            .sql("ALTER SYSTEM SET synchronous_standby_names = '*'")
+            .await;
         primary.sql("SELECT pg_reload_conf()").await;
-        primary.until("SELECT sync_state FROM pg_stat_replication", "sync").await;
+        primary
+            .until("SELECT sync_state FROM pg_stat_replication", "sync")
+            .await;
         // Each backend takes the setting up with its next statement.
         super::pause(1000).await;
         let written = primary.sql("SELECT pg_current_wal_flush_lsn()").await;
-        primary.until(&format!("SELECT flush_lsn >= '{written}' FROM pg_stat_replication"), "t").await;
+        primary
+            .until(
+                &format!("SELECT flush_lsn >= '{written}' FROM pg_stat_replication"),
+                "t",
+            )
+            .await;
         tokio::task::block_in_place(|| {
             self.crash();
-            output(self.installation.command("pg_ctl").args(["promote", "-D"]).arg(standby.data()));
+            output(
+                self.installation
+                    .command("pg_ctl")
+                    .args(["promote", "-D"])
+                    .arg(standby.data()),
+            );
             standby.shut_down();
             std::fs::remove_dir_all(self.data()).unwrap();
             standby.port = self.port;
@@ -111,7 +162,10 @@ impl Postgres {
 
     /// Takes effect at the next start.
     pub fn configure(&self, settings: &str) {
-        let mut file = std::fs::File::options().append(true).open(self.data().join("postgresql.conf")).unwrap();
+        let mut file = std::fs::File::options()
+            .append(true)
+            .open(self.data().join("postgresql.conf"))
+            .unwrap();
         writeln!(file, "{settings}").unwrap();
     }
 
@@ -121,15 +175,26 @@ impl Postgres {
     }
 
     pub fn shut_down(&mut self) {
-        output(self.installation.command("pg_ctl").args(["stop", "-m", "fast", "-D"]).arg(self.data()));
+        output(
+            self.installation
+                .command("pg_ctl")
+                .args(["stop", "-m", "fast", "-D"])
+                .arg(self.data()),
+        );
         self.process = None;
     }
 
     pub fn restart(&mut self) {
         self.crash();
         let mut command = self.installation.command("postgres");
-        command.arg("-D").arg(self.data()).arg("-k").arg(&self.folder).args(["-p", &self.port.to_string()]);
-        let mut process = Process::start_with(&mut command, &self.folder.join("log"), Signal::SIGQUIT);
+        command
+            .arg("-D")
+            .arg(self.data())
+            .arg("-k")
+            .arg(&self.folder)
+            .args(["-p", &self.port.to_string()]);
+        let mut process =
+            Process::start_with(&mut command, &self.folder.join("log"), Signal::SIGQUIT);
         let mut is_ready = self.installation.command("pg_isready");
         is_ready.args(["-q", "-h", "127.0.0.1", "-p", &self.port.to_string()]);
         process.await_start(|_| is_ready.status().unwrap().success());

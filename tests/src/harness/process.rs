@@ -25,17 +25,38 @@ static JANITOR: LazyLock<Janitor> = LazyLock::new(|| {
     // Tests that run side by side hold more sockets than the usual soft limit of 1,024.
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
     setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files).unwrap();
-    let root =
-        tempfile::Builder::new().prefix("outbox-").permissions(Permissions::from_mode(0o755)).tempdir().unwrap().keep();
+    let root = tempfile::Builder::new()
+        .prefix("outbox-")
+        .permissions(Permissions::from_mode(0o755))
+        .tempdir()
+        .unwrap()
+        .keep();
     // In a group of its own, Ctrl-C does not reach it.
     let mut command = Command::new("bash");
-    command.args(["-c", include_str!("janitor.sh"), "janitor"]).arg(&root).process_group(0);
-    let mut process = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    Janitor { root, input: Mutex::new(process.stdin.take().unwrap()), _process: process }
+    command
+        .args(["-c", include_str!("janitor.sh"), "janitor"])
+        .arg(&root)
+        .process_group(0);
+    let mut process = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    Janitor {
+        root,
+        input: Mutex::new(process.stdin.take().unwrap()),
+        _process: process,
+    }
 });
 
 fn tell_janitor(line: String) {
-    JANITOR.input.lock().unwrap().write_all(line.as_bytes()).unwrap();
+    JANITOR
+        .input
+        .lock()
+        .unwrap()
+        .write_all(line.as_bytes())
+        .unwrap();
 }
 
 /// A new, empty folder.
@@ -47,16 +68,26 @@ pub fn scratch(name: &str) -> PathBuf {
 
 /// From below the range that the kernel hands out itself, so it stays free until it is bound.
 pub fn free_port() -> u16 {
-    static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| AtomicU32::new(rand::random_range(0..20_000)));
-    let mut candidates = (0..20_000).map(|_| 12_000 + (NEXT.fetch_add(1, Ordering::Relaxed) % 20_000) as u16);
-    candidates.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).expect("no free port")
+    static NEXT: LazyLock<AtomicU32> =
+        LazyLock::new(|| AtomicU32::new(rand::random_range(0..20_000)));
+    let mut candidates =
+        (0..20_000).map(|_| 12_000 + (NEXT.fetch_add(1, Ordering::Relaxed) % 20_000) as u16);
+    candidates
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .expect("no free port")
 }
 
 /// Runs a command that must succeed, and returns what it printed.
 pub fn output(command: &mut Command) -> String {
-    let result = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    let [out, errors] = [result.stdout, result.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    assert!(result.status.success(), "{command:?} failed:\n{out}{errors}");
+    let result = command
+        .output()
+        .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let [out, errors] =
+        [result.stdout, result.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    assert!(
+        result.status.success(),
+        "{command:?} failed:\n{out}{errors}"
+    );
     out
 }
 
@@ -74,11 +105,20 @@ impl Process {
 
     pub fn start_with(command: &mut Command, log: &Path, stop: Signal) -> Self {
         let file = File::options().create(true).append(true).open(log).unwrap();
-        command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).process_group(0);
-        let child =
-            command.spawn().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}; use the make targets"));
+        command
+            .stdin(Stdio::null())
+            .stdout(file.try_clone().unwrap())
+            .stderr(file)
+            .process_group(0);
+        let child = command.spawn().unwrap_or_else(|error| {
+            panic!("cannot start {command:?}: {error}; use the make targets")
+        });
         tell_janitor(format!("{} {}\n", child.id(), stop as i32));
-        Process { child, log: log.into(), stop }
+        Process {
+            child,
+            log: log.into(),
+            stop,
+        }
     }
 
     pub fn pid(&self) -> u32 {
@@ -105,7 +145,10 @@ impl Process {
     pub fn await_start(&mut self, mut ready: impl FnMut(&Self) -> bool) {
         let started = Instant::now();
         while !ready(self) {
-            assert!(self.status().is_none() && started.elapsed() < 2 * super::PATIENCE, "a server did not start");
+            assert!(
+                self.status().is_none() && started.elapsed() < 2 * super::PATIENCE,
+                "a server did not start"
+            );
             std::thread::sleep(Duration::from_millis(50));
         }
     }
@@ -126,7 +169,10 @@ impl Drop for Process {
         if std::thread::panicking() {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
-            eprintln!("--- the end of a process's log ---\n{}", lines[lines.len().saturating_sub(25)..].join("\n"));
+            eprintln!(
+                "--- the end of a process's log ---\n{}",
+                lines[lines.len().saturating_sub(25)..].join("\n")
+            );
         }
     }
 }

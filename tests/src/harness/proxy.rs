@@ -25,7 +25,12 @@ impl Proxy {
         let (port, link) = (super::free_port(), watch::Sender::new(Link::Up));
         let listener = TcpListener::bind(("127.0.0.1", port)).await.unwrap();
         let server = tokio::spawn(serve(listener, port, target, link.subscribe()));
-        Proxy { port, target, link, _server: AbortOnDropHandle::new(server) }
+        Proxy {
+            port,
+            target,
+            link,
+            _server: AbortOnDropHandle::new(server),
+        }
     }
 
     /// The URL, leading through this proxy.
@@ -56,7 +61,11 @@ async fn reaches(link: &mut watch::Receiver<Link>, state: impl Fn(Link) -> bool)
     _ = link.wait_for(|link| state(*link)).await;
 }
 
-async fn forward(mut client: TcpStream, target: u16, mut link: watch::Receiver<Link>) -> std::io::Result<()> {
+async fn forward(
+    mut client: TcpStream,
+    target: u16,
+    mut link: watch::Receiver<Link>,
+) -> std::io::Result<()> {
     let mut server = TcpStream::connect(("127.0.0.1", target)).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
@@ -65,6 +74,10 @@ async fn forward(mut client: TcpStream, target: u16, mut link: watch::Receiver<L
         () = reaches(&mut link, |link| link != Link::Up) => {}
         _ = tokio::io::copy_bidirectional(&mut client, &mut server) => return Ok(()),
     }
-    _ = tokio::time::timeout(super::PATIENCE / 3, reaches(&mut link, |link| link == Link::Cut)).await;
+    _ = tokio::time::timeout(
+        super::PATIENCE / 3,
+        reaches(&mut link, |link| link == Link::Cut),
+    )
+    .await;
     Ok(())
 }

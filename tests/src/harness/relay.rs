@@ -16,12 +16,20 @@ pub struct Relay {
 
 impl Relay {
     pub async fn kafka(db: &Db, brokers: &str) -> Self {
-        Self::start(&db.url, &format!("[destinations.default.kafka]\nbrokers = '{brokers}'")).await
+        Self::start(
+            &db.url,
+            &format!("[destinations.default.kafka]\nbrokers = '{brokers}'"),
+        )
+        .await
     }
 
     /// `more` continues the destination's `http` section.
     pub async fn http(db: &Db, url: &str, more: &str) -> Self {
-        Self::start(&db.url, &format!("[destinations.default.http]\nurl = '{url}'\n{more}")).await
+        Self::start(
+            &db.url,
+            &format!("[destinations.default.http]\nurl = '{url}'\n{more}"),
+        )
+        .await
     }
 
     pub async fn start(database_url: &str, settings: &str) -> Self {
@@ -37,11 +45,19 @@ impl Relay {
     }
 
     pub fn spawn_with(mut command: Command, database_url: &str, settings: &str) -> Self {
-        let (file, address) = (scratch("relay").join("relay.toml"), format!("127.0.0.1:{}", free_port()));
+        let (file, address) = (
+            scratch("relay").join("relay.toml"),
+            format!("127.0.0.1:{}", free_port()),
+        );
         std::fs::write(&file, settings).unwrap();
-        command.args(["run", "--listen", &address, "--config"]).arg(file);
+        command
+            .args(["run", "--listen", &address, "--config"])
+            .arg(file);
         command.env("OUTBOX_DATABASE_URL", database_url);
-        Relay { process: Process::start(&mut command), url: format!("http://{address}") }
+        Relay {
+            process: Process::start(&mut command),
+            url: format!("http://{address}"),
+        }
     }
 
     pub async fn started(&mut self) {
@@ -53,7 +69,10 @@ impl Relay {
     }
 
     pub async fn until_logged(&self, text: &str) {
-        super::until(&format!("{text:?} in the relay's log"), || self.log().contains(text)).await
+        super::until(&format!("{text:?} in the relay's log"), || {
+            self.log().contains(text)
+        })
+        .await
     }
 
     pub async fn get(&self, path: &str) -> (u16, String) {
@@ -62,7 +81,10 @@ impl Relay {
     }
 
     pub async fn until_page_has(&self, path: &str, text: &str) {
-        eventually(&format!("{text:?} in {path}"), async || self.get(path).await.1.contains(text).then_some(())).await
+        eventually(&format!("{text:?} in {path}"), async || {
+            self.get(path).await.1.contains(text).then_some(())
+        })
+        .await
     }
 
     /// Sends SIGTERM, and checks that the relay ends well.
@@ -74,7 +96,10 @@ impl Relay {
     /// The most memory it has had, in bytes.
     pub fn peak_memory(&self) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        let line = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))
+            .unwrap();
         line.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024
     }
 }
@@ -103,10 +128,16 @@ pub struct Run {
 impl Run {
     pub async fn of(command: Command) -> Self {
         let mut command = tokio::process::Command::from(command);
-        let result = tokio::time::timeout(super::PATIENCE, command.kill_on_drop(true).output()).await;
+        let result =
+            tokio::time::timeout(super::PATIENCE, command.kill_on_drop(true).output()).await;
         let result = result.expect("the command did not end").unwrap();
-        let [out, errors] = [result.stdout, result.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Run { code: result.status.code().unwrap(), out, errors }
+        let [out, errors] =
+            [result.stdout, result.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Run {
+            code: result.status.code().unwrap(),
+            out,
+            errors,
+        }
     }
 
     #[track_caller]
@@ -123,7 +154,11 @@ impl Run {
 /// Runs `outbox-relay` with arguments that a shell splits.
 pub async fn cli(database_url: &str, arguments: &str) -> Run {
     let (relay, mut shell) = (relay_command(), Command::new("sh"));
-    shell.env_clear().envs(relay.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell.env_clear().envs(
+        relay
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
     shell
         .env("OUTBOX_DATABASE_URL", database_url)
         .args(["-c", &format!("exec \"$0\" {arguments}")])

@@ -10,7 +10,13 @@ use super::stage::{AUDIENCE, FIRST, Provider, Stage};
 async fn it_is_off_unless_configured() {
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
     let relay = Relay::http(&db, &endpoint.url, "").await;
-    assert_eq!((relay.get("/admin/outbox/stats").await.0, relay.get("/admin/outbox/console/").await.0), (404, 404));
+    assert_eq!(
+        (
+            relay.get("/admin/outbox/stats").await.0,
+            relay.get("/admin/outbox/console/").await.0
+        ),
+        (404, 404)
+    );
 }
 
 #[tokio::test]
@@ -21,7 +27,9 @@ async fn every_described_route_needs_a_token_with_its_scope() {
     assert_eq!(paths.len(), 13);
     for (path, methods) in paths {
         let (method, operation) = methods.as_object().unwrap().iter().next().unwrap();
-        let path = path.replace("{id}", &FIRST.to_string()).replace("{destination}", "default");
+        let path = path
+            .replace("{id}", &FIRST.to_string())
+            .replace("{destination}", "default");
         let body = match (method.as_str(), path.starts_with("/destinations")) {
             ("get", _) => Value::Null,
             (_, true) => json!({ "reason": "test" }),
@@ -33,7 +41,11 @@ async fn every_described_route_needs_a_token_with_its_scope() {
             let token = stage.provider.token("script", AUDIENCE, scope).await;
             let allowed = scope == "outbox:admin" || needed.is_none_or(|needed| needed == scope);
             let (status, answer) = stage.call(&token, &path, body.clone()).await;
-            assert_eq!(status, if allowed { 200 } else { 403 }, "{scope} on {path}: {answer}");
+            assert_eq!(
+                status,
+                if allowed { 200 } else { 403 },
+                "{scope} on {path}: {answer}"
+            );
         }
     }
 }
@@ -41,10 +53,16 @@ async fn every_described_route_needs_a_token_with_its_scope() {
 #[tokio::test]
 async fn only_valid_tokens_pass_also_after_the_keys_rotate() {
     let stage = Stage::start().await;
-    let token = async |provider: &Provider, client, audience| provider.token(client, audience, "outbox:read").await;
-    let (good, expiring) =
-        (token(&stage.provider, "script", AUDIENCE).await, token(&stage.provider, "short-lived", AUDIENCE).await);
-    let [header, claims, signature] = good.split('.').collect::<Vec<_>>()[..] else { panic!("{good}") };
+    let token = async |provider: &Provider, client, audience| {
+        provider.token(client, audience, "outbox:read").await
+    };
+    let (good, expiring) = (
+        token(&stage.provider, "script", AUDIENCE).await,
+        token(&stage.provider, "short-lived", AUDIENCE).await,
+    );
+    let [header, claims, signature] = good.split('.').collect::<Vec<_>>()[..] else {
+        panic!("{good}")
+    };
     let encode = |text: &str| BASE64_URL_SAFE_NO_PAD.encode(text);
     let raised = encode(
         &String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(claims).unwrap())
@@ -52,19 +70,48 @@ async fn only_valid_tokens_pass_also_after_the_keys_rotate() {
             .replace("outbox:read", "outbox:admin"),
     );
     for (bad, why) in [
-        (format!("{}.{claims}.", encode(r#"{"alg":"none"}"#)), "no signed JWT"),
-        (format!("{}.{claims}.{signature}", encode(r#"{"alg":"HS256"}"#)), "public keys"),
+        (
+            format!("{}.{claims}.", encode(r#"{"alg":"none"}"#)),
+            "no signed JWT",
+        ),
+        (
+            format!("{}.{claims}.{signature}", encode(r#"{"alg":"HS256"}"#)),
+            "public keys",
+        ),
         (format!("{header}.{raised}.{signature}"), "InvalidSignature"),
-        (token(&stage.provider, "script", "urn:other").await, "InvalidAudience"),
-        (token(&stage.provider, "foreign", AUDIENCE).await, "InvalidIssuer"),
-        (token(&Provider::start(free_port(), &stage.api), "script", AUDIENCE).await, "key is unknown"),
+        (
+            token(&stage.provider, "script", "urn:other").await,
+            "InvalidAudience",
+        ),
+        (
+            token(&stage.provider, "foreign", AUDIENCE).await,
+            "InvalidIssuer",
+        ),
+        (
+            token(
+                &Provider::start(free_port(), &stage.api),
+                "script",
+                AUDIENCE,
+            )
+            .await,
+            "key is unknown",
+        ),
     ] {
         let (status, answer) = stage.call(&bad, "/stats", Value::Null).await;
-        assert!(status == 401 && answer["error"].as_str().unwrap().contains(why), "{why}: {answer}");
+        assert!(
+            status == 401 && answer["error"].as_str().unwrap().contains(why),
+            "{why}: {answer}"
+        );
     }
     assert_eq!(stage.call(&good, "/stats", Value::Null).await.0, 200);
     let has_expired = async || {
-        stage.call(&expiring, "/stats", Value::Null).await.1.to_string().contains("ExpiredSignature").then_some(())
+        stage
+            .call(&expiring, "/stats", Value::Null)
+            .await
+            .1
+            .to_string()
+            .contains("ExpiredSignature")
+            .then_some(())
     };
     eventually("the token to expire", has_expired).await;
 
@@ -72,16 +119,24 @@ async fn only_valid_tokens_pass_also_after_the_keys_rotate() {
     stage.provider = Provider::start(free_port(), &stage.api);
     stage.provider = Provider::start(stage.provider_port, &stage.api);
     let fresh = token(&stage.provider, "script", AUDIENCE).await;
-    eventually("the new key", async || (stage.call(&fresh, "/stats", Value::Null).await.0 == 200).then_some(())).await;
+    eventually("the new key", async || {
+        (stage.call(&fresh, "/stats", Value::Null).await.0 == 200).then_some(())
+    })
+    .await;
     assert_eq!(stage.call(&good, "/stats", Value::Null).await.0, 401);
 }
 
 #[tokio::test]
 async fn payloads_need_their_scope_and_changes_are_audited_with_the_subject() {
     let stage = Stage::start().await;
-    let [read, payloads, admin] =
-        ["outbox:read", "outbox:payloads", "outbox:admin"].map(|scope| stage.provider.token("script", AUDIENCE, scope));
-    let (read, payloads, admin, path) = (read.await, payloads.await, admin.await, format!("/entries/{}", FIRST + 2));
+    let [read, payloads, admin] = ["outbox:read", "outbox:payloads", "outbox:admin"]
+        .map(|scope| stage.provider.token("script", AUDIENCE, scope));
+    let (read, payloads, admin, path) = (
+        read.await,
+        payloads.await,
+        admin.await,
+        format!("/entries/{}", FIRST + 2),
+    );
     let entry = stage.call(&read, &path, Value::Null).await.1;
     assert_eq!(
         json!([entry["id"], entry["twins"][0]["id"]]),
@@ -89,16 +144,42 @@ async fn payloads_need_their_scope_and_changes_are_audited_with_the_subject() {
     );
     for path in [&path, "/entries", "/blocked"] {
         let answer = stage.call(&read, path, Value::Null).await.1.to_string();
-        assert!(answer.contains("HTTP 422") && !answer.contains("19.9") && !answer.contains("north"), "{answer}");
+        assert!(
+            answer.contains("HTTP 422") && !answer.contains("19.9") && !answer.contains("north"),
+            "{answer}"
+        );
     }
-    assert_has(stage.call(&payloads, &path, Value::Null).await.1["payload"].as_str().unwrap(), "19.90");
-    assert_eq!(stage.call(&read, "/entries?key=order-1&limit=1", Value::Null).await.1[0]["type"], "order.paid.v1");
+    assert_has(
+        stage.call(&payloads, &path, Value::Null).await.1["payload"]
+            .as_str()
+            .unwrap(),
+        "19.90",
+    );
+    assert_eq!(
+        stage
+            .call(&read, "/entries?key=order-1&limit=1", Value::Null)
+            .await
+            .1[0]["type"],
+        "order.paid.v1"
+    );
 
     for (path, body, status) in [
         ("/reopen", json!({ "ids": [FIRST] }), 400),
-        ("/erase", json!({ "filter": {}, "reason": "everything" }), 400),
-        ("/erase", json!({ "filter": { "kye": "a" }, "reason": "misspelt" }), 422),
-        ("/destinations/absent/pause", json!({ "reason": "test" }), 404),
+        (
+            "/erase",
+            json!({ "filter": {}, "reason": "everything" }),
+            400,
+        ),
+        (
+            "/erase",
+            json!({ "filter": { "kye": "a" }, "reason": "misspelt" }),
+            422,
+        ),
+        (
+            "/destinations/absent/pause",
+            json!({ "reason": "test" }),
+            404,
+        ),
         ("/entries?message_id=no", Value::Null, 400),
         ("/audit?key=order-1", Value::Null, 400),
         ("/blocked?limit=1", Value::Null, 400),
@@ -107,8 +188,19 @@ async fn payloads_need_their_scope_and_changes_are_audited_with_the_subject() {
     ] {
         assert_eq!(stage.call(&admin, path, body).await.0, status, "{path}");
     }
-    let (_, answer) =
-        stage.call(&admin, "/reopen", json!({ "filter": { "failure": "422" }, "reason": "mended" })).await;
+    let (_, answer) = stage
+        .call(
+            &admin,
+            "/reopen",
+            json!({ "filter": { "failure": "422" }, "reason": "mended" }),
+        )
+        .await;
     assert_eq!(answer["counts"], json!({ "has_twin": 1, "reopened": 2 }));
-    stage.db.expect("SELECT DISTINCT actor, reason FROM outbox.audit WHERE action = 'reopen'", "script|mended").await;
+    stage
+        .db
+        .expect(
+            "SELECT DISTINCT actor, reason FROM outbox.audit WHERE action = 'reopen'",
+            "script|mended",
+        )
+        .await;
 }

@@ -8,7 +8,9 @@ use serde_json::Value;
 #[test]
 fn the_alert_rules_pass_their_tests() {
     let printed = output(
-        Command::new("promtool").args(["test", "rules"]).arg(repository().join("tests/suite/admin/alerts.test.yml")),
+        Command::new("promtool")
+            .args(["test", "rules"])
+            .arg(repository().join("tests/suite/admin/alerts.test.yml")),
     );
     assert_has(&printed, "SUCCESS");
 }
@@ -16,13 +18,19 @@ fn the_alert_rules_pass_their_tests() {
 #[tokio::test]
 async fn prometheus_scrapes_the_relay_fires_the_first_alert_and_fills_the_dashboard() {
     let db = Db::new().await;
-    db.sql(r#"SELECT outbox.create_destination('odd "\name')"#).await;
-    db.configure("retry_delay => '1 hour', retry_delay_max => '1 hour'").await;
+    db.sql(r#"SELECT outbox.create_destination('odd "\name')"#)
+        .await;
+    db.configure("retry_delay => '1 hour', retry_delay_max => '1 hour'")
+        .await;
     let endpoint = Endpoint::with_status(|call| call.key().parse().unwrap()).await;
     let relay = Relay::http(&db, &endpoint.url, "").await;
     db.enqueue("200 200 200 400 500 500").await;
 
-    let (folder, port, deploy) = (scratch("prometheus"), free_port(), repository().join("relay/deploy"));
+    let (folder, port, deploy) = (
+        scratch("prometheus"),
+        free_port(),
+        repository().join("relay/deploy"),
+    );
     let settings = format!(
         "global: {{ scrape_interval: 500ms, evaluation_interval: 500ms }}\nrule_files: [{:?}]\n\
          scrape_configs: [{{ job_name: outbox, static_configs: [{{ targets: ['{}'] }}] }}]",
@@ -30,14 +38,24 @@ async fn prometheus_scrapes_the_relay_fires_the_first_alert_and_fills_the_dashbo
         &relay.url[7..]
     );
     std::fs::write(folder.join("prometheus.yml"), settings).unwrap();
-    let arguments =
-        ["--config.file=prometheus.yml", "--storage.tsdb.path=data", &format!("--web.listen-address=127.0.0.1:{port}")];
-    let _prometheus = Process::start(Command::new("prometheus").current_dir(&folder).args(arguments));
+    let arguments = [
+        "--config.file=prometheus.yml",
+        "--storage.tsdb.path=data",
+        &format!("--web.listen-address=127.0.0.1:{port}"),
+    ];
+    let _prometheus = Process::start(
+        Command::new("prometheus")
+            .current_dir(&folder)
+            .args(arguments),
+    );
     let answers = async |query: &str| {
         eventually(query, async || {
-            let request =
-                reqwest::Client::new().get(format!("http://127.0.0.1:{port}/api/v1/query")).query(&[("query", query)]);
-            request.send().await.ok()?.json::<Value>().await.ok()?["data"]["result"].get(0).map(drop)
+            let request = reqwest::Client::new()
+                .get(format!("http://127.0.0.1:{port}/api/v1/query"))
+                .query(&[("query", query)]);
+            request.send().await.ok()?.json::<Value>().await.ok()?["data"]["result"]
+                .get(0)
+                .map(drop)
         })
         .await
     };
@@ -55,7 +73,8 @@ async fn prometheus_scrapes_the_relay_fires_the_first_alert_and_fills_the_dashbo
     ] {
         answers(query).await;
     }
-    let dashboard: Value = serde_json::from_slice(&std::fs::read(deploy.join("dashboard.json")).unwrap()).unwrap();
+    let dashboard: Value =
+        serde_json::from_slice(&std::fs::read(deploy.join("dashboard.json")).unwrap()).unwrap();
     for panel in dashboard["panels"].as_array().unwrap() {
         answers(
             &panel["targets"][0]["expr"]
@@ -74,7 +93,8 @@ async fn a_scrape_does_not_wait_for_a_slow_count() {
     let relay = Relay::http(&db, &endpoint.url, "").await;
     relay.until_page_has("/metrics", "outbox_pending{").await;
     let slow = db.begin().await;
-    slow.sql("ALTER VIEW outbox.stats SET (security_barrier = false)").await;
+    slow.sql("ALTER VIEW outbox.stats SET (security_barrier = false)")
+        .await;
     eventually("a count to be held up", async || {
         assert_has(&relay.get("/metrics").await.1, "outbox_pending{");
         (db.sql("SELECT count(*) FROM pg_locks WHERE relation = 'outbox.stats'::regclass AND NOT granted").await == "1")

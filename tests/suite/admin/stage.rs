@@ -37,14 +37,26 @@ impl Provider {
                 .args([&port.to_string(), redirect]),
         );
         process.await_port(port);
-        Provider { issuer: format!("http://127.0.0.1:{port}"), _process: process }
+        Provider {
+            issuer: format!("http://127.0.0.1:{port}"),
+            _process: process,
+        }
     }
 
     pub async fn token(&self, client: &str, audience: &str, scope: &str) -> String {
-        let request = reqwest::Client::new().post(format!("{}/token", self.issuer)).basic_auth(client, Some("secret"));
-        let request = request.form(&[("grant_type", "client_credentials"), ("resource", audience), ("scope", scope)]);
+        let request = reqwest::Client::new()
+            .post(format!("{}/token", self.issuer))
+            .basic_auth(client, Some("secret"));
+        let request = request.form(&[
+            ("grant_type", "client_credentials"),
+            ("resource", audience),
+            ("scope", scope),
+        ]);
         let answer: Value = request.send().await.unwrap().json().await.unwrap();
-        answer["access_token"].as_str().unwrap_or_else(|| panic!("{answer}")).into()
+        answer["access_token"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{answer}"))
+            .into()
     }
 }
 
@@ -59,7 +71,11 @@ pub struct Stage {
 
 impl Stage {
     pub async fn start() -> Self {
-        let (db, endpoint, provider_port) = (with_blocked_entries().await, Endpoint::accepting().await, free_port());
+        let (db, endpoint, provider_port) = (
+            with_blocked_entries().await,
+            Endpoint::accepting().await,
+            free_port(),
+        );
         let settings = format!(
             "destinations.default.http.url = '{}'\n[admin]\nissuer = 'http://127.0.0.1:{provider_port}'\naudience = '{AUDIENCE}'\n\
              database_url = '{}'\nconsole = {{ client_id = 'console', parameters.resource = '{AUDIENCE}' }}",
@@ -70,14 +86,32 @@ impl Stage {
         let api = format!("{}/admin/outbox", relay.url);
         let provider = Provider::start(provider_port, &format!("{api}/console/"));
         db.until("SELECT pending FROM outbox.stats", "1").await;
-        Stage { db, endpoint, api, provider, provider_port, _relay: relay }
+        Stage {
+            db,
+            endpoint,
+            api,
+            provider,
+            provider_port,
+            _relay: relay,
+        }
     }
 
     /// A POST if there is a body.
     pub async fn call(&self, token: &str, path: &str, body: Value) -> (u16, Value) {
         let (client, url) = (reqwest::Client::new(), format!("{}{path}", self.api));
-        let request = if body.is_null() { client.get(url) } else { client.post(url).json(&body) };
-        let response = if token.is_empty() { request } else { request.bearer_auth(token) }.send().await.unwrap();
+        let request = if body.is_null() {
+            client.get(url)
+        } else {
+            client.post(url).json(&body)
+        };
+        let response = if token.is_empty() {
+            request
+        } else {
+            request.bearer_auth(token)
+        }
+        .send()
+        .await
+        .unwrap();
         (response.status().as_u16(), response.json().await.unwrap())
     }
 }

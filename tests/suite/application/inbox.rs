@@ -29,7 +29,10 @@ async fn a_misused_request_is_refused() {
     let db = Db::new().await;
     assert_has(&db.error(FINISH).await, "55000");
     db.sql(BEGIN).await;
-    assert_has(&db.error(BEGIN).await, "55000 the request 'r1' ran without finish_request");
+    assert_has(
+        &db.error(BEGIN).await,
+        "55000 the request 'r1' ran without finish_request",
+    );
     db.sql(FINISH).await;
     assert_has(&db.error(FINISH).await, "55000");
     assert_has(&db.error(&BEGIN.replace("print", "other")).await, "22023");
@@ -40,11 +43,20 @@ async fn a_misused_request_is_refused() {
 async fn what_is_past_its_keep_counts_as_new_and_is_removed_without_waiting() {
     let db = Db::new().await;
     let brief = "SELECT outbox.receive('c', 'brief', '1 us'), outbox.begin_request('s', 'brief', keep => '1 us')";
-    db.expect("SELECT outbox.receive('ab', 'c'), outbox.receive('a', 'bc')", "t|t").await;
+    db.expect(
+        "SELECT outbox.receive('ab', 'c'), outbox.receive('a', 'bc')",
+        "t|t",
+    )
+    .await;
     db.expect(brief, "t|(t,)").await;
     let application = db.begin().await;
     application.expect(brief, "t|(t,)").await;
-    db.expect("SET lock_timeout = '1 ms'; SELECT outbox.housekeep()", "0").await;
+    db.expect("SET lock_timeout = '1 ms'; SELECT outbox.housekeep()", "0")
+        .await;
     application.sql("COMMIT").await;
-    db.expect("SELECT outbox.housekeep(), outbox.receive('ab', 'c')", "2|f").await;
+    db.expect(
+        "SELECT outbox.housekeep(), outbox.receive('ab', 'c')",
+        "2|f",
+    )
+    .await;
 }

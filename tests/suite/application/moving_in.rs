@@ -9,9 +9,12 @@ fn recipe(name: &str) -> String {
 #[tokio::test]
 async fn a_hand_written_table_is_adopted_in_order_and_given_back() {
     let db = Db::new().await;
-    db.sql("GRANT CREATE ON SCHEMA public TO outbox_writer").await;
-    let (owner, application) =
-        (Session::connect(&db.url_as("outbox_writer").await).await, Session::connect(&db.url_as("").await).await);
+    db.sql("GRANT CREATE ON SCHEMA public TO outbox_writer")
+        .await;
+    let (owner, application) = (
+        Session::connect(&db.url_as("outbox_writer").await).await,
+        Session::connect(&db.url_as("").await).await,
+    );
     owner
         .sql(
             r#"CREATE TABLE "Old Outbox" (id uuid DEFAULT gen_random_uuid(), aggregate_type text DEFAULT 'orders', aggregate_id int DEFAULT 1,
@@ -20,19 +23,43 @@ async fn a_hand_written_table_is_adopted_in_order_and_given_back() {
         )
         .await;
     let insert = |rows: &str| {
-        format!(r#"INSERT INTO "Old Outbox" (sequence_no, payload, published_at) VALUES {rows} ON CONFLICT DO NOTHING"#)
+        format!(
+            r#"INSERT INTO "Old Outbox" (sequence_no, payload, published_at) VALUES {rows} ON CONFLICT DO NOTHING"#
+        )
     };
-    application.sql(&insert(r#"(3, '{"b":1,"a":3}', NULL), (1, '1', '2020-01-01'), (2, '2', NULL)"#)).await;
-    let adopt = |more| format!(r#"SELECT outbox.adopt('public."Old Outbox"', 'hand_written'{more})"#);
-    assert_has(&owner.error(&adopt(", key_column => 'nope'")).await, "has no column nope; set key_column");
-    assert_has(&owner.error(&adopt(", destination => 'nope'")).await, "42704");
-    assert_has(&db.error(&adopt("")).await, "42501 only its owner can adopt");
+    application
+        .sql(&insert(
+            r#"(3, '{"b":1,"a":3}', NULL), (1, '1', '2020-01-01'), (2, '2', NULL)"#,
+        ))
+        .await;
+    let adopt =
+        |more| format!(r#"SELECT outbox.adopt('public."Old Outbox"', 'hand_written'{more})"#);
+    assert_has(
+        &owner.error(&adopt(", key_column => 'nope'")).await,
+        "has no column nope; set key_column",
+    );
+    assert_has(
+        &owner.error(&adopt(", destination => 'nope'")).await,
+        "42704",
+    );
+    assert_has(
+        &db.error(&adopt("")).await,
+        "42501 only its owner can adopt",
+    );
     owner.expect(&adopt(""), "2").await;
     assert_has(&owner.error(&adopt("")).await, "adopted already");
 
-    application.sql(&format!("BEGIN; {}; ROLLBACK", insert("(4, '0', NULL)"))).await;
-    application.sql(&insert("(3, '0', NULL), (4, '4', NULL), (5, '0', '2020-01-01')")).await;
-    owner.sql(r#"SELECT outbox.unadopt('public."Old Outbox"')"#).await;
+    application
+        .sql(&format!("BEGIN; {}; ROLLBACK", insert("(4, '0', NULL)")))
+        .await;
+    application
+        .sql(&insert(
+            "(3, '0', NULL), (4, '4', NULL), (5, '0', '2020-01-01')",
+        ))
+        .await;
+    owner
+        .sql(r#"SELECT outbox.unadopt('public."Old Outbox"')"#)
+        .await;
     application.sql(&insert("(6, '6', NULL)")).await;
 
     let claimed = "SELECT topic, key, sequence_no, convert_from(payload, 'UTF8'), content_type FROM outbox.claim()";
@@ -41,14 +68,26 @@ async fn a_hand_written_table_is_adopted_in_order_and_given_back() {
         r#"orders|1|2|2|application/json orders|1|3|{"b":1,"a":3}|application/json orders|1|4|4|application/json"#,
     )
     .await;
-    db.expect(r#"SELECT sequence_no FROM "Old Outbox" WHERE published_at IS NULL"#, "6").await;
-    db.expect(r#"SELECT count(*) FROM "Old Outbox" o JOIN outbox.entries ON message_id = o.id"#, "3").await;
+    db.expect(
+        r#"SELECT sequence_no FROM "Old Outbox" WHERE published_at IS NULL"#,
+        "6",
+    )
+    .await;
+    db.expect(
+        r#"SELECT count(*) FROM "Old Outbox" o JOIN outbox.entries ON message_id = o.id"#,
+        "3",
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn our_records_match_debeziums_and_the_cut_over_keeps_order() {
     let (postgres, kafka) = (Postgres::start("wal_level = logical"), Kafka::shared());
-    let (db, connect, aggregate) = (Db::on(&postgres).await, Connect::start(kafka, false), unique("order"));
+    let (db, connect, aggregate) = (
+        Db::on(&postgres).await,
+        Connect::start(kafka, false),
+        unique("order"),
+    );
     let topic = format!("outbox.event.{aggregate}");
     kafka.create_topic(&topic, 5, &[]).await;
     Connect::prepare(&db).await;
@@ -78,16 +117,29 @@ async fn our_records_match_debeziums_and_the_cut_over_keeps_order() {
         if record.headers.contains_key("content-type") {
             switched.insert(record.partition);
         } else {
-            assert!(!switched.contains(&record.partition), "Debezium's {} came after one of ours", record.text());
+            assert!(
+                !switched.contains(&record.partition),
+                "Debezium's {} came after one of ours",
+                record.text()
+            );
         }
     }
     let of = |ours: bool| {
-        let mut records: Vec<_> =
-            records.iter().filter(|record| record.headers.contains_key("content-type") == ours).collect();
+        let mut records: Vec<_> = records
+            .iter()
+            .filter(|record| record.headers.contains_key("content-type") == ours)
+            .collect();
         records.sort_by_key(|record| record.partition);
         records
             .into_iter()
-            .map(|record| (record.partition, &record.key, &record.headers["id"], record.text()))
+            .map(|record| {
+                (
+                    record.partition,
+                    &record.key,
+                    &record.headers["id"],
+                    record.text(),
+                )
+            })
             .collect::<Vec<_>>()
     };
     assert_eq!((of(true).len(), of(true)), (50, of(false)));
@@ -108,8 +160,13 @@ async fn the_vanillabp_recipe_keeps_blocked_rows_blocked() {
     )
     .await;
     db.sql(&recipe("vanillabp").repeat(2)).await;
-    let entries = "SELECT key, payload->>'args', status, last_failure FROM outbox.entries ORDER BY id";
-    db.expect(entries, "loans/approval/7|a=2|blocked|refused loans/approval/7|a=3|open|").await;
+    let entries =
+        "SELECT key, payload->>'args', status, last_failure FROM outbox.entries ORDER BY id";
+    db.expect(
+        entries,
+        "loans/approval/7|a=2|blocked|refused loans/approval/7|a=3|open|",
+    )
+    .await;
     db.expect("SELECT twin_id FROM outbox.blocked", "2").await;
 }
 
@@ -128,13 +185,21 @@ async fn the_gruelbox_recipe_keeps_order_schedules_and_blocks() {
     )
     .await;
     db.sql(&recipe("gruelbox").repeat(2)).await;
-    db.expect("SELECT convert_from(payload, 'UTF8') FROM outbox.claim('gruelbox')", "due").await;
+    db.expect(
+        "SELECT convert_from(payload, 'UTF8') FROM outbox.claim('gruelbox')",
+        "due",
+    )
+    .await;
     db.expect(
         "SELECT key, last_failure, waiting_behind FROM outbox.blocked",
         "a|blocked in gruelbox after 5 attempts|1",
     )
     .await;
-    db.expect("SELECT pending FROM outbox.stats WHERE destination = 'gruelbox'", "3").await;
+    db.expect(
+        "SELECT pending FROM outbox.stats WHERE destination = 'gruelbox'",
+        "3",
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -147,8 +212,19 @@ async fn a_partitioned_table_is_adopted_unless_sending_would_move_its_rows() {
         ))
         .await;
     }
-    let mapping = "topic_prefix => 't', payload_column => 'body', sent_column => 'sent', order_column => 'n'";
-    assert_has(&db.error(&format!("SELECT outbox.adopt(source => 'by_sent', {mapping})")).await, "partition key");
-    db.sql(&format!("SELECT outbox.adopt('by_number', {mapping}); INSERT INTO by_number VALUES (2, '2')")).await;
-    db.expect("SELECT payload FROM outbox.entries ORDER BY id", "1 2").await;
+    let mapping =
+        "topic_prefix => 't', payload_column => 'body', sent_column => 'sent', order_column => 'n'";
+    assert_has(
+        &db.error(&format!(
+            "SELECT outbox.adopt(source => 'by_sent', {mapping})"
+        ))
+        .await,
+        "partition key",
+    );
+    db.sql(&format!(
+        "SELECT outbox.adopt('by_number', {mapping}); INSERT INTO by_number VALUES (2, '2')"
+    ))
+    .await;
+    db.expect("SELECT payload FROM outbox.entries ORDER BY id", "1 2")
+        .await;
 }

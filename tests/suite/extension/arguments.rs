@@ -11,25 +11,67 @@ async fn each_bad_argument_is_named() {
         ("enqueue('t', NULL)", "22004 payload"),
         ("enqueue_bytes('t', NULL, 'k')", "22004 payload"),
         ("enqueue('', '1')", "22023 topic must not be empty"),
-        ("enqueue(repeat('é', 128), '1')", "54000 topic is 256 bytes; the limit is 255"),
-        ("enqueue('t', '1', type => repeat('x', 256))", "54000 type is 256 bytes; the limit is 255"),
-        (r"enqueue('t', '1', type => E'a\nb')", "22023 type must not hold a control"),
-        ("enqueue('t', '1', repeat('x', 4097))", "54000 key is 4097 bytes; the limit is 4096"),
-        ("enqueue('t', '1', idempotency_key => repeat('x', 4097))", "54000 idempotency_key"),
-        ("enqueue('t', '1', idempotency_key => '')", "22023 idempotency_key"),
-        ("enqueue('t', '1', sequence_no => 1)", "22023 sequence_no needs a key"),
-        ("enqueue('t', NULL, tombstone => true)", "22023 tombstone needs a key"),
-        ("enqueue('t', '1', 'k', tombstone => true)", "22023 a tombstone must have a NULL payload"),
-        ("enqueue('t', '1', destination => 'nope')", r#"42704 destination "nope""#),
-        ("enqueue('t', '1', not_before => 'infinity')", "22023 not_before"),
+        (
+            "enqueue(repeat('é', 128), '1')",
+            "54000 topic is 256 bytes; the limit is 255",
+        ),
+        (
+            "enqueue('t', '1', type => repeat('x', 256))",
+            "54000 type is 256 bytes; the limit is 255",
+        ),
+        (
+            r"enqueue('t', '1', type => E'a\nb')",
+            "22023 type must not hold a control",
+        ),
+        (
+            "enqueue('t', '1', repeat('x', 4097))",
+            "54000 key is 4097 bytes; the limit is 4096",
+        ),
+        (
+            "enqueue('t', '1', idempotency_key => repeat('x', 4097))",
+            "54000 idempotency_key",
+        ),
+        (
+            "enqueue('t', '1', idempotency_key => '')",
+            "22023 idempotency_key",
+        ),
+        (
+            "enqueue('t', '1', sequence_no => 1)",
+            "22023 sequence_no needs a key",
+        ),
+        (
+            "enqueue('t', NULL, tombstone => true)",
+            "22023 tombstone needs a key",
+        ),
+        (
+            "enqueue('t', '1', 'k', tombstone => true)",
+            "22023 a tombstone must have a NULL payload",
+        ),
+        (
+            "enqueue('t', '1', destination => 'nope')",
+            r#"42704 destination "nope""#,
+        ),
+        (
+            "enqueue('t', '1', not_before => 'infinity')",
+            "22023 not_before",
+        ),
         ("enqueue('t', '1', headers => '[]')", "22023 headers"),
         (
             r#"enqueue('t', '1', headers => '{"a": 1}')"#,
             r#"22023 headers must be a flat JSON object of strings, but "a""#,
         ),
-        (r#"enqueue('t', '1', headers => '{"Content-Type": "x"}')"#, r#"22023 headers must not hold "Content-Type""#),
-        (r#"enqueue('t', '1', headers => '{"a": "b\r\nc: d"}')"#, r#"22023 the value of "a" in headers"#),
-        (r#"enqueue('t', '1', headers => '{"a\t": "b"}')"#, "22023 a name in headers"),
+        (
+            r#"enqueue('t', '1', headers => '{"Content-Type": "x"}')"#,
+            r#"22023 headers must not hold "Content-Type""#,
+        ),
+        (
+            r#"enqueue('t', '1', headers => '{"a": "b\r\nc: d"}')"#,
+            r#"22023 the value of "a" in headers"#,
+        ),
+        (
+            r#"enqueue('t', '1', headers => '{"a\t": "b"}')"#,
+            "22023 a name in headers",
+        ),
         (
             "enqueue('t', '1', headers => jsonb_build_object('h', repeat('x', 65528)))",
             "54000 headers is 65537 bytes; the limit is 65536",
@@ -42,13 +84,22 @@ async fn each_bad_argument_is_named() {
             "enqueue('t', to_jsonb(repeat('x', 9999)), destination => 'small')",
             "54000 payload (see max_payload_bytes) is far over",
         ),
-        ("enqueue_bytes('t', repeat('x', 16777217)::bytea)", "54000 payload"),
-        (r"enqueue_bytes('t', '', content_type => E'a\rb')", "22023 content_type"),
+        (
+            "enqueue_bytes('t', repeat('x', 16777217)::bytea)",
+            "54000 payload",
+        ),
+        (
+            r"enqueue_bytes('t', '', content_type => E'a\rb')",
+            "22023 content_type",
+        ),
         ("claim(max_entries => 0)", "22023 max_entries"),
         ("claim(max_bytes => -1)", "22023 max_bytes"),
         ("claim(lease => '61 min')", "22023 lease"),
         ("claim(worker => repeat('x', 256))", "54000 worker"),
-        ("begin_request('s', 'k', repeat('x', 4097))", "54000 fingerprint"),
+        (
+            "begin_request('s', 'k', repeat('x', 4097))",
+            "54000 fingerprint",
+        ),
         ("claim('nope')", "42704"),
         ("wait(timeout => '-1 s')", "22023 timeout"),
         ("wait('{NULL}')", "22004"),
@@ -56,8 +107,14 @@ async fn each_bad_argument_is_named() {
         ("fail(gen_random_uuid(), 1, NULL)", "22004 reason"),
         ("fail(gen_random_uuid(), 1, 'x', '-1 s')", "22023 delay"),
         ("extend(gen_random_uuid(), '2 hours')", "22023 lease"),
-        ("configure('default', on_blocked => 'skip')", "22023 on_blocked"),
-        ("configure('default', block_after_attempts => 0)", "22023 block_after_attempts"),
+        (
+            "configure('default', on_blocked => 'skip')",
+            "22023 on_blocked",
+        ),
+        (
+            "configure('default', block_after_attempts => 0)",
+            "22023 block_after_attempts",
+        ),
         ("configure('nope', paused => true)", "42704"),
         ("reopen('{1}', ' ')", "22023 reason"),
         ("discard(NULL, 'x')", "22004 ids"),
@@ -73,7 +130,11 @@ async fn each_bad_argument_is_named() {
 async fn null_for_an_optional_argument_means_its_default() {
     let db = Db::new().await;
     db.sql("SELECT outbox.enqueue_bytes('t', '', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL) FROM generate_series(1, 101)").await;
-    db.expect("SELECT outbox.wait(NULL, NULL), outbox.housekeep(NULL)", "{default}|0").await;
+    db.expect(
+        "SELECT outbox.wait(NULL, NULL), outbox.housekeep(NULL)",
+        "{default}|0",
+    )
+    .await;
     db.expect(
         "SELECT count(*), min(content_type) FROM outbox.claim(NULL, NULL, NULL, NULL, NULL)",
         "100|application/octet-stream",
@@ -85,29 +146,54 @@ async fn null_for_an_optional_argument_means_its_default() {
 #[tokio::test]
 async fn no_argument_crashes_the_server_or_raises_an_internal_error() {
     let db = Db::new().await;
-    db.sql("CREATE TABLE plain (); SET statement_timeout = '500 ms'").await;
+    db.sql("CREATE TABLE plain (); SET statement_timeout = '500 ms'")
+        .await;
     let values = |kind: &str| -> &[&str] {
         match kind {
             "text" => &["'default'", "''", "repeat('é', 1000000)", r"E'\x01%s''{}'"],
-            "jsonb" => {
-                &["'{}'", "'1e131071'", "(repeat('[', 5000) || repeat(']', 5000))", "jsonb_build_object('a', 1e9999)"]
-            }
+            "jsonb" => &[
+                "'{}'",
+                "'1e131071'",
+                "(repeat('[', 5000) || repeat(']', 5000))",
+                "jsonb_build_object('a', 1e9999)",
+            ],
             "bytea" => &["''", r"'\x00'"],
             "integer" => &["1", "0", "2147483647", "'-2147483648'"],
             "bigint" => &["1", "9223372036854775807", "'-9223372036854775808'"],
-            "bigint[]" => &["'{1,2}'", "'{}'", "'{{1,NULL},{-1,9223372036854775807}}'", "'[5:6]={1,2}'"],
-            "text[]" => &["'{default}'", "'{}'", "'{{default},{NULL}}'", "'[0:0]={default}'"],
-            "interval" => {
-                &["'1 ms'", "'0'", "'178000000 years'", "'-178000000 years'", "'2147483647 days'", "'1 month -30 days'"]
+            "bigint[]" => &[
+                "'{1,2}'",
+                "'{}'",
+                "'{{1,NULL},{-1,9223372036854775807}}'",
+                "'[5:6]={1,2}'",
+            ],
+            "text[]" => &[
+                "'{default}'",
+                "'{}'",
+                "'{{default},{NULL}}'",
+                "'[0:0]={default}'",
+            ],
+            "interval" => &[
+                "'1 ms'",
+                "'0'",
+                "'178000000 years'",
+                "'-178000000 years'",
+                "'2147483647 days'",
+                "'1 month -30 days'",
+            ],
+            "timestamp with time zone" => {
+                &["now()", "'-infinity'", "'4713-01-01 BC'", "'294276-12-31'"]
             }
-            "timestamp with time zone" => &["now()", "'-infinity'", "'4713-01-01 BC'", "'294276-12-31'"],
-            "uuid" => {
-                &["(SELECT lease_id FROM outbox.claim(max_entries => 1))", "'00000000-0000-0000-0000-000000000000'"]
-            }
+            "uuid" => &[
+                "(SELECT lease_id FROM outbox.claim(max_entries => 1))",
+                "'00000000-0000-0000-0000-000000000000'",
+            ],
             "interval[]" => &["'{1 s}'", "'{}'", "'{{-1 s},{NULL}}'"],
-            "uuid[]" => {
-                &["ARRAY(SELECT lease_id FROM outbox.claim())", "'{}'", "'{{NULL}}'", "ARRAY[gen_random_uuid()]"]
-            }
+            "uuid[]" => &[
+                "ARRAY(SELECT lease_id FROM outbox.claim())",
+                "'{}'",
+                "'{{NULL}}'",
+                "ARRAY[gen_random_uuid()]",
+            ],
             "boolean" => &["false", "true"],
             "regclass" => &["'plain'", "0"],
             other => panic!("no values for {other}"),
@@ -121,15 +207,22 @@ async fn no_argument_crashes_the_server_or_raises_an_internal_error() {
         let kinds: Vec<_> = kinds.split_terminator(", ").collect();
         for (place, kind) in kinds.iter().enumerate() {
             for value in values(kind).iter().chain(&["NULL"]) {
-                let argument =
-                    |(n, kind): (usize, &&str)| format!("{}::{kind}", if n == place { value } else { values(kind)[0] });
+                let argument = |(n, kind): (usize, &&str)| {
+                    format!(
+                        "{}::{kind}",
+                        if n == place { value } else { values(kind)[0] }
+                    )
+                };
                 let arguments: Vec<_> = kinds.iter().enumerate().map(argument).collect();
                 let sql = format!(
                     "BEGIN; SELECT outbox.enqueue('t', '1', 'k'); SELECT count(*) FROM outbox.{name}({})",
                     arguments.join(", ")
                 );
                 let result = db.attempt(&sql).await;
-                assert!(!result.as_ref().is_err_and(|error| error.starts_with("XX")), "{sql}: {result:?}");
+                assert!(
+                    !result.as_ref().is_err_and(|error| error.starts_with("XX")),
+                    "{sql}: {result:?}"
+                );
                 db.sql("ROLLBACK").await;
                 calls += 1;
             }

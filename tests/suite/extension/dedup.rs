@@ -10,12 +10,18 @@ const ENQUEUE: &str = "SELECT outbox.enqueue('t', '1', idempotency_key => 'op') 
 async fn a_key_deduplicates_while_its_entry_is_open_and_only_then() {
     let db = Db::new().await;
     db.expect(ENQUEUE, "t").await;
-    for settle in ["ack(@, '{#}')", "block(@, #, 'no')", "release(@), outbox.discard('{#}', 'no')"] {
+    for settle in [
+        "ack(@, '{#}')",
+        "block(@, #, 'no')",
+        "release(@), outbox.discard('{#}', 'no')",
+    ] {
         db.expect(ENQUEUE, "f").await;
         let lease = db.claim("").await;
         db.expect(ENQUEUE, "f").await;
         db.sql(
-            &format!("SELECT outbox.{settle}").replace('@', &lease.to_string()).replace('#', &lease.ids[0].to_string()),
+            &format!("SELECT outbox.{settle}")
+                .replace('@', &lease.to_string())
+                .replace('#', &lease.ids[0].to_string()),
         )
         .await;
         db.expect(ENQUEUE, "t").await;
@@ -26,13 +32,18 @@ async fn a_key_deduplicates_while_its_entry_is_open_and_only_then() {
     )
     .await;
     db.sql("SELECT outbox.create_destination('other')").await;
-    db.expect("SELECT outbox.enqueue('t', '1', idempotency_key => 'op', destination => 'other')", "5").await;
+    db.expect(
+        "SELECT outbox.enqueue('t', '1', idempotency_key => 'op', destination => 'other')",
+        "5",
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn the_dedup_window_keeps_a_key_after_done() {
     let db = Db::new().await;
-    db.configure("dedup_window => '1 hour', retention => '0'").await;
+    db.configure("dedup_window => '1 hour', retention => '0'")
+        .await;
     db.expect(ENQUEUE, "t").await;
     db.drain().await;
     db.expect("SELECT outbox.housekeep()", "1").await;
@@ -76,8 +87,11 @@ async fn writers_reusing_keys_lose_nothing_beside_a_worker() {
     let write = async |writer: usize| {
         let (session, mut ids) = (db.session().await, Vec::new());
         for n in 0..1000 {
-            let sql =
-                format!("SELECT outbox.enqueue('t', '1', 'k{}', idempotency_key => 'op{}')", n % 3, (n + writer) % 10);
+            let sql = format!(
+                "SELECT outbox.enqueue('t', '1', 'k{}', idempotency_key => 'op{}')",
+                n % 3,
+                (n + writer) % 10
+            );
             ids.extend(session.sql(&sql).await.parse::<i64>());
         }
         ids
@@ -85,7 +99,9 @@ async fn writers_reusing_keys_lose_nothing_beside_a_worker() {
     let (writing, mut delivered) = (std::cell::Cell::new(true), Vec::new());
     let (enqueued, ()) = tokio::join!(
         async {
-            let ids = futures_util::future::join_all((0..4).map(write)).await.concat();
+            let ids = futures_util::future::join_all((0..4).map(write))
+                .await
+                .concat();
             writing.set(false);
             ids
         },
@@ -96,15 +112,22 @@ async fn writers_reusing_keys_lose_nothing_beside_a_worker() {
             delivered.extend(db.drain().await);
         }
     );
-    assert!((11..4000).contains(&enqueued.len()), "some are new, and some are duplicates");
+    assert!(
+        (11..4000).contains(&enqueued.len()),
+        "some are new, and some are duplicates"
+    );
     assert_eq!(delivered.len(), enqueued.len());
-    assert_eq!(BTreeSet::from_iter(delivered), BTreeSet::from_iter(enqueued));
+    assert_eq!(
+        BTreeSet::from_iter(delivered),
+        BTreeSet::from_iter(enqueued)
+    );
 }
 
 #[tokio::test]
 async fn one_statement_gets_a_result_for_each_row() {
     let db = Db::new().await;
-    db.sql("SELECT outbox.enqueue('t', '0', idempotency_key => 'existing')").await;
+    db.sql("SELECT outbox.enqueue('t', '0', idempotency_key => 'existing')")
+        .await;
     let sql = "SELECT k, outbox.enqueue('t', '1', idempotency_key => k) FROM unnest('{a,existing,b,a}'::text[]) k";
     db.expect(sql, "a|2 existing| b|3 a|").await;
 }
@@ -112,19 +135,38 @@ async fn one_statement_gets_a_result_for_each_row() {
 #[tokio::test]
 async fn a_sequence_number_is_unique_among_open_and_done_entries() {
     let db = Db::new().await;
-    let numbered = |topic: &str, key: &str| format!("SELECT outbox.enqueue('{topic}', '1', '{key}', sequence_no => 7)");
-    db.sql("SELECT outbox.enqueue('t', '1', 'k', sequence_no => 7, idempotency_key => 'op')").await;
-    db.expect("SELECT outbox.enqueue('t', '1', 'k', sequence_no => 7, idempotency_key => 'op')", "").await;
+    let numbered = |topic: &str, key: &str| {
+        format!("SELECT outbox.enqueue('{topic}', '1', '{key}', sequence_no => 7)")
+    };
+    db.sql("SELECT outbox.enqueue('t', '1', 'k', sequence_no => 7, idempotency_key => 'op')")
+        .await;
+    db.expect(
+        "SELECT outbox.enqueue('t', '1', 'k', sequence_no => 7, idempotency_key => 'op')",
+        "",
+    )
+    .await;
     assert_has(&db.error(&numbered("t", "k")).await, "23505 sequence_no 7");
     db.drain().await;
     assert_has(&db.error(&numbered("t", "k")).await, "23505");
-    db.expect("SELECT outcome FROM outbox.replay('{1}', 'again')", "replayed").await;
+    db.expect(
+        "SELECT outcome FROM outbox.replay('{1}', 'again')",
+        "replayed",
+    )
+    .await;
     db.drain().await;
 
     // A block frees it, and reopening takes it back if nobody else has.
-    let ids = [db.sql(&numbered("other", "k")).await, db.sql(&numbered("t", "other")).await].join(",");
+    let ids = [
+        db.sql(&numbered("other", "k")).await,
+        db.sql(&numbered("t", "other")).await,
+    ]
+    .join(",");
     db.block_all("no").await;
     db.sql(&numbered("other", "k")).await;
-    db.expect(&format!("SELECT outcome FROM outbox.reopen('{{{ids}}}', 'again')"), "reopened reopened").await;
+    db.expect(
+        &format!("SELECT outcome FROM outbox.reopen('{{{ids}}}', 'again')"),
+        "reopened reopened",
+    )
+    .await;
     assert_has(&db.error(&numbered("t", "other")).await, "23505");
 }

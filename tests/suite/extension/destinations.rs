@@ -19,7 +19,10 @@ async fn configure_changes_what_is_named_for_every_connection() {
         "default|00:00:01|00:05:00|55|04:00:00|pass|00:00:05|7 days|00:00:00|1|t",
     )
     .await;
-    assert_has(&writer.error("SELECT outbox.enqueue('t', '10')").await, "54000");
+    assert_has(
+        &writer.error("SELECT outbox.enqueue('t', '10')").await,
+        "54000",
+    );
     writer.sql("SELECT outbox.enqueue('t', '1')").await;
     db.claims("", &[]).await;
     db.configure("paused => false").await;
@@ -35,22 +38,40 @@ async fn a_destination_is_dropped_only_when_nothing_can_be_stranded() {
     )
     .await;
     let writer = db.begin().await;
-    writer.sql("SELECT outbox.enqueue('t', '1', destination => 'd')").await;
+    writer
+        .sql("SELECT outbox.enqueue('t', '1', destination => 'd')")
+        .await;
     assert_has(&db.error(drop).await, "55006 an open transaction");
     writer.sql("COMMIT").await;
     assert_has(&db.error(drop).await, "1 open and 0 blocked");
-    db.sql("SELECT outbox.block(lease_id, id, 'no') FROM outbox.claim('d')").await;
+    db.sql("SELECT outbox.block(lease_id, id, 'no') FROM outbox.claim('d')")
+        .await;
     assert_has(&db.error(drop).await, "0 open and 1 blocked");
     db.sql("SELECT outbox.reopen('{1}', 'again'); SELECT outbox.ack(lease_id, ARRAY[id]) FROM outbox.claim('d')").await;
     db.sql(drop).await;
 
-    assert_has(&writer.error("SELECT outbox.enqueue('t', '1', destination => 'd')").await, "42704");
-    assert_has(&db.error("SELECT outbox.replay('{1}', 'again')").await, "42704");
-    assert_has(&db.error("SELECT outbox.drop_destination('default')").await, "22023");
-    db.expect("SELECT destination FROM outbox.stats", "default").await;
-    db.expect("SELECT destination, status FROM outbox.entries", "d|done").await;
+    assert_has(
+        &writer
+            .error("SELECT outbox.enqueue('t', '1', destination => 'd')")
+            .await,
+        "42704",
+    );
+    assert_has(
+        &db.error("SELECT outbox.replay('{1}', 'again')").await,
+        "42704",
+    );
+    assert_has(
+        &db.error("SELECT outbox.drop_destination('default')").await,
+        "22023",
+    );
+    db.expect("SELECT destination FROM outbox.stats", "default")
+        .await;
+    db.expect("SELECT destination, status FROM outbox.entries", "d|done")
+        .await;
     db.sql("SELECT outbox.create_destination('d')").await;
-    writer.sql("SELECT outbox.enqueue('t', '1', destination => 'd')").await;
+    writer
+        .sql("SELECT outbox.enqueue('t', '1', destination => 'd')")
+        .await;
 }
 
 #[tokio::test]
@@ -64,11 +85,19 @@ async fn stats_count_open_entries_wherever_they_wait() {
     ))
     .await;
     db.enqueue("fresh").await;
-    db.sql("SELECT outbox.enqueue('t', '1', not_before => now() + '1 hour')").await;
-    db.expect("SELECT pending, blocked, leased FROM outbox.stats", "5|1|1").await;
-    db.sql("UPDATE outbox._message SET created_at = created_at - (10 - id) * interval '1 day'").await;
+    db.sql("SELECT outbox.enqueue('t', '1', not_before => now() + '1 hour')")
+        .await;
+    db.expect("SELECT pending, blocked, leased FROM outbox.stats", "5|1|1")
+        .await;
+    db.sql("UPDATE outbox._message SET created_at = created_at - (10 - id) * interval '1 day'")
+        .await;
     for (oldest, days) in [(2, "8"), (3, "7"), (4, "6"), (6, "4"), (7, "")] {
-        db.expect("SELECT extract(day FROM oldest_pending_age) FROM outbox.stats", days).await;
-        db.sql(&format!("SELECT outbox.erase('{{{oldest}}}', 'next')")).await;
+        db.expect(
+            "SELECT extract(day FROM oldest_pending_age) FROM outbox.stats",
+            days,
+        )
+        .await;
+        db.sql(&format!("SELECT outbox.erase('{{{oldest}}}', 'next')"))
+            .await;
     }
 }

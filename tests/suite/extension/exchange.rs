@@ -4,7 +4,11 @@ use outbox_tests::harness::*;
 
 /// Returns whether all leases were finished, and the new one, as SQL.
 async fn exchange(db: &Session, arguments: &str) -> (bool, String) {
-    let header = db.sql(&format!("SELECT encode(substr(outbox.exchange({arguments}), 1, 17), 'hex')")).await;
+    let header = db
+        .sql(&format!(
+            "SELECT encode(substr(outbox.exchange({arguments}), 1, 17), 'hex')"
+        ))
+        .await;
     (header.starts_with("01"), format!("'{{{}}}'", &header[2..]))
 }
 
@@ -12,8 +16,12 @@ async fn exchange(db: &Session, arguments: &str) -> (bool, String) {
 async fn an_entry_is_packed_as_documented() {
     let db = Db::new().await;
     let options = r#"headers => '{"a":"b"}', message_id => '000000000000000000000000000000ff'"#;
-    db.sql(&format!("SELECT outbox.enqueue_bytes('t', 'xy', content_type => 'c', {options})")).await;
-    db.sql("UPDATE outbox._message SET created_at = '2000-01-01 00:00:00.000016Z'").await;
+    db.sql(&format!(
+        "SELECT outbox.enqueue_bytes('t', 'xy', content_type => 'c', {options})"
+    ))
+    .await;
+    db.sql("UPDATE outbox._message SET created_at = '2000-01-01 00:00:00.000016Z'")
+        .await;
     let expected = [
         "0000000000000001",
         "ffffffffffffffff",
@@ -28,17 +36,26 @@ async fn an_entry_is_packed_as_documented() {
         "0000000a7b2261223a202262227d",
         "000000027879",
     ];
-    db.expect("SELECT encode(substr(outbox.exchange(), 34), 'hex')", &expected.concat()).await;
+    db.expect(
+        "SELECT encode(substr(outbox.exchange(), 34), 'hex')",
+        &expected.concat(),
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn a_finished_lease_is_done_as_by_ack_and_frees_its_keys_for_the_same_call() {
     for (idempotency_key, retried) in [("NULL", false), ("n::text", false), ("NULL", true)] {
         let db = Db::new().await;
-        let enqueue = format!("outbox.enqueue('t', '1', 'k', idempotency_key => {idempotency_key})");
-        db.sql(&format!("SELECT {enqueue} FROM generate_series(1, 131) n")).await;
+        let enqueue =
+            format!("outbox.enqueue('t', '1', 'k', idempotency_key => {idempotency_key})");
+        db.sql(&format!("SELECT {enqueue} FROM generate_series(1, 131) n"))
+            .await;
         if retried {
-            db.sql("SELECT outbox.fail(lease_id, id, 'no', '0') FROM outbox.claim(max_entries => 1)").await;
+            db.sql(
+                "SELECT outbox.fail(lease_id, id, 'no', '0') FROM outbox.claim(max_entries => 1)",
+            )
+            .await;
         }
         let (_, first) = exchange(&db, "max_entries => 130").await;
         assert!(exchange(&db, &format!("finished => {first}")).await.0);
@@ -48,7 +65,11 @@ async fn a_finished_lease_is_done_as_by_ack_and_frees_its_keys_for_the_same_call
         )
         .await;
         // Repeating it is harmless.
-        assert!(exchange(&db, &format!("finished => {first}, max_entries => 0")).await.0);
+        assert!(
+            exchange(&db, &format!("finished => {first}, max_entries => 0"))
+                .await
+                .0
+        );
         db.expect("SELECT * FROM outbox.check()", "").await;
     }
 }
@@ -57,12 +78,17 @@ async fn a_finished_lease_is_done_as_by_ack_and_frees_its_keys_for_the_same_call
 async fn one_each_takes_only_the_first_entry_of_each_key() {
     let db = Db::new().await;
     db.enqueue("parked parked").await;
-    db.sql(&format!("SELECT outbox.release({})", db.claim("").await)).await;
+    db.sql(&format!("SELECT outbox.release({})", db.claim("").await))
+        .await;
     db.enqueue("a a parked b - a").await;
     let mut finished = "NULL".to_owned();
     for expected in ["1 3 6 7", "2 4", "5 8", ""] {
         (_, finished) = exchange(&db, &format!("finished => {finished}, one_each => true")).await;
-        db.expect("SELECT id FROM outbox.entries WHERE leased_until IS NOT NULL ORDER BY id", expected).await;
+        db.expect(
+            "SELECT id FROM outbox.entries WHERE leased_until IS NOT NULL ORDER BY id",
+            expected,
+        )
+        .await;
     }
 }
 
@@ -74,7 +100,11 @@ async fn a_key_that_an_operator_is_erasing_is_not_finished() {
     operator.sql("SELECT outbox.erase('{1}', 'asked to')").await;
     assert!(!exchange(&db, &format!("finished => {lease}")).await.0);
     operator.sql("COMMIT").await;
-    db.expect("SELECT status FROM outbox.entries ORDER BY id", "discarded done").await;
+    db.expect(
+        "SELECT status FROM outbox.entries ORDER BY id",
+        "discarded done",
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -82,8 +112,10 @@ async fn only_its_own_transaction_commits_without_a_flush() {
     let db = Db::new().await;
     db.enqueue("a b c").await;
     let released = "outbox.wait(), (SELECT outbox.ack(lease_id, ARRAY[id]) FROM outbox.claim(max_entries => 1))";
-    db.expect(&format!("SELECT {released}; SHOW synchronous_commit"), "on").await;
-    db.expect("SELECT outbox.exchange(); SHOW synchronous_commit", "off").await;
+    db.expect(&format!("SELECT {released}; SHOW synchronous_commit"), "on")
+        .await;
+    db.expect("SELECT outbox.exchange(); SHOW synchronous_commit", "off")
+        .await;
     db.expect("SHOW synchronous_commit", "on").await;
 }
 
@@ -91,9 +123,22 @@ async fn only_its_own_transaction_commits_without_a_flush() {
 async fn it_waits_for_a_commit_and_keeps_its_own_deadline() {
     let db = Db::new().await;
     let worker = db.session().await;
-    assert_has(&worker.error("SELECT outbox.exchange(patience => '1 s', timeout => '50 ms')").await, "57014");
+    assert_has(
+        &worker
+            .error("SELECT outbox.exchange(patience => '1 s', timeout => '50 ms')")
+            .await,
+        "57014",
+    );
     // The deadline ends with its statement.
-    worker.sql("SELECT outbox.exchange(timeout => '200 ms')").await;
+    worker
+        .sql("SELECT outbox.exchange(timeout => '200 ms')")
+        .await;
     worker.sql("SELECT pg_sleep(0.4)").await;
-    tokio::join!(worker.expect("SELECT length(outbox.exchange(patience => '1 s')) > 33", "t"), db.enqueue("k"));
+    tokio::join!(
+        worker.expect(
+            "SELECT length(outbox.exchange(patience => '1 s')) > 33",
+            "t"
+        ),
+        db.enqueue("k")
+    );
 }

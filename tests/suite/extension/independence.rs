@@ -7,10 +7,13 @@ async fn pages_for_one_more(db: &Db) -> i64 {
     let mut pages = 0;
     for _ in 0..3 {
         db.enqueue(&unique("fresh")).await;
-        let plan = db.sql("EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT * FROM outbox.claim()").await;
+        let plan = db
+            .sql("EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT * FROM outbox.claim()")
+            .await;
         let plan = &serde_json::from_str::<serde_json::Value>(&plan).unwrap()[0]["Plan"];
         assert_eq!(plan["Actual Rows"].as_f64(), Some(1.0));
-        pages = plan["Shared Hit Blocks"].as_i64().unwrap() + plan["Shared Read Blocks"].as_i64().unwrap();
+        pages = plan["Shared Hit Blocks"].as_i64().unwrap()
+            + plan["Shared Read Blocks"].as_i64().unwrap();
     }
     pages
 }
@@ -21,10 +24,14 @@ async fn a_huge_failing_or_leased_key_is_walked_over_once() {
         let db = Db::new().await;
         db.enqueue_many("t", 50_000, "'huge'").await;
         let lease = db.claims("max_entries => 1", &[1]).await;
-        db.sql(&format!("SELECT outbox.{trouble}").replace('@', &lease.to_string())).await;
+        db.sql(&format!("SELECT outbox.{trouble}").replace('@', &lease.to_string()))
+            .await;
         assert!(pages_for_one_more(&db).await < 100);
         db.expect("SELECT pending FROM outbox.stats", "50003").await;
-        db.sql(&format!("SELECT outbox.release({lease}), outbox.discard('{{1}}', 'enough')")).await;
+        db.sql(&format!(
+            "SELECT outbox.release({lease}), outbox.discard('{{1}}', 'enough')"
+        ))
+        .await;
         assert_eq!(db.drain().await, (2..=50_000).collect::<Vec<_>>());
     }
 }
@@ -34,7 +41,11 @@ async fn scheduled_entries_cost_nothing_until_due() {
     let db = Db::new().await;
     db.sql("SELECT count(outbox.enqueue('t', '1', not_before => now() + '1 day')) FROM generate_series(1, 50000)")
         .await;
-    db.expect("SELECT pending, oldest_pending_age FROM outbox.stats", "50000|").await;
+    db.expect(
+        "SELECT pending, oldest_pending_age FROM outbox.stats",
+        "50000|",
+    )
+    .await;
     assert!(pages_for_one_more(&db).await < 100);
 }
 
@@ -57,14 +68,19 @@ async fn a_row_that_lives_long_makes_no_later_claim_dearer() {
     for (committed, left_open) in [
         ("", "outbox.claim()"),
         ("outbox.claim(lease => '1 hour')", "1"),
-        ("outbox.release(lease_id) FROM outbox.claim()", "outbox.discard('{1}', 'no')"),
+        (
+            "outbox.release(lease_id) FROM outbox.claim()",
+            "outbox.discard('{1}', 'no')",
+        ),
     ] {
         let db = Db::new().await;
         db.enqueue("old").await;
         db.sql(&format!("SELECT {committed}")).await;
         let (open, old_snapshot) = (db.begin().await, db.session().await);
         open.sql(&format!("SELECT {left_open}")).await;
-        old_snapshot.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT").await;
+        old_snapshot
+            .sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+            .await;
         db.sql(
             "DO $$ BEGIN FOR n IN 1..3000 LOOP
                  PERFORM outbox.enqueue('t', '1', n::text);
@@ -104,13 +120,18 @@ async fn open_transactions_of_workers_and_operators_hold_up_only_their_keys() {
     db.enqueue("claimed discarded").await;
     let open = [db.begin().await, db.begin().await, db.begin().await];
     open[0].claims("max_entries => 1", &[3]).await;
-    open[1].sql("SELECT outbox.reopen('{1}', 'again'), outbox.discard('{4}', 'never')").await;
-    open[2].sql(&format!("SELECT outbox.fail({failing}, 2, 'no', '0')")).await;
+    open[1]
+        .sql("SELECT outbox.reopen('{1}', 'again'), outbox.discard('{4}', 'never')")
+        .await;
+    open[2]
+        .sql(&format!("SELECT outbox.fail({failing}, 2, 'no', '0')"))
+        .await;
 
     db.sql("SET lock_timeout = '1 ms'").await;
     db.enqueue("claimed discarded failing free").await;
     assert_eq!(db.drain().await, [8]);
-    db.expect("SELECT outbox.wait(timeout => '50 ms')", "{}").await;
+    db.expect("SELECT outbox.wait(timeout => '50 ms')", "{}")
+        .await;
     for session in open {
         session.sql("ROLLBACK").await;
     }

@@ -7,17 +7,25 @@ async fn an_entry_stays_open_with_its_message_id_until_it_is_acknowledged() {
     let db = Db::new().await;
     db.enqueue("k").await;
     let message_id = db.sql("SELECT message_id FROM outbox.entries").await;
-    assert_eq!(uuid::Uuid::parse_str(&message_id).unwrap().get_version_num(), 7);
+    assert_eq!(
+        uuid::Uuid::parse_str(&message_id)
+            .unwrap()
+            .get_version_num(),
+        7
+    );
     db.expect(
         "SELECT message_id, attempt FROM outbox.claim(lease => '1 us', worker => 'w')",
         &format!("{message_id}|1"),
     )
     .await;
-    db.expect("SELECT status, leased_by, done_at FROM outbox.entries", "open|w|").await;
+    db.expect(
+        "SELECT status, leased_by, done_at FROM outbox.entries",
+        "open|w|",
+    )
+    .await;
     let again = "SELECT message_id, attempt, outbox.ack(lease_id, ARRAY[id]) FROM outbox.claim()";
     db.expect(again, &format!("{message_id}|2|1")).await;
-    let sql =
-        "SELECT status, attempts, leased_by, last_failure, next_attempt_at, done_at >= created_at FROM outbox.entries";
+    let sql = "SELECT status, attempts, leased_by, last_failure, next_attempt_at, done_at >= created_at FROM outbox.entries";
     db.expect(sql, "done|2||||t").await;
 }
 
@@ -25,20 +33,40 @@ async fn an_entry_stays_open_with_its_message_id_until_it_is_acknowledged() {
 async fn settling_changes_only_the_leases_own_entries() {
     let db = Db::new().await;
     db.enqueue("a b c d").await;
-    let (mine, other) = (db.claims("max_entries => 3", &[1, 2, 3]).await, db.claims("", &[4]).await);
-    for (ids, count) in
-        [("{}", "0"), ("{NULL}", "0"), ("{99,4,-1}", "0"), ("{1,1,NULL,4}", "1"), ("{1}", "0"), ("{{2},{2}}", "1")]
-    {
-        db.expect(&format!("SELECT outbox.ack({mine}, '{ids}')"), count).await;
+    let (mine, other) = (
+        db.claims("max_entries => 3", &[1, 2, 3]).await,
+        db.claims("", &[4]).await,
+    );
+    for (ids, count) in [
+        ("{}", "0"),
+        ("{NULL}", "0"),
+        ("{99,4,-1}", "0"),
+        ("{1,1,NULL,4}", "1"),
+        ("{1}", "0"),
+        ("{{2},{2}}", "1"),
+    ] {
+        db.expect(&format!("SELECT outbox.ack({mine}, '{ids}')"), count)
+            .await;
     }
-    db.expect(&format!("SELECT outbox.release({mine}, '{{}}'), outbox.release({mine}, '{{NULL,4,1}}')"), "0|0").await;
+    db.expect(
+        &format!("SELECT outbox.release({mine}, '{{}}'), outbox.release({mine}, '{{NULL,4,1}}')"),
+        "0|0",
+    )
+    .await;
     db.expect(
         &format!("SELECT outbox.fail({mine}, 4, 'x'), outbox.postpone({mine}, 1, 'x'), outbox.block({mine}, 99, 'x')"),
         "||",
     )
     .await;
-    db.expect("SELECT outbox.ack(gen_random_uuid(), '{3}'), outbox.release(gen_random_uuid())", "0|0").await;
-    assert_has(&db.error(&format!("SELECT outbox.ack({mine}, NULL)")).await, "22004 ids");
+    db.expect(
+        "SELECT outbox.ack(gen_random_uuid(), '{3}'), outbox.release(gen_random_uuid())",
+        "0|0",
+    )
+    .await;
+    assert_has(
+        &db.error(&format!("SELECT outbox.ack({mine}, NULL)")).await,
+        "22004 ids",
+    );
     db.expect(
         "SELECT status, attempts, last_failure FROM outbox.entries ORDER BY id",
         "done|1| done|1| open|0| open|0|",
@@ -51,18 +79,30 @@ async fn settling_changes_only_the_leases_own_entries() {
 async fn an_expired_lease_works_until_it_is_taken_over_and_then_changes_nothing() {
     let db = Db::new().await;
     db.enqueue("a b").await;
-    let a = db.claims("lease => '1 us', worker => 'same'", &[1, 2]).await;
-    db.expect(&format!("SELECT outbox.ack({a}, '{{2}}'), outbox.extend({a}, '1 hour')"), "1|t").await;
+    let a = db
+        .claims("lease => '1 us', worker => 'same'", &[1, 2])
+        .await;
+    db.expect(
+        &format!("SELECT outbox.ack({a}, '{{2}}'), outbox.extend({a}, '1 hour')"),
+        "1|t",
+    )
+    .await;
     db.claims("", &[]).await;
-    db.expect(&format!("SELECT outbox.extend({a}, '1 us')"), "t").await;
+    db.expect(&format!("SELECT outbox.extend({a}, '1 us')"), "t")
+        .await;
 
     let b = db.claims("worker => 'same'", &[1]).await;
-    db.expect(&format!("SELECT outbox.fail({b}, 1, 'from b')"), "open").await;
+    db.expect(&format!("SELECT outbox.fail({b}, 1, 'from b')"), "open")
+        .await;
     let late = format!(
         "SELECT outbox.block({a}, 1, 'from a'), outbox.ack({a}, '{{1}}'), outbox.release({a}), outbox.extend({a})"
     );
     db.expect(&late, "|0|0|f").await;
-    db.expect("SELECT status, attempts, last_failure FROM outbox.entries WHERE id = 1", "open|1|from b").await;
+    db.expect(
+        "SELECT status, attempts, last_failure FROM outbox.entries WHERE id = 1",
+        "open|1|from b",
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -82,7 +122,11 @@ async fn an_entry_that_kills_its_workers_is_blocked_and_no_bystander_is() {
     )
     .await;
     let sql = "SELECT id, blocked_cause, last_failure FROM outbox.report_blocks()";
-    db.expect(sql, "37|attempts|the lease expired with no answer from doomed").await;
+    db.expect(
+        sql,
+        "37|attempts|the lease expired with no answer from doomed",
+    )
+    .await;
     db.expect(sql, "").await;
 }
 
@@ -101,7 +145,8 @@ async fn a_claim_keeps_to_max_bytes_but_always_returns_one() {
 #[tokio::test]
 async fn worker_functions_refuse_stricter_isolation() {
     let db = Db::new().await;
-    db.sql("SET default_transaction_isolation = 'repeatable read'").await;
+    db.sql("SET default_transaction_isolation = 'repeatable read'")
+        .await;
     for call in [
         "claim()",
         "wait()",
@@ -112,8 +157,13 @@ async fn worker_functions_refuse_stricter_isolation() {
         "release(@)",
         "extend(@)",
     ] {
-        let error = db.error(&format!("SELECT outbox.{call}").replace('@', "gen_random_uuid()")).await;
-        assert!(error.starts_with("25000") && error.contains("READ COMMITTED"), "{call}: {error}");
+        let error = db
+            .error(&format!("SELECT outbox.{call}").replace('@', "gen_random_uuid()"))
+            .await;
+        assert!(
+            error.starts_with("25000") && error.contains("READ COMMITTED"),
+            "{call}: {error}"
+        );
     }
 }
 
@@ -122,14 +172,22 @@ async fn settle_takes_every_kind_of_outcome_and_says_what_is_left() {
     for (policy, expected) in [("pass", "{3,10}|1|f"), ("hold", "{10}|1|f")] {
         let db = Db::new().await;
         db.configure(&format!("on_blocked => '{policy}'")).await;
-        db.enqueue("done blocked blocked failed failed postponed deferred skipped skipped open").await;
+        db.enqueue("done blocked blocked failed failed postponed deferred skipped skipped open")
+            .await;
         let lease = db.claim("").await;
-        let settle =
-            |arguments: &str| format!("SELECT remaining, blocked, paused FROM outbox.settle({lease}, {arguments})");
-        for wrong in
-            ["'{2}', '{ack}'", "'{2,2}', '{skip,skip}'", "'{2}', '{skip,skip}'", "'{2}', '{defer}', NULL, '{-1 s}'"]
-        {
-            assert_has(&db.error(&settle(&format!("'{{1}}', {wrong}"))).await, "22023");
+        let settle = |arguments: &str| {
+            format!("SELECT remaining, blocked, paused FROM outbox.settle({lease}, {arguments})")
+        };
+        for wrong in [
+            "'{2}', '{ack}'",
+            "'{2,2}', '{skip,skip}'",
+            "'{2}', '{skip,skip}'",
+            "'{2}', '{defer}', NULL, '{-1 s}'",
+        ] {
+            assert_has(
+                &db.error(&settle(&format!("'{{1}}', {wrong}"))).await,
+                "22023",
+            );
         }
         let all = "'{1}', '{2,4,6,7,8}', '{block,fail,postpone,defer,skip}', '{a,b,c,d}', '{NULL,1 h,1 h,1 h}'";
         db.expect(&settle(all), expected).await;
@@ -140,7 +198,12 @@ async fn settle_takes_every_kind_of_outcome_and_says_what_is_left() {
         .await;
         db.claims("", &[8, 9]).await;
         db.configure("paused => true, lease => '1 hour'").await;
-        db.expect(&format!("SELECT expires_in > '59 min' FROM outbox.settle({lease}, renew => true)"), "t").await;
-        db.expect(&settle(all), &expected.replace("|1|f", "|0|t")).await;
+        db.expect(
+            &format!("SELECT expires_in > '59 min' FROM outbox.settle({lease}, renew => true)"),
+            "t",
+        )
+        .await;
+        db.expect(&settle(all), &expected.replace("|1|f", "|0|t"))
+            .await;
     }
 }

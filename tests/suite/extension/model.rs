@@ -45,7 +45,11 @@ impl Model {
     }
 
     fn ids(&self, wanted: impl Fn(&Entry) -> bool) -> Vec<i64> {
-        self.entries.iter().filter(|(_, entry)| wanted(entry)).map(|(id, _)| *id).collect()
+        self.entries
+            .iter()
+            .filter(|(_, entry)| wanted(entry))
+            .map(|(id, _)| *id)
+            .collect()
     }
 
     fn in_lease(&self, lease: usize) -> Vec<i64> {
@@ -53,7 +57,10 @@ impl Model {
     }
 
     fn same_key(&self, a: i64, b: i64) -> bool {
-        a == b || self.entries[&a].key.is_some_and(|key| self.entries[&b].key == Some(key))
+        a == b
+            || self.entries[&a]
+                .key
+                .is_some_and(|key| self.entries[&b].key == Some(key))
     }
 
     fn settle(&mut self, id: i64, status: &'static str) {
@@ -63,8 +70,11 @@ impl Model {
 
     /// The entry and its successors leave the lease. Returns how many did.
     fn hand_back(&mut self, lease: usize, id: i64) -> usize {
-        let leaving: Vec<_> =
-            self.in_lease(lease).into_iter().filter(|other| *other >= id && self.same_key(id, *other)).collect();
+        let leaving: Vec<_> = self
+            .in_lease(lease)
+            .into_iter()
+            .filter(|other| *other >= id && self.same_key(id, *other))
+            .collect();
         leaving.iter().for_each(|id| self.entry(*id).lease = None);
         leaving.len()
     }
@@ -77,7 +87,10 @@ impl Model {
     }
 
     fn take_over(&mut self) {
-        for lease in (0..self.leases.len()).filter(|lease| self.leases[*lease].expired).collect::<Vec<_>>() {
+        for lease in (0..self.leases.len())
+            .filter(|lease| self.leases[*lease].expired)
+            .collect::<Vec<_>>()
+        {
             let alone = self.leases[lease].alone;
             for id in self.in_lease(lease) {
                 let entry = self.entry(id);
@@ -93,12 +106,22 @@ impl Model {
 
     /// Walks the entries that may be sent, in order. One that `take` refuses stops its key.
     fn walk(&self, mut take: impl FnMut(i64, &Entry) -> bool) {
-        let mut stuck: BTreeSet<u32> =
-            self.entries.values().filter(|entry| entry.lease.is_some()).filter_map(|entry| entry.key).collect();
-        for (id, entry) in self.entries.iter().filter(|(_, entry)| entry.writer.is_none() && entry.lease.is_none()) {
+        let mut stuck: BTreeSet<u32> = self
+            .entries
+            .values()
+            .filter(|entry| entry.lease.is_some())
+            .filter_map(|entry| entry.key)
+            .collect();
+        for (id, entry) in self
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.writer.is_none() && entry.lease.is_none())
+        {
             let open = entry.status == "open";
-            let sendable = open && !entry.sleeping && entry.key.is_none_or(|key| !stuck.contains(&key));
-            if !(sendable && take(*id, entry)) && (open || (entry.status == "blocked" && self.hold)) {
+            let sendable =
+                open && !entry.sleeping && entry.key.is_none_or(|key| !stuck.contains(&key));
+            if !(sendable && take(*id, entry)) && (open || (entry.status == "blocked" && self.hold))
+            {
                 stuck.extend(entry.key);
             }
         }
@@ -148,13 +171,22 @@ impl Game {
 
     async fn expect(&mut self, call: String, expected: impl ToString) {
         println!("{call}");
-        self.worker().expect(&format!("SELECT {call}"), &expected.to_string()).await;
+        self.worker()
+            .expect(&format!("SELECT {call}"), &expected.to_string())
+            .await;
     }
 
     async fn enqueue(&mut self) {
-        let (writer, key) =
-            (self.random.random_range(0..3), Some(self.random.random_range(0..6)).filter(|key| *key < 5));
-        let holder = |operation| self.model.entries.values().find(|entry| entry.operation == Some(operation));
+        let (writer, key) = (
+            self.random.random_range(0..3),
+            Some(self.random.random_range(0..6)).filter(|key| *key < 5),
+        );
+        let holder = |operation| {
+            self.model
+                .entries
+                .values()
+                .find(|entry| entry.operation == Some(operation))
+        };
         // Another writer's uncommitted key would make this one wait.
         let operation = Some(self.random.random_range(0..12))
             .filter(|n| *n < 4 && holder(*n).is_none_or(|e| e.writer.is_none_or(|w| w == writer)));
@@ -171,43 +203,86 @@ impl Game {
         assert_eq!(id.is_none(), operation.and_then(holder).is_some());
         let (key, sleeping) = (key.filter(|_| hours.is_none()), hours == Some(1));
         self.model.entries.extend(id.map(|id| {
-            (id, Entry { key, operation, writer: Some(writer), status: "open", sleeping, ..Entry::default() })
+            (
+                id,
+                Entry {
+                    key,
+                    operation,
+                    writer: Some(writer),
+                    status: "open",
+                    sleeping,
+                    ..Entry::default()
+                },
+            )
         }));
     }
 
     async fn end_transaction(&mut self) {
         // The last writer's transactions are long.
-        let (writer, commit) =
-            (*[0, 0, 0, 0, 1, 1, 1, 2].choose(&mut self.random).unwrap(), self.random.random_bool(0.8));
+        let (writer, commit) = (
+            *[0, 0, 0, 0, 1, 1, 1, 2].choose(&mut self.random).unwrap(),
+            self.random.random_bool(0.8),
+        );
         println!("writer {writer}: commit = {commit}");
-        self.writers[writer].sql(if commit { "COMMIT; BEGIN" } else { "ROLLBACK; BEGIN" }).await;
-        self.model.entries.retain(|_, entry| entry.writer.take_if(|owner| *owner == writer).is_none() || commit);
+        self.writers[writer]
+            .sql(if commit {
+                "COMMIT; BEGIN"
+            } else {
+                "ROLLBACK; BEGIN"
+            })
+            .await;
+        self.model
+            .entries
+            .retain(|_, entry| entry.writer.take_if(|owner| *owner == writer).is_none() || commit);
     }
 
     async fn claim(&mut self) {
         let most = self.random.random_range(1..8);
         if self.random.random_bool(0.2) {
-            self.worker().sql("BEGIN; SELECT count(*) FROM outbox.claim(); ROLLBACK").await;
+            self.worker()
+                .sql("BEGIN; SELECT count(*) FROM outbox.claim(); ROLLBACK")
+                .await;
         }
         self.model.take_over();
         // Each connection keeps its own turns.
         let allowed = [false, true].map(|retrys_turn| self.model.claim(most, retrys_turn));
-        let awake = self.worker().sql("SELECT outbox.wait(timeout => '0')").await == "{default}";
+        let awake = self
+            .worker()
+            .sql("SELECT outbox.wait(timeout => '0')")
+            .await
+            == "{default}";
         assert!(awake || allowed[0].is_empty(), "wait missed {allowed:?}");
-        let lease = self.worker().claim(&format!("max_entries => {most}, lease => '1 hour'")).await;
+        let lease = self
+            .worker()
+            .claim(&format!("max_entries => {most}, lease => '1 hour'"))
+            .await;
         let expected = lease.ids.clone();
         println!("claim {most} = {expected:?}");
         assert!(allowed.contains(&expected), "expected one of {allowed:?}");
         if expected.is_empty() {
-            return self.expect("outbox.wait(timeout => '0')".into(), "{}").await;
+            return self
+                .expect("outbox.wait(timeout => '0')".into(), "{}")
+                .await;
         }
         let number = self.model.leases.len();
-        expected.iter().for_each(|id| self.model.entry(*id).lease = Some(number));
-        self.model.leases.push(ModelLease { id: lease.to_string(), alone: expected.len() == 1, expired: false });
+        expected
+            .iter()
+            .for_each(|id| self.model.entry(*id).lease = Some(number));
+        self.model.leases.push(ModelLease {
+            id: lease.to_string(),
+            alone: expected.len() == 1,
+            expired: false,
+        });
     }
 
     async fn settle(&mut self) {
-        let Some(&id) = self.model.ids(|entry| entry.lease.is_some()).choose(&mut self.random) else { return };
+        let Some(&id) = self
+            .model
+            .ids(|entry| entry.lease.is_some())
+            .choose(&mut self.random)
+        else {
+            return;
+        };
         let (model, random) = (&mut self.model, &mut self.random);
         let number = model.entries[&id].lease.unwrap();
         let lease = model.leases[number].id.clone();
@@ -216,7 +291,8 @@ impl Game {
         model.entry(id).tried |= verb <= 3;
         if verb < 3 {
             let entry = model.entry(id);
-            (entry.expiries, entry.attempts, entry.sleeping) = (0, entry.attempts + u32::from(verb != 2), sleeping);
+            (entry.expiries, entry.attempts, entry.sleeping) =
+                (0, entry.attempts + u32::from(verb != 2), sleeping);
         }
         let (call, expected) = match verb {
             0..3 => {
@@ -231,25 +307,46 @@ impl Game {
                     format!("fail({lease}, {id}, 'x', {delay})"),
                     format!("postpone({lease}, {id}, 'x', {delay})"),
                 ];
-                (calls[verb].clone(), if blocked { "blocked" } else { "open" }.to_string())
+                (
+                    calls[verb].clone(),
+                    if blocked { "blocked" } else { "open" }.to_string(),
+                )
             }
-            3 => (format!("release({lease}, '{{{id}}}')"), model.hand_back(number, id).to_string()),
+            3 => (
+                format!("release({lease}, '{{{id}}}')"),
+                model.hand_back(number, id).to_string(),
+            ),
             4..7 => {
                 model.leases[number].expired = verb != 4;
-                (format!("extend({lease}, '{}')", if verb == 4 { "1 hour" } else { "1 us" }), "t".into())
+                (
+                    format!(
+                        "extend({lease}, '{}')",
+                        if verb == 4 { "1 hour" } else { "1 us" }
+                    ),
+                    "t".into(),
+                )
             }
             _ => {
                 let held = model.in_lease(number);
-                let named: Vec<_> = held.iter().copied().filter(|_| random.random_bool(0.8)).collect();
+                let named: Vec<_> = held
+                    .iter()
+                    .copied()
+                    .filter(|_| random.random_bool(0.8))
+                    .collect();
                 let in_turn = |id: &&i64| {
-                    held.iter().all(|other| other > id || !model.same_key(*other, **id) || named.contains(other))
+                    held.iter().all(|other| {
+                        other > id || !model.same_key(*other, **id) || named.contains(other)
+                    })
                 };
                 let done: Vec<_> = named.iter().filter(in_turn).copied().collect();
                 for id in &done {
                     model.entry(*id).attempts += 1;
                     model.settle(*id, "done");
                 }
-                (format!("ack({lease}, ARRAY{named:?}::bigint[])"), done.len().to_string())
+                (
+                    format!("ack({lease}, ARRAY{named:?}::bigint[])"),
+                    done.len().to_string(),
+                )
             }
         };
         self.expect(format!("outbox.{call}"), expected).await;
@@ -257,9 +354,12 @@ impl Game {
 
     async fn operate(&mut self) {
         let ids = self.model.ids(|entry| {
-            entry.writer.is_none() && (entry.status == "blocked" || entry.sleeping || entry.lease.is_some())
+            entry.writer.is_none()
+                && (entry.status == "blocked" || entry.sleeping || entry.lease.is_some())
         });
-        let Some(&id) = ids.choose(&mut self.random) else { return };
+        let Some(&id) = ids.choose(&mut self.random) else {
+            return;
+        };
         let entry = self.model.entries.get_mut(&id).unwrap();
         let (call, expected) = if self.random.random_bool(0.05) {
             self.model.hold ^= true;
@@ -272,33 +372,61 @@ impl Game {
             )
         } else if entry.status == "blocked" && self.random.random_bool(0.7) {
             (entry.status, entry.attempts, entry.expiries) = ("open", 0, 0);
-            (format!("outcome FROM outbox.reopen('{{{id}}}', 'x', force => true)"), "reopened")
+            (
+                format!("outcome FROM outbox.reopen('{{{id}}}', 'x', force => true)"),
+                "reopened",
+            )
         } else {
-            let leased = entry.lease.is_some_and(|lease| !self.model.leases[lease].expired);
+            let leased = entry
+                .lease
+                .is_some_and(|lease| !self.model.leases[lease].expired);
             if !leased {
                 self.model.settle(id, "discarded");
             }
-            (format!("outcome FROM outbox.discard('{{{id}}}', 'x')"), if leased { "leased" } else { "discarded" })
+            (
+                format!("outcome FROM outbox.discard('{{{id}}}', 'x')"),
+                if leased { "leased" } else { "discarded" },
+            )
         };
         self.expect(call, expected).await;
     }
 
     async fn compare(&mut self) {
-        let entries = || self.model.entries.iter().filter(|(_, entry)| entry.writer.is_none());
+        let entries = || {
+            self.model
+                .entries
+                .iter()
+                .filter(|(_, entry)| entry.writer.is_none())
+        };
         let rows: Vec<_> = entries()
-            .map(|(id, entry)| format!("{id}|{}|{}|{}", entry.status, entry.attempts, entry.lease.is_some()))
+            .map(|(id, entry)| {
+                format!(
+                    "{id}|{}|{}|{}",
+                    entry.status,
+                    entry.attempts,
+                    entry.lease.is_some()
+                )
+            })
             .collect();
         let [open, blocked]: [Vec<String>; 2] = ["open", "blocked"].map(|status| {
-            entries().filter(|(_, entry)| entry.status == status).map(|(id, _)| id.to_string()).collect()
+            entries()
+                .filter(|(_, entry)| entry.status == status)
+                .map(|(id, _)| id.to_string())
+                .collect()
         });
         self.expect("* FROM outbox.check()".into(), "").await;
-        self.expect("id FROM outbox.pending ORDER BY id".into(), open.join(" ")).await;
+        self.expect("id FROM outbox.pending ORDER BY id".into(), open.join(" "))
+            .await;
         self.expect(
             "id, status, attempts, (leased_until IS NOT NULL)::text FROM outbox.entries ORDER BY id".into(),
             rows.join(" "),
         )
         .await;
-        self.expect("pending, blocked FROM outbox.stats".into(), format!("{}|{}", open.len(), blocked.len())).await;
+        self.expect(
+            "pending, blocked FROM outbox.stats".into(),
+            format!("{}|{}", open.len(), blocked.len()),
+        )
+        .await;
     }
 }
 
@@ -308,7 +436,10 @@ async fn random_interleavings_match_the_contract() {
     for seed in 0..seeds {
         println!("--- seed {seed}");
         let db = Db::new().await;
-        let model = Model { hold: seed % 2 == 1, ..Model::default() };
+        let model = Model {
+            hold: seed % 2 == 1,
+            ..Model::default()
+        };
         db.configure(&format!(
             "block_after_attempts => {ATTEMPTS}, on_blocked => '{}'",
             if model.hold { "hold" } else { "pass" }
@@ -333,6 +464,9 @@ async fn random_interleavings_match_the_contract() {
                 game.compare().await;
             }
         }
-        assert!(game.model.ids(|entry| entry.status == "done").len() > 30, "the run got stuck");
+        assert!(
+            game.model.ids(|entry| entry.status == "done").len() > 30,
+            "the run got stuck"
+        );
     }
 }

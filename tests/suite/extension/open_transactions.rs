@@ -20,12 +20,16 @@ async fn stage(action: &str) -> (Db, Lease, Session) {
 async fn the_other_keys_are_settled_and_renewed() {
     for action in ACTIONS {
         let (db, lease, operator) = stage(action).await;
-        let (worker, fail) = (db.session().await, format!("SELECT outbox.fail({lease}, 2, 'no', '0')"));
+        let (worker, fail) = (
+            db.session().await,
+            format!("SELECT outbox.fail({lease}, 2, 'no', '0')"),
+        );
         // Not even a call that waits for the operator's key holds up the rest.
         let (status, ()) = tokio::join!(worker.sql(&fail), async {
             db.until_waiting_on("Lock").await;
-            let calls =
-                format!("outbox.extend({lease}), outbox.ack({lease}, '{{3}}'), outbox.fail({lease}, 4, 'no', '0')");
+            let calls = format!(
+                "outbox.extend({lease}), outbox.ack({lease}, '{{3}}'), outbox.fail({lease}, 4, 'no', '0')"
+            );
             db.expect(&format!("SELECT {calls}"), "t|1|open").await;
             db.ack(&db.claims("", &[4]).await).await;
             operator.sql("COMMIT").await;
@@ -33,19 +37,30 @@ async fn the_other_keys_are_settled_and_renewed() {
         let erased = action.starts_with("erase");
         assert_eq!(status, if erased { "" } else { "open" });
         assert_eq!(db.drain().await, if erased { vec![] } else { vec![1, 2] });
-        db.expect("SELECT count(*) FROM outbox._lease; SELECT * FROM outbox.check()", "").await;
+        db.expect(
+            "SELECT count(*) FROM outbox._lease; SELECT * FROM outbox.check()",
+            "",
+        )
+        .await;
     }
 }
 
 #[tokio::test]
 async fn ack_passes_over_an_entry_that_is_being_erased() {
-    for (end, acked_later, statuses) in [("COMMIT", "0", "discarded done done"), ("ROLLBACK", "1", "done done done")] {
+    for (end, acked_later, statuses) in [
+        ("COMMIT", "0", "discarded done done"),
+        ("ROLLBACK", "1", "done done done"),
+    ] {
         let (db, lease, operator) = stage(ACTIONS[0]).await;
         let ack = format!("SELECT outbox.ack({lease}, '{{2,3,4}}')");
         db.expect(&ack, "2").await;
         operator.sql(end).await;
         db.expect(&ack, acked_later).await;
-        db.expect("SELECT status FROM outbox.entries WHERE id > 1 ORDER BY id", statuses).await;
+        db.expect(
+            "SELECT status FROM outbox.entries WHERE id > 1 ORDER BY id",
+            statuses,
+        )
+        .await;
         db.expect("SELECT count(*) FROM outbox._lease", "0").await;
     }
 }
@@ -53,18 +68,33 @@ async fn ack_passes_over_an_entry_that_is_being_erased() {
 #[tokio::test]
 async fn a_transaction_cannot_settle_what_it_has_erased() {
     let (db, lease, operator) = stage(ACTIONS[0]).await;
-    operator.expect(&format!("SELECT outbox.ack({lease}, '{{2,3,4}}'); COMMIT"), "2").await;
-    db.expect("SELECT status FROM outbox.entries WHERE id = 2", "discarded").await;
+    operator
+        .expect(
+            &format!("SELECT outbox.ack({lease}, '{{2,3,4}}'); COMMIT"),
+            "2",
+        )
+        .await;
+    db.expect(
+        "SELECT status FROM outbox.entries WHERE id = 2",
+        "discarded",
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn the_other_keys_are_taken_over() {
     for action in ACTIONS {
         let (db, lease, operator) = stage(action).await;
-        db.sql(&format!("SELECT outbox.extend({lease}, '1 us')")).await;
-        db.expect("SELECT outbox.wait(timeout => '0')", "{default}").await;
+        db.sql(&format!("SELECT outbox.extend({lease}, '1 us')"))
+            .await;
+        db.expect("SELECT outbox.wait(timeout => '0')", "{default}")
+            .await;
         db.claims("", &[3, 4]).await;
-        db.expect(&format!("SELECT outbox.wait(timeout => '50 ms'), outbox.extend({lease})"), "{}|f").await;
+        db.expect(
+            &format!("SELECT outbox.wait(timeout => '50 ms'), outbox.extend({lease})"),
+            "{}|f",
+        )
+        .await;
         operator.sql("ROLLBACK").await;
         db.claims("", &[2]).await;
     }

@@ -41,13 +41,17 @@ async fn successors_leave_the_lease_and_wait_behind_a_setback_at_no_cost() {
         let db = Db::new().await;
         db.enqueue("a a b a").await;
         let lease = db.claims("", &[1, 2, 3, 4]).await;
-        db.sql(&format!("SELECT outbox.{setback}").replace('@', &lease.to_string())).await;
-        db.expect(&format!("SELECT outbox.ack({lease}, '{{1,2,3,4}}')"), "2").await;
+        db.sql(&format!("SELECT outbox.{setback}").replace('@', &lease.to_string()))
+            .await;
+        db.expect(&format!("SELECT outbox.ack({lease}, '{{1,2,3,4}}')"), "2")
+            .await;
         db.enqueue("a").await;
         let sql = "SELECT id, attempts, last_failure FROM outbox.entries WHERE status = 'open' ORDER BY id";
         db.expect(sql, &format!("2|{attempts}|no 4|0| 5|0|")).await;
-        let next =
-            eventually("the retry", async || Some(db.claim("").await).filter(|lease| !lease.ids.is_empty())).await;
+        let next = eventually("the retry", async || {
+            Some(db.claim("").await).filter(|lease| !lease.ids.is_empty())
+        })
+        .await;
         assert_eq!(next.ids, [2, 4, 5]);
     }
 }
@@ -57,20 +61,30 @@ async fn ack_passes_over_an_entry_whose_predecessor_is_unsettled() {
     let db = Db::new().await;
     db.enqueue("a a a - -").await;
     let lease = db.claim("").await;
-    db.expect(&format!("SELECT outbox.ack({lease}, '{{3,1,5}}')"), "2").await;
-    db.expect(&format!("SELECT outbox.ack({lease}, '{{3,2}}')"), "2").await;
-    db.expect("SELECT id FROM outbox.entries WHERE status = 'open'", "4").await;
+    db.expect(&format!("SELECT outbox.ack({lease}, '{{3,1,5}}')"), "2")
+        .await;
+    db.expect(&format!("SELECT outbox.ack({lease}, '{{3,2}}')"), "2")
+        .await;
+    db.expect("SELECT id FROM outbox.entries WHERE status = 'open'", "4")
+        .await;
 }
 
 #[tokio::test]
 async fn a_scheduled_entry_is_outside_the_order_and_never_early() {
     let db = Db::new().await;
-    db.sql("SELECT outbox.enqueue('t', '1', 'a', not_before => now() + '1 hour')").await;
+    db.sql("SELECT outbox.enqueue('t', '1', 'a', not_before => now() + '1 hour')")
+        .await;
     db.enqueue("a").await;
     db.claims("", &[2]).await;
-    db.sql("SELECT outbox.enqueue('t', '1', 'a', not_before => clock_timestamp() + '300 ms')").await;
-    db.expect("SELECT outbox.wait(timeout => '30 s')", "{default}").await;
-    db.expect("SELECT clock_timestamp() >= next_attempt_at FROM outbox.entries WHERE id = 3", "t").await;
+    db.sql("SELECT outbox.enqueue('t', '1', 'a', not_before => clock_timestamp() + '300 ms')")
+        .await;
+    db.expect("SELECT outbox.wait(timeout => '30 s')", "{default}")
+        .await;
+    db.expect(
+        "SELECT clock_timestamp() >= next_attempt_at FROM outbox.entries WHERE id = 3",
+        "t",
+    )
+    .await;
     db.claims("", &[3]).await;
 }
 
@@ -79,13 +93,20 @@ async fn a_scheduled_entry_is_outside_the_order_and_never_early() {
 async fn order_holds_among_concurrent_writers_and_workers() {
     const EACH: usize = 400;
     let db = Db::new().await;
-    db.sql("CREATE TABLE aggregate AS SELECT k, 0 AS version FROM generate_series(0, 5) k").await;
-    let (held, next, delivered) = (RefCell::new(HashSet::new()), RefCell::new([1; 6]), Cell::new(0));
+    db.sql("CREATE TABLE aggregate AS SELECT k, 0 AS version FROM generate_series(0, 5) k")
+        .await;
+    let (held, next, delivered) = (
+        RefCell::new(HashSet::new()),
+        RefCell::new([1; 6]),
+        Cell::new(0),
+    );
     let write = async |writer: usize| {
         let session = db.session().await;
         for n in 0..EACH {
-            let change =
-                format!("UPDATE aggregate SET version = version + 1 WHERE k = {} RETURNING *", (n * 7 + writer) % 6);
+            let change = format!(
+                "UPDATE aggregate SET version = version + 1 WHERE k = {} RETURNING *",
+                (n * 7 + writer) % 6
+            );
             session
                 .sql(&format!(
                     "WITH a AS ({change}) SELECT outbox.enqueue('t', '1', k::text, sequence_no => version) FROM a"
@@ -113,10 +134,16 @@ async fn order_holds_among_concurrent_writers_and_workers() {
                 .collect();
             let Some(first) = rows.first() else { continue };
             let keys: HashSet<usize> = rows.iter().map(|row| row[4].parse().unwrap()).collect();
-            assert!(keys.iter().all(|key| held.borrow_mut().insert(*key)), "two leases hold one key");
+            assert!(
+                keys.iter().all(|key| held.borrow_mut().insert(*key)),
+                "two leases hold one key"
+            );
             session.sql("SELECT pg_sleep(0.0005)").await;
             let settle = match round % 7 {
-                0 => format!("fail('{0}', {1}, 'no', '1 ms'), outbox.release('{0}')", first[0], first[1]),
+                0 => format!(
+                    "fail('{0}', {1}, 'no', '1 ms'), outbox.release('{0}')",
+                    first[0], first[1]
+                ),
                 _ => {
                     for row in &rows {
                         let expected = &mut next.borrow_mut()[row[4].parse::<usize>().unwrap()];
@@ -135,8 +162,14 @@ async fn order_holds_among_concurrent_writers_and_workers() {
             session.sql(&format!("SELECT outbox.{settle}")).await;
         }
     };
-    tokio::time::timeout(PATIENCE, async { tokio::join!(join_all((0..4).map(write)), join_all((0..4).map(work))) })
-        .await
-        .unwrap();
-    db.expect("SELECT status, count(*) FROM outbox.entries GROUP BY 1", &format!("done|{}", 4 * EACH)).await;
+    tokio::time::timeout(PATIENCE, async {
+        tokio::join!(join_all((0..4).map(write)), join_all((0..4).map(work)))
+    })
+    .await
+    .unwrap();
+    db.expect(
+        "SELECT status, count(*) FROM outbox.entries GROUP BY 1",
+        &format!("done|{}", 4 * EACH),
+    )
+    .await;
 }

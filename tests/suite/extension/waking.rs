@@ -19,9 +19,17 @@ async fn each_kind_of_work_wakes_a_sleeper() {
     let lease = db.claims("max_entries => 1", &[1]).await;
     wakes(&db, db.ack(&lease)).await;
     let lease = db.claims("", &[2]).await;
-    wakes(&db, db.sql(&format!("SELECT outbox.fail({lease}, 2, 'no', '200 ms')"))).await;
+    wakes(
+        &db,
+        db.sql(&format!("SELECT outbox.fail({lease}, 2, 'no', '200 ms')")),
+    )
+    .await;
     let lease = db.claims("", &[2]).await;
-    wakes(&db, db.sql(&format!("SELECT outbox.extend({lease}, '200 ms')"))).await;
+    wakes(
+        &db,
+        db.sql(&format!("SELECT outbox.extend({lease}, '200 ms')")),
+    )
+    .await;
     db.block_all("no").await;
     wakes(&db, db.sql("SELECT outbox.reopen('{2}', 'again')")).await;
     db.configure("paused => true").await;
@@ -34,8 +42,10 @@ async fn each_kind_of_work_wakes_a_sleeper() {
 #[tokio::test]
 async fn wait_names_the_destinations_with_work() {
     let db = Db::new().await;
-    db.sql("SELECT outbox.create_destination(name) FROM unnest('{a,b}'::text[]) name").await;
-    db.sql("SELECT outbox.enqueue('t', '1', destination => 'b')").await;
+    db.sql("SELECT outbox.create_destination(name) FROM unnest('{a,b}'::text[]) name")
+        .await;
+    db.sql("SELECT outbox.enqueue('t', '1', destination => 'b')")
+        .await;
     db.expect(
         "SELECT outbox.wait('{a,b,default,b}'), outbox.wait('{a}', '10 ms'), outbox.wait('{}', '0')",
         "{b}|{}|{}",
@@ -50,13 +60,20 @@ async fn wait_never_spins_on_entries_that_cannot_be_claimed() {
     db.configure("on_blocked => 'hold'").await;
     db.enqueue("leased failing held").await;
     let lease = db.claim("").await;
-    db.sql(&format!("SELECT outbox.fail({lease}, 2, 'no', '1 hour'), outbox.block({lease}, 3, 'no')")).await;
+    db.sql(&format!(
+        "SELECT outbox.fail({lease}, 2, 'no', '1 hour'), outbox.block({lease}, 3, 'no')"
+    ))
+    .await;
     for more in [1, 10_000] {
         for key in ["'leased'", "'failing'", "'held'"] {
             db.enqueue_many("t", more, key).await;
         }
         db.claims("", &[]).await;
-        db.expect("SELECT outbox.wait(timeout => '100 ms'), clock_timestamp() >= now() + '100 ms'", "{}|t").await;
+        db.expect(
+            "SELECT outbox.wait(timeout => '100 ms'), clock_timestamp() >= now() + '100 ms'",
+            "{}|t",
+        )
+        .await;
     }
 }
 
@@ -67,5 +84,6 @@ async fn an_idle_worker_takes_no_transaction_id() {
     db.drain().await;
     db.sql("BEGIN; SELECT outbox.wait(timeout => '0'), outbox.claim(), outbox.housekeep(), outbox.report_blocks()")
         .await;
-    db.expect("SELECT pg_current_xact_id_if_assigned()", "").await;
+    db.expect("SELECT pg_current_xact_id_if_assigned()", "")
+        .await;
 }

@@ -4,7 +4,8 @@ use outbox_tests::harness::*;
 
 use crate::{assert_complete_and_ordered, of_calls};
 
-const TABLES: &str = "SELECT string_agg(format('%I.%I', schemaname, tablename), ', ' ORDER BY tablename)
+const TABLES: &str =
+    "SELECT string_agg(format('%I.%I', schemaname, tablename), ', ' ORDER BY tablename)
                       FROM pg_tables WHERE schemaname = 'outbox'";
 
 /// Delivers, cleans under an idle relay, and delivers more than before, all on the same connections.
@@ -15,19 +16,33 @@ async fn works_again_after(clean: impl Fn(&str) -> Vec<String>) {
     let (writer, mut earlier) = (db.session().await, 0);
     for count in [300, 600, 900] {
         let enqueue = "outbox.enqueue('t', to_jsonb(n), (n % 7)::text, idempotency_key => n::text)";
-        writer.sql(&format!("SELECT count({enqueue}) FROM generate_series(1, {count}) n")).await;
-        db.until("SELECT count(*) FROM outbox.entries WHERE status = 'done'", &count.to_string()).await;
+        writer
+            .sql(&format!(
+                "SELECT count({enqueue}) FROM generate_series(1, {count}) n"
+            ))
+            .await;
+        db.until(
+            "SELECT count(*) FROM outbox.entries WHERE status = 'done'",
+            &count.to_string(),
+        )
+        .await;
         assert_complete_and_ordered(of_calls(&endpoint.calls()[earlier..]), count);
         earlier += count;
         for statement in clean(&db.sql(TABLES).await) {
             // The relay has taken its bearings since the last statement.
             let now = db.sql("SELECT clock_timestamp()").await;
-            let asleep =
-                format!("wait_event_type = 'Extension' AND datname = current_database() AND query_start > '{now}'");
-            db.until(&format!("SELECT count(*) > 0 FROM pg_stat_activity WHERE {asleep}"), "t").await;
+            let asleep = format!(
+                "wait_event_type = 'Extension' AND datname = current_database() AND query_start > '{now}'"
+            );
+            db.until(
+                &format!("SELECT count(*) > 0 FROM pg_stat_activity WHERE {asleep}"),
+                "t",
+            )
+            .await;
             db.sql(&statement).await;
         }
-        db.expect("SELECT destination, pending FROM outbox.stats", "default|0").await;
+        db.expect("SELECT destination, pending FROM outbox.stats", "default|0")
+            .await;
     }
 }
 
@@ -42,20 +57,32 @@ async fn a_sleeping_worker_holds_no_lock() {
     db.enqueue("k").await;
     db.drain().await;
     let (worker, tables) = (db.session().await, db.sql(TABLES).await);
-    tokio::join!(worker.expect("SELECT outbox.wait(timeout => '30 s')", "{default}"), async {
-        db.until_waiting_on("Extension").await;
-        db.sql(&format!("SET lock_timeout = '10 s'; TRUNCATE {tables} RESTART IDENTITY")).await;
-        db.enqueue("k").await;
-    });
+    tokio::join!(
+        worker.expect("SELECT outbox.wait(timeout => '30 s')", "{default}"),
+        async {
+            db.until_waiting_on("Extension").await;
+            db.sql(&format!(
+                "SET lock_timeout = '10 s'; TRUNCATE {tables} RESTART IDENTITY"
+            ))
+            .await;
+            db.enqueue("k").await;
+        }
+    );
     worker.claims("", &[1]).await;
 }
 
 #[tokio::test]
 async fn deleting_every_row_and_resetting_the_sequences_does_too() {
     works_again_after(|tables| {
-        let delete: String = tables.split(", ").map(|table| format!("DELETE FROM {table}; ")).collect();
+        let delete: String = tables
+            .split(", ")
+            .map(|table| format!("DELETE FROM {table}; "))
+            .collect();
         let reset = "SELECT setval(oid, 1, false) FROM pg_class WHERE relkind = 'S'";
-        vec![format!("SET LOCAL session_replication_role = replica; {delete}"), reset.into()]
+        vec![
+            format!("SET LOCAL session_replication_role = replica; {delete}"),
+            reset.into(),
+        ]
     })
     .await;
 }
@@ -65,7 +92,8 @@ async fn a_sequence_that_is_set_to_the_highest_id_hides_no_entry() {
     let db = Db::new().await;
     let worker = db.session().await;
     db.enqueue("a").await;
-    db.sql("BEGIN; SELECT outbox.enqueue('t', '1') FROM generate_series(1, 5); ROLLBACK").await;
+    db.sql("BEGIN; SELECT outbox.enqueue('t', '1') FROM generate_series(1, 5); ROLLBACK")
+        .await;
     assert_eq!(worker.drain().await, [1]);
     db.sql("SELECT setval('outbox._message_id_seq', max(id)), setval('outbox._lease_no_seq', 1, false) FROM outbox._message").await;
     db.session().await.enqueue_many("t", 10, "'a'").await;
@@ -79,7 +107,8 @@ async fn a_lease_keeps_its_key_when_the_lease_numbers_start_over() {
     for id in 1..=3 {
         db.ack(&db.claims("max_entries => 1", &[id]).await).await;
     }
-    db.sql("SELECT outbox.wait(), setval('outbox._lease_no_seq', 1, false)").await;
+    db.sql("SELECT outbox.wait(), setval('outbox._lease_no_seq', 1, false)")
+        .await;
     db.session().await.claims("max_entries => 1", &[4]).await;
     db.claims("", &[]).await;
 }

@@ -5,40 +5,85 @@ use outbox_tests::harness::*;
 use crate::production::stored::{assert_whole, contents, fill};
 
 async fn assert_refuses_work(db: &Session) {
-    for call in ["enqueue('t', '1', 'k')", "enqueue('t', '1', not_before => now() + '1 day')", "claim()", "wait()"] {
+    for call in [
+        "enqueue('t', '1', 'k')",
+        "enqueue('t', '1', not_before => now() + '1 day')",
+        "claim()",
+        "wait()",
+    ] {
         let error = db.error(&format!("SELECT outbox.{call}")).await;
-        assert!(error.starts_with("55000") && error.contains("outbox.repair()"), "{call}: {error}");
+        assert!(
+            error.starts_with("55000") && error.contains("outbox.repair()"),
+            "{call}: {error}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_logical_replica_syncs_and_works_after_repair() {
-    let (publisher, subscriber) =
-        (Postgres::start("wal_level = logical"), Postgres::start("wal_retrieve_retry_interval = 100"));
+    let (publisher, subscriber) = (
+        Postgres::start("wal_level = logical"),
+        Postgres::start("wal_retrieve_retry_interval = 100"),
+    );
     // Filled before the first copy, and afterwards.
     for filled_first in [true, false] {
         let (source, copy) = (Db::on(&publisher).await, Db::on(&subscriber).await);
         copy.claims("", &[]).await;
-        let early = if filled_first { Some(fill(&source).await) } else { None };
-        source.sql("CREATE PUBLICATION everything FOR ALL TABLES").await;
-        copy.sql(&format!("CREATE SUBSCRIPTION s CONNECTION '{}' PUBLICATION everything", source.url)).await;
-        copy.until("SELECT bool_and(srsubstate IN ('s', 'r')) FROM pg_subscription_rel", "t").await;
+        let early = if filled_first {
+            Some(fill(&source).await)
+        } else {
+            None
+        };
+        source
+            .sql("CREATE PUBLICATION everything FOR ALL TABLES")
+            .await;
+        copy.sql(&format!(
+            "CREATE SUBSCRIPTION s CONNECTION '{}' PUBLICATION everything",
+            source.url
+        ))
+        .await;
+        copy.until(
+            "SELECT bool_and(srsubstate IN ('s', 'r')) FROM pg_subscription_rel",
+            "t",
+        )
+        .await;
         let lease = match early {
             Some(lease) => lease,
             None => fill(&source).await,
         };
         let before = contents(&source).await;
-        eventually("the replica to catch up", async || (contents(&copy).await == before).then_some(())).await;
+        eventually("the replica to catch up", async || {
+            (contents(&copy).await == before).then_some(())
+        })
+        .await;
         copy.sql("DROP SUBSCRIPTION s").await;
 
         assert_refuses_work(&copy).await;
-        for call in ["create_destination('new')", "replay('{1}', 'again')", "discard('{7}', 'no')"] {
-            assert_has(&copy.error(&format!("SELECT outbox.{call}")).await, "outbox.repair()");
+        for call in [
+            "create_destination('new')",
+            "replay('{1}', 'again')",
+            "discard('{7}', 'no')",
+        ] {
+            assert_has(
+                &copy.error(&format!("SELECT outbox.{call}")).await,
+                "outbox.repair()",
+            );
         }
-        copy.expect("SELECT problem, count(*) FROM outbox.check() GROUP BY 1", "sequence behind|3").await;
-        copy.expect("SELECT count(*) FROM outbox.repair(); SELECT count(*) FROM outbox.check()", "0").await;
-        copy.expect("DELETE FROM outbox._audit WHERE action = 'repair' RETURNING role", "postgres postgres postgres")
-            .await;
+        copy.expect(
+            "SELECT problem, count(*) FROM outbox.check() GROUP BY 1",
+            "sequence behind|3",
+        )
+        .await;
+        copy.expect(
+            "SELECT count(*) FROM outbox.repair(); SELECT count(*) FROM outbox.check()",
+            "0",
+        )
+        .await;
+        copy.expect(
+            "DELETE FROM outbox._audit WHERE action = 'repair' RETURNING role",
+            "postgres postgres postgres",
+        )
+        .await;
         assert_whole(&copy, &before, &lease).await;
     }
 }
@@ -49,18 +94,33 @@ async fn a_restore_is_refused_work_at_every_step_and_then_needs_nothing() {
     let lease = fill(&source).await;
     let (installation, file) = (Installation::shared(), scratch("dump").join("dump"));
     Postgres::give_to_server(file.parent().unwrap());
-    output(installation.command("pg_dump").args(["-Fc", &source.url, "-f"]).arg(&file));
-    let restore = |options: &[&str]| output(installation.command("pg_restore").args(options).arg(&file));
+    output(
+        installation
+            .command("pg_dump")
+            .args(["-Fc", &source.url, "-f"])
+            .arg(&file),
+    );
+    let restore =
+        |options: &[&str]| output(installation.command("pg_restore").args(options).arg(&file));
     restore(&["-d", &copy.url, "--schema-only"]);
     let listing = restore(&["--list"]);
     let mut has_entries = false;
-    for item in listing.lines().filter(|line| line.contains("TABLE DATA") || line.contains("SEQUENCE SET")) {
+    for item in listing
+        .lines()
+        .filter(|line| line.contains("TABLE DATA") || line.contains("SEQUENCE SET"))
+    {
         if has_entries {
             assert_refuses_work(&copy).await;
         }
         std::fs::write(file.with_extension("list"), item).unwrap();
-        restore(&["-d", &copy.url, "-L", file.with_extension("list").to_str().unwrap()]);
-        has_entries = (has_entries || item.contains("_held_key")) && !item.contains("_message_id_seq");
+        restore(&[
+            "-d",
+            &copy.url,
+            "-L",
+            file.with_extension("list").to_str().unwrap(),
+        ]);
+        has_entries =
+            (has_entries || item.contains("_held_key")) && !item.contains("_message_id_seq");
     }
     assert_whole(&copy, &contents(&source).await, &lease).await;
 }
@@ -69,8 +129,10 @@ async fn a_restore_is_refused_work_at_every_step_and_then_needs_nothing() {
 async fn a_table_that_is_still_loading_stops_work_though_the_sequences_are_set() {
     let db = Db::new().await;
     db.enqueue("k k").await;
-    db.sql("SELECT outbox.fail(lease_id, id, 'no', '1 hour') FROM outbox.claim(max_entries => 1)").await;
-    db.sql("CREATE TABLE dumped AS TABLE outbox._lane; DELETE FROM outbox._lane").await;
+    db.sql("SELECT outbox.fail(lease_id, id, 'no', '1 hour') FROM outbox.claim(max_entries => 1)")
+        .await;
+    db.sql("CREATE TABLE dumped AS TABLE outbox._lane; DELETE FROM outbox._lane")
+        .await;
     let restore = db.begin().await;
     restore.sql("INSERT INTO outbox._lane TABLE dumped").await;
     assert_refuses_work(&db.session().await).await;
@@ -81,7 +143,11 @@ async fn a_table_that_is_still_loading_stops_work_though_the_sequences_are_set()
 
 #[tokio::test]
 async fn a_sequence_that_would_break_the_order_is_refused_until_it_is_repaired() {
-    for change in ["ALTER SEQUENCE @ CACHE 20", "ALTER SEQUENCE @ RESTART", "SELECT setval('@', 2)"] {
+    for change in [
+        "ALTER SEQUENCE @ CACHE 20",
+        "ALTER SEQUENCE @ RESTART",
+        "SELECT setval('@', 2)",
+    ] {
         let db = Db::new().await;
         db.enqueue("k k k k k k").await;
         db.sql(&change.replace('@', "outbox._message_id_seq")).await;

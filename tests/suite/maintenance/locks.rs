@@ -5,10 +5,15 @@ use outbox_tests::harness::*;
 #[tokio::test]
 async fn no_statement_outlives_its_deadline_on_the_server() {
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
-    let settings = format!("database_timeout = '300ms'\ndestinations.default.http.url = '{}'", endpoint.url);
+    let settings = format!(
+        "database_timeout = '300ms'\ndestinations.default.http.url = '{}'",
+        endpoint.url
+    );
     let relay = Relay::start(&db.url, &settings).await;
     let maintenance = db.begin().await;
-    maintenance.sql("LOCK outbox._message, outbox._destination, outbox._ready, outbox._held_key").await;
+    maintenance
+        .sql("LOCK outbox._message, outbox._destination, outbox._ready, outbox._held_key")
+        .await;
     let backends = "SELECT count(*) FROM pg_stat_activity
                     WHERE datname = current_database() AND application_name = 'outbox-relay'";
     for _ in 0..40 {
@@ -18,11 +23,15 @@ async fn no_statement_outlives_its_deadline_on_the_server() {
         let count = db.number(backends).await;
         assert!(count <= 4 + 3 + 1, "{count} backends");
     }
-    maintenance.sql("SELECT outbox.enqueue('t', '1'); COMMIT").await;
+    maintenance
+        .sql("SELECT outbox.enqueue('t', '1'); COMMIT")
+        .await;
     db.until_drained().await;
 
     // Nor does a relay that is killed leave one behind.
-    maintenance.sql("BEGIN; LOCK outbox._message, outbox._destination").await;
+    maintenance
+        .sql("BEGIN; LOCK outbox._message, outbox._destination")
+        .await;
     db.until_waiting_on("Lock").await;
     drop(relay);
     db.until(backends, "0").await;

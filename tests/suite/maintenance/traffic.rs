@@ -17,10 +17,18 @@ pub struct Traffic<'a> {
 impl<'a> Traffic<'a> {
     pub async fn new(db: &'a Db) -> Self {
         db.sql("SELECT outbox.create_destination('live'), outbox.configure('live', retry_delay => '5 ms')").await;
-        let is_refused = |call: &Call| number_in(&call.body).is_multiple_of(10) && call.header("outbox-attempt") == "1";
-        let endpoint = Endpoint::with_status(move |call| if is_refused(call) { 500 } else { 200 }).await;
+        let is_refused = |call: &Call| {
+            number_in(&call.body).is_multiple_of(10) && call.header("outbox-attempt") == "1"
+        };
+        let endpoint =
+            Endpoint::with_status(move |call| if is_refused(call) { 500 } else { 200 }).await;
         let settings = format!("destinations.live.http.url = '{}'", endpoint.url);
-        Traffic { db, endpoint, settings, stop: AtomicBool::new(false) }
+        Traffic {
+            db,
+            endpoint,
+            settings,
+            stop: AtomicBool::new(false),
+        }
     }
 
     /// Waits for a few hundred more deliveries.
@@ -37,12 +45,25 @@ impl<'a> Traffic<'a> {
             self.flows().await;
             self.stop.store(true, SeqCst);
         };
-        let (steady, reconnecting, ()) =
-            tokio::join!(self.write(1_000_000, None), self.write(2_000_000, Some(20)), event);
-        self.db.until("SELECT pending, blocked FROM outbox.stats WHERE destination = 'live'", "0|0").await;
+        let (steady, reconnecting, ()) = tokio::join!(
+            self.write(1_000_000, None),
+            self.write(2_000_000, Some(20)),
+            event
+        );
+        self.db
+            .until(
+                "SELECT pending, blocked FROM outbox.stats WHERE destination = 'live'",
+                "0|0",
+            )
+            .await;
         let mut checker = Checker::default();
-        self.endpoint.accepted().iter().for_each(|call| checker.arrive(call.key().as_bytes(), number_in(&call.body)));
-        checker.judge(steady.into_iter().chain(reconnecting)).assert_clean();
+        self.endpoint
+            .accepted()
+            .iter()
+            .for_each(|call| checker.arrive(call.key().as_bytes(), number_in(&call.body)));
+        checker
+            .judge(steady.into_iter().chain(reconnecting))
+            .assert_clean();
         self.db.expect("SELECT * FROM outbox.check()", "").await;
     }
 
@@ -54,7 +75,11 @@ impl<'a> Traffic<'a> {
                 session = self.db.session().await;
             }
             let arguments = format!("'t', '{n}', '{first}-{}', idempotency_key => '{n}'", n % 51);
-            session.sql(&format!("SELECT outbox.enqueue({arguments}, destination => 'live')")).await;
+            session
+                .sql(&format!(
+                    "SELECT outbox.enqueue({arguments}, destination => 'live')"
+                ))
+                .await;
             committed.push(n);
             pause(1).await;
         }

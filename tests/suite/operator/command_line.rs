@@ -18,7 +18,10 @@ async fn the_whole_night() {
     let enqueue = "SELECT count(outbox.enqueue('t', to_jsonb(n), 'k' || n % 50, idempotency_key => 'op' || n)) FROM generate_series";
     db.expect(&format!("{enqueue}(1, 5000) n"), "5000").await;
     db.until("SELECT blocked FROM outbox.stats", "5000").await;
-    until("an ERROR for each block", || relay.log().matches(" ERROR ").count() == 5000).await;
+    until("an ERROR for each block", || {
+        relay.log().matches(" ERROR ").count() == 5000
+    })
+    .await;
 
     mended.store(true, SeqCst);
     db.expect(&format!("{enqueue}(1, 200) n"), "200").await;
@@ -26,11 +29,24 @@ async fn the_whole_night() {
 
     let operator = db.url_as("outbox_operator").await;
     let groups = cli(&operator, "blocked --json").await.exits(0).json();
-    assert_eq!(json!([groups[0]["entries"], groups[0]["twins"], groups[1]]), json!([5000, 200, null]));
+    assert_eq!(
+        json!([groups[0]["entries"], groups[0]["twins"], groups[1]]),
+        json!([5000, 200, null])
+    );
     let reopen = "reopen --failure 'HTTP 422' --reason 'the endpoint is mended' --actor on-call";
-    let rehearsal = cli(&operator, &format!("{reopen} --dry-run --json")).await.exits(3).json();
-    assert_eq!(rehearsal["counts"], json!({ "has_twin": 200, "reopened": 4800 }));
-    db.expect("SELECT blocked, (SELECT count(*) FROM outbox.audit) FROM outbox.stats", "5000|0").await;
+    let rehearsal = cli(&operator, &format!("{reopen} --dry-run --json"))
+        .await
+        .exits(3)
+        .json();
+    assert_eq!(
+        rehearsal["counts"],
+        json!({ "has_twin": 200, "reopened": 4800 })
+    );
+    db.expect(
+        "SELECT blocked, (SELECT count(*) FROM outbox.audit) FROM outbox.stats",
+        "5000|0",
+    )
+    .await;
     let run = cli(&operator, reopen).await.exits(3);
     assert_has(&run.out, "has_twin: 200\nreopened: 4800");
     assert_has(&run.errors, "3000 of 5000");
@@ -39,27 +55,53 @@ async fn the_whole_night() {
     assert_eq!(endpoint.accepted().len(), 5000);
     assert_complete_and_ordered(of_calls(&endpoint.accepted()), 5000);
     let audit = "SELECT role LIKE 'user%', actor, action, reason, count(DISTINCT entry_id) FROM outbox.audit GROUP BY 1, 2, 3, 4";
-    db.expect(audit, "t|on-call|reopen|the endpoint is mended|4800").await;
+    db.expect(audit, "t|on-call|reopen|the endpoint is mended|4800")
+        .await;
 }
 
 #[tokio::test]
 async fn looking_groups_filters_and_keeps_text_harmless() {
     let db = Db::new().await;
-    db.sql("SELECT setval('outbox._message_id_seq', 1::bigint << 53)").await;
+    db.sql("SELECT setval('outbox._message_id_seq', 1::bigint << 53)")
+        .await;
     db.sql(r#"SELECT outbox.enqueue('t', '{"n": 0.10}', k) FROM unnest(ARRAY['a', 'b', E'it''s\x1b[2J']) k"#).await;
     db.sql("SELECT outbox.block(lease_id, id, CASE key WHEN 'a' THEN 'HTTP 400: bad' ELSE 'HTTP 404: no order ' || id END) FROM outbox.claim()").await;
 
-    assert_eq!(cli(&db.url, "status --json").await.exits(0).json()[0]["blocked"], 3);
-    assert_has(&cli(&db.url, "status").await.exits(0).out, "DESTINATION  PENDING");
+    assert_eq!(
+        cli(&db.url, "status --json").await.exits(0).json()[0]["blocked"],
+        3
+    );
+    assert_has(
+        &cli(&db.url, "status").await.exits(0).out,
+        "DESTINATION  PENDING",
+    );
     let groups = cli(&db.url, "blocked --json").await.json();
     assert_eq!([&groups[0]["entries"], &groups[1]["entries"]], [2, 1]);
-    let listed = cli(&db.url, &format!("blocked --list --group {}", groups[0]["group"])).await.exits(0).out;
-    assert!(listed.contains(r"it's\u{1b}[2J") && !listed.contains("HTTP 400"), "{listed}");
-    assert_eq!(cli(&db.url, "show --key a --json").await.json()[0]["id"], 9_007_199_254_740_993_i64);
-    assert_has(&cli(&db.url, "show 9007199254740993").await.exits(0).out, r#"{"n": 0.10}"#);
+    let listed = cli(
+        &db.url,
+        &format!("blocked --list --group {}", groups[0]["group"]),
+    )
+    .await
+    .exits(0)
+    .out;
+    assert!(
+        listed.contains(r"it's\u{1b}[2J") && !listed.contains("HTTP 400"),
+        "{listed}"
+    );
+    assert_eq!(
+        cli(&db.url, "show --key a --json").await.json()[0]["id"],
+        9_007_199_254_740_993_i64
+    );
+    assert_has(
+        &cli(&db.url, "show 9007199254740993").await.exits(0).out,
+        r#"{"n": 0.10}"#,
+    );
     cli(&db.url, "show 1").await.exits(3);
     cli(&db.url, r#"show --key "x' OR '1'='1""#).await.exits(3);
-    assert_has(&cli(&db.url, "show --since whenever").await.exits(1).errors, "whenever");
+    assert_has(
+        &cli(&db.url, "show --since whenever").await.exits(1).errors,
+        "whenever",
+    );
 }
 
 #[tokio::test]
@@ -69,19 +111,33 @@ async fn actions_need_a_reason_and_a_selection() {
     db.ack(&db.claim("max_entries => 1").await).await;
     db.block_all("no").await;
     db.enqueue("b").await;
-    for wrong in ["discard 2", "discard --reason x", "discard 2 --key b --reason x", "erase --reason x"] {
+    for wrong in [
+        "discard 2",
+        "discard --reason x",
+        "discard 2 --key b --reason x",
+        "erase --reason x",
+    ] {
         cli(&db.url, wrong).await.exits(2);
     }
     for right in ["discard --key b", "replay --all", "erase 3", "pause"] {
-        cli(&db.url, &format!("{right} --reason test")).await.exits(0);
+        cli(&db.url, &format!("{right} --reason test"))
+            .await
+            .exits(0);
     }
-    db.expect("SELECT status, erased FROM outbox.entries ORDER BY id", "done|f discarded|f discarded|t open|f open|f")
-        .await;
+    db.expect(
+        "SELECT status, erased FROM outbox.entries ORDER BY id",
+        "done|f discarded|f discarded|t open|f open|f",
+    )
+    .await;
     db.claims("", &[]).await;
     cli(&db.url, "resume default").await.exits(0);
     db.claims("", &[4, 5]).await;
-    db.expect("SELECT DISTINCT actor FROM outbox.audit", "tester").await;
-    assert_has(&cli(&db.url, "completions bash").await.exits(0).out, "--dry-run");
+    db.expect("SELECT DISTINCT actor FROM outbox.audit", "tester")
+        .await;
+    assert_has(
+        &cli(&db.url, "completions bash").await.exits(0).out,
+        "--dry-run",
+    );
 }
 
 #[tokio::test]
@@ -92,9 +148,13 @@ async fn doctor_finds_each_problem_and_says_what_to_do() {
     db.enqueue_many(&topic, 1, "n").await;
     let _relay = Relay::kafka(&db, &kafka.brokers).await;
     db.until_drained().await;
-    assert_has(&cli(&db.url, &doctor).await.exits(0).out, "takes 1048588 bytes, but enqueue accepts 16777216");
+    assert_has(
+        &cli(&db.url, &doctor).await.exits(0).out,
+        "takes 1048588 bytes, but enqueue accepts 16777216",
+    );
 
-    db.sql("SELECT outbox.create_destination('forgotten'), outbox.enqueue('absent', '1')").await;
+    db.sql("SELECT outbox.create_destination('forgotten'), outbox.enqueue('absent', '1')")
+        .await;
     let _old = db.begin().await;
     pause(20).await;
     let report = cli(&db.url, &doctor).await.exits(3).out;
@@ -107,13 +167,28 @@ async fn doctor_finds_each_problem_and_says_what_to_do() {
     ] {
         assert_has(&report, finding);
     }
-    assert_has(&cli(&db.url_as("").await, "doctor").await.exits(3).out, "GRANT outbox_worker");
     assert_has(
-        &cli(&db.url, &format!("doctor --kafka-brokers 127.0.0.1:{}", free_port())).await.exits(3).out,
+        &cli(&db.url_as("").await, "doctor").await.exits(3).out,
+        "GRANT outbox_worker",
+    );
+    assert_has(
+        &cli(
+            &db.url,
+            &format!("doctor --kafka-brokers 127.0.0.1:{}", free_port()),
+        )
+        .await
+        .exits(3)
+        .out,
         "no answer from",
     );
     assert_has(
-        &cli(&Db::empty(Postgres::shared(), "").await.url, "doctor --json").await.exits(3).out,
+        &cli(
+            &Db::empty(Postgres::shared(), "").await.url,
+            "doctor --json",
+        )
+        .await
+        .exits(3)
+        .out,
         "CREATE EXTENSION outbox",
     );
 }

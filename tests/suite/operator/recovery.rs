@@ -11,14 +11,31 @@ async fn reopen_passes_over_an_entry_with_a_twin() {
         db.sql(OPERATION).await;
         db.block_all("no").await;
     }
-    db.expect("SELECT twin_id, twin_may_be_gone FROM outbox.blocked", "|f |f").await;
-    db.expect("SELECT * FROM outbox.reopen('{2,1,2,NULL,9}', 'mended')", "2|has_twin 1|reopened 9|not_blocked").await;
-    db.expect("SELECT id, twin_id, twin_status FROM outbox.blocked", "2|1|open").await;
+    db.expect(
+        "SELECT twin_id, twin_may_be_gone FROM outbox.blocked",
+        "|f |f",
+    )
+    .await;
+    db.expect(
+        "SELECT * FROM outbox.reopen('{2,1,2,NULL,9}', 'mended')",
+        "2|has_twin 1|reopened 9|not_blocked",
+    )
+    .await;
+    db.expect(
+        "SELECT id, twin_id, twin_status FROM outbox.blocked",
+        "2|1|open",
+    )
+    .await;
     db.drain().await;
-    db.expect("SELECT twin_status, outbox.reopen(ARRAY[id], 'again') FROM outbox.blocked", "done|(2,has_twin)").await;
+    db.expect(
+        "SELECT twin_status, outbox.reopen(ARRAY[id], 'again') FROM outbox.blocked",
+        "done|(2,has_twin)",
+    )
+    .await;
     db.configure("retention => '0'").await;
     db.sql("SELECT outbox.housekeep()").await;
-    db.expect("SELECT twin_id, twin_may_be_gone FROM outbox.blocked", "|t").await;
+    db.expect("SELECT twin_id, twin_may_be_gone FROM outbox.blocked", "|t")
+        .await;
 }
 
 #[tokio::test]
@@ -28,9 +45,17 @@ async fn forced_twins_cause_no_unique_violation_and_do_not_take_the_key_back() {
         db.sql(OPERATION).await;
         db.block_all("no").await;
     }
-    db.expect("SELECT outcome FROM outbox.reopen('{1,2}', 'both', force => true)", "reopened reopened").await;
+    db.expect(
+        "SELECT outcome FROM outbox.reopen('{1,2}', 'both', force => true)",
+        "reopened reopened",
+    )
+    .await;
     db.expect(OPERATION, "3").await;
-    db.ack(&Lease { ids: vec![1, 2], ..db.claims("", &[1, 2, 3]).await }).await;
+    db.ack(&Lease {
+        ids: vec![1, 2],
+        ..db.claims("", &[1, 2, 3]).await
+    })
+    .await;
     db.expect(OPERATION, "").await;
 }
 
@@ -41,7 +66,8 @@ async fn one_of_each() -> Db {
         r#"SELECT outbox.enqueue('t', '"secret"', n::text, headers => '{"a": "secret"}') FROM generate_series(1, 5) n"#,
     )
     .await;
-    db.sql("SELECT outbox.enqueue('t', '1', not_before => now() + '1 hour')").await;
+    db.sql("SELECT outbox.enqueue('t', '1', not_before => now() + '1 hour')")
+        .await;
     let lease = db.claim("max_entries => 4").await;
     db.sql(&format!("SELECT outbox.ack({lease}, '{{1}}'), outbox.block({lease}, 2, 'secret'), outbox.fail({lease}, 3, 'no', '1 hour')")).await;
     db
@@ -51,9 +77,18 @@ async fn one_of_each() -> Db {
 async fn discard_takes_what_is_blocked_or_waiting() {
     let db = one_of_each().await;
     let sql = "SELECT outcome FROM outbox.discard('{1,2,3,4,5,6,7}', 'obsolete')";
-    db.expect(sql, "already_done discarded discarded leased discarded discarded not_found").await;
-    db.expect("SELECT outcome FROM outbox.discard('{2}', 'again')", "already_discarded").await;
-    db.expect("SELECT pending, blocked FROM outbox.stats", "1|0").await;
+    db.expect(
+        sql,
+        "already_done discarded discarded leased discarded discarded not_found",
+    )
+    .await;
+    db.expect(
+        "SELECT outcome FROM outbox.discard('{2}', 'again')",
+        "already_discarded",
+    )
+    .await;
+    db.expect("SELECT pending, blocked FROM outbox.stats", "1|0")
+        .await;
     db.claims("", &[]).await;
 }
 
@@ -65,11 +100,23 @@ async fn erase_removes_the_contents_of_any_entry() {
         "erased|6 not_found|1",
     )
     .await;
-    db.expect("SELECT status, count(*) FROM outbox.entries WHERE erased GROUP BY 1 ORDER BY 1", "discarded|5 done|1")
+    db.expect(
+        "SELECT status, count(*) FROM outbox.entries WHERE erased GROUP BY 1 ORDER BY 1",
+        "discarded|5 done|1",
+    )
+    .await;
+    db.expect(
+        "SELECT count(*) FROM outbox.entries e WHERE e::text LIKE '%secret%'",
+        "0",
+    )
+    .await;
+    db.expect(
+        "SELECT outcome FROM outbox.replay('{1}', 'again')",
+        "erased",
+    )
+    .await;
+    db.expect("SELECT pending, blocked FROM outbox.stats", "0|0")
         .await;
-    db.expect("SELECT count(*) FROM outbox.entries e WHERE e::text LIKE '%secret%'", "0").await;
-    db.expect("SELECT outcome FROM outbox.replay('{1}', 'again')", "erased").await;
-    db.expect("SELECT pending, blocked FROM outbox.stats", "0|0").await;
 }
 
 #[tokio::test]
@@ -77,8 +124,16 @@ async fn replay_sends_done_entries_again_in_their_order() {
     let db = Db::new().await;
     db.sql("SELECT outbox.enqueue_bytes('t', n::text::bytea, 'k', idempotency_key => n::text) FROM generate_series(1, 3) n").await;
     db.ack(&db.claim("max_entries => 2").await).await;
-    db.expect("SELECT * FROM outbox.replay('{3,2,1}', 'rebuild')", "3|not_done| 2|replayed|5 1|replayed|4").await;
-    db.expect("SELECT new_id FROM outbox.replay('{1}', 'rebuild', new_message_id => true)", "6").await;
+    db.expect(
+        "SELECT * FROM outbox.replay('{3,2,1}', 'rebuild')",
+        "3|not_done| 2|replayed|5 1|replayed|4",
+    )
+    .await;
+    db.expect(
+        "SELECT new_id FROM outbox.replay('{1}', 'rebuild', new_message_id => true)",
+        "6",
+    )
+    .await;
     let sql = "SELECT encode(c.payload, 'escape'), c.message_id IN (SELECT message_id FROM outbox.entries WHERE id < 4) FROM outbox.claim() c";
     db.expect(sql, "3|t 1|t 2|t 1|f").await;
 }
@@ -88,24 +143,34 @@ async fn the_audit_shows_the_role_and_the_actor_and_shares_the_transaction() {
     let db = one_of_each().await;
     let operator = Session::connect(&db.url_as("outbox_operator").await).await;
     let user = operator.sql("SELECT session_user").await;
-    operator.sql("BEGIN; SELECT outbox.discard('{2}', 'undone'); ROLLBACK").await;
+    operator
+        .sql("BEGIN; SELECT outbox.discard('{2}', 'undone'); ROLLBACK")
+        .await;
     operator.sql("SELECT outbox.reopen('{1,2}', 'mended', actor => 'on-call'), outbox.replay('{1}', 'again')").await;
     operator.sql("SET ROLE outbox_operator; SELECT outbox.erase('{5}', 'asked'); SELECT outbox.configure('default', paused => true)").await;
     let expected = format!(
         r#"{user}|on-call|reopen|2|mended {user}||replay|1|again outbox_operator||erase|5|asked outbox_operator||configure||{{"paused": true}}"#
     );
-    operator.expect("SELECT role, actor, action, entry_id, reason FROM outbox.audit ORDER BY at", &expected).await;
+    operator
+        .expect(
+            "SELECT role, actor, action, entry_id, reason FROM outbox.audit ORDER BY at",
+            &expected,
+        )
+        .await;
 }
 
 #[tokio::test]
 async fn looking_up_entries_reads_few_pages_however_many_are_done() {
     let db = Db::new().await;
     db.sql("SELECT count(outbox.enqueue('t', '1', 'k' || n / 4, idempotency_key => 'op' || n)) FROM generate_series(1, 200000) n").await;
-    db.sql("SELECT outbox.block(lease_id, id, 'no') FROM outbox.claim(max_entries => 1)").await;
+    db.sql("SELECT outbox.block(lease_id, id, 'no') FROM outbox.claim(max_entries => 1)")
+        .await;
     db.drain().await;
     db.enqueue("waiting").await;
     db.sql("VACUUM ANALYZE").await;
-    let message_id = db.sql("SELECT message_id FROM outbox.entries WHERE id = 777").await;
+    let message_id = db
+        .sql("SELECT message_id FROM outbox.entries WHERE id = 777")
+        .await;
     let by_message_id = format!("entries WHERE message_id = '{message_id}'");
     for rows in [
         "entries WHERE id = 777",
@@ -116,10 +181,14 @@ async fn looking_up_entries_reads_few_pages_however_many_are_done() {
         "pending",
         "pending ORDER BY id DESC LIMIT 50",
     ] {
-        let plan = db.sql(&format!("EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT * FROM outbox.{rows}")).await;
+        let plan = db
+            .sql(&format!(
+                "EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT * FROM outbox.{rows}"
+            ))
+            .await;
         let top = &serde_json::from_str::<serde_json::Value>(&plan).unwrap()[0]["Plan"];
-        let [found, hit, read] =
-            ["Actual Rows", "Shared Hit Blocks", "Shared Read Blocks"].map(|name| top[name].as_f64().unwrap());
+        let [found, hit, read] = ["Actual Rows", "Shared Hit Blocks", "Shared Read Blocks"]
+            .map(|name| top[name].as_f64().unwrap());
         assert!(found >= 1.0 && hit + read < 100.0, "{rows}: {plan}");
     }
 }
@@ -133,17 +202,27 @@ async fn two_operators_at_once_do_not_reopen_both_twins() {
     }
     let (first, second) = (db.begin().await, db.session().await);
     first.sql("SELECT outbox.reopen('{1}', 'mended')").await;
-    tokio::join!(second.expect("SELECT outcome FROM outbox.reopen('{2}', 'mended')", "has_twin"), async {
-        db.until_waiting_on("Lock").await;
-        first.sql("COMMIT").await
-    });
+    tokio::join!(
+        second.expect(
+            "SELECT outcome FROM outbox.reopen('{2}', 'mended')",
+            "has_twin"
+        ),
+        async {
+            db.until_waiting_on("Lock").await;
+            first.sql("COMMIT").await
+        }
+    );
 }
 
 #[tokio::test]
 async fn an_operators_open_transaction_delays_only_its_own_keys() {
     let db = Db::new().await;
     db.enqueue_many("t", 101, "n").await;
-    db.sql(&format!("SELECT outbox.release({})", db.claim("max_entries => 101").await)).await;
+    db.sql(&format!(
+        "SELECT outbox.release({})",
+        db.claim("max_entries => 101").await
+    ))
+    .await;
     let operator = db.begin().await;
     operator.sql("SELECT outbox.discard(ARRAY(SELECT id FROM outbox.entries WHERE id <> 50), 'obsolete')").await;
     db.claims("max_entries => 1", &[50]).await;

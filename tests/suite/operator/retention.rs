@@ -11,9 +11,16 @@ async fn housekeep_removes_at_most_max_rows_of_what_has_expired() {
     db.expect("SELECT outbox.housekeep()", "0").await;
     db.configure("retention => '0'").await;
     for (most, removed, left) in [(1, 1, 99), (70, 70, 29), (70, 29, 0)] {
-        db.expect(&format!("SELECT outbox.housekeep({most})"), &removed.to_string()).await;
-        db.expect("SELECT count(*), count(*) FILTER (WHERE status = 'open') FROM outbox.entries", &format!("{left}|0"))
-            .await;
+        db.expect(
+            &format!("SELECT outbox.housekeep({most})"),
+            &removed.to_string(),
+        )
+        .await;
+        db.expect(
+            "SELECT count(*), count(*) FILTER (WHERE status = 'open') FROM outbox.entries",
+            &format!("{left}|0"),
+        )
+        .await;
     }
 }
 
@@ -22,17 +29,31 @@ async fn relays_remove_half_a_million_expired_entries_under_a_statement_timeout(
     let db = Db::new().await;
     db.enqueue("blocked failing").await;
     let lease = db.claim("").await;
-    db.sql(&format!("SELECT outbox.block({lease}, 1, 'no'), outbox.fail({lease}, 2, 'no', '1 day')")).await;
+    db.sql(&format!(
+        "SELECT outbox.block({lease}, 1, 'no'), outbox.fail({lease}, 2, 'no', '1 day')"
+    ))
+    .await;
     db.enqueue_many("t", 500_000, "n % 1000").await;
     db.drain().await;
     db.configure("retention => '0'").await;
-    db.sql(&format!("ALTER DATABASE {} SET statement_timeout = '1 s'", db.name)).await;
+    db.sql(&format!(
+        "ALTER DATABASE {} SET statement_timeout = '1 s'",
+        db.name
+    ))
+    .await;
 
     let endpoint = Endpoint::accepting().await;
-    let _relays = [Relay::http(&db, &endpoint.url, "").await, Relay::http(&db, &endpoint.url, "").await];
+    let _relays = [
+        Relay::http(&db, &endpoint.url, "").await,
+        Relay::http(&db, &endpoint.url, "").await,
+    ];
     db.enqueue_many("t", 100, "n % 10").await;
     endpoint.until_calls(100).await;
-    db.until("SELECT id, status FROM outbox.entries ORDER BY id LIMIT 3", "1|blocked 2|open").await;
+    db.until(
+        "SELECT id, status FROM outbox.entries ORDER BY id LIMIT 3",
+        "1|blocked 2|open",
+    )
+    .await;
 }
 
 #[tokio::test]

@@ -11,12 +11,29 @@ async fn a_dump_restores_whole_into_another_cluster() {
     let before = contents(&source).await;
     // The second dump is of the first restore.
     let mut restored = Vec::new();
-    for (format, restore) in
-        [("-Fp", ["psql", "-vON_ERROR_STOP=1", "-f"]), ("-Fd", ["pg_restore", "--exit-on-error", "-j4"])]
-    {
-        let (file, copy) = (elsewhere.folder.join(format), Db::empty(&elsewhere, "").await);
-        output(elsewhere.installation.command("pg_dump").args([format, &source.url, "-f"]).arg(&file));
-        output(elsewhere.installation.command(restore[0]).args(["-d", &copy.url]).args(&restore[1..]).arg(&file));
+    for (format, restore) in [
+        ("-Fp", ["psql", "-vON_ERROR_STOP=1", "-f"]),
+        ("-Fd", ["pg_restore", "--exit-on-error", "-j4"]),
+    ] {
+        let (file, copy) = (
+            elsewhere.folder.join(format),
+            Db::empty(&elsewhere, "").await,
+        );
+        output(
+            elsewhere
+                .installation
+                .command("pg_dump")
+                .args([format, &source.url, "-f"])
+                .arg(&file),
+        );
+        output(
+            elsewhere
+                .installation
+                .command(restore[0])
+                .args(["-d", &copy.url])
+                .args(&restore[1..])
+                .arg(&file),
+        );
         restored.push(Db::existing(&elsewhere, &copy.name).await);
         source = copy;
     }
@@ -40,8 +57,22 @@ async fn pg_upgrade_keeps_everything() {
     old.shut_down();
 
     let mut upgrade = new.installation.command("pg_upgrade");
-    upgrade.current_dir(&new.folder).args(["--no-sync", "-p", &old.port.to_string(), "-P", &new.port.to_string()]);
-    output(upgrade.arg("-b").arg(old.installation.bin()).arg("-d").arg(old.data()).arg("-D").arg(new.data()));
+    upgrade.current_dir(&new.folder).args([
+        "--no-sync",
+        "-p",
+        &old.port.to_string(),
+        "-P",
+        &new.port.to_string(),
+    ]);
+    output(
+        upgrade
+            .arg("-b")
+            .arg(old.installation.bin())
+            .arg("-d")
+            .arg(old.data())
+            .arg("-D")
+            .arg(new.data()),
+    );
     new.restart();
     assert_whole(&Db::existing(&new, &db.name).await, &before, &lease).await;
 }
@@ -49,7 +80,8 @@ async fn pg_upgrade_keeps_everything() {
 #[tokio::test]
 async fn the_stored_hashes_never_change() {
     let db = Db::new().await;
-    db.sql("SELECT outbox.enqueue('t', '1', 'k', idempotency_key => 'op', sequence_no => 1)").await;
+    db.sql("SELECT outbox.enqueue('t', '1', 'k', idempotency_key => 'op', sequence_no => 1)")
+        .await;
     db.expect(
         "SELECT lane, k.digest, s.digest FROM outbox._ready, outbox._held_key k, outbox._held_sequence s",
         "1770604672158266440|70d3e7f5-af29-9a4c-824b-f810ec79a62d|f1445569-9531-36d1-17ff-9191f60b2012",
@@ -67,7 +99,11 @@ async fn a_loaded_library_keeps_working_after_an_upgrade_adds_columns_and_argume
     )
     .await;
     db.enqueue("k").await;
-    db.expect("SELECT newer_wait(NULL, NULL)", "{default}").await;
-    assert_has(&db.error("SELECT newer_wait(NULL, NULL, 1)").await, "reconnect");
+    db.expect("SELECT newer_wait(NULL, NULL)", "{default}")
+        .await;
+    assert_has(
+        &db.error("SELECT newer_wait(NULL, NULL, 1)").await,
+        "reconnect",
+    );
     assert_eq!(db.drain().await, [1, 2]);
 }

@@ -6,12 +6,20 @@ use outbox_tests::harness::*;
 async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
     let db = Db::empty(Postgres::shared(), "").await;
     db.sql("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC; ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO PUBLIC").await;
-    db.sql("ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO PUBLIC; CREATE EXTENSION outbox").await;
-    db.expect("SELECT has_schema_privilege('outbox_worker', 'outbox', 'CREATE')", "f").await;
+    db.sql("ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO PUBLIC; CREATE EXTENSION outbox")
+        .await;
+    db.expect(
+        "SELECT has_schema_privilege('outbox_worker', 'outbox', 'CREATE')",
+        "f",
+    )
+    .await;
     for (role, expected) in [
         ("public", ""),
         ("outbox_monitor", "check destinations stats"),
-        ("outbox_writer", "adopt begin_request enqueue enqueue_bytes finish_request receive unadopt"),
+        (
+            "outbox_writer",
+            "adopt begin_request enqueue enqueue_bytes finish_request receive unadopt",
+        ),
         (
             "outbox_worker",
             "ack block check claim defer destinations exchange extend fail housekeep last_polled postpone probe release report_blocks settle stats wait",
@@ -30,8 +38,13 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         );
         db.expect(&sql, expected).await;
     }
-    db.expect("SELECT count(*) FROM pg_roles WHERE rolname LIKE 'outbox%' AND NOT rolcanlogin", "4").await;
-    let unpinned = "SELECT proname FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND prosecdef
+    db.expect(
+        "SELECT count(*) FROM pg_roles WHERE rolname LIKE 'outbox%' AND NOT rolcanlogin",
+        "4",
+    )
+    .await;
+    let unpinned =
+        "SELECT proname FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND prosecdef
                     AND ('search_path=pg_catalog, pg_temp' = ANY (proconfig)) IS NOT TRUE";
     db.expect(unpinned, "").await;
 }
@@ -47,7 +60,11 @@ async fn each_role_does_its_job_under_a_hostile_search_path() {
     )
     .await;
     for (role, job, expected) in [
-        ("writer", "SELECT outbox.enqueue('t', '1', 'k', idempotency_key => 'i'), outbox.receive('c', 'm')", "1|t"),
+        (
+            "writer",
+            "SELECT outbox.enqueue('t', '1', 'k', idempotency_key => 'i'), outbox.receive('c', 'm')",
+            "1|t",
+        ),
         (
             "worker",
             "SELECT outbox.wait(), outbox.claim(lease => '1 us') IS NULL; SELECT outbox.block(lease_id, id, 'no') FROM outbox.claim()",
@@ -59,7 +76,11 @@ async fn each_role_does_its_job_under_a_hostile_search_path() {
             "SELECT count(*) FROM outbox.activity, outbox.blocked; SELECT outcome FROM outbox.reopen('{1}', 'again')",
             "reopened",
         ),
-        ("worker", "SELECT outbox.ack(lease_id, ARRAY[id]), outbox.housekeep() FROM outbox.claim()", "1|0"),
+        (
+            "worker",
+            "SELECT outbox.ack(lease_id, ARRAY[id]), outbox.housekeep() FROM outbox.claim()",
+            "1|0",
+        ),
     ] {
         let session = Session::connect(&db.url_as(&format!("outbox_{role}")).await).await;
         let shadows = "CREATE TEMP TABLE _lease (); CREATE TEMP TABLE _ready (); CREATE TEMP TABLE _state (); CREATE TEMP TABLE record ()";
@@ -72,6 +93,10 @@ async fn each_role_does_its_job_under_a_hostile_search_path() {
 #[tokio::test]
 async fn a_schema_that_somebody_else_owns_is_not_installed_into() {
     let db = Db::empty(Postgres::shared(), "").await;
-    db.sql("CREATE SCHEMA outbox AUTHORIZATION pg_monitor").await;
-    assert_has(&db.error("CREATE EXTENSION outbox").await, "not owned by a superuser");
+    db.sql("CREATE SCHEMA outbox AUTHORIZATION pg_monitor")
+        .await;
+    assert_has(
+        &db.error("CREATE EXTENSION outbox").await,
+        "not owned by a superuser",
+    );
 }

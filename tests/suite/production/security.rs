@@ -7,8 +7,11 @@ use outbox_tests::harness::*;
 #[tokio::test]
 async fn postgres_over_tls_with_the_urls_that_psql_takes() {
     let (authority, stranger) = (Authority::default(), Authority::default());
-    let ((server_cert, server_key), (cert, key), root) =
-        (authority.issue("localhost"), authority.issue("by_cert"), authority.root());
+    let ((server_cert, server_key), (cert, key), root) = (
+        authority.issue("localhost"),
+        authority.issue("by_cert"),
+        authority.root(),
+    );
     Postgres::give_to_server(server_key.as_ref());
     let mut postgres = Postgres::init(Installation::shared());
     postgres.configure(&format!(
@@ -20,12 +23,37 @@ async fn postgres_over_tls_with_the_urls_that_psql_takes() {
     let db = Db::on(&postgres).await;
     db.sql("CREATE ROLE by_cert LOGIN IN ROLE outbox_worker; CREATE ROLE by_password LOGIN PASSWORD 'hunter2/@' IN ROLE outbox_worker").await;
 
-    let (port, name, dead, password_file) = (postgres.port, &db.name, free_port(), scratch("secret").join("password"));
-    let url = |host: &str, query: &str| format!("postgres://by_password:hunter2%2F%40@{host}:{port}/{name}?{query}");
+    let (port, name, dead, password_file) = (
+        postgres.port,
+        &db.name,
+        free_port(),
+        scratch("secret").join("password"),
+    );
+    let url = |host: &str, query: &str| {
+        format!("postgres://by_password:hunter2%2F%40@{host}:{port}/{name}?{query}")
+    };
     for (url, refusal) in [
-        (url("localhost", &format!("sslmode=verify-full&sslrootcert={root}&channel_binding=require")), None),
-        (url(&format!("127.0.0.1:{dead},localhost"), "sslmode=require&target_session_attrs=primary"), None),
-        (url("127.0.0.1", &format!("sslmode=verify-ca&sslrootcert={root}")), None),
+        (
+            url(
+                "localhost",
+                &format!("sslmode=verify-full&sslrootcert={root}&channel_binding=require"),
+            ),
+            None,
+        ),
+        (
+            url(
+                &format!("127.0.0.1:{dead},localhost"),
+                "sslmode=require&target_session_attrs=primary",
+            ),
+            None,
+        ),
+        (
+            url(
+                "127.0.0.1",
+                &format!("sslmode=verify-ca&sslrootcert={root}"),
+            ),
+            None,
+        ),
         (url("127.0.0.1", ""), None),
         (
             format!(
@@ -33,20 +61,51 @@ async fn postgres_over_tls_with_the_urls_that_psql_takes() {
             ),
             None,
         ),
-        (format!("postgres://by_cert@:{port}/{name}?host={}", postgres.folder.display()), None),
-        (url("127.0.0.1", &format!("sslmode=verify-full&sslrootcert={root}")), Some("certificate verify failed")),
         (
-            url("localhost", &format!("sslmode=verify-ca&sslrootcert={}", stranger.root())),
+            format!(
+                "postgres://by_cert@:{port}/{name}?host={}",
+                postgres.folder.display()
+            ),
+            None,
+        ),
+        (
+            url(
+                "127.0.0.1",
+                &format!("sslmode=verify-full&sslrootcert={root}"),
+            ),
             Some("certificate verify failed"),
         ),
-        (url("localhost", "sslmode=verify-full"), Some("certificate verify failed")),
-        (url("localhost", "sslmode=verify-ca"), Some("needs sslrootcert")),
-        (url("localhost", "sslmode=require&sslrootcert=system"), Some("needs sslmode=verify-full")),
+        (
+            url(
+                "localhost",
+                &format!("sslmode=verify-ca&sslrootcert={}", stranger.root()),
+            ),
+            Some("certificate verify failed"),
+        ),
+        (
+            url("localhost", "sslmode=verify-full"),
+            Some("certificate verify failed"),
+        ),
+        (
+            url("localhost", "sslmode=verify-ca"),
+            Some("needs sslrootcert"),
+        ),
+        (
+            url("localhost", "sslmode=require&sslrootcert=system"),
+            Some("needs sslmode=verify-full"),
+        ),
         (url("localhost", "sslmode=disable"), Some("no encryption")),
-        (url("localhost", "").replace("%40", ""), Some("password authentication failed")),
+        (
+            url("localhost", "").replace("%40", ""),
+            Some("password authentication failed"),
+        ),
     ] {
         let run = cli(&url, "status").await.exits(refusal.map_or(0, |_| 1));
-        assert!(run.errors.contains(refusal.unwrap_or("")) && !run.errors.contains("hunter2"), "{url}: {}", run.errors);
+        assert!(
+            run.errors.contains(refusal.unwrap_or("")) && !run.errors.contains("hunter2"),
+            "{url}: {}",
+            run.errors
+        );
     }
 
     std::fs::write(&password_file, "hunter2/@\n").unwrap();
@@ -75,7 +134,13 @@ async fn kafka_over_tls_and_sasl_with_the_right_to_write_one_topic_only() {
     let (authority, port) = (Authority::default(), free_port());
     let (cert, key) = authority.issue("localhost");
     let store = scratch("keystore").join("broker.pem");
-    std::fs::write(&store, [key, cert].map(|path| std::fs::read_to_string(path).unwrap()).concat()).unwrap();
+    std::fs::write(
+        &store,
+        [key, cert]
+            .map(|path| std::fs::read_to_string(path).unwrap())
+            .concat(),
+    )
+    .unwrap();
     let module = "org.apache.kafka.common.security";
     let settings = format!(
         "ssl.keystore.type=PEM\nssl.keystore.location={}\nsasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512\n\
@@ -91,7 +156,11 @@ async fn kafka_over_tls_and_sasl_with_the_right_to_write_one_topic_only() {
     });
     let (allowed, forbidden) = (kafka.topic().await, kafka.topic().await);
     let tool = |class, arguments: String| {
-        output(java(true, class).args(["--bootstrap-server", &kafka.brokers]).args(arguments.split(' ')))
+        output(
+            java(true, class)
+                .args(["--bootstrap-server", &kafka.brokers])
+                .args(arguments.split(' ')),
+        )
     };
     tool(
         "kafka.admin.ConfigCommand",
@@ -128,23 +197,39 @@ async fn kafka_over_tls_and_sasl_with_the_right_to_write_one_topic_only() {
 #[tokio::test]
 async fn https_with_a_private_authority_and_a_client_certificate() {
     let (db, authority, port) = (Db::new().await, Authority::default(), free_port());
-    let ((server_cert, server_key), (cert, key), root) =
-        (authority.issue("localhost"), authority.issue("relay"), authority.root());
+    let ((server_cert, server_key), (cert, key), root) = (
+        authority.issue("localhost"),
+        authority.issue("relay"),
+        authority.root(),
+    );
     let script = "const [key, cert, ca] = process.argv.slice(2).map((path) => require('fs').readFileSync(path));
                   require('https').createServer({ key, cert, ca, requestCert: true }, (request, response) => {
                       console.log('from', request.socket.getPeerCertificate().subject.CN); response.end();
                   }).listen(process.argv[1], '127.0.0.1');";
-    let mut server =
-        Process::start(Command::new("node").args(["-e", script, &port.to_string(), &server_key, &server_cert, &root]));
+    let mut server = Process::start(Command::new("node").args([
+        "-e",
+        script,
+        &port.to_string(),
+        &server_key,
+        &server_cert,
+        &root,
+    ]));
     server.await_port(port);
     db.enqueue("k").await;
     let url = format!("https://localhost:{port}");
     let mut distrustful = Relay::http(&db, &url, "").await;
-    db.until("SELECT attempts, last_failure LIKE '%certificate verify failed%' FROM outbox.entries", "0|t").await;
+    db.until(
+        "SELECT attempts, last_failure LIKE '%certificate verify failed%' FROM outbox.entries",
+        "0|t",
+    )
+    .await;
     distrustful.stop().await;
-    let _relay =
-        Relay::http(&db, &url, &format!("ca_file = '{root}'\nclient_cert_file = '{cert}'\nclient_key_file = '{key}'"))
-            .await;
+    let _relay = Relay::http(
+        &db,
+        &url,
+        &format!("ca_file = '{root}'\nclient_cert_file = '{cert}'\nclient_key_file = '{key}'"),
+    )
+    .await;
     db.until("SELECT status FROM outbox.entries", "done").await;
     assert_has(&server.log(), "from relay");
 }

@@ -7,19 +7,30 @@ use crate::{assert_complete_and_ordered, of_calls};
 #[tokio::test]
 async fn everything_works_through_pgbouncer_in_transaction_mode() {
     let (db, port, folder) = (Db::new().await, free_port(), scratch("pgbouncer"));
-    db.sql(&format!("ALTER DATABASE {} SET default_transaction_isolation = 'repeatable read'", db.name)).await;
+    db.sql(&format!(
+        "ALTER DATABASE {} SET default_transaction_isolation = 'repeatable read'",
+        db.name
+    ))
+    .await;
     // From 1.21 on, PgBouncer can carry prepared statements across connections. The relay must not need that.
     let version = output(std::process::Command::new("/usr/sbin/pgbouncer").arg("--version"));
     let minor: u32 = version.split('.').nth(1).unwrap().parse().unwrap();
-    let unprepared = if minor >= 21 { "max_prepared_statements = 0" } else { "" };
+    let unprepared = if minor >= 21 {
+        "max_prepared_statements = 0"
+    } else {
+        ""
+    };
     let settings = format!(
         "[databases]\n* = host=127.0.0.1 port={} user=postgres\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
          unix_socket_dir =\nauth_type = any\npool_mode = transaction\nserver_round_robin = 1\ndefault_pool_size = 5\n{unprepared}\n",
         Postgres::shared().port
     );
     std::fs::write(folder.join("pgbouncer.ini"), settings).unwrap();
-    let mut pgbouncer =
-        Process::start(Installation::shared().command("/usr/sbin/pgbouncer").arg(folder.join("pgbouncer.ini")));
+    let mut pgbouncer = Process::start(
+        Installation::shared()
+            .command("/usr/sbin/pgbouncer")
+            .arg(folder.join("pgbouncer.ini")),
+    );
     pgbouncer.await_port(port);
     let url = format!("postgres://postgres@127.0.0.1:{port}/{}", db.name);
     let (writer, sleeper) = (Session::connect(&url).await, Session::connect(&url).await);
@@ -30,9 +41,14 @@ async fn everything_works_through_pgbouncer_in_transaction_mode() {
         writer.enqueue_many("t", 500, "n % 9").await
     });
     let endpoint = Endpoint::with_status(|call| if call.text() == "501" { 400 } else { 200 }).await;
-    let _relay = Relay::start(&url, &format!("destinations.default.http.url = '{}'", endpoint.url)).await;
+    let _relay = Relay::start(
+        &url,
+        &format!("destinations.default.http.url = '{}'", endpoint.url),
+    )
+    .await;
     writer.sql("SELECT outbox.enqueue('t', '501')").await;
-    db.until("SELECT pending, blocked FROM outbox.stats", "0|1").await;
+    db.until("SELECT pending, blocked FROM outbox.stats", "0|1")
+        .await;
     assert_complete_and_ordered(of_calls(&endpoint.accepted()), 500);
     cli(&url, "discard --all --reason test").await.exits(0);
 }
@@ -43,23 +59,43 @@ async fn the_relay_follows_the_writer_to_a_promoted_standby() {
     let db = Db::on(&primary).await;
     db.configure("lease => '2 s'").await;
     let standby = primary.standby();
-    let url = format!("postgres://postgres@127.0.0.1:{},127.0.0.1:{}/{}", primary.port, standby.port, db.name);
-    let relay = Relay::start(&url, &format!("destinations.default.http.url = '{}'", endpoint.url)).await;
+    let url = format!(
+        "postgres://postgres@127.0.0.1:{},127.0.0.1:{}/{}",
+        primary.port, standby.port, db.name
+    );
+    let relay = Relay::start(
+        &url,
+        &format!("destinations.default.http.url = '{}'", endpoint.url),
+    )
+    .await;
     db.enqueue_many("t", 50, "n % 3").await;
     db.until_drained().await;
 
     // The old primary turns read-only, with the relay's sockets still open.
     db.sql("SET default_transaction_read_only = off").await;
-    db.sql("ALTER SYSTEM SET default_transaction_read_only = on").await;
+    db.sql("ALTER SYSTEM SET default_transaction_read_only = on")
+        .await;
     db.sql("SELECT pg_reload_conf()").await;
-    relay.until_page_has("/readyz", r#""database":"down""#).await;
-    db.sql("SELECT outbox.enqueue('t', to_jsonb(n), (n % 3)::text) FROM generate_series(51, 100) n").await;
+    relay
+        .until_page_has("/readyz", r#""database":"down""#)
+        .await;
+    db.sql(
+        "SELECT outbox.enqueue('t', to_jsonb(n), (n % 3)::text) FROM generate_series(51, 100) n",
+    )
+    .await;
 
     let copy = Db::existing(&standby, &db.name).await;
-    copy.until("SELECT pending, (SELECT count(*) FROM outbox.entries) FROM outbox.stats", "50|100").await;
+    copy.until(
+        "SELECT pending, (SELECT count(*) FROM outbox.entries) FROM outbox.stats",
+        "50|100",
+    )
+    .await;
     copy.sql("TABLE outbox.blocked; TABLE outbox.audit; TABLE outbox.destinations; TABLE outbox.activity").await;
     cli(&copy.url, "status").await.exits(0);
-    assert_has(&copy.error("SELECT outbox.enqueue('t', '1')").await, "25006");
+    assert_has(
+        &copy.error("SELECT outbox.enqueue('t', '1')").await,
+        "25006",
+    );
     assert_has(&copy.error("SELECT outbox.claim()").await, "25006");
 
     copy.sql("SELECT pg_promote()").await;
@@ -74,27 +110,45 @@ async fn a_prepared_transaction_survives_a_crash_and_keeps_its_key() {
     let db = Db::on(&postgres).await;
     db.sql("SELECT outbox.create_destination('other')").await;
     let enqueue = "SELECT outbox.enqueue('t', '1', 'k', idempotency_key => 'op'), outbox.enqueue('t', '1', destination => 'other')";
-    db.sql(&format!("BEGIN; {enqueue}; PREPARE TRANSACTION 'p'")).await;
+    db.sql(&format!("BEGIN; {enqueue}; PREPARE TRANSACTION 'p'"))
+        .await;
     postgres.restart();
 
     let db = Db::existing(&postgres, &db.name).await;
     db.enqueue("k").await;
     assert_eq!(db.drain().await.len(), 1);
-    assert_has(&db.error(&format!("SET LOCAL lock_timeout = '50 ms'; {enqueue}")).await, "55P03");
-    assert_has(&db.error("SELECT outbox.drop_destination('other')").await, "55006");
+    assert_has(
+        &db.error(&format!("SET LOCAL lock_timeout = '50 ms'; {enqueue}"))
+            .await,
+        "55P03",
+    );
+    assert_has(
+        &db.error("SELECT outbox.drop_destination('other')").await,
+        "55006",
+    );
     db.sql("COMMIT PREPARED 'p'").await;
     assert_eq!(db.drain().await, [1]);
 }
 
 #[tokio::test]
 async fn two_databases_of_one_cluster_keep_apart() {
-    let (dbs, endpoint) = ([Db::new().await, Db::new().await], Endpoint::accepting().await);
+    let (dbs, endpoint) = (
+        [Db::new().await, Db::new().await],
+        Endpoint::accepting().await,
+    );
     let _relay = Relay::http(&dbs[0], &endpoint.url, "").await;
     for (db, key) in dbs.iter().zip(["served", "unserved"]).rev() {
-        db.expect(&format!("SELECT outbox.enqueue('t', '1', '{key}', idempotency_key => 'same')"), "1").await;
+        db.expect(
+            &format!("SELECT outbox.enqueue('t', '1', '{key}', idempotency_key => 'same')"),
+            "1",
+        )
+        .await;
     }
     dbs[0].until_drained().await;
-    assert_eq!(endpoint.calls().iter().map(Call::key).collect::<Vec<_>>(), ["served"]);
+    assert_eq!(
+        endpoint.calls().iter().map(Call::key).collect::<Vec<_>>(),
+        ["served"]
+    );
     dbs[1].claims("", &[1]).await;
 }
 
@@ -108,9 +162,13 @@ async fn the_extension_is_dropped_and_created_under_open_connections() {
         db.until_drained().await;
         assert_eq!(endpoint.calls().len(), round * 20);
         db.configure("max_payload_bytes => 1").await;
-        assert_has(&writer.error("SELECT outbox.enqueue('t', '10')").await, "54000");
+        assert_has(
+            &writer.error("SELECT outbox.enqueue('t', '10')").await,
+            "54000",
+        );
         // Like any DROP of several tables, it can deadlock with their readers. The relay must survive losing.
-        db.sql("SET deadlock_timeout = '1 min'; DROP EXTENSION outbox").await;
+        db.sql("SET deadlock_timeout = '1 min'; DROP EXTENSION outbox")
+            .await;
         relay.until_logged("cannot claim").await;
         db.sql("CREATE EXTENSION outbox").await;
     }
@@ -139,7 +197,8 @@ async fn a_cancelled_or_failed_write_leaves_the_queue_whole() {
             "outbox.claim(max_entries => 50000), pg_sleep(1)",
             "outbox.wait('{}')",
         ] {
-            db.sql(&format!("BEGIN; SET LOCAL statement_timeout = {millis}")).await;
+            db.sql(&format!("BEGIN; SET LOCAL statement_timeout = {millis}"))
+                .await;
             assert_has(&db.error(&format!("SELECT {work}")).await, "57014");
             eventually("the rollback", async || db.attempt("ROLLBACK").await.ok()).await;
         }
@@ -147,13 +206,25 @@ async fn a_cancelled_or_failed_write_leaves_the_queue_whole() {
 
     // A full disk: the file of the messages becomes one that takes no more bytes.
     let spare = Db::on(&postgres).await;
-    let file = postgres.data().join(spare.sql("SELECT pg_relation_filepath('outbox._message')").await);
+    let file = postgres.data().join(
+        spare
+            .sql("SELECT pg_relation_filepath('outbox._message')")
+            .await,
+    );
     postgres.shut_down();
     std::fs::remove_file(&file).unwrap();
     std::os::unix::fs::symlink("/dev/full", &file).unwrap();
     postgres.restart();
-    let (db, spare) = (Db::existing(&postgres, &db.name).await, Db::existing(&postgres, &spare.name).await);
-    assert_has(&spare.error("SELECT outbox.enqueue('t', '1', idempotency_key => 'op')").await, "could not extend file");
+    let (db, spare) = (
+        Db::existing(&postgres, &db.name).await,
+        Db::existing(&postgres, &spare.name).await,
+    );
+    assert_has(
+        &spare
+            .error("SELECT outbox.enqueue('t', '1', idempotency_key => 'op')")
+            .await,
+        "could not extend file",
+    );
     spare.claims("", &[]).await;
     assert_eq!(db.drain().await, (1..=20_000).collect::<Vec<_>>());
 }

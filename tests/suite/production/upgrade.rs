@@ -14,8 +14,16 @@ async fn schema(postgres: &Postgres, db: &Db) -> String {
     // Only a dump for pg_upgrade spells out an extension's objects. It also names OIDs and ages.
     let mut dump = postgres.installation.command("pg_dump");
     let dump = output(dump.args(["--binary-upgrade", "--schema-only", &db.url]));
-    let local = ["binary_upgrade_set_next", "create_empty_extension", "frozenxid", "WHERE oid = ", "restrict "];
-    let lines = dump.lines().filter(|line| !local.iter().any(|word| line.contains(word)));
+    let local = [
+        "binary_upgrade_set_next",
+        "create_empty_extension",
+        "frozenxid",
+        "WHERE oid = ",
+        "restrict ",
+    ];
+    let lines = dump
+        .lines()
+        .filter(|line| !local.iter().any(|word| line.contains(word)));
     let dumped = "SELECT stored::regclass::text, condition
                   FROM pg_extension, unnest(extconfig, extcondition) AS c (stored, condition) ORDER BY 1";
     let text = lines.collect::<Vec<_>>().join("\n");
@@ -29,15 +37,29 @@ async fn the_upgraded_schema_equals_a_fresh_one() {
     let postgres = Postgres::with_released_library();
     let old = Db::released(&postgres).await;
     postgres.install_library(Build::Current);
-    assert_has(&old.error(UPGRADE).await, "run ALTER EXTENSION in a new one");
+    assert_has(
+        &old.error(UPGRADE).await,
+        "run ALTER EXTENSION in a new one",
+    );
     old.session().await.sql(UPGRADE).await;
-    let (upgraded, fresh) = (schema(&postgres, &old).await, schema(&postgres, &Db::on(&postgres).await).await);
+    let (upgraded, fresh) = (
+        schema(&postgres, &old).await,
+        schema(&postgres, &Db::on(&postgres).await).await,
+    );
     assert_has(&fresh, "CREATE FUNCTION outbox.enqueue(");
     let only_in = |one: &str, other: &str| {
         let other: BTreeSet<_> = other.lines().collect();
-        one.lines().filter(|line| !other.contains(line)).collect::<Vec<_>>().join("\n")
+        one.lines()
+            .filter(|line| !other.contains(line))
+            .collect::<Vec<_>>()
+            .join("\n")
     };
-    assert!(upgraded == fresh, "upgraded:\n{}\nfresh:\n{}", only_in(&upgraded, &fresh), only_in(&fresh, &upgraded));
+    assert!(
+        upgraded == fresh,
+        "upgraded:\n{}\nfresh:\n{}",
+        only_in(&upgraded, &fresh),
+        only_in(&fresh, &upgraded)
+    );
 }
 
 #[tokio::test]
@@ -63,8 +85,11 @@ async fn what_users_built_on_the_release_stays() {
     postgres.install_library(Build::Current);
     db.session().await.sql(UPGRADE).await;
     let after = db.sql(interface).await;
-    before.lines().for_each(|line| assert!(after.lines().any(|kept| kept == line), "changed: {line}"));
-    db.expect("SELECT mine(); SELECT pending FROM backlog", "1").await;
+    before
+        .lines()
+        .for_each(|line| assert!(after.lines().any(|kept| kept == line), "changed: {line}"));
+    db.expect("SELECT mine(); SELECT pending FROM backlog", "1")
+        .await;
 }
 
 #[tokio::test]
@@ -91,7 +116,8 @@ async fn an_upgrade_in_place_disturbs_neither_writers_nor_the_old_relay() {
         relay.stop().await;
     }
 
-    db.sql("SELECT outbox.configure('live', retention => '0'), outbox.housekeep(1000000)").await;
+    db.sql("SELECT outbox.configure('live', retention => '0'), outbox.housekeep(1000000)")
+        .await;
     db.sql("SELECT outbox.configure('live', retention => '7 days'); DELETE FROM outbox._audit WHERE id > 5").await;
     // This connection still has the old library.
     assert_whole(&db, &before, &lease).await;
@@ -116,13 +142,32 @@ async fn stored_entries_are_whole_under_the_new_library_before_and_after_the_upg
 
 #[tokio::test]
 async fn a_dump_of_the_release_restores_whole() {
-    let (old, new) = (Postgres::with_released_library(), Postgres::start("fsync = off"));
+    let (old, new) = (
+        Postgres::with_released_library(),
+        Postgres::start("fsync = off"),
+    );
     let (source, copy) = (Db::released(&old).await, Db::empty(&new, "").await);
-    source.sql("GRANT EXECUTE ON FUNCTION outbox.claim TO pg_monitor").await;
+    source
+        .sql("GRANT EXECUTE ON FUNCTION outbox.claim TO pg_monitor")
+        .await;
     let lease = fill(&source).await;
     let file = new.folder.join("dump");
-    output(new.installation.command("pg_dump").args([&source.url, "-f"]).arg(&file));
-    output(new.installation.command("psql").args([&copy.url, "-vON_ERROR_STOP=1", "-f"]).arg(&file));
-    copy.expect("SELECT extversion FROM pg_extension WHERE extname = 'outbox'", env!("CARGO_PKG_VERSION")).await;
+    output(
+        new.installation
+            .command("pg_dump")
+            .args([&source.url, "-f"])
+            .arg(&file),
+    );
+    output(
+        new.installation
+            .command("psql")
+            .args([&copy.url, "-vON_ERROR_STOP=1", "-f"])
+            .arg(&file),
+    );
+    copy.expect(
+        "SELECT extversion FROM pg_extension WHERE extname = 'outbox'",
+        env!("CARGO_PKG_VERSION"),
+    )
+    .await;
     assert_whole(&copy, &contents(&source).await, &lease).await;
 }

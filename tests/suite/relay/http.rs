@@ -13,25 +13,39 @@ use crate::{assert_complete_and_ordered, of_calls};
 #[tokio::test]
 async fn a_call_carries_the_entry_and_its_text_stays_text() {
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
-    let headers =
-        r#"{"traceparent": "00-ab-cd-01", "Host": "elsewhere", "Idempotency-Key": "mine", "x-tenant": "theirs"}"#;
+    let headers = r#"{"traceparent": "00-ab-cd-01", "Host": "elsewhere", "Idempotency-Key": "mine", "x-tenant": "theirs"}"#;
     db.sql(&format!(
         r#"SELECT outbox.enqueue('a/b', '{{"n":1.0}}', E'é ?#\n{{type}}', 'v1', '{headers}', NULL, 7);
            SELECT outbox.enqueue('t', NULL, 'k', 'v1', tombstone => true);
            SELECT outbox.enqueue('t', '1', '..', 'v1'), outbox.enqueue('t', '1', 'untyped'), outbox.enqueue('t', '1', 'h', 'v1', '{{"a b": "c"}}')"#
     ))
     .await;
-    let _relay =
-        Relay::http(&db, &format!("{}/{{topic}}/{{key}}?type={{type}}", endpoint.url), "headers.x-tenant = 'ours'")
-            .await;
+    let _relay = Relay::http(
+        &db,
+        &format!("{}/{{topic}}/{{key}}?type={{type}}", endpoint.url),
+        "headers.x-tenant = 'ours'",
+    )
+    .await;
     db.until_drained().await;
 
     let mut calls = endpoint.calls();
     calls.sort_by(|a, b| a.path.cmp(&b.path));
-    let [call, tombstone] = &calls[..] else { panic!("{} calls", calls.len()) };
-    assert_eq!((&*call.path, call.text()), ("/a%2Fb/%C3%A9%20%3F%23%0A%7Btype%7D?type=v1", r#"{"n": 1.0}"#));
+    let [call, tombstone] = &calls[..] else {
+        panic!("{} calls", calls.len())
+    };
+    assert_eq!(
+        (&*call.path, call.text()),
+        (
+            "/a%2Fb/%C3%A9%20%3F%23%0A%7Btype%7D?type=v1",
+            r#"{"n": 1.0}"#
+        )
+    );
     for (name, value) in [
-        ("idempotency-key", &*db.sql("SELECT message_id FROM outbox.entries WHERE id = 1").await),
+        (
+            "idempotency-key",
+            &*db.sql("SELECT message_id FROM outbox.entries WHERE id = 1")
+                .await,
+        ),
         ("content-type", "application/json"),
         ("traceparent", "00-ab-cd-01"),
         ("host", &endpoint.url[7..]),
@@ -44,8 +58,13 @@ async fn a_call_carries_the_entry_and_its_text_stays_text() {
     ] {
         assert_eq!(call.header(name), value, "{name}");
     }
-    assert_eq!((tombstone.text(), tombstone.header("outbox-tombstone")), ("", "true"));
-    let reasons = db.sql("SELECT last_failure FROM outbox.blocked ORDER BY id").await;
+    assert_eq!(
+        (tombstone.text(), tombstone.header("outbox-tombstone")),
+        ("", "true")
+    );
+    let reasons = db
+        .sql("SELECT last_failure FROM outbox.blocked ORDER BY id")
+        .await;
     assert_has(
         &reasons,
         r#"".." cannot stand for {key} in a URL the URL needs {type}, and the entry has none the header "a b""#,
@@ -55,12 +74,17 @@ async fn a_call_carries_the_entry_and_its_text_stays_text() {
 #[tokio::test]
 async fn each_status_has_its_outcome_and_no_redirect_is_followed() {
     let db = Db::new().await;
-    db.configure("retry_delay => '1 hour', retry_delay_max => '1 hour'").await;
+    db.configure("retry_delay => '1 hour', retry_delay_max => '1 hour'")
+        .await;
     let endpoint = Endpoint::start(async |call| {
-        (StatusCode::from_u16(call.key().parse().unwrap()).unwrap(), [("location", "/moved")])
+        (
+            StatusCode::from_u16(call.key().parse().unwrap()).unwrap(),
+            [("location", "/moved")],
+        )
     })
     .await;
-    db.enqueue("200 204 302 400 404 408 409 410 418 429 500 501").await;
+    db.enqueue("200 204 302 400 404 408 409 410 418 429 500 501")
+        .await;
     let settings = "not_yet_statuses = [404]\ndone_statuses = [409]\nretry_statuses = [418]\nblock_statuses = [501]";
     let _relay = Relay::http(&db, &endpoint.url, settings).await;
     db.until(
@@ -74,7 +98,8 @@ async fn each_status_has_its_outcome_and_no_redirect_is_followed() {
 #[tokio::test]
 async fn hostile_answers_give_a_clean_bounded_reason_and_delay() {
     let db = Db::new().await;
-    db.configure("retry_delay => '1 day', retry_delay_max => '1 day'").await;
+    db.configure("retry_delay => '1 day', retry_delay_max => '1 day'")
+        .await;
     let endpoint = Endpoint::start(async |call| {
         let endless = |gap| {
             futures_util::stream::unfold(0, move |n| async move {
@@ -85,16 +110,28 @@ async fn hostile_answers_give_a_clean_bounded_reason_and_delay() {
         match call.key() {
             "binary" => (StatusCode::BAD_REQUEST, &b"a\0b\xff\nc"[..]).into_response(),
             "endless" => (StatusCode::BAD_REQUEST, Body::from_stream(endless(1))).into_response(),
-            "dripping" => (StatusCode::BAD_REQUEST, Body::from_stream(endless(600))).into_response(),
+            "dripping" => {
+                (StatusCode::BAD_REQUEST, Body::from_stream(endless(600))).into_response()
+            }
             "fine" => StatusCode::OK.into_response(),
-            retry_after => (StatusCode::TOO_MANY_REQUESTS, [("retry-after", retry_after.to_owned())]).into_response(),
+            retry_after => (
+                StatusCode::TOO_MANY_REQUESTS,
+                [("retry-after", retry_after.to_owned())],
+            )
+                .into_response(),
         }
     })
     .await;
-    db.enqueue("binary endless dripping fine 600 99999999999999999999999 -5").await;
+    db.enqueue("binary endless dripping fine 600 99999999999999999999999 -5")
+        .await;
     let _relay = Relay::http(&db, &endpoint.url, "").await;
-    db.until("SELECT pending, blocked, leased FROM outbox.stats", "3|3|0").await;
-    db.expect("SELECT last_failure FROM outbox.entries WHERE id = 1", "HTTP 400 Bad Request: a b\u{fffd} c").await;
+    db.until("SELECT pending, blocked, leased FROM outbox.stats", "3|3|0")
+        .await;
+    db.expect(
+        "SELECT last_failure FROM outbox.entries WHERE id = 1",
+        "HTTP 400 Bad Request: a b\u{fffd} c",
+    )
+    .await;
     db.expect("SELECT octet_length(last_failure), right(last_failure, 3) FROM outbox.entries WHERE id = 2", "1000|...")
         .await;
     let minutes = "SELECT least(round(extract(epoch FROM next_attempt_at - now()) / 600) * 10, 1000) FROM outbox.entries WHERE id > 4 ORDER BY id";
@@ -106,7 +143,10 @@ async fn a_slow_key_outlives_its_lease_and_arrives_once_in_order() {
     let db = Db::new().await;
     db.configure("lease => '2 s'").await;
     let endpoint = Endpoint::start(async |_| pause(1000).await).await;
-    let _relays = [Relay::http(&db, &endpoint.url, "").await, Relay::http(&db, &endpoint.url, "").await];
+    let _relays = [
+        Relay::http(&db, &endpoint.url, "").await,
+        Relay::http(&db, &endpoint.url, "").await,
+    ];
     db.enqueue_many("t", 10, "'k'").await;
     db.until_drained().await;
     assert_eq!(endpoint.calls().len(), 10);
@@ -143,8 +183,15 @@ async fn keys_go_in_parallel_up_to_the_concurrency_and_the_rate() {
 #[tokio::test]
 async fn a_hanging_key_with_a_long_queue_delays_no_other() {
     let db = Db::new().await;
-    let endpoint =
-        Endpoint::start(async |call| pause(if call.key().starts_with("slow") { 600_000 } else { 0 }).await).await;
+    let endpoint = Endpoint::start(async |call| {
+        pause(if call.key().starts_with("slow") {
+            600_000
+        } else {
+            0
+        })
+        .await
+    })
+    .await;
     db.enqueue_many("t", 10_000, "'slow' || n / 1000").await;
     db.enqueue_many("t", 300, "n % 7").await;
     let _relay = Relay::http(&db, &endpoint.url, "timeout = '10m'").await;
@@ -156,17 +203,33 @@ async fn one_relay_serves_many_destinations_on_few_connections_beside_dead_ones(
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
     let hanging = Endpoint::start(async |_| pause(600_000).await).await;
     let refusing = format!("http://127.0.0.1:{}", free_port());
-    let url = |n: usize| [&refusing, &hanging.url].get(n).copied().unwrap_or(&endpoint.url);
-    let settings: String =
-        (0..30).map(|n| format!("destinations.d{n}.http = {{ url = '{}', timeout = '10m' }}\n", url(n))).collect();
-    db.sql("SELECT outbox.create_destination('d' || n) FROM generate_series(0, 29) n").await;
+    let url = |n: usize| {
+        [&refusing, &hanging.url]
+            .get(n)
+            .copied()
+            .unwrap_or(&endpoint.url)
+    };
+    let settings: String = (0..30)
+        .map(|n| {
+            format!(
+                "destinations.d{n}.http = {{ url = '{}', timeout = '10m' }}\n",
+                url(n)
+            )
+        })
+        .collect();
+    db.sql("SELECT outbox.create_destination('d' || n) FROM generate_series(0, 29) n")
+        .await;
     let _relay = Relay::start(&db.url, &settings).await;
     for round in 1..=3 {
         db.sql(
             "SELECT outbox.enqueue('t', '1', n::text, destination => 'd' || n % 30) FROM generate_series(1, 3000) n",
         )
         .await;
-        db.until("SELECT sum(pending) FROM outbox.stats", &(round * 200).to_string()).await;
+        db.until(
+            "SELECT sum(pending) FROM outbox.stats",
+            &(round * 200).to_string(),
+        )
+        .await;
     }
     let connections = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'outbox-relay' AND datname = current_database()";
     assert!(db.number(connections).await <= 7);

@@ -10,16 +10,23 @@ use standardwebhooks::Webhook;
 #[tokio::test]
 async fn the_standard_webhooks_library_accepts_either_secret_during_rotation() {
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
-    let [old, new, other] = [1, 2, 3].map(|byte| format!("whsec_{}", BASE64_STANDARD.encode([byte; 32])));
+    let [old, new, other] =
+        [1, 2, 3].map(|byte| format!("whsec_{}", BASE64_STANDARD.encode([byte; 32])));
     let file = scratch("secret").join("token");
     std::fs::write(&file, "s3cret\r\n").unwrap();
-    let settings = format!("signing_secrets = ['{new}', '{old}']\nbearer_token = {{ file = {file:?} }}");
+    let settings =
+        format!("signing_secrets = ['{new}', '{old}']\nbearer_token = {{ file = {file:?} }}");
     db.sql(r#"SELECT outbox.enqueue('t', '{"é": 1}')"#).await;
     let _relay = Relay::http(&db, &endpoint.url, &settings).await;
     endpoint.until_calls(1).await;
 
     let call = &endpoint.calls()[0];
-    let verifies = |secret: &str, body: &[u8]| Webhook::new(secret).unwrap().verify(body, &call.headers).is_ok();
+    let verifies = |secret: &str, body: &[u8]| {
+        Webhook::new(secret)
+            .unwrap()
+            .verify(body, &call.headers)
+            .is_ok()
+    };
     assert!(verifies(&old, &call.body) && verifies(&new, &call.body));
     assert!(!verifies(&other, &call.body) && !verifies(&new, b"{}"));
     assert_eq!(call.header("authorization"), "Bearer s3cret");
@@ -34,17 +41,33 @@ async fn an_oauth2_token_is_shared_and_replaced_when_refused() {
         async move { axum::Json(serde_json::json!({ "access_token": token, "expires_in": 3600 })) }
     })
     .await;
-    let endpoint =
-        Endpoint::with_status(|call| if call.header("authorization") == "Bearer token1" { 200 } else { 401 }).await;
+    let endpoint = Endpoint::with_status(|call| {
+        if call.header("authorization") == "Bearer token1" {
+            200
+        } else {
+            401
+        }
+    })
+    .await;
     db.enqueue_many("t", 50, "n").await;
     let settings = format!(
         "oauth2 = {{ token_url = '{}', client_id = 'relay', client_secret = 'a:b', scope = 'x y' }}",
         provider.url
     );
     let _relay = Relay::http(&db, &endpoint.url, &settings).await;
-    db.until("SELECT status, max(attempts) FROM outbox.entries GROUP BY 1", "done|1").await;
+    db.until(
+        "SELECT status, max(attempts) FROM outbox.entries GROUP BY 1",
+        "done|1",
+    )
+    .await;
 
     let grants = provider.calls();
-    assert_eq!((grants.len(), grants[0].text()), (2, "grant_type=client_credentials&scope=x+y"));
-    assert_eq!(grants[0].header("authorization"), format!("Basic {}", BASE64_STANDARD.encode("relay:a%3Ab")));
+    assert_eq!(
+        (grants.len(), grants[0].text()),
+        (2, "grant_type=client_credentials&scope=x+y")
+    );
+    assert_eq!(
+        grants[0].header("authorization"),
+        format!("Basic {}", BASE64_STANDARD.encode("relay:a%3Ab"))
+    );
 }

@@ -46,7 +46,11 @@ async fn a_record_has_the_entrys_key_bytes_and_headers() {
     let json = r#"{"a": "é", "b": 1.10}"#.as_bytes();
     assert_eq!(
         kafka.read(&topic),
-        [record(0, Some(json), &headers), record(1, Some(&[0, 255]), &[("content-type", "x/y")]), record(2, None, &[])]
+        [
+            record(0, Some(json), &headers),
+            record(1, Some(&[0, 255]), &[("content-type", "x/y")]),
+            record(2, None, &[])
+        ]
     );
 }
 
@@ -54,8 +58,14 @@ async fn a_record_has_the_entrys_key_bytes_and_headers() {
 async fn three_relays_deliver_many_keys_and_a_hot_one_once_and_in_order() {
     let (db, kafka) = (Db::new().await, Kafka::shared());
     let topic = kafka.topic().await;
-    let _relays = futures_util::future::join_all((0..3).map(|_| Relay::kafka(&db, &kafka.brokers))).await;
-    db.enqueue_many(&topic, 40_000, "CASE WHEN n % 20 = 0 THEN 0 ELSE n % 999 END").await;
+    let _relays =
+        futures_util::future::join_all((0..3).map(|_| Relay::kafka(&db, &kafka.brokers))).await;
+    db.enqueue_many(
+        &topic,
+        40_000,
+        "CASE WHEN n % 20 = 0 THEN 0 ELSE n % 999 END",
+    )
+    .await;
     db.until_drained().await;
     let records = kafka.read(&topic);
     assert_eq!(records.len(), 40_000);
@@ -66,17 +76,27 @@ async fn three_relays_deliver_many_keys_and_a_hot_one_once_and_in_order() {
 async fn only_the_oversized_entry_is_blocked_and_its_successors_follow_the_policy() {
     for (policy, keys) in [("pass", 50), ("hold", 50), ("pass", 1), ("hold", 1)] {
         let (db, kafka, topic) = (Db::new().await, Kafka::shared(), unique("small"));
-        kafka.create_topic(&topic, 1, &[("max.message.bytes", "10000")]).await;
+        kafka
+            .create_topic(&topic, 1, &[("max.message.bytes", "10000")])
+            .await;
         db.configure(&format!("on_blocked => '{policy}'")).await;
         let payload = "rpad(n::text, CASE n WHEN 40 THEN 20000 ELSE 4 END)::bytea";
         db.sql(&format!("SELECT outbox.enqueue_bytes('{topic}', {payload}, (n % {keys})::text, 'sized') FROM generate_series(1, 101) n")).await;
         let relay = Relay::kafka(&db, &kafka.brokers).await;
-        let expected: Vec<u32> =
-            (1..=101).filter(|n| *n != 40 && (policy == "pass" || *n < 40 || (n - 40) % keys != 0)).collect();
-        db.until("SELECT pending, blocked, leased FROM outbox.stats", &format!("{}|1|0", 100 - expected.len())).await;
+        let expected: Vec<u32> = (1..=101)
+            .filter(|n| *n != 40 && (policy == "pass" || *n < 40 || (n - 40) % keys != 0))
+            .collect();
+        db.until(
+            "SELECT pending, blocked, leased FROM outbox.stats",
+            &format!("{}|1|0", 100 - expected.len()),
+        )
+        .await;
 
-        let mut arrived: Vec<u32> =
-            kafka.read(&topic).iter().map(|record| record.text().trim().parse().unwrap()).collect();
+        let mut arrived: Vec<u32> = kafka
+            .read(&topic)
+            .iter()
+            .map(|record| record.text().trim().parse().unwrap())
+            .collect();
         if keys > 1 {
             arrived.sort();
         }
@@ -92,7 +112,9 @@ async fn only_the_oversized_entry_is_blocked_and_its_successors_follow_the_polic
             ),
         );
         assert!(
-            errors.len() == 1 && errors[0].contains("too large") && errors[0].ends_with("docs/blocked-entries.md"),
+            errors.len() == 1
+                && errors[0].contains("too large")
+                && errors[0].ends_with("docs/blocked-entries.md"),
             "{log}"
         );
     }
@@ -112,7 +134,11 @@ async fn a_missing_topic_is_retried_with_that_reason_and_delays_no_other() {
         "open|t|t",
     )
     .await;
-    db.until("SELECT id, last_failure LIKE '%Invalid topic%' FROM outbox.blocked", "2|t").await;
+    db.until(
+        "SELECT id, last_failure LIKE '%Invalid topic%' FROM outbox.blocked",
+        "2|t",
+    )
+    .await;
     db.until("SELECT pending FROM outbox.stats", "1").await;
     kafka.create_topic(&missing, 1, &[]).await;
     db.until_drained().await;
@@ -125,10 +151,20 @@ async fn a_producer_is_rebuilt_after_a_fatal_error() {
     cluster.create_topic("t", 1, 1).unwrap();
     db.configure("block_after_attempts => 1").await;
     let relay = Relay::kafka(&db, &cluster.bootstrap_servers()).await;
-    cluster.request_errors(RDKafkaApiKey::Produce, &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER]);
+    cluster.request_errors(
+        RDKafkaApiKey::Produce,
+        &[RDKafkaRespErr::RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER],
+    );
     db.enqueue_many("t", 50, "n % 5").await;
-    db.until("SELECT status, count(*) FROM outbox.entries GROUP BY 1", "done|50").await;
-    assert_has(&relay.log(), "building a new Kafka producer after a fatal error");
+    db.until(
+        "SELECT status, count(*) FROM outbox.entries GROUP BY 1",
+        "done|50",
+    )
+    .await;
+    assert_has(
+        &relay.log(),
+        "building a new Kafka producer after a fatal error",
+    );
 }
 
 #[tokio::test]
@@ -139,29 +175,58 @@ async fn memory_is_bounded_by_the_setting_whatever_the_backlog() {
         "SELECT outbox.enqueue_bytes('{topic}', repeat('x', 900000)::bytea, n::text) FROM generate_series(1, 300) n"
     ))
     .await;
-    let settings =
-        format!("[destinations.default]\nmax_in_flight_bytes = '4 MiB'\nkafka.brokers = '{}'", kafka.brokers);
+    let settings = format!(
+        "[destinations.default]\nmax_in_flight_bytes = '4 MiB'\nkafka.brokers = '{}'",
+        kafka.brokers
+    );
     let relay = Relay::start(&db.url, &settings).await;
-    db.until("SELECT status, count(*) FROM outbox.entries GROUP BY 1", "done|300").await;
-    assert!(relay.peak_memory() < 64 << 20, "{} bytes for a backlog of 270 MB", relay.peak_memory());
+    db.until(
+        "SELECT status, count(*) FROM outbox.entries GROUP BY 1",
+        "done|300",
+    )
+    .await;
+    assert!(
+        relay.peak_memory() < 64 << 20,
+        "{} bytes for a backlog of 270 MB",
+        relay.peak_memory()
+    );
 }
 
 #[tokio::test]
 async fn the_relay_works_where_serializable_is_the_default_and_messages_are_not_english() {
     let (db, kafka) = (Db::new().await, Kafka::shared());
     let topic = kafka.topic().await;
-    db.sql(&format!("ALTER DATABASE {} SET default_transaction_isolation = 'serializable'", db.name)).await;
+    db.sql(&format!(
+        "ALTER DATABASE {} SET default_transaction_isolation = 'serializable'",
+        db.name
+    ))
+    .await;
     let installation = Installation::shared();
-    db.sql(&format!("ALTER DATABASE {} SET lc_messages = '{}'", db.name, installation.add_locale("de_DE"))).await;
+    db.sql(&format!(
+        "ALTER DATABASE {} SET lc_messages = '{}'",
+        db.name,
+        installation.add_locale("de_DE")
+    ))
+    .await;
     // Debian's server speaks German; conda-forge's is built without translations.
     let message = db.session().await.error("SELECT 1 / 0").await;
-    assert_has(&message, if installation.translated { "Division durch Null" } else { "division by zero" });
+    assert_has(
+        &message,
+        if installation.translated {
+            "Division durch Null"
+        } else {
+            "division by zero"
+        },
+    );
     let _relay = Relay::kafka(&db, &kafka.brokers).await;
     db.session().await.enqueue_many(&topic, 100, "n % 3").await;
     db.until_drained().await;
-    let counts = kafka.read(&topic).into_iter().fold(BTreeMap::new(), |mut counts, record| {
-        *counts.entry(record.key.unwrap()).or_insert(0) += 1;
-        counts
-    });
+    let counts = kafka
+        .read(&topic)
+        .into_iter()
+        .fold(BTreeMap::new(), |mut counts, record| {
+            *counts.entry(record.key.unwrap()).or_insert(0) += 1;
+            counts
+        });
     assert_eq!(counts.into_values().collect::<Vec<_>>(), [33, 34, 33]);
 }

@@ -7,8 +7,12 @@ use outbox_tests::harness::*;
 
 /// Twenty entries of the key `k`, of which three in a row fit the topic only one at a time.
 fn run_with_large_entries(topic: &str, first_large: u32) -> String {
-    let size = format!("CASE n - {first_large} WHEN 0 THEN 450000 WHEN 1 THEN 450000 WHEN 2 THEN 200000 ELSE 4 END");
-    format!("SELECT outbox.enqueue_bytes('{topic}', rpad(n::text, {size})::bytea, 'k') FROM generate_series(1, 20) n")
+    let size = format!(
+        "CASE n - {first_large} WHEN 0 THEN 450000 WHEN 1 THEN 450000 WHEN 2 THEN 200000 ELSE 4 END"
+    );
+    format!(
+        "SELECT outbox.enqueue_bytes('{topic}', rpad(n::text, {size})::bytea, 'k') FROM generate_series(1, 20) n"
+    )
 }
 
 #[tokio::test]
@@ -18,11 +22,21 @@ async fn a_key_stays_in_order_whichever_batch_is_refused() {
     // On each new topic, the broker knows nothing of the producer.
     for first_large in [2, 2, 2, 2, 1, 3, 10, 18] {
         let topic = unique("limited");
-        kafka.create_topic(&topic, 1, &[("max.message.bytes", "500000")]).await;
+        kafka
+            .create_topic(&topic, 1, &[("max.message.bytes", "500000")])
+            .await;
         db.sql(&run_with_large_entries(&topic, first_large)).await;
         db.until_drained().await;
-        let arrived: Vec<_> = kafka.read(&topic).iter().map(|record| number_in(record.text().as_bytes())).collect();
-        assert_eq!(arrived, (1..=20).collect::<Vec<_>>(), "large from {first_large} on");
+        let arrived: Vec<_> = kafka
+            .read(&topic)
+            .iter()
+            .map(|record| number_in(record.text().as_bytes()))
+            .collect();
+        assert_eq!(
+            arrived,
+            (1..=20).collect::<Vec<_>>(),
+            "large from {first_large} on"
+        );
     }
 }
 
@@ -30,18 +44,23 @@ async fn a_key_stays_in_order_whichever_batch_is_refused() {
 async fn a_bad_record_costs_its_neighbours_in_the_batch_nothing() {
     let (db, kafka, topic) = (Db::new().await, Kafka::shared(), unique("compacted"));
     // Such a topic refuses a record without a key, and with it the whole batch.
-    kafka.create_topic(&topic, 1, &[("cleanup.policy", "compact")]).await;
+    kafka
+        .create_topic(&topic, 1, &[("cleanup.policy", "compact")])
+        .await;
     db.enqueue_many(&topic, 100, "nullif(n, 50)").await;
     let _relay = Relay::kafka(&db, &kafka.brokers).await;
     db.until_drained().await;
-    let outcomes = "SELECT status, count(*), max(attempts) FROM outbox.entries GROUP BY 1 ORDER BY 1";
+    let outcomes =
+        "SELECT status, count(*), max(attempts) FROM outbox.entries GROUP BY 1 ORDER BY 1";
     db.expect(outcomes, "blocked|1|1 done|99|1").await;
 }
 
 #[tokio::test]
 async fn a_key_moves_once_when_its_topic_grows() {
     let (db, kafka, topic) = (Db::new().await, Kafka::shared(), unique("growing"));
-    kafka.create_topic(&topic, 1, &[("max.message.bytes", "5000")]).await;
+    kafka
+        .create_topic(&topic, 1, &[("max.message.bytes", "5000")])
+        .await;
     let _relay = Relay::kafka(&db, &kafka.brokers).await;
     let mut sent = 0;
     // One at a time, many at once, and so many that batches are refused.
@@ -63,9 +82,15 @@ async fn a_key_moves_once_when_its_topic_grows() {
     assert_eq!(records.len() as i64, sent);
     let mut partitions = BTreeMap::<_, BTreeMap<_, _>>::new();
     for record in &records {
-        partitions.entry(&record.key).or_default().insert(number_in(record.text().as_bytes()), record.partition);
+        partitions
+            .entry(&record.key)
+            .or_default()
+            .insert(number_in(record.text().as_bytes()), record.partition);
     }
     for (key, by_round) in partitions {
-        assert!(by_round.values().is_sorted(), "{key:?} went back to partition 0: {by_round:?}");
+        assert!(
+            by_round.values().is_sorted(),
+            "{key:?} went back to partition 0: {by_round:?}"
+        );
     }
 }

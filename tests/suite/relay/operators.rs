@@ -19,7 +19,11 @@ async fn no_call_starts_two_seconds_after_a_pause() {
         assert_eq!(endpoint.calls().len(), 1);
 
         db.configure("paused => false").await;
-        db.until("SELECT status, max(attempts) FROM outbox.entries GROUP BY 1", "done|1").await;
+        db.until(
+            "SELECT status, max(attempts) FROM outbox.entries GROUP BY 1",
+            "done|1",
+        )
+        .await;
         assert_complete_and_ordered(of_calls(&endpoint.calls()), 300);
     }
 }
@@ -34,7 +38,10 @@ async fn no_call_starts_for_an_entry_two_seconds_after_it_was_erased() {
     pause(2000).await;
     gate.add_permits(4);
     db.until_drained().await;
-    assert_eq!(endpoint.calls().iter().map(Call::text).collect::<Vec<_>>(), ["1", "3", "4"]);
+    assert_eq!(
+        endpoint.calls().iter().map(Call::text).collect::<Vec<_>>(),
+        ["1", "3", "4"]
+    );
 }
 
 #[tokio::test]
@@ -47,7 +54,11 @@ async fn the_relay_settles_the_other_keys_beside_an_open_erase() {
     let operator = db.begin().await;
     operator.sql("SELECT outbox.erase('{1}', 'asked to')").await;
     gate.add_permits(3);
-    db.until("SELECT status FROM outbox.entries ORDER BY id", "open done done").await;
+    db.until(
+        "SELECT status FROM outbox.entries ORDER BY id",
+        "open done done",
+    )
+    .await;
     operator.sql("ROLLBACK").await;
     db.until_drained().await;
     assert_eq!(endpoint.calls().len(), 3);

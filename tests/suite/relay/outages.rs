@@ -8,27 +8,48 @@ use outbox_tests::harness::*;
 
 use crate::{assert_complete_and_ordered, of_calls, of_records};
 
-const STRICT: &str = "block_after_attempts => 3, retry_delay => '50 ms', retry_delay_max => '100 ms'";
+const STRICT: &str =
+    "block_after_attempts => 3, retry_delay => '50 ms', retry_delay_max => '100 ms'";
 
 #[tokio::test]
 async fn nothing_is_done_while_the_broker_is_down_and_all_arrives_after_a_killed_relay() {
     let (db, mut kafka) = (Db::new().await, Kafka::start(KafkaOptions::default()));
     db.configure(&format!("{STRICT}, lease => '3 s'")).await;
     let topic = kafka.topic().await;
-    let settings = format!("destinations.default.kafka = {{ brokers = '{}', timeout = '1s' }}", kafka.brokers);
+    let settings = format!(
+        "destinations.default.kafka = {{ brokers = '{}', timeout = '1s' }}",
+        kafka.brokers
+    );
     let relay = Relay::start(&db.url, &settings).await;
     kafka.kill(0);
-    relay.until_page_has("/readyz", r#""database":"up","destinations":{"default":"down"}"#).await;
+    relay
+        .until_page_has(
+            "/readyz",
+            r#""database":"up","destinations":{"default":"down"}"#,
+        )
+        .await;
     db.enqueue_many(&topic, 500, "n % 20").await;
-    db.until("SELECT count(*) > 0 FROM outbox.entries WHERE last_failure LIKE 'Kafka%MessageTimedOut%'", "t").await;
+    db.until(
+        "SELECT count(*) > 0 FROM outbox.entries WHERE last_failure LIKE 'Kafka%MessageTimedOut%'",
+        "t",
+    )
+    .await;
     db.until("SELECT leased > 1 FROM outbox.stats", "t").await;
     assert_eq!(relay.get("/healthz").await.0, 200);
     drop(relay);
-    db.expect("SELECT status, max(attempts) FROM outbox.entries GROUP BY 1", "open|0").await;
+    db.expect(
+        "SELECT status, max(attempts) FROM outbox.entries GROUP BY 1",
+        "open|0",
+    )
+    .await;
 
     let relay = Relay::start(&db.url, &settings).await;
     kafka.revive();
-    db.until("SELECT status, count(*) FROM outbox.entries GROUP BY 1", "done|500").await;
+    db.until(
+        "SELECT status, count(*) FROM outbox.entries GROUP BY 1",
+        "done|500",
+    )
+    .await;
     assert_complete_and_ordered(of_records(&kafka.read(&topic)), 500);
     relay.until_page_has("/readyz", r#""ready":true"#).await;
 }
@@ -52,14 +73,27 @@ async fn no_kind_of_http_outage_costs_an_attempt() {
         let url = format!("http://127.0.0.1:{}", proxy.port);
         let _relays = join_all((0..3).map(|_| Relay::http(&db, &url, "timeout = '1500ms'"))).await;
         db.enqueue_many("t", 200, "n % 30").await;
-        db.until("SELECT count(last_failure) > 0 FROM outbox.entries", "t").await;
+        db.until("SELECT count(last_failure) > 0 FROM outbox.entries", "t")
+            .await;
         pause(4000).await;
-        db.expect("SELECT status, max(attempts) FROM outbox.entries GROUP BY 1", "open|0").await;
-        assert!(endpoint.calls().len() < 800, "{} calls are no back-off", endpoint.calls().len());
+        db.expect(
+            "SELECT status, max(attempts) FROM outbox.entries GROUP BY 1",
+            "open|0",
+        )
+        .await;
+        assert!(
+            endpoint.calls().len() < 800,
+            "{} calls are no back-off",
+            endpoint.calls().len()
+        );
 
         status.store(200, SeqCst);
         proxy.set(Link::Up);
-        db.until("SELECT status, count(*) FROM outbox.entries GROUP BY 1", "done|200").await;
+        db.until(
+            "SELECT status, count(*) FROM outbox.entries GROUP BY 1",
+            "done|200",
+        )
+        .await;
         assert_complete_and_ordered(of_calls(&endpoint.accepted()), 200);
     }))
     .await;
@@ -69,19 +103,32 @@ async fn no_kind_of_http_outage_costs_an_attempt() {
 async fn a_503_for_one_key_counts_against_it_while_others_succeed() {
     let db = Db::new().await;
     db.configure(STRICT).await;
-    let endpoint = Endpoint::with_status(|call| if call.key().starts_with("bad") { 503 } else { 200 }).await;
+    let endpoint = Endpoint::with_status(|call| {
+        if call.key().starts_with("bad") {
+            503
+        } else {
+            200
+        }
+    })
+    .await;
     db.enqueue_many("t", 20, "'bad' || n").await;
     let _relay = Relay::http(&db, &endpoint.url, "").await;
     eventually("the bad keys to be blocked", async || {
         db.enqueue("good").await;
-        (db.sql("SELECT blocked_cause, count(*) FROM outbox.blocked GROUP BY 1").await == "attempts|20").then_some(())
+        (db.sql("SELECT blocked_cause, count(*) FROM outbox.blocked GROUP BY 1")
+            .await
+            == "attempts|20")
+            .then_some(())
     })
     .await;
 }
 
 #[tokio::test]
 async fn a_topic_that_takes_no_writes_costs_no_attempts_and_stops_no_other() {
-    let (db, cluster) = (Db::new().await, rdkafka::mocking::MockCluster::new(2).unwrap());
+    let (db, cluster) = (
+        Db::new().await,
+        rdkafka::mocking::MockCluster::new(2).unwrap(),
+    );
     db.configure(STRICT).await;
     for (topic, broker) in [("dead", 1), ("alive", 2)] {
         cluster.create_topic(topic, 1, 1).unwrap();
@@ -91,9 +138,17 @@ async fn a_topic_that_takes_no_writes_costs_no_attempts_and_stops_no_other() {
     // Far more old keys than the relay sends at once.
     db.enqueue_many("dead", 400, "n").await;
     db.enqueue_many("alive", 500, "-n").await;
-    let kafka = format!("kafka = {{ brokers = '{}', timeout = '1s' }}", cluster.bootstrap_servers());
-    let _relay = Relay::start(&db.url, &format!("[destinations.default]\nbatch_size = 10\n{kafka}")).await;
-    let outcomes = "SELECT topic, status, max(attempts) FROM outbox.entries GROUP BY 1, 2 ORDER BY 1";
+    let kafka = format!(
+        "kafka = {{ brokers = '{}', timeout = '1s' }}",
+        cluster.bootstrap_servers()
+    );
+    let _relay = Relay::start(
+        &db.url,
+        &format!("[destinations.default]\nbatch_size = 10\n{kafka}"),
+    )
+    .await;
+    let outcomes =
+        "SELECT topic, status, max(attempts) FROM outbox.entries GROUP BY 1, 2 ORDER BY 1";
     db.until(outcomes, "alive|done|1 dead|open|0").await;
     cluster.broker_up(1).unwrap();
     db.until(outcomes, "alive|done|1 dead|done|1").await;
@@ -104,7 +159,9 @@ async fn an_outage_shows_with_a_single_key_and_ends_when_nothing_is_left_to_try(
     let (db, endpoint) = (Db::new().await, Endpoint::with_status(|_| 503).await);
     let relay = Relay::http(&db, &endpoint.url, "").await;
     db.enqueue("k").await;
-    relay.until_page_has("/metrics", r#"outbox_outage{destination="default"} 1"#).await;
+    relay
+        .until_page_has("/metrics", r#"outbox_outage{destination="default"} 1"#)
+        .await;
     assert_has(&relay.log(), "outage; entries wait at no cost");
     db.sql("SELECT outbox.erase('{1}', 'obsolete')").await;
     relay.until_page_has("/readyz", r#""ready":true"#).await;

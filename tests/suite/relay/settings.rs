@@ -5,18 +5,36 @@ use outbox_tests::harness::*;
 async fn refusal(database_url: &str, file: &[u8]) -> String {
     let path = scratch("settings").join("relay.toml");
     std::fs::write(&path, file).unwrap();
-    cli(database_url, &format!("run --config {path:?}")).await.exits(1).errors
+    cli(database_url, &format!("run --config {path:?}"))
+        .await
+        .exits(1)
+        .errors
 }
 
 #[tokio::test]
 async fn a_wrong_or_unknown_setting_is_refused_by_name_and_no_secret_is_shown() {
     let db = Db::new().await;
-    let kafka = format!("[destinations.default.kafka]\nbrokers = '127.0.0.1:{}'\n", free_port());
-    let http = format!("[destinations.default.http]\nurl = 'http://127.0.0.1:{}'\n", free_port());
+    let kafka = format!(
+        "[destinations.default.kafka]\nbrokers = '127.0.0.1:{}'\n",
+        free_port()
+    );
+    let http = format!(
+        "[destinations.default.http]\nurl = 'http://127.0.0.1:{}'\n",
+        free_port()
+    );
     for (file, expected) in [
-        (format!("{kafka}properties.acks = 0"), "acks must be all or -1: an entry is done only when"),
-        (format!("{kafka}properties.'topic.request.required.acks' = '1'"), "acks must be all"),
-        (format!("{kafka}properties.enable.idempotence = false"), "enable.idempotence must be true: without it"),
+        (
+            format!("{kafka}properties.acks = 0"),
+            "acks must be all or -1: an entry is done only when",
+        ),
+        (
+            format!("{kafka}properties.'topic.request.required.acks' = '1'"),
+            "acks must be all",
+        ),
+        (
+            format!("{kafka}properties.enable.idempotence = false"),
+            "enable.idempotence must be true: without it",
+        ),
         (
             format!("{kafka}properties.'sasl.pasword' = 'hunter2'"),
             "property sasl.pasword: No such configuration property",
@@ -25,22 +43,55 @@ async fn a_wrong_or_unknown_setting_is_refused_by_name_and_no_secret_is_shown() 
             format!("{kafka}properties.'sasl.password' = {{ env = 'UNSET' }}"),
             "sasl.password: the variable UNSET is not set",
         ),
-        (format!("{kafka}broker = 'x'"), "line 3, column 1: destinations.default.kafka.broker: unknown field `broker`"),
+        (
+            format!("{kafka}broker = 'x'"),
+            "line 3, column 1: destinations.default.kafka.broker: unknown field `broker`",
+        ),
         (
             format!("{kafka}timeout = 10"),
             "destinations.default.kafka.timeout: invalid type: integer `10`, expected a duration",
         ),
-        (format!("{http}bearer_token = hunter2"), "line 3, column 16: not valid TOML"),
-        (format!("{http}bearer_token = “hunter2”"), "line 3, column 16: not valid TOML"),
-        (format!("{http}signing_secrets = 'hunter2!'"), "signing_secrets: a secret must be base64"),
-        (format!("{http}headers = 'Authorization: hunter2'"), "http.headers: invalid type: a string, expected a map"),
-        (format!("{kafka}properties = 'sasl.password=hunter2'"), "kafka.properties: invalid type: a string"),
-        (format!("{http}concurrency = 0"), "http.concurrency must be between"),
-        (format!("{http}done_statuses = [404]\nblock_statuses = [404]"), "404 is in another list too"),
+        (
+            format!("{http}bearer_token = hunter2"),
+            "line 3, column 16: not valid TOML",
+        ),
+        (
+            format!("{http}bearer_token = “hunter2”"),
+            "line 3, column 16: not valid TOML",
+        ),
+        (
+            format!("{http}signing_secrets = 'hunter2!'"),
+            "signing_secrets: a secret must be base64",
+        ),
+        (
+            format!("{http}headers = 'Authorization: hunter2'"),
+            "http.headers: invalid type: a string, expected a map",
+        ),
+        (
+            format!("{kafka}properties = 'sasl.password=hunter2'"),
+            "kafka.properties: invalid type: a string",
+        ),
+        (
+            format!("{http}concurrency = 0"),
+            "http.concurrency must be between",
+        ),
+        (
+            format!("{http}done_statuses = [404]\nblock_statuses = [404]"),
+            "404 is in another list too",
+        ),
         (format!("{http}{kafka}"), "only one of them"),
-        (http.replace("127.0.0.1", "{key}.localhost"), "placeholders only after the host"),
-        (http.replace("default", "absent"), r#"destination "absent" does not exist"#),
-        (format!("listen = '9464'\n{http}"), "listen: invalid socket address"),
+        (
+            http.replace("127.0.0.1", "{key}.localhost"),
+            "placeholders only after the host",
+        ),
+        (
+            http.replace("default", "absent"),
+            r#"destination "absent" does not exist"#,
+        ),
+        (
+            format!("listen = '9464'\n{http}"),
+            "listen: invalid socket address",
+        ),
         (format!("log_level = 'loud'\n{http}"), "log_level"),
         (format!("worker\u{a0}= 'a'\n{http}"), "a no-break space"),
         (format!("worker = “a”\n{http}"), "a curly quote"),
@@ -52,13 +103,34 @@ async fn a_wrong_or_unknown_setting_is_refused_by_name_and_no_secret_is_shown() 
         assert!(!message.contains("hunter2"), "{message}");
     }
     let valid_toml = refusal(&db.url, format!("workr = 'the shop’s'\n{http}").as_bytes()).await;
-    assert!(valid_toml.contains("workr") && !valid_toml.contains("curly"), "{valid_toml}");
-    let utf16: Vec<u8> = format!("\u{feff}{http}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert!(
+        valid_toml.contains("workr") && !valid_toml.contains("curly"),
+        "{valid_toml}"
+    );
+    let utf16: Vec<u8> = format!("\u{feff}{http}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     assert_has(&refusal(&db.url, &utf16).await, "as UTF-8 text");
-    assert_has(&refusal(&format!("{}?sslmod=require", db.url), http.as_bytes()).await, "sslmod");
-    assert_has(&refusal(&db.url_as("").await, http.as_bytes()).await, "GRANT outbox_worker");
-    assert_has(&refusal(&Postgres::shared().url("postgres"), http.as_bytes()).await, "CREATE EXTENSION outbox");
-    assert!(!cli("postgres://me:hunter2@127.0.0.1/x", "run --help").await.exits(0).out.contains("hunter2"));
+    assert_has(
+        &refusal(&format!("{}?sslmod=require", db.url), http.as_bytes()).await,
+        "sslmod",
+    );
+    assert_has(
+        &refusal(&db.url_as("").await, http.as_bytes()).await,
+        "GRANT outbox_worker",
+    );
+    assert_has(
+        &refusal(&Postgres::shared().url("postgres"), http.as_bytes()).await,
+        "CREATE EXTENSION outbox",
+    );
+    assert!(
+        !cli("postgres://me:hunter2@127.0.0.1/x", "run --help")
+            .await
+            .exits(0)
+            .out
+            .contains("hunter2")
+    );
 }
 
 #[tokio::test]
@@ -73,10 +145,26 @@ async fn flags_override_variables_which_override_a_file_saved_on_windows() {
     );
     std::fs::write(&path, file).unwrap();
     let mut command = relay_command();
-    command.args(["run", "--worker", "flag"]).env("OUTBOX_CONFIG", path).env("OUTBOX_WORKER", "variable");
-    let relay = Process::start(command.env("OUTBOX_LOG_FORMAT", "json").env("OUTBOX_KAFKA_BROKERS", &kafka.brokers));
+    command
+        .args(["run", "--worker", "flag"])
+        .env("OUTBOX_CONFIG", path)
+        .env("OUTBOX_WORKER", "variable");
+    let relay = Process::start(
+        command
+            .env("OUTBOX_LOG_FORMAT", "json")
+            .env("OUTBOX_KAFKA_BROKERS", &kafka.brokers),
+    );
     db.enqueue_many(&topic, 1, "n").await;
     db.until_drained().await;
-    let lines: Vec<serde_json::Value> = relay.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert!(lines.iter().any(|line| line["message"] == "started" && line["worker"] == "flag"), "{lines:?}");
+    let lines: Vec<serde_json::Value> = relay
+        .log()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    assert!(
+        lines
+            .iter()
+            .any(|line| line["message"] == "started" && line["worker"] == "flag"),
+        "{lines:?}"
+    );
 }

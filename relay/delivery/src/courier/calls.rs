@@ -45,10 +45,14 @@ impl<O: Observer> Courier<O> {
         }
         let is_due = |(_, lease): &(_, &mut Lease)| settle_at(lease).is_some_and(|due| due <= now);
         if let Some((number, lease)) = self.leases.iter_mut().find(is_due) {
-            return Some(Call::Settle(*number, lease.ledger.settlement(!lease.is_sending(), now)));
+            return Some(Call::Settle(
+                *number,
+                lease.ledger.settlement(!lease.is_sending(), now),
+            ));
         }
         let could_claim = self.exchange.is_none() && self.takes_usual_claims();
-        (could_claim && self.pace.starts_waiting(!self.leases.is_empty(), now)).then_some(Call::Wait)
+        (could_claim && self.pace.starts_waiting(!self.leases.is_empty(), now))
+            .then_some(Call::Wait)
     }
 
     fn takes_usual_claims(&self) -> bool {
@@ -59,27 +63,49 @@ impl<O: Observer> Courier<O> {
         if self.exchange.is_some() || !self.pace.allows_call(now) {
             return None;
         }
-        let finished: Vec<usize> =
-            self.leases.iter().filter(|(_, lease)| is_finished(lease)).map(|(number, _)| *number).collect();
-        let probe = if self.is_stopping() { None } else { self.probes.start(&self.policy.outage, &self.limits, now) };
+        let finished: Vec<usize> = self
+            .leases
+            .iter()
+            .filter(|(_, lease)| is_finished(lease))
+            .map(|(number, _)| *number)
+            .collect();
+        let probe = if self.is_stopping() {
+            None
+        } else {
+            self.probes.start(&self.policy.outage, &self.limits, now)
+        };
         // A finished lease frees keys, so it is worth a claim too.
         let may_find_work = !self.pace.is_drained() || !finished.is_empty();
-        let wanted = Wanted { one_each: self.has_many_keys, ..self.limits.usual_claim() };
+        let wanted = Wanted {
+            one_each: self.has_many_keys,
+            ..self.limits.usual_claim()
+        };
         let usual = (may_find_work && self.takes_usual_claims()).then(|| (Purpose::Usual, wanted));
         let (purpose, wanted) = probe.or(usual).unzip();
         if purpose.is_none() && finished.is_empty() {
             return None;
         }
         // Another lease could finish meanwhile, and its keys would wait.
-        let patient = purpose == Some(Purpose::Usual) && self.pace.is_steady() && finished.len() == self.leases.len();
+        let patient = purpose == Some(Purpose::Usual)
+            && self.pace.is_steady()
+            && finished.len() == self.leases.len();
         let mut lease_ids = Vec::new();
         for number in &finished {
             let ledger = &mut self.leases.get_mut(number)?.ledger;
             ledger.begin_call(now);
             lease_ids.push(ledger.lease_id);
         }
-        self.exchange = Some(Exchanging { asked: now, finished, purpose, losses: self.losses });
-        Some(Exchange { finished: lease_ids, wanted, patient })
+        self.exchange = Some(Exchanging {
+            asked: now,
+            finished,
+            purpose,
+            losses: self.losses,
+        });
+        Some(Exchange {
+            finished: lease_ids,
+            wanted,
+            patient,
+        })
     }
 
     pub fn hear(&mut self, answer: Answer, now: Instant) {
@@ -87,13 +113,22 @@ impl<O: Observer> Courier<O> {
             Answer::Woken => self.pace.woken(),
             Answer::Exchanged(result) => self.exchanged(result, now),
             Answer::Settled(number, result) => {
-                let lease = self.leases.get_mut(&number).expect("a lease stays while a call is under way");
+                let lease = self
+                    .leases
+                    .get_mut(&number)
+                    .expect("a lease stays while a call is under way");
                 match result {
-                    Ok(settled) => {
-                        self.turns.extend(lease.hear(settled, now).into_iter().map(|place| ticket(number, place)))
-                    }
+                    Ok(settled) => self.turns.extend(
+                        lease
+                            .hear(settled, now)
+                            .into_iter()
+                            .map(|place| ticket(number, place)),
+                    ),
                     Err(error) => {
-                        tracing::debug!(error = format!("{error:#}"), "cannot settle; trying again");
+                        tracing::debug!(
+                            error = format!("{error:#}"),
+                            "cannot settle; trying again"
+                        );
                         lease.ledger.failed(now);
                     }
                 }
@@ -102,14 +137,30 @@ impl<O: Observer> Courier<O> {
     }
 
     fn exchanged(&mut self, result: Result<Exchanged>, now: Instant) {
-        let Exchanging { asked, finished, purpose, losses } = self.exchange.take().expect("an exchange was under way");
-        let all_finished = result.as_ref().is_ok_and(|exchanged| exchanged.all_finished);
+        let Exchanging {
+            asked,
+            finished,
+            purpose,
+            losses,
+        } = self.exchange.take().expect("an exchange was under way");
+        let all_finished = result
+            .as_ref()
+            .is_ok_and(|exchanged| exchanged.all_finished);
         for number in finished {
-            let ledger = &mut self.leases.get_mut(&number).expect("a lease stays while a call is under way").ledger;
+            let ledger = &mut self
+                .leases
+                .get_mut(&number)
+                .expect("a lease stays while a call is under way")
+                .ledger;
             match all_finished {
-                true => {
-                    ledger.hear(Settled { remaining: Vec::new(), expires_in: Default::default(), paused: false }, now)
-                }
+                true => ledger.hear(
+                    Settled {
+                        remaining: Vec::new(),
+                        expires_in: Default::default(),
+                        paused: false,
+                    },
+                    now,
+                ),
                 false => ledger.failed(now),
             }
         }
@@ -119,20 +170,30 @@ impl<O: Observer> Courier<O> {
             Ok(exchanged) => exchanged.claim,
             Err(error) => {
                 if self.pace.failed(now) {
-                    tracing::warn!(destination = self.name, error = format!("{error:#}"), "cannot claim; trying again");
+                    tracing::warn!(
+                        destination = self.name,
+                        error = format!("{error:#}"),
+                        "cannot claim; trying again"
+                    );
                 }
                 return self.probes.ended(purpose, false, now);
             }
         };
         if purpose == Purpose::Usual {
             let entries = claim.as_ref().map_or(&[][..], |claim| &claim.entries);
-            let bytes: usize =
-                entries.iter().filter_map(|entry| entry.payload.as_ref()).map(|payload| payload.len()).sum();
-            let was_full = entries.len() == self.limits.batch_size || bytes > self.limits.usual_claim().bytes / 2;
+            let bytes: usize = entries
+                .iter()
+                .filter_map(|entry| entry.payload.as_ref())
+                .map(|payload| payload.len())
+                .sum();
+            let was_full = entries.len() == self.limits.batch_size
+                || bytes > self.limits.usual_claim().bytes / 2;
             self.pace.claimed(entries.len(), was_full, now);
         }
         self.has_many_keys = false;
-        let Some(claim) = claim else { return self.probes.ended(purpose, false, now) };
+        let Some(claim) = claim else {
+            return self.probes.ended(purpose, false, now);
+        };
         let (mut lease, heads) = Lease::new(claim, purpose, asked, now);
         self.has_many_keys = self.limits.in_waves && heads.len() > self.limits.batch_size * 3 / 4;
         if losses != self.losses {
@@ -140,7 +201,8 @@ impl<O: Observer> Courier<O> {
         }
         let number = self.next_number;
         self.next_number += 1;
-        self.turns.extend(heads.into_iter().map(|place| ticket(number, place)));
+        self.turns
+            .extend(heads.into_iter().map(|place| ticket(number, place)));
         self.leases.insert(number, lease);
     }
 }

@@ -36,7 +36,12 @@ pub struct Limits {
 
 impl Limits {
     pub(crate) fn usual_claim(&self) -> Wanted {
-        Wanted { entries: self.batch_size, bytes: self.bytes / 4, newest_keys: None, one_each: false }
+        Wanted {
+            entries: self.batch_size,
+            bytes: self.bytes / 4,
+            newest_keys: None,
+            one_each: false,
+        }
     }
 }
 
@@ -104,11 +109,16 @@ impl<O: Observer> Courier<O> {
     /// Stops the leases that may send no more, and forgets those that are over.
     pub fn advance(&mut self, losses: u64, now: Instant) {
         let lost_connection = std::mem::replace(&mut self.losses, losses) != losses;
-        let out_of_time = self.stopped_at.is_some_and(|at| now >= at + self.limits.shutdown_timeout);
+        let out_of_time = self
+            .stopped_at
+            .is_some_and(|at| now >= at + self.limits.shutdown_timeout);
         for lease in self.leases.values_mut().filter(|lease| lease.is_sending()) {
             let has_met_outage = lease.purpose == Purpose::Usual && self.policy.outage.is_down();
             if lease.ledger.has_run_out(now) {
-                tracing::warn!(destination = self.name, "a lease was lost; its unconfirmed entries may be sent twice");
+                tracing::warn!(
+                    destination = self.name,
+                    "a lease was lost; its unconfirmed entries may be sent twice"
+                );
                 lease.abandon();
             } else if out_of_time || lease.ledger.is_empty() {
                 lease.abandon();
@@ -116,11 +126,17 @@ impl<O: Observer> Courier<O> {
                 lease.stop();
             }
         }
-        for (_, lease) in self.leases.extract_if(.., |_, lease| !lease.is_sending() && lease.ledger.is_over(now)) {
+        for (_, lease) in self.leases.extract_if(.., |_, lease| {
+            !lease.is_sending() && lease.ledger.is_over(now)
+        }) {
             if !lease.ledger.is_empty() {
-                tracing::warn!(destination = self.name, "cannot settle; some entries will be sent again");
+                tracing::warn!(
+                    destination = self.name,
+                    "cannot settle; some entries will be sent again"
+                );
             }
-            self.probes.ended(lease.purpose, lease.is_all_delivered(), now);
+            self.probes
+                .ended(lease.purpose, lease.is_all_delivered(), now);
         }
         self.probes.follow(&self.policy.outage, now);
         self.observer.outage(self.policy.outage.is_reported(now));
@@ -130,18 +146,27 @@ impl<O: Observer> Courier<O> {
     fn has_room(&self) -> bool {
         let one_claim = self.limits.usual_claim().bytes;
         let keys: usize = self.leases.values().map(Lease::open_keys).sum();
-        let bytes: usize = self.leases.values().map(|lease| lease.bytes().min(2 * one_claim)).sum();
+        let bytes: usize = self
+            .leases
+            .values()
+            .map(|lease| lease.bytes().min(2 * one_claim))
+            .sum();
         keys < self.limits.keys && bytes + one_claim <= self.limits.bytes
     }
 
     /// When something is due that no answer or report will announce. What was due by `now` has been tried.
     pub fn wake_at(&self, now: Instant) -> Instant {
-        let of_leases =
-            self.leases.values().flat_map(|lease| [calls::settle_at(lease), Some(lease.ledger.valid_until())]);
+        let of_leases = self
+            .leases
+            .values()
+            .flat_map(|lease| [calls::settle_at(lease), Some(lease.ledger.valid_until())]);
         let next_send = (!self.turns.is_empty()).then_some(self.sending.not_before);
         let out_of_time = self.stopped_at.map(|at| at + self.limits.shutdown_timeout);
         let times = of_leases.chain([next_send, out_of_time]).flatten();
-        let ahead = times.chain(self.pace.times()).chain(self.probes.times()).filter(|time| *time > now);
+        let ahead = times
+            .chain(self.pace.times())
+            .chain(self.probes.times())
+            .filter(|time| *time > now);
         ahead.fold(now + LONGEST_SLEEP, Instant::min)
     }
 }

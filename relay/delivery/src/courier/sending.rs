@@ -41,7 +41,12 @@ pub struct Sending {
 
 impl Sending {
     pub fn new(now: Instant) -> Self {
-        Sending { under_way: 0, stalled: Vec::new(), not_before: now, wave: (now, 0) }
+        Sending {
+            under_way: 0,
+            stalled: Vec::new(),
+            not_before: now,
+            wave: (now, 0),
+        }
     }
 
     fn note_end(&mut self, send: Span) {
@@ -57,7 +62,11 @@ impl Sending {
 
 impl<O: Observer> Courier<O> {
     pub fn sendable(&self, now: Instant) -> usize {
-        let room = if now < self.sending.not_before { 0 } else { self.limits.concurrency - self.sending.under_way };
+        let room = if now < self.sending.not_before {
+            0
+        } else {
+            self.limits.concurrency - self.sending.under_way
+        };
         self.turns.len().min(room)
     }
 
@@ -69,12 +78,15 @@ impl<O: Observer> Courier<O> {
             && let Some(ticket) = self.turns.pop_front()
         {
             let (number, place) = number_and_place(ticket);
-            let Some(lease) = self.leases.get_mut(&number) else { continue };
+            let Some(lease) = self.leases.get_mut(&number) else {
+                continue;
+            };
             match lease.take_turn(place, now) {
                 Turn::Send => {}
                 Turn::NotNow => continue,
                 Turn::Gone { next } => {
-                    self.turns.extend(next.map(|next| self::ticket(number, next)));
+                    self.turns
+                        .extend(next.map(|next| self::ticket(number, next)));
                     any_unsent = true;
                     continue;
                 }
@@ -84,7 +96,12 @@ impl<O: Observer> Courier<O> {
                 if self.sending.stalled.len() == MOST_STALLED {
                     lease.set_back(
                         place,
-                        Setback { id, outcome: Outcome::Defer, reason: None, delay: Some(LONGEST_DEFERRAL) },
+                        Setback {
+                            id,
+                            outcome: Outcome::Defer,
+                            reason: None,
+                            delay: Some(LONGEST_DEFERRAL),
+                        },
                     );
                     any_unsent = true;
                     continue;
@@ -93,7 +110,8 @@ impl<O: Observer> Courier<O> {
             }
             self.sending.under_way += 1;
             if !self.limits.spacing.is_zero() {
-                self.sending.not_before = self.sending.not_before.max(now - TIMER_SLACK) + self.limits.spacing;
+                self.sending.not_before =
+                    self.sending.not_before.max(now - TIMER_SLACK) + self.limits.spacing;
             }
             batch.push((ticket, lease.start(place, now)));
         }
@@ -109,20 +127,35 @@ impl<O: Observer> Courier<O> {
 
     pub fn receive(&mut self, reports: impl Iterator<Item = Report>, now: Instant) {
         let mut ages = Vec::new();
-        for Report { ticket: sent, result } in reports {
+        for Report {
+            ticket: sent,
+            result,
+        } in reports
+        {
             self.sending.under_way -= 1;
             self.sending.stalled.retain(|stalled| *stalled != sent.0);
             let (number, place) = number_and_place(sent);
             // A lease that was lost wants no reports.
-            let Some(lease) = self.leases.get_mut(&number) else { continue };
-            let Some(started) = lease.end(place) else { continue };
-            let (id, send) = (lease.id_at(place), Span { started, ended: now });
+            let Some(lease) = self.leases.get_mut(&number) else {
+                continue;
+            };
+            let Some(started) = lease.end(place) else {
+                continue;
+            };
+            let (id, send) = (
+                lease.id_at(place),
+                Span {
+                    started,
+                    ended: now,
+                },
+            );
             self.sending.note_end(send);
             match result {
                 Ok(()) => {
                     self.policy.succeeded(id, send, lease.purpose);
                     ages.push(lease.age(place, now));
-                    self.turns.extend(lease.deliver(place).map(|next| ticket(number, next)));
+                    self.turns
+                        .extend(lease.deliver(place).map(|next| ticket(number, next)));
                 }
                 Err(failure) => {
                     let setback = self.policy.judge(id, *failure, send, lease.purpose);

@@ -76,7 +76,9 @@ impl Ledger {
     }
 
     pub fn has(&self, id: i64) -> bool {
-        self.remaining.as_ref().is_none_or(|remaining| remaining.binary_search(&id).is_ok())
+        self.remaining
+            .as_ref()
+            .is_none_or(|remaining| remaining.binary_search(&id).is_ok())
     }
 
     /// Whether an exchange may take over the acknowledgement.
@@ -92,7 +94,9 @@ impl Ledger {
             (false, true) => GATHER,
             (false, false) => HEARTBEAT,
         };
-        let due = (self.heard_at + pause).min(self.renewal()).max(self.not_before);
+        let due = (self.heard_at + pause)
+            .min(self.renewal())
+            .max(self.not_before);
         (self.asked_at.is_none() && !self.is_empty()).then_some(due)
     }
 
@@ -109,7 +113,12 @@ impl Ledger {
         self.begin_call(now);
         self.done.sort_unstable();
         let renew = !complete && now >= self.renewal();
-        Settlement { lease_id: self.lease_id, done: self.done.clone(), setbacks: self.setbacks.clone(), renew }
+        Settlement {
+            lease_id: self.lease_id,
+            done: self.done.clone(),
+            setbacks: self.setbacks.clone(),
+            renew,
+        }
     }
 
     pub fn hear(&mut self, settled: Settled, now: Instant) {

@@ -82,7 +82,14 @@ impl Lease {
                 None => heads.push(place),
             }
             let (id, created_at, size) = (entry.id, entry.created_at, entry.size());
-            slots.push(Slot { id, created_at, size, entry: Some(entry), successor: None, progress: Progress::Unsent });
+            slots.push(Slot {
+                id,
+                created_at,
+                size,
+                entry: Some(entry),
+                successor: None,
+                progress: Progress::Unsent,
+            });
         }
         let lease = Lease {
             purpose,
@@ -135,7 +142,9 @@ impl Lease {
             return Turn::Send;
         }
         self.close(place);
-        Turn::Gone { next: self.go_on(place) }
+        Turn::Gone {
+            next: self.go_on(place),
+        }
     }
 
     pub fn start(&mut self, place: usize, now: Instant) -> Entry {
@@ -147,7 +156,9 @@ impl Lease {
 
     /// Ends a send, and returns when it began.
     pub fn end(&mut self, place: usize) -> Option<Instant> {
-        let Progress::UnderWay { started } = self.slots[place].progress else { return None };
+        let Progress::UnderWay { started } = self.slots[place].progress else {
+            return None;
+        };
         self.under_way -= 1;
         self.close(place);
         Some(started)
@@ -164,7 +175,10 @@ impl Lease {
     /// From enqueue until now.
     pub fn age(&self, place: usize, now: Instant) -> Duration {
         let (database_time, our_time) = self.claimed_at;
-        database_time.duration_since(self.slots[place].created_at).unwrap_or_default() + (now - our_time)
+        database_time
+            .duration_since(self.slots[place].created_at)
+            .unwrap_or_default()
+            + (now - our_time)
     }
 
     /// Returns the place of the entry whose turn it now is.
@@ -184,7 +198,9 @@ impl Lease {
         if self.slots[place].progress == Progress::Unsent {
             self.close(place);
         }
-        let may_be_passed = setback.outcome == Outcome::Block && self.slots[place].successor.is_some() && !self.stopped;
+        let may_be_passed = setback.outcome == Outcome::Block
+            && self.slots[place].successor.is_some()
+            && !self.stopped;
         self.ledger.set_back(setback, may_be_passed);
         if may_be_passed {
             return self.asking.push(place);
@@ -243,12 +259,24 @@ impl Lease {
     /// A lease that lasts must not keep its whole claim in memory for a few slow keys.
     fn detach(&mut self) {
         if !std::mem::replace(&mut self.detached, true) {
-            self.slots.iter_mut().for_each(|slot| slot.entry = slot.entry.as_ref().map(Entry::detached));
-            self.bytes = self.slots.iter().filter(|slot| slot.progress != Progress::Over).map(|slot| slot.size).sum();
+            self.slots
+                .iter_mut()
+                .for_each(|slot| slot.entry = slot.entry.as_ref().map(Entry::detached));
+            self.bytes = self
+                .slots
+                .iter()
+                .filter(|slot| slot.progress != Progress::Over)
+                .map(|slot| slot.size)
+                .sum();
         }
     }
 }
 
 fn skipped(id: i64) -> Setback {
-    Setback { id, outcome: Outcome::Skip, reason: None, delay: None }
+    Setback {
+        id,
+        outcome: Outcome::Skip,
+        reason: None,
+        delay: None,
+    }
 }

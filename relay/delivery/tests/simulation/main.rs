@@ -30,8 +30,17 @@ async fn every_key_arrives_in_order_through_any_trouble() {
         };
         let mut world = World::start(seed, limits, move |entry| {
             let millis = *[0, 1, 5, 20, 20, 700].choose(&mut answers).unwrap();
-            let failure = [Outage, Stalled, Doubtful, NotYet, Retry].get(answers.random_range(0..50)).copied();
-            (millis, if entry.id % 97 == 0 { Some(Block) } else { failure })
+            let failure = [Outage, Stalled, Doubtful, NotYet, Retry]
+                .get(answers.random_range(0..50))
+                .copied();
+            (
+                millis,
+                if entry.id % 97 == 0 {
+                    Some(Block)
+                } else {
+                    failure
+                },
+            )
         });
         world.state().holds = seed % 2 == 0;
         world.state().trouble = 0.03;
@@ -59,47 +68,96 @@ async fn every_key_arrives_in_order_through_any_trouble() {
         let (arrivals, state) = (world.arrivals(), world.state());
         let mut latest = BTreeMap::new();
         for send in &arrivals {
-            assert!(latest.insert(send.key, send.id) < Some(send.id), "{} is late", send.id);
+            assert!(
+                latest.insert(send.key, send.id) < Some(send.id),
+                "{} is late",
+                send.id
+            );
         }
         // So nothing is done unconfirmed, and nothing has passed a block that holds.
         let mut arrived: Vec<i64> = arrivals.iter().map(|send| send.id).collect();
         arrived.sort_unstable();
-        let done = state.entries.iter().filter(|(_, entry)| entry.status == Status::Done).map(|(id, _)| *id);
+        let done = state
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.status == Status::Done)
+            .map(|(id, _)| *id);
         assert_eq!(arrived, done.collect::<Vec<_>>());
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_outage_costs_no_attempts_and_few_calls_and_ends_by_itself() {
-    for (seed, failure) in [(1, Outage), (5000, Outage), (1, Doubtful), (10_000, Doubtful), (10_000, Stalled)] {
+    for (seed, failure) in [
+        (1, Outage),
+        (5000, Outage),
+        (1, Doubtful),
+        (10_000, Doubtful),
+        (10_000, Stalled),
+    ] {
         let ends = Instant::now() + Duration::from_secs(120);
-        let world =
-            World::start(seed, LIMITS, move |_| if Instant::now() < ends { (seed, Some(failure)) } else { (5, None) });
+        let world = World::start(seed, LIMITS, move |_| {
+            if Instant::now() < ends {
+                (seed, Some(failure))
+            } else {
+                (5, None)
+            }
+        });
         world.enqueue(0..500);
-        world.within(120 + 40, |world| world.count(Status::Done) == 500).await;
-        assert!(world.state().entries.values().all(|entry| entry.attempts == 0), "{failure:?}");
+        world
+            .within(120 + 40, |world| world.count(Status::Done) == 500)
+            .await;
+        assert!(
+            world
+                .state()
+                .entries
+                .values()
+                .all(|entry| entry.attempts == 0),
+            "{failure:?}"
+        );
         let calls = world.starts().iter().filter(|at| **at < ends).count();
-        assert!(calls < 120 * 60, "{calls} calls in an outage of {failure:?}");
+        assert!(
+            calls < 120 * 60,
+            "{calls} calls in an outage of {failure:?}"
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn healthy_keys_behind_thousands_of_failing_ones_arrive_within_half_a_minute() {
-    for (millis, failure) in [(5, Retry), (5, NotYet), (5, Outage), (5, Doubtful), (10_000, Doubtful), (5000, Outage)] {
+    for (millis, failure) in [
+        (5, Retry),
+        (5, NotYet),
+        (5, Outage),
+        (5, Doubtful),
+        (10_000, Doubtful),
+        (5000, Outage),
+    ] {
         println!("{failure:?} after {millis} ms");
-        let world =
-            World::start(1, LIMITS, move |entry| if entry.lane > 0 { (millis, Some(failure)) } else { (5, None) });
+        let world = World::start(1, LIMITS, move |entry| {
+            if entry.lane > 0 {
+                (millis, Some(failure))
+            } else {
+                (5, None)
+            }
+        });
         world.enqueue((1..=3000).chain(-100..0));
-        world.within(30, |world| world.count(Status::Done) == 100).await;
+        world
+            .within(30, |world| world.count(Status::Done) == 100)
+            .await;
         pass(20_000).await;
         world.enqueue([0; 10]);
-        world.within(30, |world| world.count(Status::Done) == 110).await;
+        world
+            .within(30, |world| world.count(Status::Done) == 110)
+            .await;
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_key_that_fails_alone_is_blamed_for_it() {
-    let world = World::start(1, LIMITS, |entry| (5, (entry.lane == 0).then_some(Doubtful)));
+    let world = World::start(1, LIMITS, |entry| {
+        (5, (entry.lane == 0).then_some(Doubtful))
+    });
     for key in 0..20 {
         world.enqueue([key]);
         pass(200).await;
@@ -121,22 +179,53 @@ async fn no_send_starts_after_a_lost_connection_or_two_seconds_into_a_pause_or_a
         }
         let deadline = Instant::now() + Duration::from_millis(grace);
         pass(60_000).await;
-        assert!(world.starts().len() > 2 && world.starts().iter().all(|at| *at <= deadline), "{trouble}");
+        assert!(
+            world.starts().len() > 2 && world.starts().iter().all(|at| *at <= deadline),
+            "{trouble}"
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn sends_keep_to_the_rate_limit() {
-    let world = World::start(1, Limits { spacing: Duration::from_millis(5), ..LIMITS }, |_| (20, None));
+    let world = World::start(
+        1,
+        Limits {
+            spacing: Duration::from_millis(5),
+            ..LIMITS
+        },
+        |_| (20, None),
+    );
     world.enqueue(0..1000);
-    world.within(6, |world| world.count(Status::Done) == 1000).await;
-    assert!(world.starts().windows(201).all(|second| second[200] - second[0] >= Duration::from_millis(998)));
+    world
+        .within(6, |world| world.count(Status::Done) == 1000)
+        .await;
+    assert!(
+        world
+            .starts()
+            .windows(201)
+            .all(|second| second[200] - second[0] >= Duration::from_millis(998))
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_lease_that_is_delivered_whole_costs_no_call_of_its_own() {
-    let world = World::start(1, Limits { keys: 2016, concurrency: usize::MAX, ..LIMITS }, |_| (1, None));
+    let world = World::start(
+        1,
+        Limits {
+            keys: 2016,
+            concurrency: usize::MAX,
+            ..LIMITS
+        },
+        |_| (1, None),
+    );
     world.enqueue(0..2000);
-    world.within(5, |world| world.count(Status::Done) == 2000).await;
-    assert!(world.state().calls <= 20 + 3, "{} calls", world.state().calls);
+    world
+        .within(5, |world| world.count(Status::Done) == 2000)
+        .await;
+    assert!(
+        world.state().calls <= 20 + 3,
+        "{} calls",
+        world.state().calls
+    );
 }

@@ -63,7 +63,11 @@ impl Memory {
             let state = &mut *self.0.lock().unwrap();
             state.calls += 1;
             let random = &mut state.random;
-            (random.random_range(1..5), random.random_bool(state.trouble), random.random_bool(state.trouble))
+            (
+                random.random_range(1..5),
+                random.random_bool(state.trouble),
+                random.random_bool(state.trouble),
+            )
         };
         sleep(Duration::from_millis(millis)).await;
         ensure!(!fails_before, "no connection");
@@ -75,7 +79,14 @@ impl Memory {
 
 impl State {
     pub fn enqueue(&mut self, key: i64) {
-        let entry = Stored { key, status: Status::Open, attempts: 0, lease: None, due: Instant::now(), tried: false };
+        let entry = Stored {
+            key,
+            status: Status::Open,
+            attempts: 0,
+            lease: None,
+            due: Instant::now(),
+            tried: false,
+        };
         self.entries.insert(self.entries.len() as i64 + 1, entry);
     }
 
@@ -83,11 +94,17 @@ impl State {
     pub fn crash(&mut self) {
         self.losses += 1;
         self.leases.clear();
-        self.entries.values_mut().for_each(|entry| entry.lease = None);
+        self.entries
+            .values_mut()
+            .for_each(|entry| entry.lease = None);
     }
 
     fn in_lease(&self, lease: Uuid) -> Vec<i64> {
-        self.entries.iter().filter(|(_, entry)| entry.lease == Some(lease)).map(|(id, _)| *id).collect()
+        self.entries
+            .iter()
+            .filter(|(_, entry)| entry.lease == Some(lease))
+            .map(|(id, _)| *id)
+            .collect()
     }
 
     /// The entries that could be sent in a row, each with whether its key begins with a retry.
@@ -95,10 +112,17 @@ impl State {
         let now = Instant::now();
         self.leases.retain(|_, expiry| *expiry > now);
         for entry in self.entries.values_mut() {
-            entry.tried |= entry.lease.take_if(|lease| !self.leases.contains_key(lease)).is_some();
+            entry.tried |= entry
+                .lease
+                .take_if(|lease| !self.leases.contains_key(lease))
+                .is_some();
         }
-        let mut stuck: BTreeSet<i64> =
-            self.entries.values().filter(|entry| entry.lease.is_some()).map(|entry| entry.key).collect();
+        let mut stuck: BTreeSet<i64> = self
+            .entries
+            .values()
+            .filter(|entry| entry.lease.is_some())
+            .map(|entry| entry.key)
+            .collect();
         let (mut retrying, mut sendable) = (BTreeMap::new(), Vec::new());
         for (id, entry) in self.entries.iter().filter(|_| !self.paused) {
             match entry.status {
@@ -118,8 +142,16 @@ impl State {
         let key = |id: &i64| self.entries[id].key;
         if let Some(count) = wanted.newest_keys {
             let mut seen = BTreeSet::new();
-            let heads: Vec<_> = sendable.iter().filter(|(id, retry)| !retry && seen.insert(key(id))).collect();
-            let newest: BTreeSet<i64> = heads.iter().rev().take(count).map(|(id, _)| key(id)).collect();
+            let heads: Vec<_> = sendable
+                .iter()
+                .filter(|(id, retry)| !retry && seen.insert(key(id)))
+                .collect();
+            let newest: BTreeSet<i64> = heads
+                .iter()
+                .rev()
+                .take(count)
+                .map(|(id, _)| key(id))
+                .collect();
             sendable.retain(|(id, _)| newest.contains(&key(id)));
         } else if sendable.iter().any(|(_, retry)| !retry) {
             let mut retries = 0;
@@ -138,7 +170,12 @@ impl State {
             entries.push(entry(id, stored));
         }
         self.leases.insert(lease_id, Instant::now() + LEASE);
-        (!entries.is_empty()).then_some(Claim { lease_id, length: LEASE, claimed_at: SystemTime::UNIX_EPOCH, entries })
+        (!entries.is_empty()).then_some(Claim {
+            lease_id,
+            length: LEASE,
+            claimed_at: SystemTime::UNIX_EPOCH,
+            entries,
+        })
     }
 
     fn finish(&mut self, lease: Uuid, ids: &[i64]) {
@@ -155,14 +192,21 @@ impl State {
         }
         entry.tried |= setback.outcome != Outcome::Skip;
         entry.attempts += i32::from([Outcome::Fail, Outcome::Block].contains(&setback.outcome));
-        let back_off = if setback.outcome == Outcome::Skip { 0 } else { 1 };
+        let back_off = if setback.outcome == Outcome::Skip {
+            0
+        } else {
+            1
+        };
         entry.due = Instant::now() + setback.delay.unwrap_or(Duration::from_secs(back_off));
         if setback.outcome == Outcome::Block {
             entry.status = Status::Blocked;
         }
         let key = entry.key;
         if setback.outcome != Outcome::Block || self.holds {
-            let later = self.entries.range_mut(setback.id..).filter(|(_, entry)| entry.key == key);
+            let later = self
+                .entries
+                .range_mut(setback.id..)
+                .filter(|(_, entry)| entry.key == key);
             later.for_each(|(_, entry)| entry.lease = None);
         }
     }
@@ -191,23 +235,45 @@ impl Queue for Memory {
             for lease in request.finished {
                 state.finish(lease, &state.in_lease(lease));
             }
-            Exchanged { all_finished: true, claim: request.wanted.and_then(|wanted| state.claim(wanted)) }
+            Exchanged {
+                all_finished: true,
+                claim: request.wanted.and_then(|wanted| state.claim(wanted)),
+            }
         })
         .await
     }
 
     async fn settle(&self, settlement: Settlement) -> Result<Settled> {
-        let Settlement { lease_id, done, setbacks, renew } = settlement;
-        let named: BTreeSet<i64> = done.iter().copied().chain(setbacks.iter().map(|setback| setback.id)).collect();
-        assert_eq!(named.len(), done.len() + setbacks.len(), "an entry has two outcomes");
+        let Settlement {
+            lease_id,
+            done,
+            setbacks,
+            renew,
+        } = settlement;
+        let named: BTreeSet<i64> = done
+            .iter()
+            .copied()
+            .chain(setbacks.iter().map(|setback| setback.id))
+            .collect();
+        assert_eq!(
+            named.len(),
+            done.len() + setbacks.len(),
+            "an entry has two outcomes"
+        );
         self.call(|state| {
             state.finish(lease_id, &done);
-            setbacks.iter().for_each(|setback| state.set_back(lease_id, setback));
+            setbacks
+                .iter()
+                .for_each(|setback| state.set_back(lease_id, setback));
             let expiry = state.leases.entry(lease_id).or_insert_with(Instant::now);
             if renew && *expiry > Instant::now() {
                 *expiry = Instant::now() + LEASE;
             }
-            Settled { expires_in: *expiry - Instant::now(), remaining: state.in_lease(lease_id), paused: state.paused }
+            Settled {
+                expires_in: *expiry - Instant::now(),
+                remaining: state.in_lease(lease_id),
+                paused: state.paused,
+            }
         })
         .await
     }

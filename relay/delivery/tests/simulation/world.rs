@@ -32,15 +32,26 @@ impl<F: FnMut(&Entry) -> Answer + std::marker::Send> Sink for Scripted<F> {
     fn send(&self, batch: &[(Ticket, Entry)]) {
         for (ticket, entry) in batch {
             let (millis, failure) = (self.script.lock().unwrap())(entry);
-            let mut send = Send { id: entry.id, key: entry.lane, at: Instant::now(), arrived: false };
+            let mut send = Send {
+                id: entry.id,
+                key: entry.lane,
+                at: Instant::now(),
+                arrived: false,
+            };
             self.sends.lock().unwrap().push(send);
             let (ticket, sends, reporter) = (*ticket, self.sends.clone(), self.reporter.clone());
             // It arrives only as it is confirmed, so a successor that does not wait overtakes it.
             tokio::spawn(async move {
                 sleep(Duration::from_millis(millis)).await;
                 send.arrived = true;
-                sends.lock().unwrap().extend(failure.is_none().then_some(send));
-                reporter.report(ticket, failure.map_or(Ok(()), |kind| Err(kind.because("scripted"))));
+                sends
+                    .lock()
+                    .unwrap()
+                    .extend(failure.is_none().then_some(send));
+                reporter.report(
+                    ticket,
+                    failure.map_or(Ok(()), |kind| Err(kind.because("scripted"))),
+                );
             });
         }
     }
@@ -80,11 +91,30 @@ impl World {
     ) -> Self {
         let (queue, stopping) = (Arc::new(Memory::new(seed)), CancellationToken::new());
         let (reporter, reports) = reports();
-        let sink = Scripted { script: Mutex::new(script), sends: Arc::default(), reporter };
+        let sink = Scripted {
+            script: Mutex::new(script),
+            sends: Arc::default(),
+            reporter,
+        };
         let (sends, served, stop) = (sink.sends.clone(), queue.clone(), stopping.clone());
-        let courier =
-            tokio::spawn(async move { deliver("simulated", served, &sink, reports, limits, Unobserved, stop).await });
-        World { queue, sends, stopping, courier }
+        let courier = tokio::spawn(async move {
+            deliver(
+                "simulated",
+                served,
+                &sink,
+                reports,
+                limits,
+                Unobserved,
+                stop,
+            )
+            .await
+        });
+        World {
+            queue,
+            sends,
+            stopping,
+            courier,
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -97,24 +127,43 @@ impl World {
 
     /// When each send began.
     pub fn starts(&self) -> Vec<Instant> {
-        self.sends.lock().unwrap().iter().filter(|send| !send.arrived).map(|send| send.at).collect()
+        self.sends
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|send| !send.arrived)
+            .map(|send| send.at)
+            .collect()
     }
 
     /// Each entry once, in order of its first arrival.
     pub fn arrivals(&self) -> Vec<Send> {
         let mut seen = BTreeSet::new();
-        self.sends.lock().unwrap().iter().copied().filter(|send| send.arrived && seen.insert(send.id)).collect()
+        self.sends
+            .lock()
+            .unwrap()
+            .iter()
+            .copied()
+            .filter(|send| send.arrived && seen.insert(send.id))
+            .collect()
     }
 
     pub fn count(&self, status: Status) -> usize {
-        self.state().entries.values().filter(|entry| entry.status == status).count()
+        self.state()
+            .entries
+            .values()
+            .filter(|entry| entry.status == status)
+            .count()
     }
 
     /// Lets simulated time pass until `holds`, for that many seconds at most.
     pub async fn within(&self, seconds: u64, holds: impl Fn(&World) -> bool) {
         let deadline = Instant::now() + Duration::from_secs(seconds);
         while !holds(self) {
-            assert!(Instant::now() < deadline && !self.courier.is_finished(), "not within {seconds} s");
+            assert!(
+                Instant::now() < deadline && !self.courier.is_finished(),
+                "not within {seconds} s"
+            );
             sleep(Duration::from_millis(100)).await;
         }
     }

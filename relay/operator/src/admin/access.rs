@@ -31,13 +31,18 @@ pub struct Caller {
 
 impl Caller {
     pub fn may(&self, scope: &str) -> bool {
-        self.scopes.iter().any(|held| held == scope || held == ADMIN || (held == PAYLOADS && scope == READ))
+        self.scopes
+            .iter()
+            .any(|held| held == scope || held == ADMIN || (held == PAYLOADS && scope == READ))
     }
 
     pub fn require(&self, scope: &str) -> Result<(), Problem> {
-        self.may(scope)
-            .then_some(())
-            .ok_or_else(|| Problem(StatusCode::FORBIDDEN, format!("this needs the scope {scope}")))
+        self.may(scope).then_some(()).ok_or_else(|| {
+            Problem(
+                StatusCode::FORBIDDEN,
+                format!("this needs the scope {scope}"),
+            )
+        })
     }
 }
 
@@ -45,8 +50,12 @@ impl FromRequestParts<Arc<Admin>> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, admin: &Arc<Admin>) -> Result<Self, Problem> {
-        let header = request.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let Some((_, token)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+        let header = request
+            .headers
+            .get(AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '));
+        let Some((_, token)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        else {
             return Err(Problem::unauthorized("a bearer token is needed"));
         };
         match &admin.gate {

@@ -27,7 +27,13 @@ type Parameters = Result<Query<BTreeMap<String, String>>, QueryRejection>;
 
 pub(super) fn routes() -> Router<Arc<Admin>> {
     Router::new()
-        .route("/openapi.json", get(([(CONTENT_TYPE, "application/json")], include_str!("openapi.json"))))
+        .route(
+            "/openapi.json",
+            get((
+                [(CONTENT_TYPE, "application/json")],
+                include_str!("openapi.json"),
+            )),
+        )
         .route("/me", get(me))
         .route("/stats", get(stats))
         .route("/activity", get(activity))
@@ -45,7 +51,9 @@ fn answer(value: impl Into<Value>) -> Answer {
         match value {
             Value::Array(items) => items.iter_mut().for_each(quote_ids),
             Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| match field {
-                Value::Number(number) if name == "id" || name.ends_with("_id") || name == "sequence_no" => {
+                Value::Number(number)
+                    if name == "id" || name.ends_with("_id") || name == "sequence_no" =>
+                {
                     *field = number.to_string().into()
                 }
                 _ => quote_ids(field),
@@ -66,16 +74,23 @@ fn no_such_route() -> Problem {
 fn listing(parameters: Parameters) -> Result<(Filter, Option<i64>, i64), Problem> {
     let Query(mut parameters) = parameters?;
     let mut number = |name| {
-        parameters
-            .remove(name)
-            .map(|text| text.parse().map_err(|_| Problem::bad_request(format!("{name} must be a number"))))
+        parameters.remove(name).map(|text| {
+            text.parse()
+                .map_err(|_| Problem::bad_request(format!("{name} must be a number")))
+        })
     };
-    let (before, limit) = (number("before").transpose()?, number("limit").transpose()?.unwrap_or(50));
+    let (before, limit) = (
+        number("before").transpose()?,
+        number("limit").transpose()?.unwrap_or(50),
+    );
     if !(1..=MOST_LISTED).contains(&limit) {
-        return Err(Problem::bad_request(format!("limit must be between 1 and {MOST_LISTED}")));
+        return Err(Problem::bad_request(format!(
+            "limit must be between 1 and {MOST_LISTED}"
+        )));
     }
     Ok((
-        serde_json::from_value(json!(parameters)).map_err(|error| Problem::bad_request(error.to_string()))?,
+        serde_json::from_value(json!(parameters))
+            .map_err(|error| Problem::bad_request(error.to_string()))?,
         before,
         limit,
     ))
@@ -100,9 +115,16 @@ async fn activity(State(admin): Shared, caller: Caller) -> Answer {
     answer(admin.database.activity().await?)
 }
 
-async fn blocked(State(admin): Shared, caller: Caller, filter: Result<Query<Filter>, QueryRejection>) -> Answer {
+async fn blocked(
+    State(admin): Shared,
+    caller: Caller,
+    filter: Result<Query<Filter>, QueryRejection>,
+) -> Answer {
     caller.require(READ)?;
-    let filter = filter?.0.only_blocked().map_err(|error| Problem::bad_request(error.to_string()))?;
+    let filter = filter?
+        .0
+        .only_blocked()
+        .map_err(|error| Problem::bad_request(error.to_string()))?;
     answer(admin.database.blocked_groups(&filter).await?)
 }
 
@@ -112,19 +134,35 @@ async fn search(State(admin): Shared, caller: Caller, parameters: Parameters) ->
     answer(admin.database.search(&filter, before, limit).await?)
 }
 
-async fn entry(State(admin): Shared, caller: Caller, id: Result<Path<i64>, PathRejection>) -> Answer {
+async fn entry(
+    State(admin): Shared,
+    caller: Caller,
+    id: Result<Path<i64>, PathRejection>,
+) -> Answer {
     caller.require(READ)?;
     let Path(id) = id?;
-    let missing =
-        || Problem(StatusCode::NOT_FOUND, format!("No entry has the id {id}. Retention may have removed it."));
-    answer(admin.database.entry(id, caller.may(PAYLOADS)).await?.ok_or_else(missing)?)
+    let missing = || {
+        Problem(
+            StatusCode::NOT_FOUND,
+            format!("No entry has the id {id}. Retention may have removed it."),
+        )
+    };
+    answer(
+        admin
+            .database
+            .entry(id, caller.may(PAYLOADS))
+            .await?
+            .ok_or_else(missing)?,
+    )
 }
 
 async fn audit(State(admin): Shared, caller: Caller, parameters: Parameters) -> Answer {
     caller.require(READ)?;
     let (filter, before, limit) = listing(parameters)?;
     if filter != Filter::default() {
-        return Err(Problem::bad_request("the audit trail takes only before and limit"));
+        return Err(Problem::bad_request(
+            "the audit trail takes only before and limit",
+        ));
     }
     answer(admin.database.audit(before, limit).await?)
 }
@@ -161,22 +199,48 @@ async fn act(
 ) -> Answer {
     let Json(change) = change?;
     let (verb, scope) = match action.as_str() {
-        "reopen" => (Verb::Reopen { force: change.force, restart_wait: change.restart_wait }, REPLAY),
-        "replay" => (Verb::Replay { new_message_id: change.new_message_id }, REPLAY),
+        "reopen" => (
+            Verb::Reopen {
+                force: change.force,
+                restart_wait: change.restart_wait,
+            },
+            REPLAY,
+        ),
+        "replay" => (
+            Verb::Replay {
+                new_message_id: change.new_message_id,
+            },
+            REPLAY,
+        ),
         "discard" => (Verb::Discard, ADMIN),
         "erase" => (Verb::Erase, ADMIN),
         _ => return Err(no_such_route()),
     };
     caller.require(scope)?;
-    let action =
-        Action { verb, reason: required(&change.reason)?, actor: Some(&caller.subject), dry_run: change.dry_run };
+    let action = Action {
+        verb,
+        reason: required(&change.reason)?,
+        actor: Some(&caller.subject),
+        dry_run: change.dry_run,
+    };
     let ids = match (change.ids, change.filter) {
         (Some(ids), None) => {
-            let ids: Option<_> = ids.iter().map(|id| id.as_i64().or_else(|| id.as_str()?.parse().ok())).collect();
-            ids.ok_or_else(|| Problem::bad_request("ids must be whole numbers, or strings that hold them"))?
+            let ids: Option<_> = ids
+                .iter()
+                .map(|id| id.as_i64().or_else(|| id.as_str()?.parse().ok()))
+                .collect();
+            ids.ok_or_else(|| {
+                Problem::bad_request("ids must be whole numbers, or strings that hold them")
+            })?
         }
-        (None, Some(filter)) if filter != Filter::default() => admin.database.ids(verb, filter).await?,
-        _ => return Err(Problem::bad_request("give either ids or a filter that is not empty")),
+        (None, Some(filter)) if filter != Filter::default() => {
+            admin.database.ids(verb, filter).await?
+        }
+        _ => {
+            return Err(Problem::bad_request(
+                "give either ids or a filter that is not empty",
+            ));
+        }
     };
     if ids.len() > MOST_CHANGED {
         return Err(Problem::bad_request(format!(
@@ -185,7 +249,9 @@ async fn act(
         )));
     }
     let outcomes = admin.database.act(&action, &ids).await?;
-    answer(json!({ "dry_run": change.dry_run, "counts": count_outcomes(&outcomes), "outcomes": outcomes }))
+    answer(
+        json!({ "dry_run": change.dry_run, "counts": count_outcomes(&outcomes), "outcomes": outcomes }),
+    )
 }
 
 async fn pause(
@@ -195,7 +261,19 @@ async fn pause(
     body: Result<Json<Reason>, JsonRejection>,
 ) -> Answer {
     caller.require(ADMIN)?;
-    let paused = ["resume", "pause"].iter().position(|known| *known == action).ok_or_else(no_such_route)? == 1;
-    admin.database.set_paused(&destination, paused, Some(required(&body?.reason)?), Some(&caller.subject)).await?;
+    let paused = ["resume", "pause"]
+        .iter()
+        .position(|known| *known == action)
+        .ok_or_else(no_such_route)?
+        == 1;
+    admin
+        .database
+        .set_paused(
+            &destination,
+            paused,
+            Some(required(&body?.reason)?),
+            Some(&caller.subject),
+        )
+        .await?;
     answer(json!({ "destination": destination, "paused": paused }))
 }

@@ -34,12 +34,14 @@ pub(super) fn routes() -> Router<Arc<Admin>> {
         .route("/console", get(Redirect::to("console/")))
         .route("/console/sign-in", post(sign_in))
         .route("/console/token", post(token));
-    FILES.into_iter().fold(routes, |routes, (name, content_type, text)| {
-        routes.route(
-            &format!("/console/{}", name.trim_end_matches("index.html")),
-            get(([(CONTENT_TYPE, content_type)], text)),
-        )
-    })
+    FILES
+        .into_iter()
+        .fold(routes, |routes, (name, content_type, text)| {
+            routes.route(
+                &format!("/console/{}", name.trim_end_matches("index.html")),
+                get(([(CONTENT_TYPE, content_type)], text)),
+            )
+        })
 }
 
 #[derive(Default, Deserialize)]
@@ -50,17 +52,28 @@ struct SignIn {
     verifier: String,
 }
 
-async fn sign_in(State(admin): State<Arc<Admin>>, Json(request): Json<SignIn>) -> Result<Json<Value>, Problem> {
+async fn sign_in(
+    State(admin): State<Arc<Admin>>,
+    Json(request): Json<SignIn>,
+) -> Result<Json<Value>, Problem> {
     match &admin.gate {
-        Gate::Provider(provider) => provider.begin_sign_in(&request.redirect_uri).await.map(Json),
+        Gate::Provider(provider) => provider
+            .begin_sign_in(&request.redirect_uri)
+            .await
+            .map(Json),
         Gate::Link(_) => Err(OneTimeLink::ask_for_another()),
     }
 }
 
-async fn token(State(admin): State<Arc<Admin>>, Json(request): Json<SignIn>) -> Result<Json<Value>, Problem> {
+async fn token(
+    State(admin): State<Arc<Admin>>,
+    Json(request): Json<SignIn>,
+) -> Result<Json<Value>, Problem> {
     let token = match &admin.gate {
         Gate::Provider(provider) => {
-            provider.finish_sign_in(&request.code, &request.verifier, &request.redirect_uri).await?
+            provider
+                .finish_sign_in(&request.code, &request.verifier, &request.redirect_uri)
+                .await?
         }
         Gate::Link(link) => link.redeem(&request.code)?,
     };

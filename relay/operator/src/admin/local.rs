@@ -24,17 +24,30 @@ fn is_same(given: &str, secret: &str) -> bool {
 
 impl OneTimeLink {
     pub fn redeem(&self, code: &str) -> Result<String, Problem> {
-        let redeemed = self.code.lock().unwrap().take_if(|secret| is_same(code, secret));
-        redeemed.map(|_| self.token.clone()).ok_or_else(Self::ask_for_another)
+        let redeemed = self
+            .code
+            .lock()
+            .unwrap()
+            .take_if(|secret| is_same(code, secret));
+        redeemed
+            .map(|_| self.token.clone())
+            .ok_or_else(Self::ask_for_another)
     }
 
     pub fn check(&self, token: &str) -> Result<Caller, Problem> {
-        let caller = Caller { subject: self.actor.clone(), scopes: vec![ADMIN.into()] };
-        is_same(token, &self.token).then_some(caller).ok_or_else(Self::ask_for_another)
+        let caller = Caller {
+            subject: self.actor.clone(),
+            scopes: vec![ADMIN.into()],
+        };
+        is_same(token, &self.token)
+            .then_some(caller)
+            .ok_or_else(Self::ask_for_another)
     }
 
     pub fn ask_for_another() -> Problem {
-        Problem::unauthorized("The console's link works once. Run outbox-relay console again for a new one.")
+        Problem::unauthorized(
+            "The console's link works once. Run outbox-relay console again for a new one.",
+        )
     }
 }
 
@@ -42,16 +55,27 @@ pub async fn serve(config: &Config, port: u16, actor: String) -> Result<()> {
     let connector = outbox_database::connector(config)?;
     let database = Outbox::new(connector.clone(), 1, config.database_timeout);
     database.extension_version().await?;
-    database.audit(None, 1).await.context("the console's user needs GRANT outbox_operator")?;
+    database
+        .audit(None, 1)
+        .await
+        .context("the console's user needs GRANT outbox_operator")?;
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .await
         .with_context(|| format!("cannot listen on port {port}"))?;
     let code = random_token();
     // After the #, the code reaches no server's log.
-    println!("http://{}{}/console/#link={code}", listener.local_addr()?, super::ROOT);
+    println!(
+        "http://{}{}/console/#link={code}",
+        listener.local_addr()?,
+        super::ROOT
+    );
     eprintln!("Open this link; it works once. Ctrl-C closes the console.");
-    let link = OneTimeLink { code: Mutex::new(Some(code)), token: random_token(), actor };
+    let link = OneTimeLink {
+        code: Mutex::new(Some(code)),
+        token: random_token(),
+        actor,
+    };
     crate::listener::serve(listener, super::protected(connector, Gate::Link(link))).await;
     Ok(())
 }

@@ -33,28 +33,44 @@ struct Admin {
 /// The routes for a relay, protected by an OpenID provider.
 pub fn routes(config: &Config, admin: &config::Admin) -> Result<Router> {
     let connector = match &admin.database_url {
-        Some(url) => Connector::new(Some(url), None, config.database_timeout).context("admin.database_url")?,
+        Some(url) => Connector::new(Some(url), None, config.database_timeout)
+            .context("admin.database_url")?,
         None => outbox_database::connector(config)?,
     };
     let provider = provider::Provider::new(admin).context("admin")?;
-    Ok(protected(connector.writable(), access::Gate::Provider(Box::new(provider))))
+    Ok(protected(
+        connector.writable(),
+        access::Gate::Provider(Box::new(provider)),
+    ))
 }
 
 fn protected(connector: Connector, gate: access::Gate) -> Router {
-    let database = |connections| Outbox::new(connector.clone(), connections, Duration::from_secs(60));
-    let admin = Admin { database: database(2), backlog: Arc::new(Backlog::new(database(1))), gate };
-    let routes = api::routes().merge(console::routes()).layer(axum::middleware::map_response(harden));
+    let database =
+        |connections| Outbox::new(connector.clone(), connections, Duration::from_secs(60));
+    let admin = Admin {
+        database: database(2),
+        backlog: Arc::new(Backlog::new(database(1))),
+        gate,
+    };
+    let routes = api::routes()
+        .merge(console::routes())
+        .layer(axum::middleware::map_response(harden));
     Router::new().nest(ROOT, routes.with_state(Arc::new(admin)))
 }
 
 async fn harden(mut response: Response) -> Response {
     for (name, value) in [
-        ("content-security-policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"),
+        (
+            "content-security-policy",
+            "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+        ),
         ("x-content-type-options", "nosniff"),
         ("referrer-policy", "no-referrer"),
         ("cache-control", "no-store"),
     ] {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
     }
     response
 }

@@ -22,10 +22,17 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let challenge = match self.0 {
             StatusCode::UNAUTHORIZED => Some([(WWW_AUTHENTICATE, "Bearer")]),
-            StatusCode::FORBIDDEN => Some([(WWW_AUTHENTICATE, r#"Bearer error="insufficient_scope""#)]),
+            StatusCode::FORBIDDEN => {
+                Some([(WWW_AUTHENTICATE, r#"Bearer error="insufficient_scope""#)])
+            }
             _ => None,
         };
-        (self.0, challenge, Json(serde_json::json!({ "error": self.1 }))).into_response()
+        (
+            self.0,
+            challenge,
+            Json(serde_json::json!({ "error": self.1 })),
+        )
+            .into_response()
     }
 }
 
@@ -34,7 +41,9 @@ impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
         let status = match outbox_database::sql_state(&error).map(|state| state.code()) {
             Some("42704") => StatusCode::NOT_FOUND,
-            Some(code) if code.starts_with("22") || code.starts_with("54") => StatusCode::BAD_REQUEST,
+            Some(code) if code.starts_with("22") || code.starts_with("54") => {
+                StatusCode::BAD_REQUEST
+            }
             Some(code) if code.starts_with("55") || code.starts_with("40") => StatusCode::CONFLICT,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };

@@ -54,14 +54,20 @@ pub struct Provider {
 }
 
 fn unavailable() -> Problem {
-    Problem(StatusCode::SERVICE_UNAVAILABLE, "the identity provider cannot be used; see the relay's log".into())
+    Problem(
+        StatusCode::SERVICE_UNAVAILABLE,
+        "the identity provider cannot be used; see the relay's log".into(),
+    )
 }
 
 impl Provider {
     pub fn new(admin: &config::Admin) -> Result<Self> {
         let issuer = Url::parse(&admin.issuer).context("issuer")?;
         let is_local = matches!(issuer.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        ensure!(issuer.scheme() == "https" || is_local, "issuer must be an https:// URL, since its keys are trusted");
+        ensure!(
+            issuer.scheme() == "https" || is_local,
+            "issuer must be an https:// URL, since its keys are trusted"
+        );
         ensure!(!admin.audience.is_empty(), "audience must not be empty");
         let client = admin.console.as_ref().map(|console| {
             let secret = console
@@ -80,14 +86,27 @@ impl Provider {
             issuer: admin.issuer.clone(),
             audience: admin.audience.clone(),
             client: client.transpose()?,
-            http: reqwest::Client::builder().timeout(Duration::from_secs(5)).build()?,
+            http: reqwest::Client::builder()
+                .timeout(Duration::from_secs(5))
+                .build()?,
             known: Default::default(),
         })
     }
 
     async fn fetch(&self) -> Result<Discovery> {
-        let get = async |url: &str| self.http.get(url).send().await?.error_for_status()?.json::<Value>().await;
-        let url = format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'));
+        let get = async |url: &str| {
+            self.http
+                .get(url)
+                .send()
+                .await?
+                .error_for_status()?
+                .json::<Value>()
+                .await
+        };
+        let url = format!(
+            "{}/.well-known/openid-configuration",
+            self.issuer.trim_end_matches('/')
+        );
         let mut discovery: Discovery = serde_json::from_value(get(&url).await?)?;
         ensure!(
             discovery.issuer == self.issuer,
@@ -95,58 +114,109 @@ impl Provider {
             discovery.issuer
         );
         // A set may also hold keys of kinds that we have no use for.
-        let keys = get(&discovery.jwks_uri).await?["keys"].as_array().cloned().unwrap_or_default();
-        let keys = keys.into_iter().filter_map(|key| serde_json::from_value::<Jwk>(key).ok());
-        discovery.keys =
-            keys.filter_map(|key| Some((key.common.key_id.clone(), DecodingKey::from_jwk(&key).ok()?))).collect();
+        let keys = get(&discovery.jwks_uri).await?["keys"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
+        let keys = keys
+            .into_iter()
+            .filter_map(|key| serde_json::from_value::<Jwk>(key).ok());
+        discovery.keys = keys
+            .filter_map(|key| Some((key.common.key_id.clone(), DecodingKey::from_jwk(&key).ok()?)))
+            .collect();
         Ok(discovery)
     }
 
     /// What the provider publishes; fetched again if it is old or does not `suffice`.
-    async fn discovery(&self, suffices: impl Fn(&Discovery) -> bool) -> Result<Arc<Discovery>, Problem> {
+    async fn discovery(
+        &self,
+        suffices: impl Fn(&Discovery) -> bool,
+    ) -> Result<Arc<Discovery>, Problem> {
         let mut known = self.known.lock().await;
-        known.discovery.take_if(|(_, fetched)| fetched.elapsed() > KEYS_LIFE);
-        let wanted = known.discovery.as_ref().is_none_or(|(discovery, _)| !suffices(discovery));
-        if wanted && known.asked.is_none_or(|asked| asked.elapsed() > BETWEEN_FETCHES) {
+        known
+            .discovery
+            .take_if(|(_, fetched)| fetched.elapsed() > KEYS_LIFE);
+        let wanted = known
+            .discovery
+            .as_ref()
+            .is_none_or(|(discovery, _)| !suffices(discovery));
+        if wanted
+            && known
+                .asked
+                .is_none_or(|asked| asked.elapsed() > BETWEEN_FETCHES)
+        {
             match self.fetch().await {
                 Ok(discovery) => known.discovery = Some((Arc::new(discovery), Instant::now())),
-                Err(error) => tracing::warn!(error = format!("{error:#}"), "cannot get the identity provider's keys"),
+                Err(error) => tracing::warn!(
+                    error = format!("{error:#}"),
+                    "cannot get the identity provider's keys"
+                ),
             }
             known.asked = Some(Instant::now());
         }
-        known.discovery.as_ref().map(|(discovery, _)| discovery.clone()).ok_or_else(unavailable)
+        known
+            .discovery
+            .as_ref()
+            .map(|(discovery, _)| discovery.clone())
+            .ok_or_else(unavailable)
     }
 
     pub async fn check(&self, token: &str) -> Result<Caller, Problem> {
-        let refuse = |why: &dyn std::fmt::Display| Problem::unauthorized(format!("the token is not valid: {why}"));
-        let header = jsonwebtoken::decode_header(token).map_err(|_| refuse(&"it is no signed JWT"))?;
-        if matches!(header.alg, Algorithm::HS256 | Algorithm::HS384 | Algorithm::HS512) {
-            return Err(refuse(&"it must be signed with one of the issuer's public keys"));
+        let refuse = |why: &dyn std::fmt::Display| {
+            Problem::unauthorized(format!("the token is not valid: {why}"))
+        };
+        let header =
+            jsonwebtoken::decode_header(token).map_err(|_| refuse(&"it is no signed JWT"))?;
+        if matches!(
+            header.alg,
+            Algorithm::HS256 | Algorithm::HS384 | Algorithm::HS512
+        ) {
+            return Err(refuse(
+                &"it must be signed with one of the issuer's public keys",
+            ));
         }
         let is_its_key = |id: &Option<String>| header.kid.is_none() || *id == header.kid;
-        let discovery = self.discovery(|discovery| discovery.keys.iter().any(|(id, _)| is_its_key(id))).await?;
-        let (_, key) =
-            discovery.keys.iter().find(|(id, _)| is_its_key(id)).ok_or_else(|| refuse(&"its key is unknown"))?;
+        let discovery = self
+            .discovery(|discovery| discovery.keys.iter().any(|(id, _)| is_its_key(id)))
+            .await?;
+        let (_, key) = discovery
+            .keys
+            .iter()
+            .find(|(id, _)| is_its_key(id))
+            .ok_or_else(|| refuse(&"its key is unknown"))?;
 
         let mut validation = Validation::new(header.alg);
         validation.set_issuer(&[&self.issuer]);
         validation.set_audience(&[&self.audience]);
         validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
         (validation.leeway, validation.validate_nbf) = (CLOCK_SKEW_SECONDS, true);
-        let claims = jsonwebtoken::decode::<Value>(token, key, &validation).map_err(|error| refuse(&error))?.claims;
+        let claims = jsonwebtoken::decode::<Value>(token, key, &validation)
+            .map_err(|error| refuse(&error))?
+            .claims;
         // Providers differ: `scope` or `scp`, a string or a list.
         let scopes = [&claims["scope"], &claims["scp"]].into_iter();
-        let scopes = scopes.flat_map(|scopes| scopes.as_array().map_or(std::slice::from_ref(scopes), Vec::as_slice));
+        let scopes = scopes.flat_map(|scopes| {
+            scopes
+                .as_array()
+                .map_or(std::slice::from_ref(scopes), Vec::as_slice)
+        });
         Ok(Caller {
             subject: claims["sub"].as_str().unwrap_or_default().into(),
-            scopes: scopes.filter_map(Value::as_str).flat_map(str::split_whitespace).map(String::from).collect(),
+            scopes: scopes
+                .filter_map(Value::as_str)
+                .flat_map(str::split_whitespace)
+                .map(String::from)
+                .collect(),
         })
     }
 
     fn client(&self) -> Result<&Client, Problem> {
-        self.client
-            .as_ref()
-            .ok_or_else(|| Problem(StatusCode::NOT_FOUND, "signing in is not set up: add [admin.console]".into()))
+        self.client.as_ref().ok_or_else(|| {
+            Problem(
+                StatusCode::NOT_FOUND,
+                "signing in is not set up: add [admin.console]".into(),
+            )
+        })
     }
 
     /// Starts the authorization code flow with PKCE. The browser keeps `state` and `verifier`, so any relay can finish it.
@@ -159,17 +229,33 @@ impl Provider {
             ("redirect_uri", redirect_uri.into()),
             ("scope", format!("openid {}", SCOPES.join(" "))),
             ("state", state.clone()),
-            ("code_challenge", BASE64_URL_SAFE_NO_PAD.encode(openssl::sha::sha256(verifier.as_bytes()))),
+            (
+                "code_challenge",
+                BASE64_URL_SAFE_NO_PAD.encode(openssl::sha::sha256(verifier.as_bytes())),
+            ),
             ("code_challenge_method", "S256".into()),
         ]);
-        parameters.extend(client.parameters.iter().map(|(name, value)| (name.as_str(), value.clone())));
-        let endpoint = discovery.authorization_endpoint.as_deref().ok_or_else(unavailable)?;
+        parameters.extend(
+            client
+                .parameters
+                .iter()
+                .map(|(name, value)| (name.as_str(), value.clone())),
+        );
+        let endpoint = discovery
+            .authorization_endpoint
+            .as_deref()
+            .ok_or_else(unavailable)?;
         let url = Url::parse_with_params(endpoint, parameters).map_err(|_| unavailable())?;
         Ok(json!({ "url": url.as_str(), "state": state, "verifier": verifier }))
     }
 
     /// Trades the code for an access token.
-    pub async fn finish_sign_in(&self, code: &str, verifier: &str, redirect_uri: &str) -> Result<String, Problem> {
+    pub async fn finish_sign_in(
+        &self,
+        code: &str,
+        verifier: &str,
+        redirect_uri: &str,
+    ) -> Result<String, Problem> {
         let (client, discovery) = (self.client()?, self.discovery(|_| true).await?);
         let mut form = vec![
             ("grant_type", "authorization_code"),
@@ -178,12 +264,39 @@ impl Provider {
             ("code_verifier", verifier),
             ("redirect_uri", redirect_uri),
         ];
-        form.extend(client.secret.as_deref().map(|secret| ("client_secret", secret)));
-        form.extend(client.parameters.get("resource").map(|resource| ("resource", resource.as_str())));
-        let request = self.http.post(discovery.token_endpoint.as_deref().ok_or_else(unavailable)?).form(&form);
-        let answer: Value = async { request.send().await?.json().await }.await.map_err(|_| unavailable())?;
-        let refused =
-            || Problem::unauthorized(format!("the identity provider refused the sign-in: {}", answer["error"]));
-        answer["access_token"].as_str().map(String::from).ok_or_else(refused)
+        form.extend(
+            client
+                .secret
+                .as_deref()
+                .map(|secret| ("client_secret", secret)),
+        );
+        form.extend(
+            client
+                .parameters
+                .get("resource")
+                .map(|resource| ("resource", resource.as_str())),
+        );
+        let request = self
+            .http
+            .post(
+                discovery
+                    .token_endpoint
+                    .as_deref()
+                    .ok_or_else(unavailable)?,
+            )
+            .form(&form);
+        let answer: Value = async { request.send().await?.json().await }
+            .await
+            .map_err(|_| unavailable())?;
+        let refused = || {
+            Problem::unauthorized(format!(
+                "the identity provider refused the sign-in: {}",
+                answer["error"]
+            ))
+        };
+        answer["access_token"]
+            .as_str()
+            .map(String::from)
+            .ok_or_else(refused)
     }
 }

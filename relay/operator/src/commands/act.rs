@@ -41,11 +41,25 @@ impl Selection {
         }
         self.ids.sort_unstable();
         self.ids.dedup();
-        let action = Action { verb, reason: &self.reason, actor: self.actor.as_deref(), dry_run: self.dry_run };
+        let action = Action {
+            verb,
+            reason: &self.reason,
+            actor: self.actor.as_deref(),
+            dry_run: self.dry_run,
+        };
         let mut outcomes = Vec::new();
         // A dry run is one part, since a later entry's twin may be an earlier one.
-        for part in self.ids.chunks(if self.dry_run { usize::MAX } else { PART }) {
-            let stopped = || format!("stopped after {} of {} entries", outcomes.len(), self.ids.len());
+        for part in self
+            .ids
+            .chunks(if self.dry_run { usize::MAX } else { PART })
+        {
+            let stopped = || {
+                format!(
+                    "stopped after {} of {} entries",
+                    outcomes.len(),
+                    self.ids.len()
+                )
+            };
             let done = database.act(&action, part).await.with_context(stopped)?;
             outcomes.extend(done);
             if self.ids.len() > PART && !self.dry_run {
@@ -54,28 +68,47 @@ impl Selection {
         }
 
         let counts = count_outcomes(&outcomes);
-        let passed_over: Vec<Value> = outcomes.iter().filter(|row| row["outcome"] != verb.success()).cloned().collect();
-        out.print(&json!({ "dry_run": self.dry_run, "counts": counts, "outcomes": outcomes }), || {
-            summary(&counts, &passed_over, self.dry_run)
-        });
+        let passed_over: Vec<Value> = outcomes
+            .iter()
+            .filter(|row| row["outcome"] != verb.success())
+            .cloned()
+            .collect();
+        out.print(
+            &json!({ "dry_run": self.dry_run, "counts": counts, "outcomes": outcomes }),
+            || summary(&counts, &passed_over, self.dry_run),
+        );
         Ok(passed_over.is_empty())
     }
 }
 
 fn summary(counts: &BTreeMap<&str, usize>, passed_over: &[Value], dry_run: bool) -> String {
-    let mut text = String::from(if dry_run { "Dry run: nothing was changed.\n" } else { "" });
-    text.extend(counts.iter().map(|(outcome, count)| format!("{outcome}: {count}\n")));
+    let mut text = String::from(if dry_run {
+        "Dry run: nothing was changed.\n"
+    } else {
+        ""
+    });
+    text.extend(
+        counts
+            .iter()
+            .map(|(outcome, count)| format!("{outcome}: {count}\n")),
+    );
     if counts.is_empty() {
         text += "No entry matches.\n";
     }
     if !passed_over.is_empty() {
         text += &format!(
             "\nPassed over:\n{}\n",
-            table(&passed_over[..passed_over.len().min(MOST_LISTED)], &["id", "outcome"])
+            table(
+                &passed_over[..passed_over.len().min(MOST_LISTED)],
+                &["id", "outcome"]
+            )
         );
     }
     if passed_over.len() > MOST_LISTED {
-        text += &format!("and {} more; --json lists them all\n", passed_over.len() - MOST_LISTED);
+        text += &format!(
+            "and {} more; --json lists them all\n",
+            passed_over.len() - MOST_LISTED
+        );
     }
     if counts.contains_key("has_twin") {
         text += "\nA twin is a later try of the same operation. Discard these, or send them as well with --force.\n";
@@ -98,11 +131,19 @@ pub struct Pausing {
 
 impl Pausing {
     pub async fn set(self, database: &Outbox, out: Output, paused: bool) -> Result<bool> {
-        database.set_paused(&self.destination, paused, self.reason.as_deref(), self.actor.as_deref()).await?;
+        database
+            .set_paused(
+                &self.destination,
+                paused,
+                self.reason.as_deref(),
+                self.actor.as_deref(),
+            )
+            .await?;
         let state = if paused { "paused" } else { "resumed" };
-        out.print(&json!({ "destination": self.destination, "paused": paused }), || {
-            format!("{} is {state}.", self.destination)
-        });
+        out.print(
+            &json!({ "destination": self.destination, "paused": paused }),
+            || format!("{} is {state}.", self.destination),
+        );
         Ok(true)
     }
 }

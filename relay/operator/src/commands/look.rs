@@ -11,37 +11,101 @@ pub async fn status(database: &Outbox, out: Output) -> Result<bool> {
     database.extension_version().await?;
     let stats = database.stats().await?;
     out.print(&stats, || {
-        table(&stats, &["destination", "pending", "leased", "blocked", "oldest_pending_age_seconds", "paused"])
+        table(
+            &stats,
+            &[
+                "destination",
+                "pending",
+                "leased",
+                "blocked",
+                "oldest_pending_age_seconds",
+                "paused",
+            ],
+        )
     });
     Ok(true)
 }
 
-pub async fn blocked(database: &Outbox, out: Output, filter: Filter, list: Option<u32>) -> Result<bool> {
+pub async fn blocked(
+    database: &Outbox,
+    out: Output,
+    filter: Filter,
+    list: Option<u32>,
+) -> Result<bool> {
     let filter = filter.only_blocked()?;
     let (rows, columns) = match list {
         Some(limit) => (
             database.search(&filter, None, limit.into()).await?,
-            ["id", "destination", "topic", "key", "blocked_cause", "blocked_at", "twin_id", "last_failure"],
+            [
+                "id",
+                "destination",
+                "topic",
+                "key",
+                "blocked_cause",
+                "blocked_at",
+                "twin_id",
+                "last_failure",
+            ],
         ),
         None => (
             database.blocked_groups(&filter).await?,
-            ["group", "entries", "twins", "destination", "topic", "blocked_cause", "first_blocked_at", "last_failure"],
+            [
+                "group",
+                "entries",
+                "twins",
+                "destination",
+                "topic",
+                "blocked_cause",
+                "first_blocked_at",
+                "last_failure",
+            ],
         ),
     };
-    out.print(&rows, || if rows.is_empty() { "No blocked entries.".into() } else { table(&rows, &columns) });
+    out.print(&rows, || {
+        if rows.is_empty() {
+            "No blocked entries.".into()
+        } else {
+            table(&rows, &columns)
+        }
+    });
     Ok(true)
 }
 
-pub async fn show(database: &Outbox, out: Output, id: Option<i64>, filter: Filter, limit: u32) -> Result<bool> {
+pub async fn show(
+    database: &Outbox,
+    out: Output,
+    id: Option<i64>,
+    filter: Filter,
+    limit: u32,
+) -> Result<bool> {
     let Some(id) = id else {
         let rows = database.search(&filter, None, limit.into()).await?;
-        let columns = ["id", "destination", "topic", "key", "type", "status", "attempts", "created_at", "last_failure"];
-        out.print(&rows, || if rows.is_empty() { "No entry matches.".into() } else { table(&rows, &columns) });
+        let columns = [
+            "id",
+            "destination",
+            "topic",
+            "key",
+            "type",
+            "status",
+            "attempts",
+            "created_at",
+            "last_failure",
+        ];
+        out.print(&rows, || {
+            if rows.is_empty() {
+                "No entry matches.".into()
+            } else {
+                table(&rows, &columns)
+            }
+        });
         return Ok(!rows.is_empty());
     };
     let entry = database.entry(id, true).await?;
     out.print(&entry, || {
-        entry.as_ref().map_or(format!("No entry has the id {id}. Retention may have removed it."), describe)
+        entry.as_ref().map_or(
+            format!("No entry has the id {id}. Retention may have removed it."),
+            describe,
+        )
     });
     Ok(entry.is_some())
 }
@@ -53,10 +117,16 @@ fn describe(entry: &Value) -> String {
             (_, Value::Null) => {}
             (_, Value::Array(rows)) if rows.is_empty() => {}
             ("twins", Value::Array(rows)) => {
-                text += &format!("\nSame idempotency key:\n{}\n", table(rows, &["id", "status", "created_at"]))
+                text += &format!(
+                    "\nSame idempotency key:\n{}\n",
+                    table(rows, &["id", "status", "created_at"])
+                )
             }
             ("audit", Value::Array(rows)) => {
-                text += &format!("\nAudit:\n{}\n", table(rows, &["at", "action", "role", "actor", "reason"]))
+                text += &format!(
+                    "\nAudit:\n{}\n",
+                    table(rows, &["at", "action", "role", "actor", "reason"])
+                )
             }
             _ => text += &format!("{name:<18}{}\n", cell(name, value)),
         }

@@ -96,34 +96,66 @@ pub enum Command {
 impl Command {
     pub async fn execute(mut self, common: CommonFlags, json: bool) -> Result<ExitCode> {
         let flags = match &mut self {
-            Command::Doctor { kafka, .. } => RunFlags { kafka: std::mem::take(kafka), ..Default::default() },
+            Command::Doctor { kafka, .. } => RunFlags {
+                kafka: std::mem::take(kafka),
+                ..Default::default()
+            },
             _ => RunFlags::default(),
         };
         let (config, out) = (Config::load(common, flags)?, Output { json });
         // Looking works on a standby too.
         let open = |connector| Outbox::new(connector, 1, LONGEST_STATEMENT);
         let reader = || outbox_database::connector(&config).map(open);
-        let writer = || outbox_database::connector(&config).map(|connector| open(connector.writable()));
+        let writer =
+            || outbox_database::connector(&config).map(|connector| open(connector.writable()));
 
         let all_well = match self {
             Command::Status => look::status(&reader()?, out).await,
-            Command::Blocked { list, limit, filter } => {
-                look::blocked(&reader()?, out, filter, list.then_some(limit)).await
+            Command::Blocked {
+                list,
+                limit,
+                filter,
+            } => look::blocked(&reader()?, out, filter, list.then_some(limit)).await,
+            Command::Show { id, limit, filter } => {
+                look::show(&reader()?, out, id, filter, limit).await
             }
-            Command::Show { id, limit, filter } => look::show(&reader()?, out, id, filter, limit).await,
-            Command::Reopen { force, restart_wait, selection } => {
-                selection.act(&writer()?, out, Verb::Reopen { force, restart_wait }).await
+            Command::Reopen {
+                force,
+                restart_wait,
+                selection,
+            } => {
+                selection
+                    .act(
+                        &writer()?,
+                        out,
+                        Verb::Reopen {
+                            force,
+                            restart_wait,
+                        },
+                    )
+                    .await
             }
             Command::Discard(selection) => selection.act(&writer()?, out, Verb::Discard).await,
-            Command::Replay { new_message_id, selection } => {
-                selection.act(&writer()?, out, Verb::Replay { new_message_id }).await
+            Command::Replay {
+                new_message_id,
+                selection,
+            } => {
+                selection
+                    .act(&writer()?, out, Verb::Replay { new_message_id })
+                    .await
             }
             Command::Erase(selection) => selection.act(&writer()?, out, Verb::Erase).await,
             Command::Pause(pausing) => pausing.set(&writer()?, out, true).await,
             Command::Resume(pausing) => pausing.set(&writer()?, out, false).await,
             Command::Doctor { old_after, .. } => doctor::examine(&config, out, old_after).await,
-            Command::Console { port, actor } => crate::admin::local::serve(&config, port, actor).await.map(|()| true),
+            Command::Console { port, actor } => crate::admin::local::serve(&config, port, actor)
+                .await
+                .map(|()| true),
         };
-        Ok(if all_well? { ExitCode::SUCCESS } else { ExitCode::from(ATTENTION) })
+        Ok(if all_well? {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::from(ATTENTION)
+        })
     }
 }

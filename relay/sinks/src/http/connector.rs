@@ -37,7 +37,11 @@ pub struct Connector {
 
 impl Connector {
     pub fn new(tls: TlsConnector, timeout: Duration) -> Self {
-        Connector { tls, timeout, proxies: Arc::new(Matcher::from_env()) }
+        Connector {
+            tls,
+            timeout,
+            proxies: Arc::new(Matcher::from_env()),
+        }
     }
 
     async fn connect(self, target: Uri) -> Result<Metered, Cause> {
@@ -59,7 +63,12 @@ impl Connector {
         if let Some(credentials) = proxy.basic_auth() {
             tunnel = tunnel.with_auth(credentials.clone());
         }
-        Ok(Metered::new(HttpsConnector::from((tunnel, self.tls.into())).call(target).await?, false))
+        Ok(Metered::new(
+            HttpsConnector::from((tunnel, self.tls.into()))
+                .call(target)
+                .await?,
+            false,
+        ))
     }
 }
 
@@ -88,8 +97,15 @@ pub struct Metered {
 }
 
 impl Metered {
-    fn new(stream: impl hyper::rt::Read + hyper::rt::Write + Send + 'static, to_proxy: bool) -> Self {
-        Metered { stream: Box::pin(TokioIo::new(stream)), to_proxy, read_since_write: 0 }
+    fn new(
+        stream: impl hyper::rt::Read + hyper::rt::Write + Send + 'static,
+        to_proxy: bool,
+    ) -> Self {
+        Metered {
+            stream: Box::pin(TokioIo::new(stream)),
+            to_proxy,
+            read_since_write: 0,
+        }
     }
 }
 
@@ -100,7 +116,11 @@ impl Connection for Metered {
 }
 
 impl AsyncRead for Metered {
-    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
         if self.read_since_write > MOST_ANSWER_BYTES {
             return Poll::Ready(Err(io::Error::other("the answer does not end")));
         }
@@ -112,7 +132,11 @@ impl AsyncRead for Metered {
 }
 
 impl AsyncWrite for Metered {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         let written = ready!(self.stream.as_mut().poll_write(context, bytes))?;
         self.read_since_write = 0;
         Poll::Ready(Ok(written))

@@ -29,14 +29,21 @@ struct Caller {
 }
 
 impl HttpSink {
-    pub fn new(http: &Http, cloudevents_source: Option<String>, reporter: Reporter) -> Result<Self> {
+    pub fn new(
+        http: &Http,
+        cloudevents_source: Option<String>,
+        reporter: Reporter,
+    ) -> Result<Self> {
         let caller = Caller {
             client: Client::new(http)?,
             template: request::Template::new(http, cloudevents_source)?,
             statuses: statuses::Statuses::new(http)?,
             tokens: token::Tokens::new(http)?,
         };
-        Ok(HttpSink { caller: Arc::new(caller), reporter })
+        Ok(HttpSink {
+            caller: Arc::new(caller),
+            reporter,
+        })
     }
 }
 
@@ -52,22 +59,40 @@ impl Sink for HttpSink {
 
 impl Caller {
     async fn call(&self, entry: &Entry) -> Result<(), Failure> {
-        let token = self.tokens.get(&self.client).await.map_err(|reason| FailureKind::Outage.because(reason))?;
+        let token = self
+            .tokens
+            .get(&self.client)
+            .await
+            .map_err(|reason| FailureKind::Outage.because(reason))?;
         let unsendable = |error: anyhow::Error| FailureKind::Block.because(format!("{error:#}"));
         let mut headers = self.template.headers(entry).map_err(unsendable)?;
         headers.extend(token.clone().map(|token| (AUTHORIZATION, token)));
         let url = self.template.url(entry).map_err(unsendable)?;
 
-        let response = self.client.post(url, headers, entry.payload.clone().unwrap_or_default(), 2000).await?;
+        let response = self
+            .client
+            .post(
+                url,
+                headers,
+                entry.payload.clone().unwrap_or_default(),
+                2000,
+            )
+            .await?;
         let (status, retry_after) = (response.status(), statuses::retry_after(response.headers()));
         if let (StatusCode::UNAUTHORIZED, Some(token)) = (status, &token) {
             self.tokens.refused(token).await;
         }
-        let Some(kind) = self.statuses.sort(status.as_u16()) else { return Ok(()) };
+        let Some(kind) = self.statuses.sort(status.as_u16()) else {
+            return Ok(());
+        };
         let reason = match String::from_utf8_lossy(response.body()).trim() {
             "" => format!("HTTP {status}"),
             text => format!("HTTP {status}: {text}"),
         };
-        Err(Failure { kind, reason, retry_after })
+        Err(Failure {
+            kind,
+            reason,
+            retry_after,
+        })
     }
 }

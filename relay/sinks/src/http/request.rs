@@ -13,7 +13,11 @@ use url::Url;
 use outbox_config::Http;
 use outbox_delivery::Entry;
 
-const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const IN_URL: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
 const IN_HEADER: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'%');
 const PLACEHOLDERS: [&str; 3] = ["{topic}", "{key}", "{type}"];
 
@@ -41,17 +45,40 @@ pub struct Template {
 
 impl Template {
     pub fn new(http: &Http, cloudevents_source: Option<String>) -> Result<Self> {
-        let url = http.url.as_ref().context("url is missing")?.reveal().context("url")?;
-        let filled = |with| PLACEHOLDERS.iter().fold(url.clone(), |url, placeholder| url.replace(placeholder, with));
-        ensure!(!filled("a").contains(['{', '}']), "url may hold only the placeholders {}", PLACEHOLDERS.join(", "));
-        let (one, other) = (Url::parse(&filled("1")).context("url")?, Url::parse(&filled("2")).context("url")?);
-        ensure!(["http", "https"].contains(&one.scheme()), "url must start with http:// or https://");
-        ensure!(one.authority() == other.authority(), "url may hold placeholders only after the host");
+        let url = http
+            .url
+            .as_ref()
+            .context("url is missing")?
+            .reveal()
+            .context("url")?;
+        let filled = |with| {
+            PLACEHOLDERS.iter().fold(url.clone(), |url, placeholder| {
+                url.replace(placeholder, with)
+            })
+        };
+        ensure!(
+            !filled("a").contains(['{', '}']),
+            "url may hold only the placeholders {}",
+            PLACEHOLDERS.join(", ")
+        );
+        let (one, other) = (
+            Url::parse(&filled("1")).context("url")?,
+            Url::parse(&filled("2")).context("url")?,
+        );
+        ensure!(
+            ["http", "https"].contains(&one.scheme()),
+            "url must start with http:// or https://"
+        );
+        ensure!(
+            one.authority() == other.authority(),
+            "url may hold placeholders only after the host"
+        );
 
         let mut headers = HeaderMap::new();
         for (name, value) in &http.headers {
             let context = || format!("headers.{name}");
-            let mut value = HeaderValue::try_from(value.reveal().with_context(context)?).with_context(context)?;
+            let mut value = HeaderValue::try_from(value.reveal().with_context(context)?)
+                .with_context(context)?;
             value.set_sensitive(true);
             headers.insert(HeaderName::try_from(name).with_context(context)?, value);
         }
@@ -60,21 +87,37 @@ impl Template {
                 .decode(secret.reveal()?.trim_start_matches("whsec_"))
                 .ok()
                 .filter(|key| !key.is_empty());
-            Ok(PKey::hmac(&key.context("a secret must be base64, after an optional whsec_")?)?)
+            Ok(PKey::hmac(&key.context(
+                "a secret must be base64, after an optional whsec_",
+            )?)?)
         });
-        let signing_keys = signing_keys.collect::<Result<_>>().context("signing_secrets")?;
-        Ok(Template { url, headers, signing_keys, cloudevents_source })
+        let signing_keys = signing_keys
+            .collect::<Result<_>>()
+            .context("signing_secrets")?;
+        Ok(Template {
+            url,
+            headers,
+            signing_keys,
+            cloudevents_source,
+        })
     }
 
     pub fn url(&self, entry: &Entry) -> Result<Url> {
         let mut url = self.url.clone();
         for (placeholder, value) in
-            PLACEHOLDERS.iter().zip([Some(&entry.topic), entry.key.as_ref(), entry.kind.as_ref()])
+            PLACEHOLDERS
+                .iter()
+                .zip([Some(&entry.topic), entry.key.as_ref(), entry.kind.as_ref()])
         {
             if url.contains(placeholder) {
-                let value = value.with_context(|| format!("the URL needs {placeholder}, and the entry has none"))?;
+                let value = value.with_context(|| {
+                    format!("the URL needs {placeholder}, and the entry has none")
+                })?;
                 // No encoding keeps these from leading to another path.
-                ensure!(!["", ".", ".."].contains(&&**value), "{value:?} cannot stand for {placeholder} in a URL");
+                ensure!(
+                    !["", ".", ".."].contains(&&**value),
+                    "{value:?} cannot stand for {placeholder} in a URL"
+                );
                 url = url.replace(placeholder, &utf8_percent_encode(value, IN_URL).to_string());
             }
         }
@@ -85,15 +128,22 @@ impl Template {
         let mut headers = HeaderMap::new();
         let mut set = |name: &str, value: &str| -> Result<()> {
             let context = || format!("the header {name:?} cannot be sent over HTTP");
-            let (name, value) =
-                (HeaderName::try_from(name).with_context(context)?, value.try_into().with_context(context)?);
-            headers.try_insert(name, value).map(drop).context("the entry has too many headers for HTTP")
+            let (name, value) = (
+                HeaderName::try_from(name).with_context(context)?,
+                value.try_into().with_context(context)?,
+            );
+            headers
+                .try_insert(name, value)
+                .map(drop)
+                .context("the entry has too many headers for HTTP")
         };
         let encoded = |text: &str| utf8_percent_encode(text, IN_HEADER).to_string();
 
         // Each group replaces the one before: the event's attributes, the entry's own, ours, the file's.
-        for (name, value) in
-            self.cloudevents_source.iter().flat_map(|source| crate::cloud_event::attributes(entry, source))
+        for (name, value) in self
+            .cloudevents_source
+            .iter()
+            .flat_map(|source| crate::cloud_event::attributes(entry, source))
         {
             set(&format!("ce-{name}"), &encoded(&value))?;
         }
@@ -108,20 +158,43 @@ impl Template {
         let id = entry.message_id.to_string();
         for (name, value) in [
             ("idempotency-key", Some(id.clone())),
-            ("content-type", entry.content_type.as_deref().map(String::from)),
+            (
+                "content-type",
+                entry.content_type.as_deref().map(String::from),
+            ),
             ("outbox-topic", Some(encoded(&entry.topic))),
             ("outbox-key", entry.key.as_deref().map(encoded)),
             ("outbox-type", entry.kind.as_deref().map(encoded)),
-            ("outbox-sequence-no", entry.sequence_no.map(|number| number.to_string())),
+            (
+                "outbox-sequence-no",
+                entry.sequence_no.map(|number| number.to_string()),
+            ),
             ("outbox-attempt", Some(entry.attempt.to_string())),
-            ("outbox-tombstone", entry.payload.is_none().then(|| "true".into())),
-            ("content-length", entry.payload.as_ref().is_none_or(|payload| payload.is_empty()).then(|| "0".into())),
+            (
+                "outbox-tombstone",
+                entry.payload.is_none().then(|| "true".into()),
+            ),
+            (
+                "content-length",
+                entry
+                    .payload
+                    .as_ref()
+                    .is_none_or(|payload| payload.is_empty())
+                    .then(|| "0".into()),
+            ),
         ] {
             value.map(|value| set(name, &value)).transpose()?;
         }
         if !self.signing_keys.is_empty() {
             let timestamp = SystemTime::UNIX_EPOCH.elapsed()?.as_secs().to_string();
-            set("webhook-signature", &self.signatures(&id, &timestamp, entry.payload.as_deref().unwrap_or_default())?)?;
+            set(
+                "webhook-signature",
+                &self.signatures(
+                    &id,
+                    &timestamp,
+                    entry.payload.as_deref().unwrap_or_default(),
+                )?,
+            )?;
             set("webhook-timestamp", &timestamp)?;
             set("webhook-id", &id)?;
         }
@@ -135,8 +208,16 @@ impl Template {
             let mut signer = openssl::sign::Signer::new(MessageDigest::sha256(), key)?;
             signer.update(format!("{id}.{timestamp}.").as_bytes())?;
             signer.update(body)?;
-            Ok(format!("v1,{}", BASE64_STANDARD.encode(signer.sign_to_vec()?)))
+            Ok(format!(
+                "v1,{}",
+                BASE64_STANDARD.encode(signer.sign_to_vec()?)
+            ))
         };
-        Ok(self.signing_keys.iter().map(|key| sign(key)).collect::<Result<Vec<_>>>()?.join(" "))
+        Ok(self
+            .signing_keys
+            .iter()
+            .map(|key| sign(key))
+            .collect::<Result<Vec<_>>>()?
+            .join(" "))
     }
 }

@@ -18,15 +18,36 @@ impl Statuses {
         let mut chosen = HashMap::new();
         for (name, statuses, kind) in [
             ("done_statuses", &http.done_statuses, None),
-            ("not_yet_statuses", &http.not_yet_statuses, Some(FailureKind::NotYet)),
-            ("retry_statuses", &http.retry_statuses, Some(FailureKind::Retry)),
-            ("block_statuses", &http.block_statuses, Some(FailureKind::Block)),
-            ("outage_statuses", &http.outage_statuses, Some(FailureKind::Outage)),
+            (
+                "not_yet_statuses",
+                &http.not_yet_statuses,
+                Some(FailureKind::NotYet),
+            ),
+            (
+                "retry_statuses",
+                &http.retry_statuses,
+                Some(FailureKind::Retry),
+            ),
+            (
+                "block_statuses",
+                &http.block_statuses,
+                Some(FailureKind::Block),
+            ),
+            (
+                "outage_statuses",
+                &http.outage_statuses,
+                Some(FailureKind::Outage),
+            ),
         ] {
             for status in statuses {
-                ensure!((200..600).contains(status), "{name}: {status} is not between 200 and 599");
                 ensure!(
-                    chosen.insert(*status, kind).is_none_or(|other| other == kind),
+                    (200..600).contains(status),
+                    "{name}: {status} is not between 200 and 599"
+                );
+                ensure!(
+                    chosen
+                        .insert(*status, kind)
+                        .is_none_or(|other| other == kind),
                     "{name}: {status} is in another list too"
                 );
             }
@@ -53,7 +74,9 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let seconds = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
     let delay = match !seconds.is_empty() && seconds.bytes().all(|byte| byte.is_ascii_digit()) {
         true => Duration::from_secs(seconds.parse().unwrap_or(u64::MAX)),
-        false => date(RETRY_AFTER)?.duration_since(date(DATE).unwrap_or_else(SystemTime::now)).ok()?,
+        false => date(RETRY_AFTER)?
+            .duration_since(date(DATE).unwrap_or_else(SystemTime::now))
+            .ok()?,
     };
     (!delay.is_zero()).then_some(delay.min(LONGEST_RETRY_AFTER))
 }

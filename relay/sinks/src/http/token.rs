@@ -26,7 +26,8 @@ pub struct Grant {
 }
 
 fn bearer(token: &str) -> Result<HeaderValue> {
-    let mut value = HeaderValue::try_from(format!("Bearer {token}")).context("the token cannot be sent in a header")?;
+    let mut value = HeaderValue::try_from(format!("Bearer {token}"))
+        .context("the token cannot be sent in a header")?;
     value.set_sensitive(true);
     Ok(value)
 }
@@ -35,10 +36,14 @@ impl Tokens {
     pub fn new(http: &Http) -> Result<Self> {
         match (&http.bearer_token, &http.oauth2) {
             (None, None) => Ok(Tokens::None),
-            (Some(token), None) => {
-                token.reveal().and_then(|token| bearer(&token)).map(Tokens::Fixed).context("bearer_token")
-            }
-            (None, Some(oauth2)) => Ok(Tokens::Granted(Box::new(Grant::new(oauth2).context("oauth2")?))),
+            (Some(token), None) => token
+                .reveal()
+                .and_then(|token| bearer(&token))
+                .map(Tokens::Fixed)
+                .context("bearer_token"),
+            (None, Some(oauth2)) => Ok(Tokens::Granted(Box::new(
+                Grant::new(oauth2).context("oauth2")?,
+            ))),
             _ => Err(anyhow!("set either bearer_token or oauth2, not both")),
         }
     }
@@ -55,9 +60,10 @@ impl Tokens {
             Some(current) => current,
             None => match grant.fetch(client).await {
                 Ok((token, life)) => (Ok(token), Instant::now() + life),
-                Err(error) => {
-                    (Err(format!("cannot get an OAuth2 token: {error:#}")), Instant::now() + Duration::from_millis(500))
-                }
+                Err(error) => (
+                    Err(format!("cannot get an OAuth2 token: {error:#}")),
+                    Instant::now() + Duration::from_millis(500),
+                ),
             },
         };
         latest.insert(current).0.clone().map(Some)
@@ -66,7 +72,11 @@ impl Tokens {
     /// The destination refused this token, so the next call gets a new one.
     pub async fn refused(&self, token: &HeaderValue) {
         if let Tokens::Granted(grant) = self {
-            grant.latest.lock().await.take_if(|(latest, _)| latest.as_ref() == Ok(token));
+            grant
+                .latest
+                .lock()
+                .await
+                .take_if(|(latest, _)| latest.as_ref() == Ok(token));
         }
     }
 }
@@ -78,7 +88,11 @@ impl Grant {
         form.extend(config.scope.clone().map(|scope| ("scope".into(), scope)));
         // RFC 6749 form-encodes both before they go into the Basic header.
         let encode = |text: &str| {
-            utf8_percent_encode(text, const { &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_') }).to_string()
+            utf8_percent_encode(
+                text,
+                const { &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_') },
+            )
+            .to_string()
         };
         let secret = config.client_secret.reveal().context("client_secret")?;
         let credentials = format!("{}:{}", encode(&config.client_id), encode(&secret));
@@ -86,20 +100,44 @@ impl Grant {
             url: config.token_url.parse().context("token_url")?,
             headers: HeaderMap::from_iter([
                 (AUTHORIZATION, basic(credentials.as_bytes())),
-                (CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded")),
+                (
+                    CONTENT_TYPE,
+                    HeaderValue::from_static("application/x-www-form-urlencoded"),
+                ),
             ]),
-            form: form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish(),
+            form: form_urlencoded::Serializer::new(String::new())
+                .extend_pairs(form)
+                .finish(),
             latest: Mutex::default(),
         })
     }
 
     async fn fetch(&self, client: &Client) -> Result<(HeaderValue, Duration)> {
-        let response = client.post(self.url.clone(), self.headers.clone(), self.form.clone().into(), 1 << 16).await;
+        let response = client
+            .post(
+                self.url.clone(),
+                self.headers.clone(),
+                self.form.clone().into(),
+                1 << 16,
+            )
+            .await;
         let response = response.map_err(|failure| anyhow!(failure.reason))?;
         let status = response.status();
         let answer: serde_json::Value = serde_json::from_slice(response.body()).unwrap_or_default();
-        ensure!(status.is_success(), "HTTP {status} {}", answer["error"].as_str().unwrap_or_default());
-        let token = bearer(answer["access_token"].as_str().context("the answer has no access_token")?)?;
-        Ok((token, Duration::from_secs(answer["expires_in"].as_u64().unwrap_or(300).min(86_400)).mul_f64(0.8)))
+        ensure!(
+            status.is_success(),
+            "HTTP {status} {}",
+            answer["error"].as_str().unwrap_or_default()
+        );
+        let token = bearer(
+            answer["access_token"]
+                .as_str()
+                .context("the answer has no access_token")?,
+        )?;
+        Ok((
+            token,
+            Duration::from_secs(answer["expires_in"].as_u64().unwrap_or(300).min(86_400))
+                .mul_f64(0.8),
+        ))
     }
 }

@@ -23,15 +23,30 @@ impl Cluster {
     pub async fn watch(self: Arc<Self>, producer: Arc<Rebuilding>, patience: Duration) {
         loop {
             let producer = producer.clone();
-            let probe = move || producer.get().is_ok_and(|producer| producer.reaches_cluster(patience));
+            let probe = move || {
+                producer
+                    .get()
+                    .is_ok_and(|producer| producer.reaches_cluster(patience))
+            };
             if tokio::task::spawn_blocking(probe).await.unwrap_or(false) {
                 self.unreachable.lock().unwrap().take();
                 self.last_error.lock().unwrap().take();
                 self.all_brokers_down.notified().await;
                 continue;
             }
-            let reason = self.last_error.lock().unwrap().clone().unwrap_or_else(|| "no broker answers".into());
-            if self.unreachable.lock().unwrap().replace(reason.clone()).is_none() {
+            let reason = self
+                .last_error
+                .lock()
+                .unwrap()
+                .clone()
+                .unwrap_or_else(|| "no broker answers".into());
+            if self
+                .unreachable
+                .lock()
+                .unwrap()
+                .replace(reason.clone())
+                .is_none()
+            {
                 tracing::warn!(reason, "Kafka is out of reach");
             }
             tokio::time::sleep(Duration::from_secs(1)).await;

@@ -35,22 +35,44 @@ pub struct KafkaSink {
 }
 
 impl KafkaSink {
-    pub fn new(kafka: &Kafka, cloudevents_source: Option<String>, reporter: Reporter) -> Result<Self> {
+    pub fn new(
+        kafka: &Kafka,
+        cloudevents_source: Option<String>,
+        reporter: Reporter,
+    ) -> Result<Self> {
         let mut config = settings::client(kafka)?;
         config.set("message.timeout.ms", kafka.timeout.as_millis().to_string());
         let mut alone = config.clone();
         alone.set("batch.num.messages", "1");
-        let last_word = Reports { reporter, cluster: Arc::<Cluster>::default(), alone: None };
-        let reports = Reports { alone: Some(Arc::new(Rebuilding::new(alone, last_word.clone()))), ..last_word };
+        let last_word = Reports {
+            reporter,
+            cluster: Arc::<Cluster>::default(),
+            alone: None,
+        };
+        let reports = Reports {
+            alone: Some(Arc::new(Rebuilding::new(alone, last_word.clone()))),
+            ..last_word
+        };
         let producer = Arc::new(Rebuilding::new(config, reports.clone()));
         producer.get()?;
 
         let hurried = Arc::<Notify>::default();
         let tasks = [
-            tokio::spawn(reports.cluster.clone().watch(producer.clone(), kafka.timeout.min(LONGEST_PROBE))),
+            tokio::spawn(
+                reports
+                    .cluster
+                    .clone()
+                    .watch(producer.clone(), kafka.timeout.min(LONGEST_PROBE)),
+            ),
             tokio::spawn(hurry(producer.clone(), hurried.clone())),
         ];
-        Ok(KafkaSink { producer, reports, cloudevents_source, hurried, _tasks: tasks.map(AbortOnDropHandle::new) })
+        Ok(KafkaSink {
+            producer,
+            reports,
+            cloudevents_source,
+            hurried,
+            _tasks: tasks.map(AbortOnDropHandle::new),
+        })
     }
 }
 
@@ -60,11 +82,17 @@ impl Sink for KafkaSink {
             Ok(producer) => producer,
             Err(error) => {
                 let failure = || Err(FailureKind::Outage.because(format!("Kafka: {error:#}")));
-                return batch.iter().for_each(|(ticket, _)| self.reports.reporter.report(*ticket, failure()));
+                return batch
+                    .iter()
+                    .for_each(|(ticket, _)| self.reports.reporter.report(*ticket, failure()));
             }
         };
         for (ticket, entry) in batch {
-            if let Err(code) = producer.send(record::of(*ticket, entry, self.cloudevents_source.as_deref())) {
+            if let Err(code) = producer.send(record::of(
+                *ticket,
+                entry,
+                self.cloudevents_source.as_deref(),
+            )) {
                 self.reports.failed(*ticket, &entry.topic, code);
             }
         }

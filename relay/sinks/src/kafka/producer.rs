@@ -22,7 +22,9 @@ impl Producer {
     }
 
     pub fn send(&self, record: Record) -> Result<(), RDKafkaErrorCode> {
-        self.inner().send(record).map_err(|(error, _)| super::errors::code(&error))
+        self.inner()
+            .send(record)
+            .map_err(|(error, _)| super::errors::code(&error))
     }
 
     /// Sends what is queued without lingering. Blocks.
@@ -31,7 +33,9 @@ impl Producer {
     #[allow(unsafe_code)]
     pub fn flush(&self) {
         // SAFETY: the handle lives as long as `self`, and librdkafka's calls are thread-safe.
-        unsafe { rdkafka::bindings::rd_kafka_flush(self.inner().client().native_ptr(), FLUSH_MILLIS) };
+        unsafe {
+            rdkafka::bindings::rd_kafka_flush(self.inner().client().native_ptr(), FLUSH_MILLIS)
+        };
     }
 
     /// Blocks.
@@ -46,7 +50,10 @@ impl Drop for Producer {
     fn drop(&mut self) {
         let producer = self.0.take();
         std::thread::spawn(move || {
-            while producer.as_ref().is_some_and(|producer| producer.in_flight_count() > 0) {
+            while producer
+                .as_ref()
+                .is_some_and(|producer| producer.in_flight_count() > 0)
+            {
                 std::thread::sleep(Duration::from_millis(50));
             }
         });
@@ -61,16 +68,25 @@ pub struct Rebuilding {
 
 impl Rebuilding {
     pub fn new(config: ClientConfig, reports: Reports) -> Self {
-        Rebuilding { config, reports, current: Mutex::default() }
+        Rebuilding {
+            config,
+            reports,
+            current: Mutex::default(),
+        }
     }
 
     pub fn get(&self) -> Result<Arc<Producer>> {
         let mut current = self.current.lock().unwrap();
         if let Some(producer) = &*current {
-            let Some((_, reason)) = producer.inner().client().fatal_error() else { return Ok(producer.clone()) };
+            let Some((_, reason)) = producer.inner().client().fatal_error() else {
+                return Ok(producer.clone());
+            };
             tracing::warn!(reason, "building a new Kafka producer after a fatal error");
         }
-        let producer = self.config.create_with_context(self.reports.clone()).map_err(super::settings::explain)?;
+        let producer = self
+            .config
+            .create_with_context(self.reports.clone())
+            .map_err(super::settings::explain)?;
         Ok(current.insert(Arc::new(Producer(Some(producer)))).clone())
     }
 

@@ -7,18 +7,27 @@ use rdkafka::producer::BaseRecord;
 pub type Record<'a> = BaseRecord<'a, [u8], [u8], usize>;
 
 pub fn of<'a>(ticket: Ticket, entry: &'a Entry, cloudevents_source: Option<&str>) -> Record<'a> {
-    let mut record = Record::with_opaque_to(&entry.topic, ticket.0).headers(headers(entry, cloudevents_source));
+    let mut record =
+        Record::with_opaque_to(&entry.topic, ticket.0).headers(headers(entry, cloudevents_source));
     record.key = entry.key.as_deref().map(str::as_bytes);
     record.payload = entry.payload.as_deref();
     record
 }
 
 fn headers(entry: &Entry, cloudevents_source: Option<&str>) -> OwnedHeaders {
-    let add = |headers: OwnedHeaders, key: &str, value: &str| headers.insert(Header { key, value: Some(value) });
+    let add = |headers: OwnedHeaders, key: &str, value: &str| {
+        headers.insert(Header {
+            key,
+            value: Some(value),
+        })
+    };
     let mut id = [0; uuid::fmt::Hyphenated::LENGTH];
     let sequence_no = entry.sequence_no.map(|number| number.to_string());
     let reserved = [
-        ("id", Some(&*entry.message_id.hyphenated().encode_lower(&mut id))),
+        (
+            "id",
+            Some(&*entry.message_id.hyphenated().encode_lower(&mut id)),
+        ),
         ("type", entry.kind.as_deref()),
         ("sequence_no", sequence_no.as_deref()),
         ("content-type", entry.content_type.as_deref()),
@@ -29,12 +38,18 @@ fn headers(entry: &Entry, cloudevents_source: Option<&str>) -> OwnedHeaders {
             headers = add(headers, name, value);
         }
     }
-    for (name, value) in cloudevents_source.iter().flat_map(|source| crate::cloud_event::attributes(entry, source)) {
+    for (name, value) in cloudevents_source
+        .iter()
+        .flat_map(|source| crate::cloud_event::attributes(entry, source))
+    {
         let name = format!("ce_{name}");
         // An entry's own ce_ headers win, so an application can set any attribute.
         if !entry.headers.iter().any(|(own, _)| *own == name) {
             headers = add(headers, &name, &value);
         }
     }
-    entry.headers.iter().fold(headers, |headers, (name, value)| add(headers, name, value))
+    entry
+        .headers
+        .iter()
+        .fold(headers, |headers, (name, value)| add(headers, name, value))
 }

@@ -37,14 +37,21 @@ impl Reports {
 }
 
 /// To the partition that was chosen for it the first time.
-fn send_again(alone: &Rebuilding, ticket: Ticket, refused: &BorrowedMessage) -> Result<(), RDKafkaErrorCode> {
+fn send_again(
+    alone: &Rebuilding,
+    ticket: Ticket,
+    refused: &BorrowedMessage,
+) -> Result<(), RDKafkaErrorCode> {
     let send = || {
         let mut record = Record::with_opaque_to(refused.topic(), ticket.0);
         record.key = refused.key();
         record.payload = refused.payload();
         record.headers = refused.headers().map(BorrowedHeaders::detach);
         record.partition = Some(refused.partition()).filter(|partition| *partition >= 0);
-        alone.get().map_err(|_| RDKafkaErrorCode::Fatal)?.send(record)
+        alone
+            .get()
+            .map_err(|_| RDKafkaErrorCode::Fatal)?
+            .send(record)
     };
     send().or_else(|code| {
         if code != RDKafkaErrorCode::UnknownPartition {
@@ -74,10 +81,14 @@ impl ProducerContext for Reports {
 
     fn delivery(&self, result: &DeliveryResult, ticket: usize) {
         let ticket = Ticket(ticket);
-        let Err((error, refused)) = result else { return self.reporter.report(ticket, Ok(())) };
+        let Err((error, refused)) = result else {
+            return self.reporter.report(ticket, Ok(()));
+        };
         let code = errors::code(error);
         let outcome = match &self.alone {
-            Some(alone) if errors::sort(code) == FailureKind::Block => send_again(alone, ticket, refused),
+            Some(alone) if errors::sort(code) == FailureKind::Block => {
+                send_again(alone, ticket, refused)
+            }
             _ => Err(code),
         };
         if let Err(code) = outcome {

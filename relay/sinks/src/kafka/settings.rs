@@ -24,13 +24,41 @@ const DEFAULTS: [(&str, &str); 9] = [
 
 /// The properties that may hold only certain values, or none, and why.
 const GUARDED: [(&[&str], &[&str], &str); 7] = [
-    (&["acks", "request.required.acks"], &["all", "-1"], "an entry is done only when every in-sync replica has it"),
-    (&["enable.idempotence"], &["true"], "without it, a retry can reorder a key's records"),
-    (&["partitioner"], &["murmur2_random", "murmur2"], "a key must land where the Java client would put it"),
-    (&["delivery.report.only.error"], &["false"], "an entry is done only when its delivery is reported"),
-    (&["transactional.id", "enable.gapless.guarantee"], &[], "the relay manages its producers itself"),
-    (&["message.timeout.ms", "delivery.timeout.ms"], &[], "set timeout beside brokers"),
-    (&["bootstrap.servers", "metadata.broker.list"], &[], "set brokers"),
+    (
+        &["acks", "request.required.acks"],
+        &["all", "-1"],
+        "an entry is done only when every in-sync replica has it",
+    ),
+    (
+        &["enable.idempotence"],
+        &["true"],
+        "without it, a retry can reorder a key's records",
+    ),
+    (
+        &["partitioner"],
+        &["murmur2_random", "murmur2"],
+        "a key must land where the Java client would put it",
+    ),
+    (
+        &["delivery.report.only.error"],
+        &["false"],
+        "an entry is done only when its delivery is reported",
+    ),
+    (
+        &["transactional.id", "enable.gapless.guarantee"],
+        &[],
+        "the relay manages its producers itself",
+    ),
+    (
+        &["message.timeout.ms", "delivery.timeout.ms"],
+        &[],
+        "set timeout beside brokers",
+    ),
+    (
+        &["bootstrap.servers", "metadata.broker.list"],
+        &[],
+        "set brokers",
+    ),
 ];
 
 /// For any kind of client.
@@ -38,7 +66,10 @@ pub fn client(kafka: &Kafka) -> Result<ClientConfig> {
     let mut config = ClientConfig::new();
     config.extend(DEFAULTS.map(|(name, value)| (name.to_owned(), value.to_owned())));
     config.set("bootstrap.servers", &kafka.brokers);
-    config.set("acks", "all").set("enable.idempotence", "true").set("partitioner", "murmur2_random");
+    config
+        .set("acks", "all")
+        .set("enable.idempotence", "true")
+        .set("partitioner", "murmur2_random");
     for (name, value) in &kafka.properties.0 {
         let value = value.reveal().with_context(|| format!("property {name}"))?;
         // librdkafka also takes a topic's properties with this prefix.
@@ -64,7 +95,9 @@ pub fn client(kafka: &Kafka) -> Result<ClientConfig> {
 /// rdkafka's own message quotes the property's value, which may be a password.
 pub fn explain(error: KafkaError) -> anyhow::Error {
     match error {
-        KafkaError::ClientConfig(_, description, name, _) => anyhow!("property {name}: {description}"),
+        KafkaError::ClientConfig(_, description, name, _) => {
+            anyhow!("property {name}: {description}")
+        }
         other => anyhow!("{other}"),
     }
 }

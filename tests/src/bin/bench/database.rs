@@ -15,9 +15,18 @@ const BATCH: usize = 500;
 /// Sixteen writers, a transaction for each message. Returns commits a second.
 pub async fn pgbench(postgres: &Postgres, db: &Db, store: Store, topic: &str, each: usize) -> f64 {
     let script = scratch("pgbench").join("script.sql");
-    let write = store.write(topic, "'order-' || :key::int", ":n::bigint", ":payload::jsonb", "");
-    std::fs::write(&script, format!("\\set key random(1, 10000)\n\\set n random(1, 1000000000000000)\n{write}"))
-        .unwrap();
+    let write = store.write(
+        topic,
+        "'order-' || :key::int",
+        ":n::bigint",
+        ":payload::jsonb",
+        "",
+    );
+    std::fs::write(
+        &script,
+        format!("\\set key random(1, 10000)\n\\set n random(1, 1000000000000000)\n{write}"),
+    )
+    .unwrap();
     let mut command = std::process::Command::new(postgres.installation.bin().join("pgbench"));
     command.args([
         "-n",
@@ -32,9 +41,18 @@ pub async fn pgbench(postgres: &Postgres, db: &Db, store: Store, topic: &str, ea
         "-D",
         &format!("payload={}", payload(FIRST)),
     ]);
-    let printed = tokio::task::block_in_place(|| output(command.arg("-f").arg(script).arg(&db.url)));
+    let printed =
+        tokio::task::block_in_place(|| output(command.arg("-f").arg(script).arg(&db.url)));
     assert_eq!(db.number(store.count()).await as usize, 16 * each);
-    printed.split("tps = ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap()
+    printed
+        .split("tps = ")
+        .nth(1)
+        .unwrap()
+        .split(' ')
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 /// Claims and settles until nothing is left, checks what came if it is numbered, and returns entries a second.
@@ -51,10 +69,9 @@ async fn deliver(db: &Db, store: Store, expected: Option<Range<usize>>) -> f64 {
     let rate = batches.iter().map(Vec::len).sum::<usize>() as f64 / started.elapsed().as_secs_f64();
     if let Some(expected) = expected {
         let mut checker = Checker::default();
-        batches
-            .iter()
-            .flatten()
-            .for_each(|row| checker.arrive(row.get::<_, &str>(1).as_bytes(), number_in(row.get(2))));
+        batches.iter().flatten().for_each(|row| {
+            checker.arrive(row.get::<_, &str>(1).as_bytes(), number_in(row.get(2)))
+        });
         assert_eq!(checker.judge(expected.map(|n| n as u64)).assert_clean(), 0);
     }
     rate
@@ -62,8 +79,13 @@ async fn deliver(db: &Db, store: Store, expected: Option<Range<usize>>) -> f64 {
 
 pub async fn commits(plan: &Plan, report: &mut Report) {
     let postgres = server("");
-    for store in plan.turns(&[Store::Outbox, Store::OutboxNamed, Store::OutboxWithKey, Store::HandWritten, Store::Pgmq])
-    {
+    for store in plan.turns(&[
+        Store::Outbox,
+        Store::OutboxNamed,
+        Store::OutboxWithKey,
+        Store::HandWritten,
+        Store::Pgmq,
+    ]) {
         let db = store.create(&postgres).await;
         report.add(
             "Commits a second, 16 writers",
@@ -100,7 +122,9 @@ pub async fn wal(plan: &Plan, report: &mut Report) {
         store.retire(&db).await;
         let tables = "SELECT string_agg(relid::regclass::text, ', ') FROM pg_stat_user_tables";
         db.sql(&format!("VACUUM {}", db.sql(tables).await)).await;
-        let bytes = db.number(&format!("SELECT pg_current_wal_insert_lsn() - '{start}'")).await;
+        let bytes = db
+            .number(&format!("SELECT pg_current_wal_insert_lsn() - '{start}'"))
+            .await;
         report.add(
             "WAL bytes for an entry, from enqueue through retention",
             store.name(),
@@ -114,16 +138,22 @@ pub async fn wal(plan: &Plan, report: &mut Report) {
 pub async fn burdens(plan: &Plan, report: &mut Report) {
     let (million, store) = (FIRST..FIRST + plan.size(1_000_000), Store::Outbox);
     let mut cases = Vec::new();
-    for name in
-        ["clean", "old snapshot", "open transaction that has enqueued", "behind a failing key", "scheduled for later"]
-    {
+    for name in [
+        "clean",
+        "old snapshot",
+        "open transaction that has enqueued",
+        "behind a failing key",
+        "scheduled for later",
+    ] {
         let postgres = server("");
         let db = store.create(&postgres).await;
         let other = db.session().await;
         match name {
             "clean" => {}
             "behind a failing key" => {
-                store.fill(&db, "orders", "'failing'", million.clone()).await;
+                store
+                    .fill(&db, "orders", "'failing'", million.clone())
+                    .await;
                 db.sql("SELECT outbox.fail(lease_id, id, 'no', '1 day') FROM outbox.claim(max_entries => 1)").await;
                 let started = Instant::now();
                 db.claims("", &[]).await;
@@ -138,11 +168,23 @@ pub async fn burdens(plan: &Plan, report: &mut Report) {
                     "outbox.enqueue('orders', '{}', {MANY_KEYS}, not_before => now() + '1 day')",
                     payload(FIRST)
                 );
-                db.sql(&format!("SELECT count({enqueue}) FROM generate_series(1, {}) n", million.len())).await;
+                db.sql(&format!(
+                    "SELECT count({enqueue}) FROM generate_series(1, {}) n",
+                    million.len()
+                ))
+                .await;
             }
             _ => {
-                let old = if name == "old snapshot" { "1" } else { "outbox.enqueue('orders', '1', 'open')" };
-                other.sql(&format!("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT {old}")).await;
+                let old = if name == "old snapshot" {
+                    "1"
+                } else {
+                    "outbox.enqueue('orders', '1', 'open')"
+                };
+                other
+                    .sql(&format!(
+                        "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT {old}"
+                    ))
+                    .await;
                 store.fill(&db, "orders", MANY_KEYS, million.clone()).await;
                 deliver(&db, store, Some(million.clone())).await;
             }

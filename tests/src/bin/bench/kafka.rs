@@ -23,27 +23,42 @@ struct Drained {
 async fn drain_once(stage: &Stage, sender: Sender, count: usize, key: &str) -> Drained {
     let (mut turn, numbers) = (stage.turn(sender).await, FIRST..FIRST + count);
     if sender == Sender::Producer {
-        Producer::new(&stage.kafka, &turn.topic, false).send_all(numbers.clone()).await;
+        Producer::new(&stage.kafka, &turn.topic, false)
+            .send_all(numbers.clone())
+            .await;
     } else {
-        sender.store().fill(&turn.db, &turn.topic, key, numbers.clone()).await;
+        sender
+            .store()
+            .fill(&turn.db, &turn.topic, key, numbers.clone())
+            .await;
         turn.db.sql("VACUUM ANALYZE").await;
         turn.start_sending(false).await;
     }
     let (arrived, started) = (stage.kafka.counter(&turn.topic), Instant::now());
     while arrived() < count as i64 {
-        assert!(started.elapsed() < 10 * PATIENCE, "{} is stuck", sender.name());
+        assert!(
+            started.elapsed() < 10 * PATIENCE,
+            "{} is stuck",
+            sender.name()
+        );
         pause(300).await;
     }
     let (mut checker, mut first, mut last) = (Checker::default(), i64::MAX, 0);
     stage.kafka.scan(&turn.topic, |message| {
-        checker.arrive(message.key().unwrap(), number_in(message.payload().unwrap()));
+        checker.arrive(
+            message.key().unwrap(),
+            number_in(message.payload().unwrap()),
+        );
         let time = message.timestamp().to_millis().unwrap();
         (first, last) = (first.min(time), last.max(time));
     });
     checker.judge(numbers.map(|n| n as u64)).assert_clean();
     let megabytes = turn.relays.first().map_or(0, |relay| relay.peak_memory()) as f64 / 1e6;
     turn.end().await;
-    Drained { rate: count as f64 * 1000.0 / (last - first).max(1) as f64, megabytes }
+    Drained {
+        rate: count as f64 * 1000.0 / (last - first).max(1) as f64,
+        megabytes,
+    }
 }
 
 /// Lets both JVMs compile their hot paths.
@@ -56,22 +71,41 @@ pub async fn warm_up(plan: &Plan, stage: &Stage) {
 pub async fn drain(plan: &Plan, stage: &Stage, report: &mut Report) {
     for sender in plan.turns(&SENDERS) {
         let drained = drain_once(stage, sender, plan.size(1_000_000), MANY_KEYS).await;
-        report.add("Draining a million into Kafka, entries a second", sender.name(), drained.rate);
+        report.add(
+            "Draining a million into Kafka, entries a second",
+            sender.name(),
+            drained.rate,
+        );
         if sender == RELAY {
             let tenth = drain_once(stage, sender, plan.size(100_000), MANY_KEYS).await;
             for (name, run) in [("a million", drained), ("100,000", tenth)] {
-                report.add("Microseconds for an entry, by backlog", name, 1e6 / run.rate);
+                report.add(
+                    "Microseconds for an entry, by backlog",
+                    name,
+                    1e6 / run.rate,
+                );
                 report.add(MEMORY, name, run.megabytes);
             }
-            report.add(MEMORY, "500 payloads of 1 MB", large_payloads(stage, plan.size(500)).await);
+            report.add(
+                MEMORY,
+                "500 payloads of 1 MB",
+                large_payloads(stage, plan.size(500)).await,
+            );
         }
     }
 }
 
 async fn large_payloads(stage: &Stage, count: usize) -> f64 {
     let mut turn = stage.turn(RELAY).await;
-    let enqueue = format!("outbox.enqueue_bytes('{}', repeat('x', 1000000)::bytea, n::text)", turn.topic);
-    turn.db.sql(&format!("SELECT {enqueue} FROM generate_series(1, {count}) n")).await;
+    let enqueue = format!(
+        "outbox.enqueue_bytes('{}', repeat('x', 1000000)::bytea, n::text)",
+        turn.topic
+    );
+    turn.db
+        .sql(&format!(
+            "SELECT {enqueue} FROM generate_series(1, {count}) n"
+        ))
+        .await;
     turn.start_sending(false).await;
     turn.db.until_drained().await;
     assert_eq!(stage.kafka.counter(&turn.topic)(), count as i64);
@@ -82,7 +116,10 @@ async fn large_payloads(stage: &Stage, count: usize) -> f64 {
 
 pub async fn shapes(plan: &Plan, stage: &Stage, report: &mut Report) {
     let relays = |count| Sender::Relays { count, batch: None };
-    let batch = |size| Sender::Relays { count: 1, batch: Some(size) };
+    let batch = |size| Sender::Relays {
+        count: 1,
+        batch: Some(size),
+    };
     for (name, sender, key, count) in plan.turns(&[
         ("defaults", RELAY, MANY_KEYS, 200_000),
         ("one hot key", RELAY, "'hot'", 200_000),
@@ -108,16 +145,36 @@ pub async fn idle(plan: &Plan, stage: &Stage, report: &mut Report) {
         .await;
     turn.start_sending(false).await;
     pause(1500).await;
-    let (seconds, next_xid) = (plan.size(10).max(2), "SELECT pg_snapshot_xmax(pg_current_snapshot())");
+    let (seconds, next_xid) = (
+        plan.size(10).max(2),
+        "SELECT pg_snapshot_xmax(pg_current_snapshot())",
+    );
     for () in plan.turns(&[()]) {
-        let xid = turn.db.number(&format!("SELECT pg_stat_statements_reset(); {next_xid}")).await;
+        let xid = turn
+            .db
+            .number(&format!("SELECT pg_stat_statements_reset(); {next_xid}"))
+            .await;
         pause(seconds as u64 * 1000).await;
         for (what, count) in [
-            ("queries", turn.db.number("SELECT sum(calls) FROM pg_stat_statements").await),
-            ("WAL bytes", turn.db.number("SELECT sum(wal_bytes) FROM pg_stat_statements").await),
+            (
+                "queries",
+                turn.db
+                    .number("SELECT sum(calls) FROM pg_stat_statements")
+                    .await,
+            ),
+            (
+                "WAL bytes",
+                turn.db
+                    .number("SELECT sum(wal_bytes) FROM pg_stat_statements")
+                    .await,
+            ),
             ("transaction ids", turn.db.number(next_xid).await - xid),
         ] {
-            report.add("An idle relay, a second", what, count as f64 / seconds as f64);
+            report.add(
+                "An idle relay, a second",
+                what,
+                count as f64 / seconds as f64,
+            );
         }
     }
     turn.end().await;

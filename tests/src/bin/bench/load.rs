@@ -18,18 +18,35 @@ pub async fn compare(plan: &Plan, stage: &Stage, report: &mut Report) {
 
         let mut turn = stage.turn(sender).await;
         turn.start_sending(false).await;
-        let started = turn.db.number("SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint").await;
+        let started = turn
+            .db
+            .number("SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint")
+            .await;
         let beside = pgbench(&stage.postgres, &turn.db, sender.store(), &turn.topic, each).await;
         let (arrived, waiting) = (stage.kafka.counter(&turn.topic), std::time::Instant::now());
         while arrived() < 16 * each as i64 {
-            assert!(waiting.elapsed() < 10 * PATIENCE, "{} is stuck", sender.name());
+            assert!(
+                waiting.elapsed() < 10 * PATIENCE,
+                "{} is stuck",
+                sender.name()
+            );
             pause(100).await;
         }
         let mut last = started;
-        stage.kafka.scan(&turn.topic, |record| last = last.max(record.timestamp().to_millis().unwrap()));
+        stage.kafka.scan(&turn.topic, |record| {
+            last = last.max(record.timestamp().to_millis().unwrap())
+        });
         turn.end().await;
-        report.add("16 writers beside delivery, % of their rate alone", sender.name(), 100.0 * beside / alone);
+        report.add(
+            "16 writers beside delivery, % of their rate alone",
+            sender.name(),
+            100.0 * beside / alone,
+        );
         let end_to_end = 16_000.0 * each as f64 / (last - started) as f64;
-        report.add("16 writers beside delivery, entries a second end to end", sender.name(), end_to_end);
+        report.add(
+            "16 writers beside delivery, entries a second end to end",
+            sender.name(),
+            end_to_end,
+        );
     }
 }

@@ -46,7 +46,16 @@ impl Plan {
     /// Every contender once in each round, and a different one first each time.
     fn turns<T: Copy>(&self, contenders: &[T]) -> Vec<T> {
         let rounds = if self.quick { 1 } else { self.rounds };
-        (0..rounds).flat_map(|round| contenders.iter().cycle().skip(round).take(contenders.len()).copied()).collect()
+        (0..rounds)
+            .flat_map(|round| {
+                contenders
+                    .iter()
+                    .cycle()
+                    .skip(round)
+                    .take(contenders.len())
+                    .copied()
+            })
+            .collect()
     }
 
     fn wants(&self, part: Part) -> bool {
@@ -56,7 +65,9 @@ impl Plan {
 
 /// Durable, and sized so that no checkpoint falls into a measurement.
 fn server(more: &str) -> Postgres {
-    Postgres::start(&format!("fsync = on\nshared_buffers = 2GB\nmax_wal_size = 16GB\ncheckpoint_timeout = 1h\n{more}"))
+    Postgres::start(&format!(
+        "fsync = on\nshared_buffers = 2GB\nmax_wal_size = 16GB\ncheckpoint_timeout = 1h\n{more}"
+    ))
 }
 
 #[tokio::main]
@@ -74,7 +85,16 @@ async fn main() {
     if plan.wants(Part::Burdens) {
         database::burdens(&plan, &mut report).await;
     }
-    if [Part::Drain, Part::Shapes, Part::Latency, Part::Load, Part::Idle].into_iter().any(|part| plan.wants(part)) {
+    if [
+        Part::Drain,
+        Part::Shapes,
+        Part::Latency,
+        Part::Load,
+        Part::Idle,
+    ]
+    .into_iter()
+    .any(|part| plan.wants(part))
+    {
         let stage = senders::Stage::start();
         kafka::warm_up(&plan, &stage).await;
         if plan.wants(Part::Drain) {

@@ -18,7 +18,11 @@ fn median(sorted: &[f64]) -> f64 {
 
 fn figure(value: f64) -> String {
     match value {
-        1000.0.. => format!("{},{:03}", value.round() as u64 / 1000, value.round() as u64 % 1000),
+        1000.0.. => format!(
+            "{},{:03}",
+            value.round() as u64 / 1000,
+            value.round() as u64 % 1000
+        ),
         100.0.. => format!("{value:.0}"),
         10.0.. => format!("{value:.1}"),
         _ => format!("{value:.2}"),
@@ -29,11 +33,21 @@ impl Report {
     pub fn add(&mut self, title: &'static str, contender: &str, value: f64) {
         eprintln!("{title}: {contender} {}", figure(value));
         if !self.0.iter().any(|row| row.title == title) {
-            self.0.push(Row { title, contenders: Vec::new() });
+            self.0.push(Row {
+                title,
+                contenders: Vec::new(),
+            });
         }
-        let contenders = &mut self.0.iter_mut().find(|row| row.title == title).unwrap().contenders;
+        let contenders = &mut self
+            .0
+            .iter_mut()
+            .find(|row| row.title == title)
+            .unwrap()
+            .contenders;
         match contenders.iter_mut().find(|(name, _)| name == contender) {
-            Some((_, values)) => values.insert(values.partition_point(|other| *other < value), value),
+            Some((_, values)) => {
+                values.insert(values.partition_point(|other| *other < value), value)
+            }
             None => contenders.push((contender.into(), vec![value])),
         }
     }
@@ -43,7 +57,10 @@ impl Report {
         std::fs::create_dir_all(folder).unwrap();
         std::fs::write(folder.join("results.md"), &markdown).unwrap();
         std::fs::write(folder.join("performance.svg"), self.chart()).unwrap();
-        println!("\n{markdown}\nWritten to {}, with a chart.", folder.display());
+        println!(
+            "\n{markdown}\nWritten to {}, with a chart.",
+            folder.display()
+        );
     }
 
     fn markdown(&self) -> String {
@@ -53,12 +70,20 @@ impl Report {
         for row in &self.0 {
             for (n, (name, values)) in row.contenders.iter().enumerate() {
                 let ratio = median(&row.contenders[0].1) / median(values);
-                let ratio = if n > 0 && ratio.is_finite() { format!("{ratio:.2}") } else { String::new() };
+                let ratio = if n > 0 && ratio.is_finite() {
+                    format!("{ratio:.2}")
+                } else {
+                    String::new()
+                };
                 let (title, [middle, low, high]) = (
                     if n == 0 { row.title } else { "" },
                     [median(values), values[0], values[values.len() - 1]].map(figure),
                 );
-                writeln!(text, "| {title} | {name} | {middle} | {low} to {high} | {ratio} |").unwrap();
+                writeln!(
+                    text,
+                    "| {title} | {name} | {middle} | {low} to {high} | {ratio} |"
+                )
+                .unwrap();
             }
         }
         text
@@ -67,14 +92,33 @@ impl Report {
     /// Bars for the rows in which a peer takes part.
     fn chart(&self) -> String {
         let (mut body, mut y) = (String::new(), 0);
-        for row in self.0.iter().filter(|row| row.contenders.iter().any(|(name, _)| name == "hand-written")) {
+        for row in self.0.iter().filter(|row| {
+            row.contenders
+                .iter()
+                .any(|(name, _)| name == "hand-written")
+        }) {
             y += 34;
-            writeln!(body, r#"<text x="12" y="{y}" font-weight="bold">{}</text>"#, row.title).unwrap();
-            let most = row.contenders.iter().map(|(_, values)| median(values)).fold(0.0, f64::max);
+            writeln!(
+                body,
+                r#"<text x="12" y="{y}" font-weight="bold">{}</text>"#,
+                row.title
+            )
+            .unwrap();
+            let most = row
+                .contenders
+                .iter()
+                .map(|(_, values)| median(values))
+                .fold(0.0, f64::max);
             for (name, values) in &row.contenders {
                 y += 21;
-                let (width, colour) =
-                    (median(values) / most * 440.0, if name.starts_with("outbox") { "#1f6feb" } else { "#9aa4b1" });
+                let (width, colour) = (
+                    median(values) / most * 440.0,
+                    if name.starts_with("outbox") {
+                        "#1f6feb"
+                    } else {
+                        "#9aa4b1"
+                    },
+                );
                 writeln!(
                     body,
                     r#"<text x="180" y="{y}" text-anchor="end">{name}</text><rect x="190" y="{}" width="{width:.0}" height="15" fill="{colour}"/><text x="{:.0}" y="{y}">{}</text>"#,

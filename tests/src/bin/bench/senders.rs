@@ -36,7 +36,10 @@ pub enum Sender {
     Producer,
 }
 
-pub const RELAY: Sender = Sender::Relays { count: 1, batch: None };
+pub const RELAY: Sender = Sender::Relays {
+    count: 1,
+    batch: None,
+};
 
 impl Sender {
     pub fn name(self) -> &'static str {
@@ -71,18 +74,31 @@ impl Stage {
             "wal_level = logical\nshared_preload_libraries = pg_stat_statements\npg_stat_statements.track = none",
         );
         let stage = Self::without_debezium(postgres);
-        Stage { connect: Some(Connect::start(&stage.kafka, true)), ..stage }
+        Stage {
+            connect: Some(Connect::start(&stage.kafka, true)),
+            ..stage
+        }
     }
 
     pub fn without_debezium(postgres: Postgres) -> Self {
         let settings = "log.segment.delete.delay.ms=0".into();
-        let kafka = Kafka::start(KafkaOptions { for_speed: true, settings, ..Default::default() });
-        Stage { connect: None, postgres, kafka }
+        let kafka = Kafka::start(KafkaOptions {
+            for_speed: true,
+            settings,
+            ..Default::default()
+        });
+        Stage {
+            connect: None,
+            postgres,
+            kafka,
+        }
     }
 
     pub async fn turn(&self, sender: Sender) -> Turn<'_> {
         let topic = unique("outbox.event.orders");
-        self.kafka.create_topic(&topic, 4, &[("message.timestamp.type", "LogAppendTime")]).await;
+        self.kafka
+            .create_topic(&topic, 4, &[("message.timestamp.type", "LogAppendTime")])
+            .await;
         Turn {
             stage: self,
             sender,
@@ -97,15 +113,28 @@ impl Stage {
 impl Turn<'_> {
     /// Debezium is tuned for the row at hand; the others run as they always do.
     pub async fn start_sending(&mut self, for_latency: bool) {
-        let Stage { postgres, kafka, connect } = self.stage;
+        let Stage {
+            postgres,
+            kafka,
+            connect,
+        } = self.stage;
         match self.sender {
             Sender::Relays { count, batch } => {
-                let batch = batch.map(|size| format!("batch_size = {size}")).unwrap_or_default();
-                let settings = format!("[destinations.default]\nkafka.brokers = '{}'\n{batch}", kafka.brokers);
-                self.relays = join_all((0..count).map(|_| Relay::start(&self.db.url, &settings))).await;
+                let batch = batch
+                    .map(|size| format!("batch_size = {size}"))
+                    .unwrap_or_default();
+                let settings = format!(
+                    "[destinations.default]\nkafka.brokers = '{}'\n{batch}",
+                    kafka.brokers
+                );
+                self.relays =
+                    join_all((0..count).map(|_| Relay::start(&self.db.url, &settings))).await;
             }
             Sender::Poller => {
-                let (session, producer) = (self.db.session().await, Producer::new(kafka, &self.topic, for_latency));
+                let (session, producer) = (
+                    self.db.session().await,
+                    Producer::new(kafka, &self.topic, for_latency),
+                );
                 self.poller = Some(AbortOnDropHandle::new(tokio::spawn(async move {
                     let worker = Store::HandWritten.worker(&session, 1000);
                     loop {
@@ -114,7 +143,8 @@ impl Turn<'_> {
                             pause(POLL_MILLIS).await;
                             continue;
                         }
-                        rows.iter().for_each(|row| producer.send(row.get(0), row.get(1), row.get(2)));
+                        rows.iter()
+                            .for_each(|row| producer.send(row.get(0), row.get(1), row.get(2)));
                         producer.confirmed(0).await;
                         worker.settle(&rows).await;
                     }
@@ -126,7 +156,11 @@ impl Turn<'_> {
                     "producer.override.linger.ms": if for_latency { 0 } else { 20 },
                     "producer.override.batch.size": if for_latency { 16_384 } else { 500_000 },
                 });
-                connect.as_ref().unwrap().route(postgres, &self.db, tuning).await;
+                connect
+                    .as_ref()
+                    .unwrap()
+                    .route(postgres, &self.db, tuning)
+                    .await;
             }
             Sender::Producer => {}
         }
@@ -136,13 +170,21 @@ impl Turn<'_> {
     /// [`Turn::db`], and all others together.
     pub async fn server_cpu(&self) -> [u64; 2] {
         let of = |process: &str| {
-            let times = std::fs::read_to_string(format!("/proc/{process}/schedstat")).unwrap_or_default();
-            times.split(' ').next().and_then(|nanos| nanos.parse::<u64>().ok()).unwrap_or(0)
+            let times =
+                std::fs::read_to_string(format!("/proc/{process}/schedstat")).unwrap_or_default();
+            times
+                .split(' ')
+                .next()
+                .and_then(|nanos| nanos.parse::<u64>().ok())
+                .unwrap_or(0)
         };
         let others = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
                       AND backend_type IN ('client backend', 'walsender')";
         let others = self.db.sql(others).await;
-        [of(&self.db.sql("SELECT pg_backend_pid()").await), others.split(' ').map(of).sum()]
+        [
+            of(&self.db.sql("SELECT pg_backend_pid()").await),
+            others.split(' ').map(of).sum(),
+        ]
     }
 
     pub async fn end(mut self) {
@@ -194,17 +236,43 @@ impl Producer {
             .set("acks", "all")
             .set("partitioner", "murmur2_random")
             .set("linger.ms", if for_latency { "0" } else { "5" });
-        let inner: ThreadedProducer<_> = config.create_with_context(Context(unconfirmed.clone())).unwrap();
-        rdkafka::producer::Producer::client(&inner).fetch_metadata(Some(topic), Duration::from_secs(10)).unwrap();
-        Producer { inner, unconfirmed, topic: topic.into() }
+        let inner: ThreadedProducer<_> = config
+            .create_with_context(Context(unconfirmed.clone()))
+            .unwrap();
+        rdkafka::producer::Producer::client(&inner)
+            .fetch_metadata(Some(topic), Duration::from_secs(10))
+            .unwrap();
+        Producer {
+            inner,
+            unconfirmed,
+            topic: topic.into(),
+        }
     }
 
     pub fn send(&self, id: uuid::Uuid, key: &str, payload: &[u8]) {
-        let headers = [("id", &*id.to_string()), ("type", "order.created.v1"), ("content-type", "application/json")]
-            .into_iter()
-            .fold(OwnedHeaders::new(), |headers, (key, value)| headers.insert(Header { key, value: Some(value) }));
+        let headers = [
+            ("id", &*id.to_string()),
+            ("type", "order.created.v1"),
+            ("content-type", "application/json"),
+        ]
+        .into_iter()
+        .fold(OwnedHeaders::new(), |headers, (key, value)| {
+            headers.insert(Header {
+                key,
+                value: Some(value),
+            })
+        });
         self.unconfirmed.count.fetch_add(1, SeqCst);
-        assert!(self.inner.send(BaseRecord::to(&self.topic).key(key).payload(payload).headers(headers)).is_ok());
+        assert!(
+            self.inner
+                .send(
+                    BaseRecord::to(&self.topic)
+                        .key(key)
+                        .payload(payload)
+                        .headers(headers)
+                )
+                .is_ok()
+        );
     }
 
     /// Waits until at most that many records are unconfirmed.

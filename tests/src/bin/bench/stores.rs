@@ -50,13 +50,18 @@ impl Store {
 
     pub async fn create(self, postgres: &Postgres) -> Db {
         static PGMQ: LazyLock<String> = LazyLock::new(|| {
-            std::fs::read_to_string(output(Command::new(repository().join("tests/setup")).arg("pgmq")).trim()).unwrap()
+            std::fs::read_to_string(
+                output(Command::new(repository().join("tests/setup")).arg("pgmq")).trim(),
+            )
+            .unwrap()
         });
         let db = Db::empty(postgres, "").await;
         match self {
             Store::Outbox | Store::OutboxWithKey => _ = db.sql("CREATE EXTENSION outbox").await,
             Store::OutboxNamed => {
-                _ = db.sql("CREATE EXTENSION outbox; SELECT outbox.create_destination('named')").await
+                _ = db
+                    .sql("CREATE EXTENSION outbox; SELECT outbox.create_destination('named')")
+                    .await
             }
             Store::HandWritten => _ = db.sql(HAND_WRITTEN).await,
             Store::Pgmq => _ = db.sql(&format!("{}; SELECT pgmq.create('q')", *PGMQ)).await,
@@ -69,12 +74,16 @@ impl Store {
     pub fn write(self, topic: &str, key: &str, number: &str, payload: &str, from: &str) -> String {
         let kind = "'order.created.v1'";
         match self {
-            Store::Outbox => format!("SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}) {from}"),
+            Store::Outbox => {
+                format!("SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}) {from}")
+            }
             Store::OutboxWithKey => format!(
                 "SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}, idempotency_key => 'op-' || {number}) {from}"
             ),
             Store::OutboxNamed => {
-                format!("SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}, destination => 'named') {from}")
+                format!(
+                    "SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}, destination => 'named') {from}"
+                )
             }
             Store::HandWritten => format!(
                 "INSERT INTO events (aggregate_type, aggregate_id, sequence_no, event_type, payload) SELECT '{topic}', {key}, {number}, {kind}, {payload} {from}"
@@ -92,10 +101,25 @@ impl Store {
     /// The messages numbered `numbers`, a thousand to a transaction.
     pub async fn fill(self, db: &Db, topic: &str, key: &str, numbers: std::ops::Range<usize>) {
         let payload = format!(r#"('{{"n": ' || n || '{REST}')::jsonb"#);
-        let write = self.write(topic, key, "n", &payload, "FROM generate_series($1::int, $2::int) n");
+        let write = self.write(
+            topic,
+            key,
+            "n",
+            &payload,
+            "FROM generate_series($1::int, $2::int) n",
+        );
         let write = db.client.prepare(&write).await.unwrap();
         for first in numbers.clone().step_by(1000) {
-            db.client.execute(&write, &[&(first as i32), &((first + 1000).min(numbers.end) as i32 - 1)]).await.unwrap();
+            db.client
+                .execute(
+                    &write,
+                    &[
+                        &(first as i32),
+                        &((first + 1000).min(numbers.end) as i32 - 1),
+                    ],
+                )
+                .await
+                .unwrap();
         }
     }
 
@@ -111,8 +135,16 @@ impl Store {
     /// Deletes everything that was delivered.
     pub async fn retire(self, db: &Db) {
         match self {
-            Store::HandWritten => _ = db.sql("DELETE FROM events WHERE published_at < now()").await,
-            Store::Pgmq => _ = db.sql("DELETE FROM pgmq.a_q WHERE archived_at < now()").await,
+            Store::HandWritten => {
+                _ = db
+                    .sql("DELETE FROM events WHERE published_at < now()")
+                    .await
+            }
+            Store::Pgmq => {
+                _ = db
+                    .sql("DELETE FROM pgmq.a_q WHERE archived_at < now()")
+                    .await
+            }
             _ => {
                 db.configure("retention => '0'").await;
                 while db.number("SELECT outbox.housekeep()").await > 0 {}
@@ -138,7 +170,12 @@ impl Store {
             ),
             _ => (format!("SELECT id, key, payload, lease_id FROM outbox.claim(max_entries => {batch})"), "SELECT outbox.ack($1, $2)"),
         };
-        Worker { store: self, session, claim, settle }
+        Worker {
+            store: self,
+            session,
+            claim,
+            settle,
+        }
     }
 }
 
@@ -153,7 +190,11 @@ pub struct Worker<'s> {
 impl Worker<'_> {
     /// Rows of id, key and payload. pgmq promises no order, so each of its messages is its own key.
     pub async fn claim(&self) -> Vec<Row> {
-        self.session.client.query_typed(&self.claim, &[]).await.unwrap()
+        self.session
+            .client
+            .query_typed(&self.claim, &[])
+            .await
+            .unwrap()
     }
 
     pub async fn settle(&self, rows: &[Row]) {
@@ -163,14 +204,23 @@ impl Worker<'_> {
         match self.store {
             Store::HandWritten => {
                 let ids: Vec<uuid::Uuid> = rows.iter().map(|row| row.get(0)).collect();
-                client.query_typed(self.settle, &[(&ids, Type::UUID_ARRAY)]).await
+                client
+                    .query_typed(self.settle, &[(&ids, Type::UUID_ARRAY)])
+                    .await
             }
-            Store::Pgmq => client.query_typed(self.settle, &[(&numbers(), Type::INT8_ARRAY)]).await,
+            Store::Pgmq => {
+                client
+                    .query_typed(self.settle, &[(&numbers(), Type::INT8_ARRAY)])
+                    .await
+            }
             _ => {
                 client
                     .query_typed(
                         self.settle,
-                        &[(&rows[0].get::<_, uuid::Uuid>(3), Type::UUID), (&numbers(), Type::INT8_ARRAY)],
+                        &[
+                            (&rows[0].get::<_, uuid::Uuid>(3), Type::UUID),
+                            (&numbers(), Type::INT8_ARRAY),
+                        ],
                     )
                     .await
             }
@@ -181,5 +231,8 @@ impl Worker<'_> {
 
 /// Frees the disk, and keeps one contender's vacuum out of the next one's turn.
 pub async fn drop_database(postgres: &Postgres, db: Db) {
-    Session::connect(&postgres.url("postgres")).await.sql(&format!("DROP DATABASE {} WITH (FORCE)", db.name)).await;
+    Session::connect(&postgres.url("postgres"))
+        .await
+        .sql(&format!("DROP DATABASE {} WITH (FORCE)", db.name))
+        .await;
 }

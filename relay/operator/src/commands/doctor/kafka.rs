@@ -13,22 +13,43 @@ use outbox_sinks::kafka::settings;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 
-pub async fn examine(report: &mut Report, name: &str, kafka: &Kafka, known: Option<&Known>) -> Result<()> {
-    let admin: AdminClient<DefaultClientContext> = settings::client(kafka)?.create().map_err(settings::explain)?;
+pub async fn examine(
+    report: &mut Report,
+    name: &str,
+    kafka: &Kafka,
+    known: Option<&Known>,
+) -> Result<()> {
+    let admin: AdminClient<DefaultClientContext> = settings::client(kafka)?
+        .create()
+        .map_err(settings::explain)?;
     // For all topics, since asking for one by name could create it.
     let metadata = match admin.inner().fetch_metadata(None, TIMEOUT) {
         Ok(metadata) => metadata,
         Err(error) => {
             let advice = "Check brokers, the network, and the TLS and SASL properties.";
-            report.problem("brokers", format!("{name}: no answer from {}: {error}", kafka.brokers), advice);
+            report.problem(
+                "brokers",
+                format!("{name}: no answer from {}: {error}", kafka.brokers),
+                advice,
+            );
             return Ok(());
         }
     };
-    report.ok("brokers", format!("{name}: the cluster answers, with {} broker(s)", metadata.brokers().len()));
+    report.ok(
+        "brokers",
+        format!(
+            "{name}: the cluster answers, with {} broker(s)",
+            metadata.brokers().len()
+        ),
+    );
 
     let Some(known) = known else { return Ok(()) };
     for topic in &known.topics {
-        if !metadata.topics().iter().any(|listed| listed.name() == topic) {
+        if !metadata
+            .topics()
+            .iter()
+            .any(|listed| listed.name() == topic)
+        {
             report.problem(
                 "topics",
                 format!("{name}: topic {topic} is missing or hidden from us"),
@@ -37,11 +58,18 @@ pub async fn examine(report: &mut Report, name: &str, kafka: &Kafka, known: Opti
             continue;
         }
         let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
-        let described = admin.describe_configs(&[ResourceSpecifier::Topic(topic)], &options).await.unwrap_or_default();
-        let limit = described
-            .iter()
-            .flatten()
-            .find_map(|config| config.get("max.message.bytes")?.value.as_ref()?.parse::<i64>().ok());
+        let described = admin
+            .describe_configs(&[ResourceSpecifier::Topic(topic)], &options)
+            .await
+            .unwrap_or_default();
+        let limit = described.iter().flatten().find_map(|config| {
+            config
+                .get("max.message.bytes")?
+                .value
+                .as_ref()?
+                .parse::<i64>()
+                .ok()
+        });
         match limit {
             Some(limit) if limit < known.max_payload_bytes => report.warning(
                 "size limits",

@@ -32,7 +32,11 @@ pub async fn examine(
     let version = match database.extension_version().await {
         Ok(version) => version,
         Err(error) => {
-            report.problem("database", format!("{error:#}"), "Mend that, then run doctor again.");
+            report.problem(
+                "database",
+                format!("{error:#}"),
+                "Mend that, then run doctor again.",
+            );
             return Ok(HashMap::new());
         }
     };
@@ -43,13 +47,19 @@ pub async fn examine(
                       current_setting('autovacuum') = 'off'";
     let row = database.query(sql, &[]).await?.remove(0);
     let (role, worker, operator): (&str, bool, bool) = (row.get(0), row.get(1), row.get(2));
-    match row.get::<_, Option<&str>>(3).filter(|installed| *installed != version) {
+    match row
+        .get::<_, Option<&str>>(3)
+        .filter(|installed| *installed != version)
+    {
         Some(installed) => report.warning(
             "extension",
             format!("version {version}, but {installed} is installed"),
             "Run ALTER EXTENSION outbox UPDATE.",
         ),
-        None => report.ok("extension", format!("version {version}, which this relay supports")),
+        None => report.ok(
+            "extension",
+            format!("version {version}, which this relay supports"),
+        ),
     }
     if row.get(4) {
         report.warning(
@@ -112,8 +122,14 @@ async fn destinations(
         let destination: Known = serde_json::from_value(row)?;
         let name = &destination.destination;
         if destination.polled {
-            report.ok("served", format!("{name}: a worker is asking for its entries"));
-        } else if name == "default" && destination.topics.is_empty() && !config.destinations.contains_key(name) {
+            report.ok(
+                "served",
+                format!("{name}: a worker is asking for its entries"),
+            );
+        } else if name == "default"
+            && destination.topics.is_empty()
+            && !config.destinations.contains_key(name)
+        {
             report.warning(
                 "served",
                 "default: no relay serves it".into(),
@@ -127,7 +143,11 @@ async fn destinations(
             );
         }
         if destination.paused {
-            report.warning("paused", format!("{name} is paused"), format!("outbox-relay resume {name}"));
+            report.warning(
+                "paused",
+                format!("{name} is paused"),
+                format!("outbox-relay resume {name}"),
+            );
         }
         if destination.blocked > 0 {
             report.problem(
@@ -138,7 +158,11 @@ async fn destinations(
         }
         known.insert(name.clone(), destination);
     }
-    for name in config.destinations.keys().filter(|name| !known.contains_key(*name)) {
+    for name in config
+        .destinations
+        .keys()
+        .filter(|name| !known.contains_key(*name))
+    {
         report.problem(
             "destination",
             format!("{name} is in the settings, but not in the database"),
@@ -149,7 +173,12 @@ async fn destinations(
 }
 
 async fn stored_outbox(report: &mut Report, database: &Outbox) -> Result<()> {
-    let problems = database.query("SELECT problem || ': ' || detail, remedy FROM outbox.check()", &[]).await?;
+    let problems = database
+        .query(
+            "SELECT problem || ': ' || detail, remedy FROM outbox.check()",
+            &[],
+        )
+        .await?;
     for row in &problems {
         report.problem("consistency", row.get(0), row.get::<_, &str>(1));
     }
@@ -159,7 +188,11 @@ async fn stored_outbox(report: &mut Report, database: &Outbox) -> Result<()> {
     Ok(())
 }
 
-async fn old_transactions(report: &mut Report, database: &Outbox, old_after: Duration) -> Result<()> {
+async fn old_transactions(
+    report: &mut Report,
+    database: &Outbox,
+    old_after: Duration,
+) -> Result<()> {
     let sql = "SELECT format('process %s (%s) has been in a transaction since %s', pid, usename, date_trunc('second', xact_start)),
                       format('End it, if need be with SELECT pg_terminate_backend(%s).', pid)
                FROM pg_stat_activity
@@ -168,18 +201,26 @@ async fn old_transactions(report: &mut Report, database: &Outbox, old_after: Dur
                SELECT format('a transaction has been prepared since %s', date_trunc('second', prepared)),
                       format('Run COMMIT PREPARED %1$L or ROLLBACK PREPARED %1$L.', gid)
                FROM pg_prepared_xacts WHERE prepared < now() - make_interval(secs => $1)";
-    let old = database.query(sql, &[(&old_after.as_secs_f64(), Type::FLOAT8)]).await?;
+    let old = database
+        .query(sql, &[(&old_after.as_secs_f64(), Type::FLOAT8)])
+        .await?;
     for row in &old {
         report.warning(
             "transactions",
             row.get(0),
-            format!("Delivery goes on, but vacuum cannot free space. {}", row.get::<_, &str>(1)),
+            format!(
+                "Delivery goes on, but vacuum cannot free space. {}",
+                row.get::<_, &str>(1)
+            ),
         );
     }
     if old.is_empty() {
         report.ok(
             "transactions",
-            format!("none that this role can see is older than {}", humantime::format_duration(old_after)),
+            format!(
+                "none that this role can see is older than {}",
+                humantime::format_duration(old_after)
+            ),
         );
     }
     Ok(())
