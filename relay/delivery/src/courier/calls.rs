@@ -80,7 +80,8 @@ impl<O: Observer> Courier<O> {
             one_each: self.has_many_keys,
             ..self.limits.usual_claim()
         };
-        let usual = (may_find_work && self.takes_usual_claims()).then(|| (Purpose::Usual, wanted));
+        let usual =
+            (may_find_work && self.takes_usual_claims()).then_some((Purpose::Usual, wanted));
         let (purpose, wanted) = probe.or(usual).unzip();
         if purpose.is_none() && finished.is_empty() {
             return None;
