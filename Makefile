@@ -17,14 +17,6 @@ EXTENSION = $(CARGO_TARGET_DIR)/extension/$(PG_MAJOR)
 RELEASED_COMMIT := 120a6bb
 RELEASED := $(CARGO_TARGET_DIR)/released
 
-# The install script and the upgrade script differ only in how they come by the tables.
-TABLES := sql/preflight.sql $(sort $(wildcard sql/tables/*.sql))
-BASE_VIEWS := sql/views/_settings.sql sql/views/_queue.sql sql/views/entries.sql
-CODE := $(sort $(wildcard sql/engine/native/*.sql sql/private/*.sql)) \
-	$(BASE_VIEWS) $(filter-out $(BASE_VIEWS),$(sort $(wildcard sql/views/*.sql))) \
-	$(sort $(wildcard sql/application/*.sql sql/worker/*.sql sql/operator/*.sql)) \
-	sql/triggers.sql sql/comments.sql sql/plans.sql sql/backup.sql sql/roles.sql
-
 .PHONY: all extension relay install install-built tools released clients demo dev test test-all lint bench faults package
 
 all: extension relay
@@ -35,10 +27,8 @@ extension:
 		cargo build --release --locked -p outbox_ext --no-default-features --features pg$(PG_MAJOR)
 	@rm -rf "$(EXTENSION)" && mkdir -p "$(EXTENSION)/lib" "$(EXTENSION)/share"
 	@cp "$(RELEASE)/liboutbox.so" "$(EXTENSION)/lib/outbox.so"
-	@cat $(TABLES) $(CODE) > "$(EXTENSION)/share/outbox--$(VERSION).sql"
 	@sed 's/@VERSION@/$(VERSION)/' outbox_ext/outbox.control > "$(EXTENSION)/share/outbox.control"
-	@sed -E 's/^CREATE (FUNCTION|VIEW|TRIGGER)/CREATE OR REPLACE \1/' sql/upgrade/from-0.1.0.sql $(CODE) \
-		> "$(EXTENSION)/share/outbox--0.1.0--$(VERSION).sql"
+	@cargo run -q --release --locked -p outbox-schema -- "$(EXTENSION)/share"
 
 relay:
 	@tests/setup build

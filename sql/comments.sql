@@ -1,3 +1,22 @@
+-- The public functions that each engine supplies.
+COMMENT ON FUNCTION outbox.enqueue IS
+    'Adds an entry in the calling transaction. Returns its id, or NULL when it is dropped as a '
+    'duplicate.';
+COMMENT ON FUNCTION outbox.enqueue_bytes IS
+    'Like enqueue, for a payload that is delivered byte for byte.';
+COMMENT ON FUNCTION outbox.claim IS
+    'Leases the oldest entries that may be sent now. Commit before sending them.';
+COMMENT ON FUNCTION outbox.probe IS
+    'Like claim, but for the keys that the newest untried entries head. For use in an outage.';
+COMMENT ON FUNCTION outbox.exchange IS
+    'For the relay: acknowledges whole leases and makes a packed claim. Its commit is not flushed.';
+COMMENT ON FUNCTION outbox.wait IS
+    'Sleeps until one of the destinations may have work, and returns those that may.';
+COMMENT ON FUNCTION outbox.last_polled IS
+    'When a worker last called claim or wait for the destination, to the second. NULL if none has '
+    'since the server started.';
+COMMENT ON FUNCTION outbox.version IS 'The installed version, and its engine: native or sql.';
+
 -- A private function's contract stands above it in its file.
 DO $$
 DECLARE

@@ -22,6 +22,8 @@ BEGIN
     END LOOP;
 END $$;
 
+-- This kind knows no OR REPLACE.
+DROP TRIGGER IF EXISTS leave_at_commit ON outbox._withdrawal;
 CREATE CONSTRAINT TRIGGER leave_at_commit AFTER INSERT ON outbox._withdrawal
 INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION outbox._withdraw_at_commit();
 ALTER TABLE outbox._withdrawal ENABLE ALWAYS TRIGGER leave_at_commit;

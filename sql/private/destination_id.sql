@@ -5,9 +5,7 @@ DECLARE
 BEGIN
     PERFORM outbox._require('destination', destination);
     IF found_id IS NULL THEN
-        RAISE undefined_object USING MESSAGE =
-            format('destination "%s" does not exist; create it with outbox.create_destination',
-                   left(destination, 80));
+        PERFORM outbox._unknown_destination(destination);
     END IF;
     RETURN found_id;
 END $$;

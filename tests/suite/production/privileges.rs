@@ -15,19 +15,19 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
     .await;
     for (role, expected) in [
         ("public", ""),
-        ("outbox_monitor", "check destinations stats"),
+        ("outbox_monitor", "check destinations stats version"),
         (
             "outbox_writer",
-            "adopt begin_request enqueue enqueue_bytes finish_request receive unadopt",
+            "adopt begin_request enqueue enqueue_bytes finish_request receive unadopt version",
         ),
         (
             "outbox_worker",
-            "ack block check claim defer destinations exchange extend fail housekeep last_polled postpone probe release report_blocks settle stats wait",
+            "ack block check claim defer destinations exchange extend fail housekeep last_polled postpone probe release report_blocks settle stats version wait",
         ),
         (
             "outbox_operator",
             "activity audit blocked check configure create_destination destinations discard drop_destination entries erase housekeep \
-             last_polled pending reopen repair replay set_aside stats",
+             last_polled pending reopen repair replay set_aside stats version",
         ),
     ] {
         let sql = format!(

@@ -12,6 +12,3 @@ CREATE FUNCTION outbox.enqueue(
     message_id uuid DEFAULT NULL,
     tombstone boolean DEFAULT false
 ) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'outbox_enqueue';
-COMMENT ON FUNCTION outbox.enqueue IS
-    'Adds an entry in the calling transaction. Returns its id, or NULL when it is dropped as a '
-    'duplicate.';

@@ -10,5 +10,3 @@ CREATE FUNCTION outbox.claim(
     payload bytea, content_type text, attempt int, created_at timestamptz
 ) LANGUAGE c SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS 'MODULE_PATHNAME', 'outbox_claim';
-COMMENT ON FUNCTION outbox.claim IS
-    'Leases the oldest entries that may be sent now. Commit before sending them.';

@@ -10,5 +10,3 @@ CREATE FUNCTION outbox.probe(
     headers jsonb, payload bytea, content_type text, attempt int, created_at timestamptz
 ) LANGUAGE c SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS 'MODULE_PATHNAME', 'outbox_probe';
-COMMENT ON FUNCTION outbox.probe IS
-    'Like claim, but for the keys that the newest untried entries head. For use in an outage.';

@@ -12,5 +12,3 @@ CREATE FUNCTION outbox.enqueue_bytes(
     tombstone boolean DEFAULT false,
     content_type text DEFAULT 'application/octet-stream'
 ) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME', 'outbox_enqueue_bytes';
-COMMENT ON FUNCTION outbox.enqueue_bytes IS
-    'Like enqueue, for a payload that is delivered byte for byte.';

@@ -13,5 +13,3 @@ CREATE FUNCTION outbox.exchange(
 ) RETURNS bytea
 LANGUAGE c SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '500 ms'
 AS 'MODULE_PATHNAME', 'outbox_exchange';
-COMMENT ON FUNCTION outbox.exchange IS
-    'For the relay: acknowledges whole leases and makes a packed claim. Its commit is not flushed.';

@@ -1,0 +1,12 @@
+-- What must be true of the schema before the extension is created in it.
+DO $$
+BEGIN
+    -- The owner of a schema can replace what is in it, and our functions run as a superuser.
+    IF NOT (SELECT rolsuper
+            FROM pg_namespace n JOIN pg_roles r ON r.oid = n.nspowner WHERE nspname = 'outbox')
+       OR EXISTS (SELECT FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace) THEN
+        RAISE duplicate_schema USING MESSAGE =
+            'a schema "outbox" exists that holds functions or is not owned by a superuser; rename '
+            'it first';
+    END IF;
+END $$;
