@@ -170,6 +170,12 @@ fn listen(
 
 /// Waits for a database that is down, but gives up on one that refuses us: that is a wrong setting.
 async fn first_contact(database: &Database, destinations: &[String]) -> Result<String> {
+    let advice = || {
+        format!(
+            "the relay's role needs {}",
+            database::access_advice("worker")
+        )
+    };
     let mut failures = 0u32;
     loop {
         let checked = async {
@@ -177,11 +183,11 @@ async fn first_contact(database: &Database, destinations: &[String]) -> Result<S
             database
                 .require_destinations(destinations)
                 .await
-                .context("the relay's role needs GRANT outbox_worker")?;
+                .with_context(advice)?;
             database
                 .wait(destinations, Duration::ZERO)
                 .await
-                .context("the relay's role needs GRANT outbox_worker")?;
+                .with_context(advice)?;
             Ok::<_, anyhow::Error>(version)
         };
         let error = match checked.await {

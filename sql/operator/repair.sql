@@ -10,6 +10,7 @@ BEGIN
     FOR step IN
         SELECT *, NULL::bigint[] AS ids FROM outbox._repair_sequences()
         UNION ALL SELECT * FROM outbox._repair_queue()
+        UNION ALL SELECT *, NULL FROM outbox._repair_rights()
     LOOP
         problem := step.problem;
         action := concat_ws(': ', step.action, 'ids ' || step.ids::text);

@@ -1,14 +1,15 @@
--- The functions that each role may call, and the views that it may read.
-CREATE FUNCTION outbox._rights() RETURNS TABLE (role text, objects name[])
+-- The functions and views that each kind of access gives. "owner" is the database's.
+CREATE FUNCTION outbox._rights() RETURNS TABLE (access text, objects name[])
 LANGUAGE sql IMMUTABLE AS $$
 VALUES
-    ('outbox_writer', '{enqueue, enqueue_bytes, receive, begin_request, finish_request,
-                        adopt, unadopt, version}'::name[]),
-    ('outbox_worker', '{claim, probe, exchange, wait, ack, fail, postpone, block, release, defer,
-                        settle, extend, report_blocks, housekeep, last_polled, check,
-                        stats, destinations, version}'),
-    ('outbox_operator', '{create_destination, configure, drop_destination, reopen, discard, erase,
-                          replay, set_aside, housekeep, last_polled, check, repair,
-                          entries, pending, blocked, activity, audit, stats, destinations, version}'),
-    ('outbox_monitor', '{check, stats, destinations, version}')
+    ('writer', '{enqueue, enqueue_bytes, receive, begin_request, finish_request,
+                 adopt, unadopt, version}'::name[]),
+    ('worker', '{claim, probe, exchange, wait, ack, fail, postpone, block, release, defer,
+                 settle, extend, report_blocks, housekeep, last_polled, check, version,
+                 stats, destinations}'),
+    ('operator', '{create_destination, configure, drop_destination, reopen, discard, erase,
+                   replay, set_aside, housekeep, last_polled, check, repair, version,
+                   entries, pending, blocked, activity, audit, stats, destinations, permissions}'),
+    ('monitor', '{check, version, stats, destinations}'),
+    ('owner', '{allow, disallow, version, permissions}')
 $$;

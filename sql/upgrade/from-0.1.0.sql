@@ -17,3 +17,11 @@ COMMENT ON TABLE outbox._withdrawal IS
     'Private. Entries that leave their lease when this transaction commits. No row outlives it.';
 
 DROP FUNCTION outbox._setback, outbox._retry_later, outbox._give_up;
+
+CREATE TABLE outbox._permission (
+    role text NOT NULL,
+    access text NOT NULL,
+    PRIMARY KEY (role, access)
+);
+COMMENT ON TABLE outbox._permission IS
+    'Private. What allow has granted, so that repair can grant it again after a restore.';

@@ -42,6 +42,13 @@ pub fn connector(config: &Config) -> Result<Connector> {
     .context("database_url")
 }
 
+/// How a role gets to be a `writer`, `worker`, `operator` or `monitor`.
+pub fn access_advice(access: &str) -> String {
+    format!(
+        "outbox.allow(its name, '{access}') from the database's owner, or GRANT outbox_{access}"
+    )
+}
+
 pub struct Database {
     connector: Connector,
     timeout: Duration,

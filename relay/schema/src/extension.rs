@@ -11,7 +11,11 @@ pub fn files() -> [(String, String); 2] {
         code(&["engine/native"]),
         read(&["engine/native/setup/backup.sql"]),
     );
-    let install = read(&["engine/native/setup/preflight.sql", "preflight.sql", "tables"]);
+    let install = read(&[
+        "engine/native/setup/preflight.sql",
+        "preflight.sql",
+        "tables",
+    ]);
     let upgrade = read(&[
         "engine/native/setup/require_new_library.sql",
         "upgrade/lock_everything.sql",

@@ -22,13 +22,16 @@ pub fn read(names: &[&str]) -> Vec<String> {
     let texts = files
         .iter()
         .map(|file| file.contents_utf8().expect("SQL files are UTF-8"));
-    texts.map(|text| text.replace("@VERSION@", VERSION)).collect()
+    texts
+        .map(|text| text.replace("@VERSION@", VERSION))
+        .collect()
 }
 
 /// All but the tables, with these functions of an engine.
 pub fn code(engine: &[&str]) -> Vec<String> {
     let shared = [
         // Other views are built on these.
+        "views/_objects.sql",
         "views/_settings.sql",
         "views/_queue.sql",
         "views/entries.sql",

@@ -27,7 +27,7 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         (
             "outbox_operator",
             "activity audit blocked check configure create_destination destinations discard drop_destination entries erase housekeep \
-             last_polled pending reopen repair replay set_aside stats version",
+             last_polled pending permissions reopen repair replay set_aside stats version",
         ),
     ] {
         let sql = format!(
@@ -99,4 +99,59 @@ async fn a_schema_that_somebody_else_owns_is_not_installed_into() {
         &db.error("CREATE EXTENSION outbox").await,
         "not owned by a superuser",
     );
+}
+
+#[tokio::test]
+async fn the_databases_owner_allows_and_disallows_in_this_database_only() {
+    let (db, other, name) = (Db::new().await, Db::new().await, unique("o'dd Role"));
+    let (role, literal) = (format!("\"{name}\""), name.replace('\'', "''"));
+    let owner = unique("owner");
+    db.sql(&format!(
+        "CREATE ROLE {role}; CREATE ROLE {owner}; ALTER DATABASE {} OWNER TO {owner}",
+        db.name
+    ))
+    .await;
+    let as_owner = async |call: &str| {
+        let call = call.replace('@', &format!("'{literal}'"));
+        db.attempt(&format!("SET LOCAL ROLE {owner}; SELECT {call}"))
+            .await
+    };
+    let may = async |db: &Db, call: &str| match db
+        .attempt(&format!("SET LOCAL ROLE {role}; SELECT {call}"))
+        .await
+    {
+        Err(error) if error.starts_with("42501") => false,
+        result => result.map(|_| true).unwrap(),
+    };
+    as_owner("outbox.allow(@, 'worker'), outbox.allow(@, 'monitor'), outbox.allow(@, 'monitor')")
+        .await
+        .unwrap();
+    assert_eq!(
+        as_owner("role, access FROM outbox.permissions ORDER BY 2").await,
+        Ok(format!("{name}|monitor {name}|worker"))
+    );
+    assert!(may(&db, "outbox.claim()").await);
+    assert!(!may(&other, "outbox.claim()").await);
+    assert!(!may(&db, "outbox.enqueue('t', '1')").await);
+    assert!(!may(&db, "outbox.allow(current_user, 'operator')").await);
+
+    as_owner("outbox.disallow(@, 'worker')").await.unwrap();
+    assert!(!may(&db, "outbox.claim()").await);
+    assert!(may(&db, "FROM outbox.stats").await);
+    for (call, code) in [
+        ("outbox.allow('nobody at all', 'writer')", "42704"),
+        ("outbox.allow('public', 'writer')", "42704"),
+        ("outbox.allow(@, 'owner')", "22023"),
+        ("outbox.allow(NULL, 'writer')", "22004"),
+    ] {
+        assert_has(&as_owner(call).await.unwrap_err(), code);
+    }
+    as_owner("outbox.disallow(@, 'monitor')").await.unwrap();
+    db.sql(&format!("DROP ROLE {role}")).await;
+    db.expect(
+        "SELECT action FROM outbox.audit ORDER BY id",
+        "allow allow disallow disallow",
+    )
+    .await;
+    db.expect("SELECT * FROM outbox.check()", "").await;
 }

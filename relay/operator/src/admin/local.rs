@@ -55,10 +55,12 @@ pub async fn serve(config: &Config, port: u16, actor: String) -> Result<()> {
     let connector = outbox_database::connector(config)?;
     let database = Outbox::new(connector.clone(), 1, config.database_timeout);
     database.extension_version().await?;
-    database
-        .audit(None, 1)
-        .await
-        .context("the console's user needs GRANT outbox_operator")?;
+    database.audit(None, 1).await.with_context(|| {
+        format!(
+            "the console's user needs {}",
+            outbox_database::access_advice("operator")
+        )
+    })?;
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .await

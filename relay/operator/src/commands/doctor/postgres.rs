@@ -10,6 +10,7 @@ use tokio_postgres::types::Type;
 use super::Report;
 use crate::Outbox;
 use outbox_config::Config;
+use outbox_database::access_advice;
 
 /// What the checks on a sink need to know of a destination.
 #[derive(Deserialize)]
@@ -41,10 +42,13 @@ pub async fn examine(
         }
     };
     let sql =
-        "SELECT current_user::text, pg_has_role('outbox_worker', 'USAGE'), pg_has_role('outbox_operator', 'USAGE'),
+        "SELECT current_user::text,
+                      bool_or(proname = 'exchange') IS TRUE, bool_or(proname = 'reopen') IS TRUE,
                       (SELECT default_version FROM pg_available_extensions WHERE name = 'outbox'),
                       current_setting('fsync') = 'off' OR current_setting('synchronous_commit') = 'off',
-                      current_setting('autovacuum') = 'off'";
+                      current_setting('autovacuum') = 'off'
+         FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace
+          AND has_schema_privilege(pronamespace, 'USAGE') AND has_function_privilege(oid, 'EXECUTE')";
     let row = database.query(sql, &[]).await?.remove(0);
     let (role, worker, operator): (&str, bool, bool) = (row.get(0), row.get(1), row.get(2));
     match row
@@ -85,13 +89,16 @@ pub async fn examine(
         (false, true) => report.warning(
             "rights",
             format!("{role} can operate, but cannot deliver"),
-            "The relay's role needs GRANT outbox_worker.",
+            format!("The relay's role needs {}.", access_advice("worker")),
         ),
         (false, false) => {
             report.problem(
                 "rights",
                 format!("{role} has no role of the outbox"),
-                format!("GRANT outbox_worker TO {role}; or outbox_operator."),
+                format!(
+                    "It needs {}, or the same as operator.",
+                    access_advice("worker")
+                ),
             );
             return Ok(HashMap::new());
         }

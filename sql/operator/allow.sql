@@ -1,0 +1,17 @@
+CREATE FUNCTION outbox.allow(role text, access text, destination text DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+BEGIN
+    PERFORM outbox._check_permission(role, access, destination);
+    IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = role) THEN
+        RAISE undefined_object USING MESSAGE =
+            format('role "%s" does not exist; give its name as it is spelled, without quotes', role);
+    END IF;
+    LOCK outbox._permission IN EXCLUSIVE MODE;
+    INSERT INTO outbox._permission VALUES (role, access) ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        PERFORM outbox._record('allow', format('%s as %s', role, access), NULL, '{NULL}');
+    END IF;
+    PERFORM outbox._repair_rights();
+END $$;
+COMMENT ON FUNCTION outbox.allow IS
+    'Makes a role a writer, worker, operator or monitor of this database''s outbox.';
