@@ -12,7 +12,7 @@ DECLARE
 BEGIN
     FOREACH stored IN ARRAY
         '{_destination, _message, _state, _held_key, _held_sequence,
-          _ready, _lease, _lane, _parked}'::text[]
+          _ready, _lease, _lane, _parked, _hash}'::text[]
     LOOP
         EXECUTE format(
             'CREATE OR REPLACE TRIGGER announce_restore BEFORE INSERT ON outbox.%1$I

@@ -54,6 +54,7 @@ export! {
     outbox_unpark, pg_finfo_outbox_unpark => unpark;
     outbox_try_lock_lanes, pg_finfo_outbox_try_lock_lanes => try_lock_lanes;
     outbox_lane, pg_finfo_outbox_lane => lane;
+    outbox_key_digest, pg_finfo_outbox_key_digest => key_digest;
     outbox_sequence_digest, pg_finfo_outbox_sequence_digest => sequence_digest;
     outbox_wake, pg_finfo_outbox_wake => wake;
     outbox_forget, pg_finfo_outbox_forget => forget;
@@ -265,6 +266,12 @@ fn lane(call: &Call) -> Value<'_> {
         required("id", id.bigint()),
     )
     .into()
+}
+
+fn key_digest(call: &Call) -> Value<'_> {
+    let [destination, key] = call.arguments();
+    let digest = || Some(digest::idempotency_key(destination.int()?, key.text()?));
+    digest().into()
 }
 
 fn sequence_digest(call: &Call) -> Value<'_> {

@@ -1,5 +1,8 @@
 //! Hashes that stand in for keys in narrow rows and indexes. They are stored, so they never change.
 
+/// As `_hash` and `_hash_name` have it.
+pub const NAME: &str = "blake3";
+
 fn digest<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
     let mut hasher = blake3::Hasher::new();
     for part in parts {

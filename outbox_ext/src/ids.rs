@@ -1,4 +1,4 @@
-//! IdInFlight entries' ids, and refusing to work where they would not ascend.
+//! Drawing entries' ids, and refusing to work where they would not ascend.
 //!
 //! Order rests on a new id being above every stored one. A logical replica lacks the sequence's
 //! position, a restore sets it last, and `setval` can turn it back.
@@ -6,9 +6,10 @@
 use std::cell::Cell;
 use std::ffi::CStr;
 
+use crate::digest;
 use crate::error::needs_repair;
 use crate::server::marks::Marks;
-use crate::server::scan::{Bound, SnapshotType};
+use crate::server::scan::{Bound, Row, SnapshotType};
 use crate::server::shared::IdInFlight;
 use crate::server::table::Table;
 use crate::server::value::Time;
@@ -55,6 +56,9 @@ pub fn verify() {
              a restore has not ended, or this is a logical replica. Wait until the copy is whole",
         );
     }
+    if has_other_hash() {
+        needs_repair("the outbox has rows of the SQL engine, which hashes keys in another way");
+    }
     if drawn < marked {
         marks.restart_ids(drawn);
     }
@@ -68,6 +72,16 @@ pub fn verify_now_and_then(now: Time) {
     };
     if !VERIFIED.get().is_some_and(is_recent) {
         verify();
+    }
+}
+
+fn has_other_hash() -> bool {
+    session::find_relation(c"_hash").is_some() && {
+        let table = Table::read(c"_hash");
+        let mut scan = table.scan(c"_hash_pkey", SnapshotType::Current, &[]);
+        scan.seek(&[]);
+        let is_other = |row: Row| row.get(0).text() != Some(digest::NAME);
+        std::iter::from_fn(|| scan.next().map(is_other)).any(|other| other)
     }
 }
 

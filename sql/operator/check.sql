@@ -10,6 +10,10 @@ SELECT 'sequence out of order', 'outbox._message_id_seq must count upwards with 
 FROM pg_sequence
 WHERE seqrelid = 'outbox._message_id_seq'::regclass AND (seqincrement < 0 OR seqcache > 1)
 UNION ALL
+SELECT 'keys hashed by the other engine', format('rows were loaded that use %s', name),
+       'Run outbox.repair(), or outbox-relay install.'
+FROM outbox._other_hashes
+UNION ALL
 SELECT problem, format('ids %s', array_agg(id ORDER BY id)),
        CASE problem
            WHEN 'entries lost' THEN 'Their contents are gone; enqueue them again from their source '

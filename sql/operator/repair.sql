@@ -9,6 +9,9 @@ BEGIN
     LOCK outbox._lease IN EXCLUSIVE MODE;
     FOR step IN
         SELECT *, NULL::bigint[] AS ids FROM outbox._repair_sequences()
+        UNION ALL
+        SELECT 'keys hashed by the other engine', 'hashed them anew', NULL
+        FROM outbox._rehash(forget_keys => false) AS had_to WHERE had_to
         UNION ALL SELECT * FROM outbox._repair_queue()
         UNION ALL SELECT *, NULL FROM outbox._repair_rights()
     LOOP

@@ -25,3 +25,10 @@ CREATE TABLE outbox._permission (
 );
 COMMENT ON TABLE outbox._permission IS
     'Private. What allow has granted, so that repair can grant it again after a restore.';
+
+CREATE TABLE outbox._hash (
+    name text NOT NULL,
+    id uuid NOT NULL DEFAULT gen_random_uuid(),
+    PRIMARY KEY (name, id)
+);
+COMMENT ON TABLE outbox._hash IS 'Private. What the stored lanes and digests were made with.';

@@ -9,7 +9,10 @@ const GUARD: &str = "\\echo Use CREATE EXTENSION or ALTER EXTENSION to load this
 pub fn files() -> [(String, String); 2] {
     let (code, ending) = (
         code(&["engine/native"]),
-        read(&["engine/native/setup/backup.sql"]),
+        read(&[
+            "engine/native/setup/hash.sql",
+            "engine/native/setup/backup.sql",
+        ]),
     );
     let install = read(&[
         "engine/native/setup/preflight.sql",

@@ -1,0 +1,1 @@
+SELECT outbox._note_hash();

@@ -1,0 +1,36 @@
+-- Makes lanes and digests anew if the other engine has made any, and says whether it had to.
+CREATE FUNCTION outbox._rehash(forget_keys boolean) RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    outlived record;
+BEGIN
+    IF NOT EXISTS (TABLE outbox._other_hashes) THEN
+        RETURN false;
+    END IF;
+    PERFORM outbox._require_read_committed(), outbox._require_whole_copy();
+    LOCK outbox._lease, outbox._message, outbox._ready, outbox._lane, outbox._parked, outbox._state,
+         outbox._held_key, outbox._held_sequence, outbox._hash IN EXCLUSIVE MODE;
+
+    -- A digest can be made only from the entry's own key.
+    WITH gone AS (
+        DELETE FROM outbox._held_key k
+        WHERE NOT EXISTS (SELECT FROM outbox._message WHERE id = k.entry_id) RETURNING free_at)
+    SELECT count(*) AS keys, max(free_at) AS until INTO outlived
+    FROM gone WHERE free_at > clock_timestamp();
+    IF outlived.keys > 0 AND NOT forget_keys THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = format(
+            '%s idempotency keys have outlived their entries, so they cannot move to the other '
+            'engine. The last expires at %s. Wait until then, or run outbox-relay install '
+            'with --forget-keys', outlived.keys, date_trunc('second', outlived.until));
+    END IF;
+    UPDATE outbox._held_key k SET digest = outbox._key_digest(m.destination_id, m.idempotency_key)
+    FROM outbox._message m WHERE m.id = k.entry_id;
+    UPDATE outbox._held_sequence s
+    SET digest = outbox._sequence_digest(m.destination_id, m.topic, m.key, m.sequence_no)
+    FROM outbox._message m WHERE m.id = s.entry_id;
+    PERFORM outbox._rehash_lanes();
+
+    DELETE FROM outbox._hash;
+    PERFORM outbox._note_hash(), outbox._forget();
+    RETURN true;
+END $$;
