@@ -49,6 +49,7 @@ SELECT 'not crash-safe', format('%s is UNLOGGED', oid::regclass),
        format('Run ALTER TABLE %s SET LOGGED.', oid::regclass)
 FROM pg_class
 WHERE relnamespace = 'outbox'::regnamespace AND relkind IN ('r', 'S') AND relpersistence = 'u'
+  AND relname <> '_poll'
 UNION ALL
 SELECT 'trigger disabled', format('%I on %s', tgname, tgrelid::regclass),
        format('Run ALTER TABLE %s ENABLE ALWAYS TRIGGER %I.', tgrelid::regclass, tgname)

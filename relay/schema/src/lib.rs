@@ -4,6 +4,7 @@
 
 pub mod extension;
 mod parts;
+pub mod plain;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 

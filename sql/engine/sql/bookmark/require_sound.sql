@@ -1,0 +1,37 @@
+-- Refuses tables that are not whole, or in which the next id would not be above all others.
+CREATE FUNCTION outbox._require_sound() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    generation text;
+    problem text;
+BEGIN
+    IF (SELECT is_sound AND has_own_hash IS NOT FALSE FROM outbox._soundness) THEN
+        RETURN;
+    END IF;
+    -- A test cleaner that resets every sequence would otherwise bring an old generation back.
+    IF coalesce(pg_sequence_last_value('outbox._epoch'), 1) < 1e15 THEN
+        PERFORM outbox._forget();
+    END IF;
+    generation := outbox._generation();
+    PERFORM outbox._require_whole_copy();
+
+    problem := CASE
+        WHEN EXISTS (SELECT FROM pg_sequence WHERE seqrelid = 'outbox._message_id_seq'::regclass
+                                               AND (seqincrement < 0 OR seqcache > 1))
+        THEN 'outbox._message_id_seq must count upwards with CACHE 1, '
+             'or entries would lose their order'
+        WHEN EXISTS (SELECT FROM outbox._message
+                     WHERE id > (SELECT last_value - (NOT is_called)::int
+                                 FROM outbox._message_id_seq))
+          OR EXISTS (SELECT FROM outbox._sequences
+                     WHERE sequence = 'outbox._message_id_seq'
+                       AND CASE WHEN drawn = 0 THEN stored > 0 END)
+        THEN 'the outbox''s sequences are behind its rows: a restore has not ended, '
+             'or this is a logical replica. Wait until the copy is whole'
+        WHEN EXISTS (TABLE outbox._other_hashes)
+        THEN 'the outbox has rows of the native engine, which hashes keys in another way' END;
+    IF problem IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE =
+            problem || '; if this goes on, run outbox.repair()';
+    END IF;
+    PERFORM set_config('outbox.verified', generation, false);
+END $$;

@@ -1,0 +1,49 @@
+-- What claim, probe and exchange share: take over what has expired, pick a batch, write the lease.
+-- All NULL if there is nothing to take. With max_keys it is a probe.
+CREATE FUNCTION outbox._claim(
+    destination text, max_entries int, lease interval, worker text, max_bytes int,
+    max_keys int, one_each boolean, timeout interval DEFAULT NULL
+) RETURNS outbox._batch LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    room int := coalesce(max_entries, 100);
+    settings record;
+    leases record;
+    picked record;
+    batch outbox._batch;
+BEGIN
+    PERFORM outbox._require_read_committed(),
+            outbox._check_claim(room, lease, worker, max_bytes, max_keys);
+    SELECT d.id, d.paused, d.lease INTO settings
+    FROM outbox._settings d WHERE d.name = coalesce(destination, 'default') AND NOT d.dropped;
+    IF NOT FOUND THEN
+        PERFORM outbox._unknown_destination(destination);
+    END IF;
+    PERFORM outbox._note_poll(settings.id);
+    IF settings.paused THEN
+        RETURN NULL;
+    END IF;
+    LOCK outbox._lease IN ROW EXCLUSIVE MODE;
+    PERFORM pg_advisory_xact_lock(outbox._turn_lock(settings.id)), outbox._require_sound();
+
+    leases := outbox._read_leases(settings.id, outbox._load_bookmark(settings.id));
+    IF leases.expired <> '{}' THEN
+        PERFORM outbox._expire(lease_id) FROM unnest(leases.expired) AS lease_id;
+        leases := outbox._read_leases(settings.id, leases.mark);
+    END IF;
+    picked := outbox._pick(settings.id, leases.mark, leases.leased, room,
+                           coalesce(max_bytes, 16777216), max_keys, one_each,
+                           outbox._scan_deadline(timeout));
+    batch := picked.batch;
+    IF batch.ids IS NOT NULL THEN
+        batch.lease_id := outbox._uuid_v7(clock_timestamp());
+        batch.length := coalesce(lease, settings.lease);
+        INSERT INTO outbox._lease
+            (lease_no, expires_at, destination_id, lease_id, alone, worker, ids, lanes)
+        VALUES (outbox._next_ascending('outbox._lease_no_seq'), outbox._from_now(batch.length),
+                settings.id, batch.lease_id, cardinality(batch.ids) = 1, worker,
+                batch.ids, batch.lanes);
+    END IF;
+    PERFORM outbox._save_bookmark(settings.id, picked.mark);
+    RETURN batch;
+END $$;

@@ -1,0 +1,70 @@
+-- Goes through ready rows and the entries of due lanes by id, and chooses within a claim's limits.
+--
+-- When contested, an untried entry heads its key, and retries get at most half. What follows a retry
+-- in its key counts as one too. A retry that cannot keep to half gets every second claim.
+CREATE FUNCTION outbox._fill_batch(
+    for_destination int, ready_ids bigint[], ready_lanes bigint[], due bigint[], last_id bigint,
+    room int, max_bytes int, per_key int, contested boolean, INOUT retrys_turn boolean,
+    OUT batch outbox._batch, OUT lost bigint[], OUT lost_lanes bigint[]
+) LANGUAGE plpgsql AS $$
+DECLARE
+    -- An entry whose lease has expired this often may be what kills its workers.
+    expiries_before_alone CONSTANT int := 2;
+    -- Of many lanes, not each is read as far as it could fill the batch.
+    share int := least(per_key, room, greatest(16, 4 * room / cardinality(due)));
+    had_turn boolean := retrys_turn IS TRUE;
+    bytes_left bigint := max_bytes;
+    retries_left int := room / 2;
+    retry_bytes_left bigint := max_bytes / 2;
+    -- By the number of a key within this call.
+    passed_over boolean[];
+    retrying boolean[];
+    entry record;
+    ids bigint[];
+    lanes bigint[];
+    attempts int[];
+BEGIN
+    retrys_turn := false;
+    FOR entry IN
+        SELECT c.*, s.id IS NOT NULL AS tried, coalesce(s.attempts, 0) AS attempts,
+               (s.expiries >= expiries_before_alone) IS TRUE AS alone,
+               (s.holds OR s.next_attempt_at > clock_timestamp()) IS TRUE AS waits,
+               (SELECT outbox._size_of(body, headers) FROM outbox._message
+                WHERE id = c.id AND NOT c.is_lost) AS size
+        FROM (SELECT *, dense_rank() OVER (ORDER BY lane)::int AS key_no
+              FROM (SELECT *, false FROM unnest(ready_ids, ready_lanes)
+                    UNION ALL
+                    SELECT * FROM outbox._parked_entries(for_destination, due, share)
+                    WHERE id <= last_id) candidate (id, lane, is_lost)
+              ORDER BY id, is_lost DESC) c
+        LEFT JOIN LATERAL (SELECT * FROM outbox._state WHERE id = c.id OFFSET 0) s ON true
+    LOOP
+        CONTINUE WHEN passed_over[entry.key_no];
+        passed_over[entry.key_no] := true;
+        CONTINUE WHEN entry.waits OR (entry.alone AND ids IS NOT NULL);
+        IF entry.size IS NULL THEN
+            lost := lost || entry.id;
+            lost_lanes := lost_lanes || entry.lane;
+            CONTINUE;
+        END IF;
+        IF contested AND (entry.tried OR retrying[entry.key_no]) THEN
+            IF (retries_left < 1 OR entry.size > retry_bytes_left OR entry.alone)
+               AND NOT (ids IS NULL AND had_turn) THEN
+                retrys_turn := retrys_turn OR ids IS NULL;
+                CONTINUE;
+            END IF;
+            retries_left := retries_left - 1;
+            retry_bytes_left := retry_bytes_left - entry.size;
+            retrying[entry.key_no] := true;
+        END IF;
+        -- The first entry always fits, and one that does not fit closes the batch.
+        EXIT WHEN entry.size > bytes_left AND ids IS NOT NULL;
+        bytes_left := bytes_left - entry.size;
+        ids := array_append(ids, entry.id);
+        lanes := array_append(lanes, entry.lane);
+        attempts := array_append(attempts, entry.attempts);
+        passed_over[entry.key_no] := false;
+        EXIT WHEN entry.alone OR cardinality(ids) = room;
+    END LOOP;
+    batch := ROW(NULL, NULL, ids, lanes, attempts);
+END $$;

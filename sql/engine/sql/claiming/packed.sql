@@ -1,0 +1,25 @@
+-- A batch as exchange returns it, in the format of docs/design.md.
+--
+-- After a header of 20 bytes, an array's binary form is just its elements as parts. Texts are sent
+-- in the client's encoding.
+CREATE FUNCTION outbox._packed(all_finished boolean, batch outbox._batch) RETURNS bytea
+LANGUAGE plpgsql SET client_encoding = 'UTF8' AS $$
+DECLARE
+    no_part CONSTANT bytea := int4send(-1);
+    entries bytea;
+BEGIN
+    IF batch.ids IS NOT NULL THEN
+        SELECT string_agg(
+            int8send(id) || int8send(batch.lanes[width_bucket(id, batch.ids)])
+            || int4send(attempt) || timestamptz_send(created_at) || uuid_send(message_id)
+            || coalesce(int4send(8) || int8send(sequence_no), no_part)
+            || substr(array_send(ARRAY[topic, key, type, content_type, headers::text]), 21)
+            || coalesce(int4send(length(payload)) || payload, no_part), NULL)
+        INTO entries FROM outbox._rows_of(batch.lease_id, batch.ids, batch.attempts);
+    END IF;
+    RETURN boolsend(all_finished)
+        || uuid_send(coalesce(batch.lease_id, '00000000-0000-0000-0000-000000000000'))
+        || int8send(coalesce(extract(epoch FROM batch.length) * 1000000, 0)::bigint)
+        || timestamptz_send(clock_timestamp())
+        || coalesce(entries, '');
+END $$;

@@ -1,0 +1,27 @@
+-- The oldest entries of each of the lanes, at most "share". A lane whose first entry is in no chunk
+-- gives that one alone, as lost.
+CREATE FUNCTION outbox._parked_entries(for_destination int, lanes bigint[], share int)
+RETURNS TABLE (id bigint, lane bigint, is_lost boolean) LANGUAGE sql STABLE AS $$
+SELECT entry.id, l.lane, entry.is_lost
+FROM outbox._lane l,
+-- Chunks may overlap, so ids count only up to where the first chunk begins that is left unread.
+LATERAL (
+    SELECT coalesce((
+        SELECT first_id FROM (
+            SELECT first_id,
+                   sum(cardinality(ids)) OVER (ORDER BY first_id) - cardinality(ids) AS before
+            FROM outbox._parked
+            WHERE (destination_id, lane) = (for_destination, l.lane) AND first_id >= l.first_id
+        ) chunk WHERE before >= share LIMIT 1), 9223372036854775807) AS id OFFSET 0) unread,
+LATERAL (
+    (SELECT id, false FROM outbox._parked, unnest(ids[:share]) AS id
+     WHERE (destination_id, lane) = (for_destination, l.lane)
+       AND first_id >= l.first_id AND first_id < unread.id AND id < unread.id
+     ORDER BY id LIMIT share)
+    UNION ALL
+    SELECT l.first_id, true
+    WHERE NOT EXISTS (SELECT FROM outbox._parked
+                      WHERE (destination_id, lane, first_id) = (for_destination, l.lane, l.first_id))
+) entry (id, is_lost)
+WHERE l.destination_id = for_destination AND l.lane = ANY (lanes)
+$$;

@@ -1,0 +1,54 @@
+-- Takes a batch from a window of ready rows and from locked lanes, of which none has a ready row
+-- in that window. Returns as busy the lanes that stood in its way, if it is worth another round.
+CREATE FUNCTION outbox._take(
+    for_destination int, ready outbox._window, due bigint[], any_untried boolean,
+    room int, max_bytes int, per_key int, INOUT retrys_turn boolean,
+    OUT batch outbox._batch, OUT busy bigint[]
+) LANGUAGE plpgsql AS $$
+DECLARE
+    ids bigint[] := ready.ids[:room];
+    lanes bigint[] := ready.lanes[:room];
+    tids tid[] := ready.tids[:room];
+    filled record;
+BEGIN
+    IF ids IS NULL AND due IS NULL THEN
+        RETURN;
+    END IF;
+    IF per_key IS NOT NULL THEN
+        SELECT array_agg(id), array_agg(lane), array_agg(tid) INTO ids, lanes, tids
+        FROM (SELECT * FROM (
+                  SELECT *, row_number() OVER (PARTITION BY lane ORDER BY id) AS place
+                  FROM unnest(ready.ids, ready.lanes, ready.tids) AS entry (id, lane, tid)) entry
+              WHERE place <= per_key ORDER BY id LIMIT room) allowed;
+    END IF;
+    IF cardinality(tids) > (SELECT count(*) FROM (SELECT FROM outbox._ready WHERE ctid = ANY (tids)
+                                                  FOR UPDATE SKIP LOCKED) locked) THEN
+        busy := outbox._busy_lanes(for_destination, ready.first_id, ready.last_id);
+        RETURN;
+    END IF;
+
+    -- Usually no key is in trouble, and everything fits.
+    IF due IS NULL AND (SELECT count(*) = cardinality(ids) AND
+                               coalesce(sum(outbox._size_of(body, headers)), 0) <= max_bytes
+                        FROM outbox._message WHERE id = ANY (ids)) THEN
+        DELETE FROM outbox._ready WHERE ctid = ANY (tids);
+        batch := ROW(NULL, NULL, ids, lanes, NULL);
+        retrys_turn := false;
+        RETURN;
+    END IF;
+
+    filled := outbox._fill_batch(
+        for_destination, ids, lanes, due, ready.last_id, room, max_bytes, per_key,
+        contested => due IS NOT NULL AND (any_untried OR ids IS NOT NULL),
+        retrys_turn => retrys_turn);
+    batch := filled.batch;
+    retrys_turn := filled.retrys_turn;
+    DELETE FROM outbox._ready WHERE ctid = ANY (tids) AND (id IN (SELECT unnest(batch.ids))) IS TRUE;
+    PERFORM outbox._unpark(for_destination, array_agg(lane), array_agg(id))
+    FROM unnest(batch.ids, batch.lanes) AS entry (id, lane)
+    WHERE (lane IN (SELECT unnest(due))) IS TRUE HAVING count(*) > 0;
+    IF filled.lost IS NOT NULL THEN
+        PERFORM outbox._hold_for_repair(for_destination, filled.lost_lanes, filled.lost);
+        busy := filled.lost_lanes;
+    END IF;
+END $$;

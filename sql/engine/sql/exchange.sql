@@ -1,0 +1,52 @@
+-- A function cannot give its own statement a deadline. Here the waits for locks and the scan are
+-- bounded one by one instead, so timeout only shortens the scan.
+CREATE FUNCTION outbox.exchange(
+    destination text DEFAULT 'default',
+    finished uuid[] DEFAULT NULL,
+    max_entries int DEFAULT 100,
+    max_bytes int DEFAULT 16777216,
+    worker text DEFAULT NULL,
+    max_keys int DEFAULT NULL,
+    one_each boolean DEFAULT false,
+    patience interval DEFAULT NULL,
+    timeout interval DEFAULT NULL
+) RETURNS bytea
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '500 ms'
+SET enable_bitmapscan = off AS $$
+DECLARE
+    -- A value ends at 1 GB, and keys and topics come on top of this.
+    most_bytes CONSTANT int := 268435456;
+    -- A result of this size may not fit into the socket's buffer.
+    large_result CONSTANT int := 16384;
+    lease_id uuid;
+    all_finished boolean := true;
+    batch outbox._batch;
+    result bytea;
+BEGIN
+    PERFORM outbox._require_read_committed(),
+            outbox._check_range('patience', patience, '0', '1 second'),
+            outbox._check_range('timeout', timeout, '1 millisecond', '100 years');
+    -- A crash can then forget a lease or an acknowledgement, and either causes only repeats.
+    SET LOCAL synchronous_commit = off;
+
+    IF patience > '0' THEN
+        PERFORM outbox._doze(outbox._destination_id(coalesce(destination, 'default')), patience);
+    END IF;
+    FOREACH lease_id IN ARRAY coalesce(array_remove(finished, NULL), '{}') LOOP
+        all_finished := outbox._finish_whole(lease_id) AND all_finished;
+    END LOOP;
+    IF max_entries IS DISTINCT FROM 0 THEN
+        batch := outbox._claim(
+            destination, max_entries, NULL, worker,
+            CASE WHEN max_bytes > most_bytes THEN most_bytes ELSE max_bytes END,
+            max_keys, one_each IS TRUE, timeout);
+    END IF;
+    result := outbox._packed(all_finished, batch);
+
+    -- The commit follows the sending. If the relay freezes meanwhile, end about when its lease would.
+    IF length(result) > large_result THEN
+        PERFORM set_config('tcp_user_timeout',
+                           greatest(extract(epoch FROM batch.length) * 1000, 1000)::int::text, true);
+    END IF;
+    RETURN result;
+END $$;

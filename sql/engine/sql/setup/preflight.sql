@@ -1,0 +1,19 @@
+DO $$
+BEGIN
+    IF current_setting('server_version_num')::int < 140000 THEN
+        RAISE feature_not_supported USING MESSAGE = 'outbox needs PostgreSQL 14 or later';
+    ELSIF to_regnamespace('outbox') IS NULL THEN
+        CREATE SCHEMA outbox;
+    ELSIF EXISTS (SELECT FROM pg_proc
+                  WHERE pronamespace = 'outbox'::regnamespace AND proname = '_finish') THEN
+        RAISE duplicate_object USING MESSAGE =
+            'the outbox is installed already; to upgrade it, print the script with --from';
+    -- The owner of a schema can replace what is in it, and our functions run as this role.
+    ELSIF NOT EXISTS (SELECT FROM pg_namespace
+                      WHERE nspname = 'outbox' AND pg_get_userbyid(nspowner) = current_user)
+       OR EXISTS (SELECT FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace) THEN
+        RAISE duplicate_schema USING MESSAGE = format(
+            'a schema "outbox" exists that holds functions or is not owned by %I; rename it first',
+            current_user);
+    END IF;
+END $$;

@@ -1,0 +1,33 @@
+CREATE FUNCTION outbox.wait(
+    destinations text[] DEFAULT '{default}', timeout interval DEFAULT '1 second'
+) RETURNS text[]
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    started timestamptz := clock_timestamp();
+    deadline timestamptz := started + least(coalesce(timeout, '1 second'), '30 seconds');
+    names text[];
+    seen text;
+    found_work record;
+BEGIN
+    PERFORM outbox._require_read_committed();
+    IF timeout < '0' THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'timeout must not be negative';
+    END IF;
+    names := ARRAY(
+        SELECT name
+        FROM unnest(coalesce(destinations, '{default}')) WITH ORDINALITY AS given (name, place),
+             outbox._require('an element of destinations', name)
+        GROUP BY name ORDER BY min(place));
+    LOOP
+        -- First the snapshot: whatever commits after the look then changes it.
+        seen := pg_current_snapshot();
+        found_work := outbox._look(names);
+        EXIT WHEN found_work.names <> '{}' OR clock_timestamp() >= deadline;
+        EXIT WHEN NOT outbox._sleep(seen, least(found_work.next_look, deadline), started)
+              AND found_work.next_look > deadline;
+    END LOOP;
+    PERFORM outbox._note_poll(id) FROM unnest(found_work.ids) AS id;
+    RETURN found_work.names;
+END $$;

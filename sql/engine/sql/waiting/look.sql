@@ -1,0 +1,41 @@
+-- Those of the destinations that have work, the ids of all, and when to look again at the latest.
+--
+-- The look is rolled back, which lets go of its locks: a sleeping wait must hold none.
+CREATE FUNCTION outbox._look(
+    wanted text[], OUT names text[], OUT ids int[], OUT next_look timestamptz
+) LANGUAGE plpgsql AS $$
+DECLARE
+    verified text;
+    destination text;
+    settings record;
+    found_work record;
+    marks outbox._bookmark[] := '{}';
+BEGIN
+    names := '{}';
+    ids := '{}';
+    next_look := 'infinity';
+    BEGIN
+        PERFORM outbox._require_sound();
+        verified := current_setting('outbox.verified');
+        FOREACH destination IN ARRAY wanted LOOP
+            SELECT d.id, d.paused INTO settings
+            FROM outbox._settings d WHERE d.name = destination AND NOT d.dropped;
+            IF NOT FOUND THEN
+                PERFORM outbox._unknown_destination(destination);
+            END IF;
+            ids := ids || settings.id;
+            CONTINUE WHEN settings.paused;
+            found_work := outbox._next_work(settings.id, outbox._load_bookmark(settings.id));
+            marks[cardinality(ids)] := found_work.mark;
+            next_look := least(next_look, found_work.due);
+            IF found_work.due = '-infinity' THEN
+                names := names || destination;
+            END IF;
+        END LOOP;
+        RAISE no_data_found;
+    EXCEPTION WHEN no_data_found THEN
+        PERFORM set_config('outbox.verified', verified, false);
+        PERFORM outbox._save_bookmark(ids[place], marks[place])
+        FROM generate_subscripts(marks, 1) AS place WHERE (marks[place]).generation IS NOT NULL;
+    END;
+END $$;

@@ -1,0 +1,48 @@
+-- '-infinity' if a claim has something to do now; otherwise the next time worth a look, or NULL.
+--
+-- This must say "now" only when a claim can change something, or the pair would spin. It tries
+-- locks only on rows that somebody has touched, since a lock is written to the log.
+CREATE FUNCTION outbox._next_work(
+    for_destination int, INOUT mark outbox._bookmark, OUT due timestamptz
+) LANGUAGE plpgsql SET enable_sort = off AS $$
+DECLARE
+    leases record := outbox._read_leases(for_destination, mark);
+    first_due record := outbox._first_due(for_destination, leases.mark);
+    moment timestamptz := clock_timestamp();
+    ready record;
+    lease record;
+BEGIN
+    mark := first_due.mark;
+    -- Raising the high water is left to claims, for the same reason.
+    mark.fence := least(mark.fence, coalesce(pg_sequence_last_value('outbox._high_water'), 0));
+    ready := outbox._has_ready_work(for_destination, mark, leases.leased);
+    mark := ready.mark;
+    due := '-infinity';
+    IF ready.has_work THEN
+        RETURN;
+    END IF;
+
+    IF first_due.due <= moment AND EXISTS (
+        SELECT FROM outbox._lane l
+        WHERE destination_id = for_destination AND due_at BETWEEN first_due.due AND moment
+          AND lane NOT IN (SELECT unnest(leases.leased || ready.busy))
+          AND (xmax = '0' OR EXISTS (SELECT FROM outbox._lane WHERE ctid = l.ctid
+                                     FOR UPDATE SKIP LOCKED))
+        ORDER BY due_at OFFSET 0) THEN
+        RETURN;
+    END IF;
+
+    FOR lease IN
+        SELECT ARRAY(SELECT DISTINCT unnest(lanes)) AS lanes FROM outbox._lease
+        WHERE lease_id = ANY (leases.expired) FOR NO KEY UPDATE SKIP LOCKED
+    LOOP
+        IF cardinality(outbox._try_lock_lanes(for_destination, lease.lanes))
+           < cardinality(lease.lanes) THEN
+            RETURN;
+        END IF;
+    END LOOP;
+
+    due := least(leases.next_expiry, mark.due_floor_until, (
+        SELECT due_at FROM outbox._lane
+        WHERE destination_id = for_destination AND due_at > moment ORDER BY due_at LIMIT 1));
+END $$;

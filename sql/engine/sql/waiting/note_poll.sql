@@ -1,0 +1,20 @@
+-- Records for last_polled that a worker has asked, unless that is known from a moment ago.
+CREATE FUNCTION outbox._note_poll(for_destination int) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    lag CONSTANT interval := '5 seconds';
+    -- Under an old snapshot the row gathers versions, so it is not read by every call.
+    own_note text := 'outbox.polled_' || for_destination;
+    this_second text := floor(date_part('epoch', clock_timestamp()));
+BEGIN
+    IF current_setting(own_note, true) = this_second THEN
+        RETURN;
+    END IF;
+    PERFORM set_config(own_note, this_second, false);
+    IF EXISTS (SELECT FROM outbox._poll WHERE destination_id = for_destination
+               AND at > greatest(clock_timestamp() - lag, pg_postmaster_start_time())) THEN
+        RETURN;
+    ELSIF pg_try_advisory_xact_lock('outbox._poll'::regclass::oid::int, for_destination) THEN
+        INSERT INTO outbox._poll VALUES (for_destination, clock_timestamp())
+        ON CONFLICT (destination_id) DO UPDATE SET at = excluded.at;
+    END IF;
+END $$;

@@ -1,0 +1,67 @@
+-- What enqueue and enqueue_bytes share. Returns the id, or NULL for a duplicate.
+--
+-- PL/pgSQL sets up each expression that it reaches anew in every transaction, so the usual entry
+-- reaches few.
+CREATE FUNCTION outbox._enqueue(
+    topic text, body bytea, content_type text, key text, type text, headers jsonb,
+    idempotency_key text, sequence_no bigint, destination text, not_before timestamptz,
+    message_id uuid, tombstone boolean
+) RETURNS bigint LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    destination_id int;
+    max_payload_bytes int;
+    is_sound boolean;
+    id bigint;
+    moment timestamptz := clock_timestamp();
+BEGIN
+    IF destination <> 'default' THEN
+        PERFORM outbox._keep_destination(destination);
+    END IF;
+    SELECT d.id, d.max_payload_bytes, s.is_sound AND s.has_own_hash
+    INTO destination_id, max_payload_bytes, is_sound
+    FROM outbox._soundness s
+    LEFT JOIN outbox._settings d ON d.name = destination AND NOT d.dropped;
+
+    IF (is_sound AND octet_length(body) <= max_payload_bytes AND NOT tombstone
+        AND topic <> '' AND octet_length(topic || coalesce(type, '')) <= 255
+        AND NOT outbox._has_control(topic || coalesce(type, ''))
+        AND octet_length(coalesce(key, '') || coalesce(idempotency_key, '')) <= 2000
+        AND idempotency_key IS DISTINCT FROM ''
+        AND num_nonnulls(headers, sequence_no, not_before) = 0) IS NOT TRUE
+    THEN
+        PERFORM outbox._require_sound(), outbox._note_hash() WHERE is_sound IS NOT TRUE;
+        PERFORM outbox._require_destination(destination, destination_id),
+                outbox._check_entry(topic, key, type, idempotency_key, sequence_no, not_before,
+                                    tombstone),
+                outbox._check_headers(headers),
+                outbox._check_payload(body, tombstone, max_payload_bytes);
+    END IF;
+
+    id := outbox._draw_id();
+    IF idempotency_key IS NOT NULL THEN
+        IF NOT outbox._hold_key(outbox._key_digest(destination_id, idempotency_key), id) THEN
+            RETURN NULL;
+        END IF;
+    END IF;
+    IF sequence_no IS NOT NULL THEN
+        PERFORM outbox._hold_sequence_no(destination_id, topic, key, sequence_no, id);
+    END IF;
+
+    IF not_before > moment THEN
+        PERFORM outbox._schedule(destination_id, id, not_before);
+    ELSE
+        INSERT INTO outbox._ready (id, lane, destination_id)
+        VALUES (id, outbox._lane_of(id, key, not_before), destination_id);
+    END IF;
+    INSERT INTO outbox._message (
+        id, created_at, not_before, sequence_no, destination_id, message_id, long_key, erased,
+        topic, key, type, idempotency_key, content_type, headers, body)
+    VALUES (
+        id, moment, not_before, sequence_no, destination_id,
+        coalesce(message_id, outbox._uuid_v7(moment)),
+        -- A b-tree entry ends at about 2,700 bytes.
+        greatest(octet_length(key), octet_length(idempotency_key), 0) > 2000, false,
+        topic, key, type, idempotency_key, content_type, headers, body);
+    RETURN id;
+END $$;
