@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
 use outbox_config::{CommonFlags, Config, RunFlags};
 
-/// Delivers the entries of the outbox extension to Kafka and HTTP, and helps when it cannot.
+/// Delivers the entries of a PostgreSQL outbox to Kafka and HTTP, and helps when it cannot.
 #[derive(Parser)]
 #[command(
     name = "outbox-relay",
@@ -26,6 +26,8 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Install or upgrade the outbox in a database, or change its engine; safe to repeat
+    Install(crate::install::Install),
     /// Deliver entries until SIGTERM
     Run(RunFlags),
     #[command(flatten)]
@@ -37,6 +39,7 @@ enum Command {
 impl Cli {
     pub async fn execute(self) -> Result<ExitCode> {
         match self.command {
+            Command::Install(install) => install.execute(self.common, self.json).await?,
             Command::Run(flags) => {
                 ensure!(
                     !self.json,

@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod cli;
+mod install;
 mod observe;
 mod run;
 mod threads;

@@ -179,7 +179,7 @@ async fn first_contact(database: &Database, destinations: &[String]) -> Result<S
     let mut failures = 0u32;
     loop {
         let checked = async {
-            let version = database.extension_version().await?;
+            let version = database.installed().await?.version;
             database
                 .require_destinations(destinations)
                 .await

@@ -7,6 +7,7 @@
 
 mod connect;
 mod conninfo;
+mod installed;
 mod packed;
 mod queue;
 mod waiter;
@@ -16,20 +17,18 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use tokio::sync::Semaphore;
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 
 pub use connect::Connector;
+pub use installed::{Engine, Installed};
 use outbox_config::Config;
 pub use queue::DestinationQueue;
 pub use waiter::Waiter;
 pub use worker::Block;
-
-/// The oldest extension that has every function that this relay calls. Any later one works too.
-const OLDEST_EXTENSION: [u32; 3] = [0, 2, 0];
 
 pub type Parameters<'a> = [(&'a (dyn ToSql + Sync), Type)];
 
@@ -186,33 +185,6 @@ impl Database {
         }
         result
     }
-
-    /// The extension's version, or an [`Unusable`] error that says what to install or upgrade.
-    pub async fn extension_version(&self) -> Result<String> {
-        let rows = self
-            .query(
-                "SELECT extversion FROM pg_catalog.pg_extension WHERE extname = 'outbox'",
-                &[],
-            )
-            .await?;
-        let Some(version) = rows.first().map(|row| row.get::<_, String>(0)) else {
-            bail!(Unusable(
-                "the extension is not in this database; as a superuser, run CREATE EXTENSION outbox".into()
-            ));
-        };
-        let numbers: Vec<u32> = version
-            .split('.')
-            .map(|part| part.parse().unwrap_or(0))
-            .collect();
-        if numbers.as_slice() < OLDEST_EXTENSION.as_slice() {
-            let [major, minor, patch] = OLDEST_EXTENSION;
-            bail!(Unusable(format!(
-                "the extension is version {version}, but this relay needs {major}.{minor}.{patch} or later; \
-                 upgrade the extension: install it, then run ALTER EXTENSION outbox UPDATE"
-            )));
-        }
-        Ok(version)
-    }
 }
 
 /// The database answers, but only a person can make it usable.
@@ -238,7 +210,8 @@ impl std::fmt::Display for Refusal {
     }
 }
 
-fn explain(error: tokio_postgres::Error) -> anyhow::Error {
+/// Keeps the server's own words, and its SQLSTATE for [`sql_state`].
+pub fn explain(error: tokio_postgres::Error) -> anyhow::Error {
     match error.as_db_error() {
         Some(refusal) => anyhow!(Refusal {
             state: refusal.code().clone(),

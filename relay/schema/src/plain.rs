@@ -1,8 +1,9 @@
 //! The scripts of the SQL engine, for `outbox-relay install` and for migration tools.
 
-use crate::VERSION;
-use crate::parts::{code, read};
+use crate::parts::{code, read, replacing};
+use crate::{RELEASED, VERSION};
 
+const LOCK: &str = "upgrade/lock_everything.sql";
 const STATE: &str = "engine/sql/setup/state.sql";
 const ENGINE: [&str; 7] = [
     "engine/sql",
@@ -26,6 +27,46 @@ pub fn install() -> String {
         &format!("Installs outbox {VERSION}"),
         [tables, code(&ENGINE)].concat(),
     )
+}
+
+/// For a database that has the extension in that version, if there is such a version.
+pub fn from_extension(version: &str, forget_keys: bool) -> Option<String> {
+    let tables = match version {
+        VERSION => Vec::new(),
+        RELEASED => read(&[&format!("upgrade/from-{RELEASED}.sql")]),
+        _ => return None,
+    };
+    let require = read(&["engine/change/require_extension.sql"]);
+    let parts = [
+        vec![require.concat().replace("@FROM@", version)],
+        read(&[
+            LOCK,
+            "upgrade/keep_rights.sql",
+            "engine/change/leave_extension.sql",
+        ]),
+        tables,
+        read(&[STATE]),
+        replacing(code(&ENGINE)),
+        vec![format!(
+            "SELECT outbox._rehash(forget_keys => {forget_keys});"
+        )],
+    ];
+    let purpose = format!("Replaces the extension outbox {version} with outbox {VERSION}");
+    Some(one_statement(&purpose, parts.concat()))
+}
+
+/// Makes room for the extension: the SQL engine's schema becomes `outbox_former`.
+pub fn set_aside() -> String {
+    read(&[LOCK]).concat() + "ALTER SCHEMA outbox RENAME TO outbox_former"
+}
+
+/// Once the rows of `outbox_former` are copied.
+pub fn drop_former() -> String {
+    read(&[
+        "engine/change/take_over.sql",
+        "engine/change/drop_former.sql",
+    ])
+    .concat()
 }
 
 /// So it is atomic whether or not a tool begins a transaction, and no tool has to split it.

@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
-use super::{Postgres, eventually, unique};
+use super::{Engine, Postgres, eventually, unique};
 
 pub struct Session {
     pub client: Client,
@@ -179,7 +179,7 @@ impl Session {
             .await;
     }
 
-    /// Waits until some session of this database sleeps on a lock (`Lock`) or in `outbox.wait` (`Extension`).
+    /// Waits until some session of this database has this `wait_event_type`, such as `Lock`.
     pub async fn until_waiting_on(&self, kind: &str) {
         let sql = format!(
             "SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = '{kind}'"
@@ -195,14 +195,18 @@ pub struct Db {
 }
 
 impl Db {
-    /// With the extension, in the shared cluster.
+    /// With the outbox, in the shared cluster.
     pub async fn new() -> Self {
         Self::on(Postgres::shared()).await
     }
 
     pub async fn on(postgres: &Postgres) -> Self {
+        Self::with(Engine::under_test(), postgres).await
+    }
+
+    pub async fn with(engine: Engine, postgres: &Postgres) -> Self {
         let db = Self::empty(postgres, "").await;
-        db.sql("CREATE EXTENSION outbox").await;
+        engine.install(&db).await;
         db
     }
 
@@ -242,6 +246,15 @@ impl Db {
         let session = self.session().await;
         session.sql("BEGIN").await;
         session
+    }
+
+    /// Gives the database to a user with no other rights, and returns that user's URL.
+    pub async fn hand_to_owner(&self) -> String {
+        // One name for all, so that a dump finds it in the next cluster.
+        _ = self.attempt("CREATE ROLE shop_owner LOGIN").await;
+        self.sql(&format!("ALTER DATABASE {} OWNER TO shop_owner", self.name))
+            .await;
+        self.url.replace("//postgres@", "//shop_owner@")
     }
 
     /// The URL of a new user who is a member of `roles` and nothing else.

@@ -7,7 +7,8 @@ async fn wakes(db: &Db, cause: impl Future) {
     // A wait looks once more at its timeout, so only an earlier return shows that it was woken.
     let woken = "SELECT outbox.wait('{default}', '30 s'), clock_timestamp() < now() + '29 s'";
     tokio::join!(worker.expect(woken, "{default}|t"), async {
-        db.until_waiting_on("Extension").await;
+        db.until_waiting_on(Engine::under_test().sleep_event())
+            .await;
         cause.await
     });
 }

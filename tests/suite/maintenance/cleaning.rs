@@ -32,7 +32,8 @@ async fn works_again_after(clean: impl Fn(&str) -> Vec<String>) {
             // The relay has taken its bearings since the last statement.
             let now = db.sql("SELECT clock_timestamp()").await;
             let asleep = format!(
-                "wait_event_type = 'Extension' AND datname = current_database() AND query_start > '{now}'"
+                "wait_event_type = '{}' AND datname = current_database() AND query_start > '{now}'",
+                Engine::under_test().sleep_event()
             );
             db.until(
                 &format!("SELECT count(*) > 0 FROM pg_stat_activity WHERE {asleep}"),
@@ -60,7 +61,8 @@ async fn a_sleeping_worker_holds_no_lock() {
     tokio::join!(
         worker.expect("SELECT outbox.wait(timeout => '30 s')", "{default}"),
         async {
-            db.until_waiting_on("Extension").await;
+            db.until_waiting_on(Engine::under_test().sleep_event())
+                .await;
             db.sql(&format!(
                 "SET lock_timeout = '10 s'; TRUNCATE {tables} RESTART IDENTITY"
             ))

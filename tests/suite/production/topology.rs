@@ -37,7 +37,8 @@ async fn everything_works_through_pgbouncer_in_transaction_mode() {
 
     let wait = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT outbox.wait(timeout => '30 s'), clock_timestamp() < now() + '29 s'; COMMIT";
     tokio::join!(sleeper.expect(wait, "{default}|t"), async {
-        db.until_waiting_on("Extension").await;
+        db.until_waiting_on(Engine::under_test().sleep_event())
+            .await;
         writer.enqueue_many("t", 500, "n % 9").await
     });
     let endpoint = Endpoint::with_status(|call| if call.text() == "501" { 400 } else { 200 }).await;

@@ -54,7 +54,7 @@ impl OneTimeLink {
 pub async fn serve(config: &Config, port: u16, actor: String) -> Result<()> {
     let connector = outbox_database::connector(config)?;
     let database = Outbox::new(connector.clone(), 1, config.database_timeout);
-    database.extension_version().await?;
+    database.installed().await?;
     database.audit(None, 1).await.with_context(|| {
         format!(
             "the console's user needs {}",

@@ -8,7 +8,7 @@ use crate::Outbox;
 use crate::sql::Filter;
 
 pub async fn status(database: &Outbox, out: Output) -> Result<bool> {
-    database.extension_version().await?;
+    database.installed().await?;
     let stats = database.stats().await?;
     out.print(&stats, || {
         table(

@@ -10,7 +10,7 @@ use tokio_postgres::types::Type;
 use super::Report;
 use crate::Outbox;
 use outbox_config::Config;
-use outbox_database::access_advice;
+use outbox_database::{Engine, Installed, access_advice};
 
 /// What the checks on a sink need to know of a destination.
 #[derive(Deserialize)]
@@ -30,8 +30,8 @@ pub async fn examine(
     config: &Config,
     old_after: Duration,
 ) -> Result<HashMap<String, Known>> {
-    let version = match database.extension_version().await {
-        Ok(version) => version,
+    let Installed { version, engine } = match database.installed().await {
+        Ok(installed) => installed,
         Err(error) => {
             report.problem(
                 "database",
@@ -53,7 +53,7 @@ pub async fn examine(
     let (role, worker, operator): (&str, bool, bool) = (row.get(0), row.get(1), row.get(2));
     match row
         .get::<_, Option<&str>>(3)
-        .filter(|installed| *installed != version)
+        .filter(|installed| engine == Engine::Native && *installed != version)
     {
         Some(installed) => report.warning(
             "extension",
@@ -62,7 +62,7 @@ pub async fn examine(
         ),
         None => report.ok(
             "extension",
-            format!("version {version}, which this relay supports"),
+            format!("version {version} with the {engine} engine, which this relay supports"),
         ),
     }
     if row.get(4) {

@@ -1,0 +1,188 @@
+//! `outbox-relay install`: one transaction that leaves this version in a database, with its data.
+
+mod to_native;
+
+use std::cmp::Ordering;
+use std::io::Write;
+
+use anyhow::{Context, Result, bail, ensure};
+use outbox_config::{CommonFlags, Config, RunFlags};
+use outbox_database::{Engine, Installed, explain};
+use outbox_schema::{VERSION, plain};
+use tokio_postgres::Client;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Choice {
+    /// Keep what is installed; else native, if it is available and permitted
+    Auto,
+    /// The extension, which needs its files on the server and a superuser
+    Native,
+    /// Plain SQL, which needs only the right to create a schema
+    Sql,
+}
+
+#[derive(clap::Args)]
+pub struct Install {
+    #[arg(long, default_value = "auto", ignore_case = true)]
+    engine: Choice,
+    /// Print the SQL engine's script for a migration tool, and connect to nothing
+    #[arg(long)]
+    print: bool,
+    /// With --print: the version that the database has
+    #[arg(long, requires = "print", value_name = "VERSION")]
+    from: Option<String>,
+    /// Change the engine even though idempotency keys that have outlived their entries are lost
+    #[arg(long)]
+    forget_keys: bool,
+}
+
+impl Install {
+    pub async fn execute(self, common: CommonFlags, json: bool) -> Result<()> {
+        if self.print {
+            return self.print_script();
+        }
+        let config = Config::load(common, RunFlags::default())?;
+        let connection = outbox_database::connector(&config)?
+            .writable()
+            .connect()
+            .await?;
+        let (engine, action) = self
+            .apply(&connection.client)
+            .await
+            .context("nothing was changed")?;
+        if json {
+            let engine = engine.to_string();
+            println!(
+                "{}",
+                serde_json::json!({"version": VERSION, "engine": engine, "action": action})
+            );
+        } else {
+            println!("outbox {VERSION}, {engine} engine: {action}");
+        }
+        Ok(())
+    }
+
+    fn print_script(&self) -> Result<()> {
+        ensure!(
+            self.engine == Choice::Sql,
+            "--print needs --engine sql; the native engine's script is CREATE EXTENSION outbox, \
+             or ALTER EXTENSION outbox UPDATE"
+        );
+        let script = match &self.from {
+            Some(version) => self.script_from(version)?,
+            None => plain::install(),
+        };
+        Ok(std::io::stdout().write_all(script.as_bytes())?)
+    }
+
+    fn script_from(&self, version: &str) -> Result<String> {
+        plain::from_extension(version, self.forget_keys).with_context(|| {
+            format!(
+                "there is no script from version {version:?}, only from {} and {VERSION}",
+                outbox_schema::RELEASED
+            )
+        })
+    }
+
+    /// Returns the engine, and what was done. An error ends the connection, and so the transaction.
+    async fn apply(&self, client: &Client) -> Result<(Engine, &'static str)> {
+        // Several replicas of a service may start at once. The number spells "outbox".
+        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED;
+                     SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL statement_timeout = 0;
+                     SELECT pg_advisory_xact_lock(x'6f7574626f78'::bigint)";
+        run(client, begin).await?;
+        let rows = client
+            .query_typed(Installed::QUERY, &[])
+            .await
+            .map_err(explain)?;
+        let installed = Installed::read(&rows);
+        let engine = self.choose(client, installed.as_ref()).await?;
+
+        let action = match installed {
+            None => {
+                match engine {
+                    Engine::Native => run(client, &create_extension()).await?,
+                    Engine::Sql => run(client, &plain::install()).await?,
+                }
+                "installed"
+            }
+            Some(installed) => self.change(client, &installed, engine).await?,
+        };
+        let rehash = format!("SELECT outbox._rehash({})", self.forget_keys);
+        let rehashed = client.query_typed(&rehash, &[]).await.map_err(explain)?[0].get(0);
+        run(client, "COMMIT").await?;
+        Ok(match (action, rehashed) {
+            ("unchanged", true) => (engine, "took over the loaded rows"),
+            _ => (engine, action),
+        })
+    }
+
+    async fn choose(&self, client: &Client, installed: Option<&Installed>) -> Result<Engine> {
+        let sql = format!(
+            "SELECT current_setting('is_superuser')::boolean, EXISTS (
+                 SELECT FROM pg_available_extension_versions WHERE name = 'outbox' AND version = '{VERSION}')"
+        );
+        let row = client
+            .query_typed(&sql, &[])
+            .await
+            .map_err(explain)?
+            .remove(0);
+        let (is_superuser, has_files): (bool, bool) = (row.get(0), row.get(1));
+        let engine = match (self.engine, installed) {
+            (Choice::Auto, Some(installed)) => installed.engine,
+            (Choice::Auto, None) if is_superuser && has_files => Engine::Native,
+            (Choice::Native, _) => Engine::Native,
+            (Choice::Auto | Choice::Sql, _) => Engine::Sql,
+        };
+        if engine == Engine::Native {
+            ensure!(
+                is_superuser,
+                "only a superuser can install or upgrade the native engine"
+            );
+            ensure!(
+                has_files,
+                "the server lacks the files of the extension {VERSION}; install them, or pass --engine sql"
+            );
+        }
+        Ok(engine)
+    }
+
+    async fn change(&self, client: &Client, from: &Installed, to: Engine) -> Result<&'static str> {
+        Ok(match (from.compared_with(VERSION), from.engine, to) {
+            (Ordering::Greater, ..) => {
+                bail!(
+                    "the database has version {}, which is newer than this relay",
+                    from.version
+                )
+            }
+            (Ordering::Equal, ..) if from.engine == to => "unchanged",
+            (_, Engine::Native, Engine::Native) => {
+                run(
+                    client,
+                    &format!("ALTER EXTENSION outbox UPDATE TO '{VERSION}'"),
+                )
+                .await?;
+                "upgraded"
+            }
+            (_, Engine::Native, Engine::Sql) => {
+                run(client, &self.script_from(&from.version)?).await?;
+                "changed the engine"
+            }
+            (Ordering::Equal, Engine::Sql, _) => {
+                to_native::copy(client).await?;
+                "changed the engine"
+            }
+            (Ordering::Less, Engine::Sql, _) => {
+                bail!("the SQL engine never had a version {}", from.version)
+            }
+        })
+    }
+}
+
+fn create_extension() -> String {
+    format!("CREATE EXTENSION outbox VERSION '{VERSION}'")
+}
+
+async fn run(client: &Client, sql: &str) -> Result<()> {
+    client.batch_execute(sql).await.map_err(explain)
+}

@@ -1,0 +1,35 @@
+-- Without CASCADE, so that nothing of a user's goes with it.
+DO $$
+DECLARE
+    former CONSTANT oid := 'outbox_former'::regnamespace;
+    -- The SQL engine has further private objects, which the extension does not know.
+    public name[] := ARRAY(SELECT unnest(objects) FROM outbox._rights());
+    statement text;
+    dependants text;
+BEGIN
+    FOR statement IN
+        SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
+        FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE pronamespace = former
+        UNION ALL
+        SELECT 'DROP VIEW ' || string_agg(oid::regclass::text, ', ') FROM pg_class
+        WHERE relnamespace = former AND relkind = 'v' AND (relname ^@ '_' OR relname = ANY (public))
+        UNION ALL
+        SELECT 'DROP FUNCTION ' || string_agg(oid::regprocedure::text, ', ') FROM pg_proc
+        WHERE pronamespace = former AND (proname ^@ '_' OR proname = ANY (public))
+        UNION ALL
+        (SELECT format('DROP %s IF EXISTS %s',
+                       CASE relkind WHEN 'r' THEN 'TABLE' WHEN 'S' THEN 'SEQUENCE' ELSE 'TYPE' END,
+                       string_agg(oid::regclass::text, ', '))
+         FROM pg_class WHERE relnamespace = former AND relkind IN ('r', 'S', 'c') AND relname ^@ '_'
+         GROUP BY relkind ORDER BY relkind <> 'r')
+        UNION ALL
+        SELECT 'DROP SCHEMA outbox_former'
+    LOOP
+        EXECUTE statement;
+    END LOOP;
+EXCEPTION WHEN dependent_objects_still_exist THEN
+    GET STACKED DIAGNOSTICS dependants = PG_EXCEPTION_DETAIL;
+    RAISE dependent_objects_still_exist USING MESSAGE = format(
+        'drop what is built on the outbox, and create it again afterwards: %s',
+        replace(dependants, 'outbox_former', 'outbox'));
+END $$;
