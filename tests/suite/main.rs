@@ -8,12 +8,19 @@ mod admin {
 }
 
 mod application {
-    mod clients;
+    pub mod clients;
     mod inbox;
     mod moving_in;
 }
 
 mod docs;
+
+mod engines {
+    mod changes;
+    mod dumps;
+    mod managed;
+    mod seam;
+}
 
 mod extension {
     mod arguments;

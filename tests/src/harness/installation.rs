@@ -37,6 +37,15 @@ impl Installation {
         std::env::var("PG_CONFIG").unwrap_or("pg_config".into())
     }
 
+    /// Without our files, as on a managed server. Those in the cache are not copied, so they keep them.
+    pub fn stock() -> Arc<Self> {
+        let installation = Self::copy(&Self::pg_config());
+        if !installation.bin.starts_with(super::cache()) {
+            std::fs::remove_file(installation.extension_folder.join("outbox.control")).unwrap();
+        }
+        installation
+    }
+
     pub fn copy(pg_config: &str) -> Arc<Self> {
         let ask = |option| {
             output(Command::new(pg_config).arg(option))

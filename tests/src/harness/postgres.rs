@@ -32,6 +32,14 @@ impl Postgres {
         postgres
     }
 
+    /// Without the extension's files and roles, like a managed server.
+    pub fn stock() -> Self {
+        let mut postgres = Self::init(Installation::stock());
+        postgres.configure("fsync = off");
+        postgres.restart();
+        postgres
+    }
+
     /// A server whose connections load the released library, until [`Postgres::install_library`].
     pub fn with_released_library() -> Self {
         let mut postgres = Self::init(Installation::shared());

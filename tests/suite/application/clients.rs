@@ -11,7 +11,7 @@ fn python(script: &str) -> Command {
     command
 }
 
-fn java_client(class: &str) -> Command {
+pub fn java_client(class: &str) -> Command {
     let (mut command, built) = (
         Command::new("java"),
         repository()
@@ -21,6 +21,8 @@ fn java_client(class: &str) -> Command {
     );
     command.args([
         "-XX:TieredStopAtLevel=1",
+        // Flyway is on the class path for another test.
+        "-Dspring.flyway.enabled=false",
         "-cp",
         &format!("{built}/classes:{built}/dependency/*"),
         &format!("example.{class}"),

@@ -11,6 +11,8 @@ pub struct Traffic<'a> {
     endpoint: Endpoint,
     /// For a relay that serves the destination `live`.
     pub settings: String,
+    /// A writer tries once more after an error.
+    pub retries: bool,
     stop: AtomicBool,
 }
 
@@ -27,6 +29,7 @@ impl<'a> Traffic<'a> {
             db,
             endpoint,
             settings,
+            retries: false,
             stop: AtomicBool::new(false),
         }
     }
@@ -75,11 +78,10 @@ impl<'a> Traffic<'a> {
                 session = self.db.session().await;
             }
             let arguments = format!("'t', '{n}', '{first}-{}', idempotency_key => '{n}'", n % 51);
-            session
-                .sql(&format!(
-                    "SELECT outbox.enqueue({arguments}, destination => 'live')"
-                ))
-                .await;
+            let enqueue = format!("SELECT outbox.enqueue({arguments}, destination => 'live')");
+            if !self.retries || session.attempt(&enqueue).await.is_err() {
+                session.sql(&enqueue).await;
+            }
             committed.push(n);
             pause(1).await;
         }

@@ -6,33 +6,14 @@ use crate::{assert_complete_and_ordered, of_calls};
 
 #[tokio::test]
 async fn everything_works_through_pgbouncer_in_transaction_mode() {
-    let (db, port, folder) = (Db::new().await, free_port(), scratch("pgbouncer"));
+    let db = Db::new().await;
     db.sql(&format!(
         "ALTER DATABASE {} SET default_transaction_isolation = 'repeatable read'",
         db.name
     ))
     .await;
-    // From 1.21 on, PgBouncer can carry prepared statements across connections. The relay must not need that.
-    let version = output(std::process::Command::new("/usr/sbin/pgbouncer").arg("--version"));
-    let minor: u32 = version.split('.').nth(1).unwrap().parse().unwrap();
-    let unprepared = if minor >= 21 {
-        "max_prepared_statements = 0"
-    } else {
-        ""
-    };
-    let settings = format!(
-        "[databases]\n* = host=127.0.0.1 port={} user=postgres\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
-         unix_socket_dir =\nauth_type = any\npool_mode = transaction\nserver_round_robin = 1\ndefault_pool_size = 5\n{unprepared}\n",
-        Postgres::shared().port
-    );
-    std::fs::write(folder.join("pgbouncer.ini"), settings).unwrap();
-    let mut pgbouncer = Process::start(
-        Installation::shared()
-            .command("/usr/sbin/pgbouncer")
-            .arg(folder.join("pgbouncer.ini")),
-    );
-    pgbouncer.await_port(port);
-    let url = format!("postgres://postgres@127.0.0.1:{port}/{}", db.name);
+    let pgbouncer = PgBouncer::start(Postgres::shared(), "postgres");
+    let url = pgbouncer.url(&db.name);
     let (writer, sleeper) = (Session::connect(&url).await, Session::connect(&url).await);
 
     let wait = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT outbox.wait(timeout => '30 s'), clock_timestamp() < now() + '29 s'; COMMIT";

@@ -44,7 +44,7 @@ async fn the_upgraded_schema_equals_a_fresh_one() {
     old.session().await.sql(UPGRADE).await;
     let (upgraded, fresh) = (
         schema(&postgres, &old).await,
-        schema(&postgres, &Db::on(&postgres).await).await,
+        schema(&postgres, &Db::with(Engine::Native, &postgres).await).await,
     );
     assert_has(&fresh, "CREATE FUNCTION outbox.enqueue(");
     let only_in = |one: &str, other: &str| {
