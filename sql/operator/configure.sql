@@ -33,7 +33,7 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE =
             format('on_blocked must be pass or hold, not %L', left(on_blocked, 80));
     ELSIF on_blocked IS NOT NULL THEN
-        PERFORM outbox._require_read_committed();
+        PERFORM outbox._begin_writing();
         PERFORM pg_advisory_xact_lock(outbox._policy_lock(configured_id));
     END IF;
 

@@ -5,7 +5,7 @@ RETURNS outbox._lease LANGUAGE plpgsql AS $$
 DECLARE
     seen outbox._lease;
 BEGIN
-    PERFORM outbox._require_read_committed();
+    PERFORM outbox._begin_writing();
     SELECT * INTO seen FROM outbox._lease WHERE lease_id = wanted;
     IF FOUND THEN
         IF may_block THEN

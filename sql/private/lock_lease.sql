@@ -4,7 +4,7 @@ CREATE FUNCTION outbox._lock_lease(wanted uuid) RETURNS outbox._lease LANGUAGE p
 DECLARE
     held outbox._lease;
 BEGIN
-    PERFORM outbox._require_read_committed(), outbox._require('lease_id', wanted);
+    PERFORM outbox._begin_writing(), outbox._require('lease_id', wanted);
     IF pg_current_xact_id_if_assigned() IS NOT NULL THEN
         PERFORM outbox._apply_withdrawals(wanted);
     END IF;

@@ -8,7 +8,7 @@ BEGIN
         RETURN false;
     END IF;
     PERFORM outbox._require_read_committed(), outbox._require_whole_copy();
-    LOCK outbox._lease, outbox._message, outbox._ready, outbox._lane, outbox._parked, outbox._state,
+    LOCK outbox._message, outbox._lease, outbox._ready, outbox._lane, outbox._parked, outbox._state,
          outbox._held_key, outbox._held_sequence, outbox._hash IN EXCLUSIVE MODE;
 
     -- A digest can be made only from the entry's own key.

@@ -8,7 +8,7 @@ DECLARE
     expiring record;
     removed int;
 BEGIN
-    PERFORM outbox._require_read_committed(), outbox._check_range('max_rows', most, 1, 1000000);
+    PERFORM outbox._begin_writing(), outbox._check_range('max_rows', most, 1, 1000000);
     -- An application may have a row locked, and workers never wait for applications.
     FOR expiring IN VALUES ('_held_key', 'free_at'), ('_inbox', 'expires_at'),
     ('_request', 'expires_at') LOOP

@@ -36,3 +36,41 @@ async fn no_statement_outlives_its_deadline_on_the_server() {
     drop(relay);
     db.until(backends, "0").await;
 }
+
+#[tokio::test]
+async fn reindex_does_not_deadlock_with_a_call_that_reads_before_it_writes() {
+    let db = Db::new().await;
+    db.enqueue("a b").await;
+    let lease = db.claim("").await;
+    db.sql(&format!("SELECT outbox.block({lease}, 1, 'no')"))
+        .await;
+    for (table, call) in [
+        ("_state", "discard('{1}', 'hopeless')".into()),
+        ("_lease", format!("ack({lease}, '{{2}}')")),
+    ] {
+        // This only stops the call half-way.
+        let (obstacle, caller, administrator) =
+            (db.begin().await, db.session().await, db.session().await);
+        obstacle
+            .sql(&format!("SELECT FROM outbox.{table} FOR UPDATE"))
+            .await;
+        let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+        tokio::join!(
+            async { caller.sql(&format!("SELECT outbox.{call}")).await },
+            async {
+                db.until(waiting, "1").await;
+                tokio::join!(
+                    async {
+                        administrator
+                            .sql(&format!("REINDEX TABLE outbox.{table}"))
+                            .await
+                    },
+                    async {
+                        db.until(waiting, "2").await;
+                        obstacle.sql("COMMIT").await
+                    }
+                )
+            }
+        );
+    }
+}

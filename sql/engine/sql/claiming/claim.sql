@@ -12,7 +12,7 @@ DECLARE
     picked record;
     batch outbox._batch;
 BEGIN
-    PERFORM outbox._require_read_committed(),
+    PERFORM outbox._begin_writing(),
             outbox._check_claim(room, lease, worker, max_bytes, max_keys);
     SELECT d.id, d.paused, d.lease INTO settings
     FROM outbox._settings d WHERE d.name = coalesce(destination, 'default') AND NOT d.dropped;
@@ -23,7 +23,6 @@ BEGIN
     IF settings.paused THEN
         RETURN NULL;
     END IF;
-    LOCK outbox._lease IN ROW EXCLUSIVE MODE;
     PERFORM pg_advisory_xact_lock(outbox._turn_lock(settings.id)), outbox._require_sound();
 
     leases := outbox._read_leases(settings.id, outbox._load_bookmark(settings.id));

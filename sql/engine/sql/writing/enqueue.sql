@@ -15,6 +15,8 @@ DECLARE
     id bigint;
     moment timestamptz := clock_timestamp();
 BEGIN
+    -- Before it is read; see _begin_writing.
+    LOCK outbox._message IN ROW EXCLUSIVE MODE;
     IF destination <> 'default' THEN
         PERFORM outbox._keep_destination(destination);
     END IF;
