@@ -83,6 +83,7 @@ pub async fn commits(plan: &Plan, report: &mut Report) {
         Store::Outbox,
         Store::OutboxNamed,
         Store::OutboxWithKey,
+        Store::OutboxSql,
         Store::HandWritten,
         Store::Pgmq,
     ]) {
@@ -98,7 +99,12 @@ pub async fn commits(plan: &Plan, report: &mut Report) {
 
 pub async fn claims(plan: &Plan, report: &mut Report) {
     let (postgres, numbers) = (server(""), FIRST..FIRST + plan.size(100_000));
-    for store in plan.turns(&[Store::Outbox, Store::HandWritten, Store::Pgmq]) {
+    for store in plan.turns(&[
+        Store::Outbox,
+        Store::OutboxSql,
+        Store::HandWritten,
+        Store::Pgmq,
+    ]) {
         let db = store.create(&postgres).await;
         store.fill(&db, "orders", MANY_KEYS, numbers.clone()).await;
         db.sql("VACUUM ANALYZE").await;
@@ -135,8 +141,12 @@ pub async fn wal(plan: &Plan, report: &mut Report) {
 }
 
 /// What a delivery costs in a database that carries a burden. Each has a cluster of its own.
-pub async fn burdens(plan: &Plan, report: &mut Report) {
-    let (million, store) = (FIRST..FIRST + plan.size(1_000_000), Store::Outbox);
+pub async fn burdens(plan: &Plan, store: Store, report: &mut Report) {
+    let million = FIRST..FIRST + plan.size(1_000_000);
+    let title = match store {
+        Store::OutboxSql => "The same with the SQL engine",
+        _ => "Microseconds for a delivery, after a million entries",
+    };
     let mut cases = Vec::new();
     for name in [
         "clean",
@@ -156,10 +166,12 @@ pub async fn burdens(plan: &Plan, report: &mut Report) {
                     .await;
                 db.sql("SELECT outbox.fail(lease_id, id, 'no', '1 day') FROM outbox.claim(max_entries => 1)").await;
                 let started = Instant::now();
-                db.claims("", &[]).await;
+                while db.sql("SELECT outbox.wait(timeout => '0')").await != "{}" {
+                    db.claims("", &[]).await;
+                }
                 report.add(
                     "Seconds to set a million aside behind a failing key, once",
-                    "outbox",
+                    store.name(),
                     started.elapsed().as_secs_f64(),
                 );
             }
@@ -195,10 +207,6 @@ pub async fn burdens(plan: &Plan, report: &mut Report) {
     for (name, db, ..) in plan.turns(&cases.iter().collect::<Vec<_>>()) {
         let numbers = FIRST..FIRST + plan.size(100_000);
         store.fill(db, "orders", MANY_KEYS, numbers.clone()).await;
-        report.add(
-            "Microseconds for a delivery, after a million entries",
-            name,
-            1e6 / deliver(db, store, Some(numbers)).await,
-        );
+        report.add(title, name, 1e6 / deliver(db, store, Some(numbers)).await);
     }
 }

@@ -11,7 +11,13 @@ use crate::report::Report;
 use crate::senders::{Producer, RELAY, Sender, Stage};
 use crate::stores::{FIRST, MANY_KEYS};
 
-const SENDERS: [Sender; 4] = [RELAY, Sender::Poller, Sender::Debezium, Sender::Producer];
+const SENDERS: [Sender; 5] = [
+    RELAY,
+    Sender::SqlEngine,
+    Sender::Poller,
+    Sender::Debezium,
+    Sender::Producer,
+];
 const MEMORY: &str = "The relay's peak memory, MB";
 
 struct Drained {
@@ -122,7 +128,7 @@ pub async fn shapes(plan: &Plan, stage: &Stage, report: &mut Report) {
     };
     for (name, sender, key, count) in plan.turns(&[
         ("defaults", RELAY, MANY_KEYS, 200_000),
-        ("one hot key", RELAY, "'hot'", 200_000),
+        ("one hot key", RELAY, "'hot'", 20_000),
         ("two relays", relays(2), MANY_KEYS, 200_000),
         ("four relays", relays(4), MANY_KEYS, 200_000),
         ("batch_size 10", batch(10), MANY_KEYS, 30_000),
@@ -135,47 +141,4 @@ pub async fn shapes(plan: &Plan, stage: &Stage, report: &mut Report) {
             drain_once(stage, sender, plan.size(count), key).await.rate,
         );
     }
-}
-
-pub async fn idle(plan: &Plan, stage: &Stage, report: &mut Report) {
-    let mut turn = stage.turn(RELAY).await;
-    let name = &turn.db.name;
-    turn.db
-        .sql(&format!("CREATE EXTENSION pg_stat_statements; ALTER DATABASE {name} SET pg_stat_statements.track = top"))
-        .await;
-    turn.start_sending(false).await;
-    pause(1500).await;
-    let (seconds, next_xid) = (
-        plan.size(10).max(2),
-        "SELECT pg_snapshot_xmax(pg_current_snapshot())",
-    );
-    for () in plan.turns(&[()]) {
-        let xid = turn
-            .db
-            .number(&format!("SELECT pg_stat_statements_reset(); {next_xid}"))
-            .await;
-        pause(seconds as u64 * 1000).await;
-        for (what, count) in [
-            (
-                "queries",
-                turn.db
-                    .number("SELECT sum(calls) FROM pg_stat_statements")
-                    .await,
-            ),
-            (
-                "WAL bytes",
-                turn.db
-                    .number("SELECT sum(wal_bytes) FROM pg_stat_statements")
-                    .await,
-            ),
-            ("transaction ids", turn.db.number(next_xid).await - xid),
-        ] {
-            report.add(
-                "An idle relay, a second",
-                what,
-                count as f64 / seconds as f64,
-            );
-        }
-    }
-    turn.end().await;
 }

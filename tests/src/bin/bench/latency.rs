@@ -155,7 +155,13 @@ pub async fn compare(plan: &Plan, stage: &Stage, report: &mut Report) {
         },
     )
     .await;
-    for sender in plan.turns(&[RELAY, Sender::Poller, Sender::Debezium, Sender::Producer]) {
+    for sender in plan.turns(&[
+        RELAY,
+        Sender::SqlEngine,
+        Sender::Poller,
+        Sender::Debezium,
+        Sender::Producer,
+    ]) {
         let Measured {
             latencies,
             server_cpu,

@@ -1,6 +1,7 @@
 //! `make bench`: the outbox beside its peers. `docs/performance.md` describes the method.
 
 mod database;
+mod idle;
 mod kafka;
 mod latency;
 mod load;
@@ -83,7 +84,9 @@ async fn main() {
         database::wal(&plan, &mut report).await;
     }
     if plan.wants(Part::Burdens) {
-        database::burdens(&plan, &mut report).await;
+        for store in [stores::Store::Outbox, stores::Store::OutboxSql] {
+            database::burdens(&plan, store, &mut report).await;
+        }
     }
     if [
         Part::Drain,
@@ -110,7 +113,7 @@ async fn main() {
             load::compare(&plan, &stage, &mut report).await;
         }
         if plan.wants(Part::Idle) {
-            kafka::idle(&plan, &stage, &mut report).await;
+            idle::compare(&plan, &stage, &mut report).await;
         }
     }
     if plan.wants(Part::Soak) {

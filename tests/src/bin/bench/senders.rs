@@ -30,6 +30,8 @@ pub enum Sender {
         count: usize,
         batch: Option<usize>,
     },
+    /// One relay, on the SQL engine.
+    SqlEngine,
     Poller,
     Debezium,
     /// No database: the limit.
@@ -52,6 +54,7 @@ impl Sender {
     pub fn store(self) -> Store {
         match self {
             Sender::Relays { .. } | Sender::Producer => Store::Outbox,
+            Sender::SqlEngine => Store::OutboxSql,
             Sender::Poller => Store::HandWritten,
             Sender::Debezium => Store::Debezium,
         }
@@ -119,17 +122,8 @@ impl Turn<'_> {
             connect,
         } = self.stage;
         match self.sender {
-            Sender::Relays { count, batch } => {
-                let batch = batch
-                    .map(|size| format!("batch_size = {size}"))
-                    .unwrap_or_default();
-                let settings = format!(
-                    "[destinations.default]\nkafka.brokers = '{}'\n{batch}",
-                    kafka.brokers
-                );
-                self.relays =
-                    join_all((0..count).map(|_| Relay::start(&self.db.url, &settings))).await;
-            }
+            Sender::Relays { count, batch } => self.start_relays(count, batch).await,
+            Sender::SqlEngine => self.start_relays(1, None).await,
             Sender::Poller => {
                 let (session, producer) = (
                     self.db.session().await,
@@ -164,6 +158,17 @@ impl Turn<'_> {
             }
             Sender::Producer => {}
         }
+    }
+
+    async fn start_relays(&mut self, count: usize, batch: Option<usize>) {
+        let batch = batch
+            .map(|size| format!("batch_size = {size}"))
+            .unwrap_or_default();
+        let settings = format!(
+            "[destinations.default]\nkafka.brokers = '{}'\n{batch}",
+            self.stage.kafka.brokers
+        );
+        self.relays = join_all((0..count).map(|_| Relay::start(&self.db.url, &settings))).await;
     }
 
     /// The nanoseconds of CPU that the server's processes for this database have had: the one of

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::sync::LazyLock;
 
-use outbox_tests::harness::{Connect, Db, Postgres, Session, output, repository};
+use outbox_tests::harness::{Connect, Db, Engine, Postgres, Session, output, repository};
 use tokio_postgres::Row;
 
 /// 10,000 keys, in no pattern.
@@ -23,6 +23,7 @@ pub enum Store {
     Outbox,
     OutboxWithKey,
     OutboxNamed,
+    OutboxSql,
     HandWritten,
     Pgmq,
     Debezium,
@@ -42,6 +43,7 @@ impl Store {
             Store::Outbox => "outbox",
             Store::OutboxWithKey => "outbox, idempotency key",
             Store::OutboxNamed => "outbox, named destination",
+            Store::OutboxSql => "outbox, SQL engine",
             Store::HandWritten => "hand-written",
             Store::Pgmq => "pgmq",
             Store::Debezium => "Debezium",
@@ -63,6 +65,7 @@ impl Store {
                     .sql("CREATE EXTENSION outbox; SELECT outbox.create_destination('named')")
                     .await
             }
+            Store::OutboxSql => Engine::Sql.install(&db).await,
             Store::HandWritten => _ = db.sql(HAND_WRITTEN).await,
             Store::Pgmq => _ = db.sql(&format!("{}; SELECT pgmq.create('q')", *PGMQ)).await,
             Store::Debezium => Connect::prepare(&db).await,
@@ -74,7 +77,7 @@ impl Store {
     pub fn write(self, topic: &str, key: &str, number: &str, payload: &str, from: &str) -> String {
         let kind = "'order.created.v1'";
         match self {
-            Store::Outbox => {
+            Store::Outbox | Store::OutboxSql => {
                 format!("SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}) {from}")
             }
             Store::OutboxWithKey => format!(
