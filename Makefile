@@ -6,7 +6,10 @@
 PG_CONFIG ?= pg_config
 PREFIX ?= /usr/local
 CARGO_TARGET_DIR ?= $(CURDIR)/target
+# What the tests and the fault run run on: native or sql.
+ENGINE ?= native
 export PG_CONFIG CARGO_TARGET_DIR
+export OUTBOX_ENGINE = $(ENGINE)
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 PG_MAJOR = $(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
@@ -85,8 +88,11 @@ clients:
 # The server at the other end of pg_upgrade: the oldest, since a target must be patched as recently as its source.
 OTHER_PG_CONFIG = $(shell tests/setup postgres $(if $(filter 14,$(PG_MAJOR)),18,14))
 
-# The servers from conda-forge lack these tools.
-SKIPPED = $(if $(filter $(shell tests/setup cache)/%,$(PG_CONFIG)),--skip pg_repack --skip pg_partman)
+# The servers from conda-forge lack these tools, and cannot be copied without our files.
+SKIPPED = $(if $(filter $(shell tests/setup cache)/%,$(PG_CONFIG)),--skip pg_repack --skip pg_partman --skip stock_server)
+
+# These name their engines themselves, or are about the extension alone.
+SKIPPED += $(if $(filter sql,$(ENGINE)),--skip engines:: --skip upgrade:: --skip native_)
 
 # make test ONLY=order runs the tests with that in their name. Tests mostly wait, so several share a core.
 test: released tools clients
@@ -94,7 +100,8 @@ test: released tools clients
 	OTHER_PG_CONFIG="$(OTHER_PG_CONFIG)" cargo test $(TOOLS) --no-fail-fast -- --test-threads=4 $(SKIPPED) $(ONLY)
 
 test-all:
-	set -e; for major in 14 15 16 17 18; do $(MAKE) test PG_CONFIG="$$(tests/setup postgres $$major)"; done
+	set -e; for major in 14 15 16 17 18; do for engine in native sql; do \
+		$(MAKE) test ENGINE=$$engine PG_CONFIG="$$(tests/setup postgres $$major)"; done; done
 
 lint: PYTHON = $(shell tests/setup cache)/python/bin
 lint: clients

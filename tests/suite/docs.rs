@@ -42,7 +42,7 @@ async fn the_runbook_runs() {
 
 #[tokio::test]
 async fn the_readmes_example_runs() {
-    let db = Db::empty(Postgres::shared(), "").await;
+    let db = Db::new().await;
     db.sql("CREATE TABLE orders (id int, status text)").await;
     db.sql(
         blocks(&page("README.md"))
@@ -56,8 +56,9 @@ async fn the_readmes_example_runs() {
 
 #[tokio::test]
 async fn getting_started_ends_with_a_delivered_entry() {
+    let postgres = Postgres::stock();
     let (db, kafka, page) = (
-        Db::empty(Postgres::shared(), "").await,
+        Db::empty(&postgres, "").await,
         Kafka::shared(),
         page("docs/getting-started.md"),
     );
@@ -67,13 +68,15 @@ async fn getting_started_ends_with_a_delivered_entry() {
         .filter(|(language, _)| *language == "sql")
         .map(|(_, sql)| sql)
         .collect();
-    let [create, enqueue, look] = steps[..] else {
+    let [allow, enqueue, look] = steps[..] else {
         panic!("{steps:?}")
     };
-    db.sql(&format!(
-        "CREATE ROLE shop; CREATE TABLE orders (id int, status text); GRANT ALL ON orders TO shop; {create}"
-    ))
-    .await;
+    db.sql("CREATE ROLE shop; CREATE ROLE relay LOGIN; CREATE TABLE orders (id int, status text); GRANT ALL ON orders TO shop").await;
+    let owner = db.hand_to_owner().await;
+    assert_has(&page, "\noutbox-relay install\n");
+    cli(&owner, "install").await.exits(0);
+    let owner = Session::connect(&owner).await;
+    owner.sql(allow).await;
     db.sql(&format!(
         "SET ROLE shop; {} RESET ROLE",
         enqueue.replace("'orders'", &format!("'{topic}'"))
@@ -81,7 +84,7 @@ async fn getting_started_ends_with_a_delivered_entry() {
     .await;
     let settings = format!("destinations.default.kafka.brokers = '{}'", kafka.brokers);
     let _relay = Relay::start(&db.url.replace("postgres@", "relay@"), &settings).await;
-    db.until(look, "done|1|").await;
+    owner.until(look, "done|1|").await;
     assert_eq!(kafka.read(&topic)[0].key.as_deref(), Some("order-42"));
 }
 

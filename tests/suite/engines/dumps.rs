@@ -118,12 +118,11 @@ async fn a_dump_of_the_extension_is_loaded_into_the_sql_engine() {
         let owner = copy.hand_to_owner().await;
         cli(&owner, "install").await.exits(0);
         copy.claims("", &[]).await;
-        restore(
-            &managed,
-            &owner,
-            &["--data-only", "--schema=outbox"],
-            &dump(&managed, &source.url),
-        );
+        source
+            .sql("CREATE VIEW backlog AS SELECT sum(pending) FROM outbox.stats")
+            .await;
+        let file = dump(&managed, &source.url);
+        restore(&managed, &owner, &["--data-only", "--schema=outbox"], &file);
         assert_refused(&copy).await;
         copy.expect(
             "SELECT problem FROM outbox.check()",
@@ -134,6 +133,24 @@ async fn a_dump_of_the_extension_is_loaded_into_the_sql_engine() {
             &cli(&owner, "install").await.exits(0).out,
             "took over the loaded rows",
         );
+        let manual = std::fs::read_to_string(repository().join("docs/engines.md")).unwrap();
+        let rest = manual.lines().filter(|line| line.contains("rest.list"));
+        let rest = rest
+            .collect::<Vec<_>>()
+            .join("\n")
+            .replace("shop.dump", file.to_str().unwrap());
+        let mut shell = managed.installation.command("/bin/sh");
+        shell.env(
+            "PATH",
+            format!("{}:/bin", managed.installation.bin().display()),
+        );
+        output(
+            shell
+                .env("NEW", &owner)
+                .current_dir(&managed.folder)
+                .args(["-ec", &rest]),
+        );
+        copy.expect("TABLE backlog", "6").await;
         assert_whole(&copy, &contents(&source).await, &lease).await;
     }
 }

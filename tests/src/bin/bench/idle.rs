@@ -64,8 +64,7 @@ pub async fn compare(plan: &Plan, stage: &Stage, report: &mut Report) {
 }
 
 async fn time_one_entry(stage: &Stage, turn: &Turn<'_>) -> f64 {
-    let arrived = stage.kafka.counter(&turn.topic);
-    let (before, (consumer, _)) = (arrived(), stage.kafka.follow(&turn.topic));
+    let (consumer, before) = stage.kafka.follow(&turn.topic);
     let receive =
         || tokio::task::block_in_place(|| consumer.poll(PATIENCE).unwrap().map(drop).unwrap());
     (0..before).for_each(|_| receive());
