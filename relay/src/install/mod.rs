@@ -108,13 +108,20 @@ impl Install {
             }
             Some(installed) => self.change(client, &installed, engine).await?,
         };
-        let rehash = format!("SELECT outbox._rehash({})", self.forget_keys);
-        let rehashed = client.query_typed(&rehash, &[]).await.map_err(explain)?[0].get(0);
+        let rehashed = self.rehash(client).await?;
         run(client, "COMMIT").await?;
         Ok(match (action, rehashed) {
             ("unchanged", true) => (engine, "took over the loaded rows"),
             _ => (engine, action),
         })
+    }
+
+    /// Not in another ordinary role's schema, where the function could be any code of theirs.
+    async fn rehash(&self, client: &Client) -> Result<bool> {
+        let is_trusted = "SELECT rolsuper OR rolname = current_user
+                          FROM pg_namespace JOIN pg_roles r ON r.oid = nspowner WHERE nspname = 'outbox'";
+        let rehash = format!("SELECT outbox._rehash({})", self.forget_keys);
+        Ok(ask(client, is_trusted).await? && ask(client, &rehash).await?)
     }
 
     async fn choose(&self, client: &Client, installed: Option<&Installed>) -> Result<Engine> {
@@ -185,4 +192,8 @@ fn create_extension() -> String {
 
 async fn run(client: &Client, sql: &str) -> Result<()> {
     client.batch_execute(sql).await.map_err(explain)
+}
+
+async fn ask(client: &Client, sql: &str) -> Result<bool> {
+    Ok(client.query_typed(sql, &[]).await.map_err(explain)?[0].get(0))
 }

@@ -171,6 +171,7 @@ async fn the_superuser_runs_no_code_that_the_owner_has_planted() {
             .await,
         "trapped",
     );
+    assert_has(&cli(&db.url, "install").await.exits(0).out, "unchanged");
     change(&db, "native").await;
     db.expect(
         "SELECT count(*) FROM outbox._objects WHERE owner <> 'postgres'::regrole",
@@ -194,4 +195,26 @@ async fn a_relay_and_writers_that_retry_go_on_through_both_changes() {
         }
     };
     traffic.survives(changes).await;
+}
+
+#[tokio::test]
+async fn a_call_into_the_released_library_that_waited_for_the_change_fails() {
+    let postgres = Postgres::with_released_library();
+    let script = cli("", "install --engine sql --print --from 0.1.0")
+        .await
+        .exits(0)
+        .out;
+    for call in ["enqueue('t', '1', 'k')", "claim()"] {
+        let db = Db::released(&postgres).await;
+        db.enqueue("k").await;
+        let (installer, observer) = (db.begin().await, db.session().await);
+        installer.sql(&script).await;
+        let call = format!("SELECT outbox.{call}");
+        let (error, _) = tokio::join!(db.error(&call), async {
+            observer.until_waiting_on("Lock").await;
+            installer.sql("COMMIT").await
+        });
+        assert_has(&error, "55000");
+        db.sql(&call).await;
+    }
 }
