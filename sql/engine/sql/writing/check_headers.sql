@@ -4,6 +4,7 @@ DECLARE
     reserved CONSTANT text[] := '{id, type, sequence_no, content-type}';
     header record;
 BEGIN
+    PERFORM outbox._check_far_over('headers', headers, 65536);
     PERFORM outbox._check_size('headers', headers::text, 65536);
     IF jsonb_typeof(headers) <> 'object' THEN
         RAISE invalid_parameter_value USING MESSAGE =

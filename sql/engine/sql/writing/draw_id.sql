@@ -8,7 +8,8 @@ DECLARE
 BEGIN
     IF id <= passed THEN
         -- The sequence was turned back.
-        PERFORM outbox._forget(), setval('outbox._high_water', id - 1);
+        PERFORM outbox._forget(), outbox._require_sound(),
+                setval('outbox._high_water', id - 1);
     END IF;
     RETURN id;
 END $$;

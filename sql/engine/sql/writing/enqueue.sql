@@ -13,7 +13,7 @@ DECLARE
     max_payload_bytes int;
     is_sound boolean;
     id bigint;
-    moment timestamptz := clock_timestamp();
+    moment timestamptz;
 BEGIN
     -- Before it is read; see _begin_writing.
     LOCK outbox._message IN ROW EXCLUSIVE MODE;
@@ -40,9 +40,11 @@ BEGIN
                 outbox._check_payload(body, tombstone, max_payload_bytes);
     END IF;
 
-    id := outbox._draw_id();
-    IF idempotency_key IS NOT NULL THEN
-        IF NOT outbox._hold_key(outbox._key_digest(destination_id, idempotency_key), id) THEN
+    IF idempotency_key IS NULL THEN
+        id := outbox._draw_id();
+    ELSE
+        id := outbox._hold_key(outbox._key_digest(destination_id, idempotency_key));
+        IF id IS NULL THEN
             RETURN NULL;
         END IF;
     END IF;
@@ -50,6 +52,7 @@ BEGIN
         PERFORM outbox._hold_sequence_no(destination_id, topic, key, sequence_no, id);
     END IF;
 
+    moment := clock_timestamp();
     IF not_before > moment THEN
         PERFORM outbox._schedule(destination_id, id, not_before);
     ELSE

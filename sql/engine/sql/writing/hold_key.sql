@@ -1,16 +1,31 @@
--- Gives an idempotency key to an entry. False if another holds it. It trusts no snapshot, and waits
--- for a transaction that is taking or freeing the key.
-CREATE FUNCTION outbox._hold_key(wanted uuid, for_entry bigint) RETURNS boolean
-LANGUAGE plpgsql AS $$
+-- Draws an id and gives it an idempotency key. NULL if another entry holds the key. It waits for a
+-- transaction that is taking or freeing it, and keeps no lock that a worker needs.
+CREATE FUNCTION outbox._hold_key(wanted uuid) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    id bigint;
 BEGIN
-    INSERT INTO outbox._held_key (digest, entry_id) VALUES (wanted, for_entry)
-    ON CONFLICT DO NOTHING;
-    IF FOUND THEN
-        RETURN true;
+    -- An older snapshot could show a key that has been freed since.
+    IF current_setting('transaction_isolation') = 'read committed' THEN
+        PERFORM FROM outbox._held_key
+        WHERE digest = wanted AND xmax = '0' AND (free_at <= clock_timestamp()) IS NOT TRUE;
+        IF FOUND THEN
+            RETURN NULL;
+        END IF;
     END IF;
-    -- Whether we or housekeeping remove a key that has expired, the second attempt gets it.
-    DELETE FROM outbox._held_key WHERE digest = wanted AND free_at <= clock_timestamp();
-    INSERT INTO outbox._held_key (digest, entry_id) VALUES (wanted, for_entry)
-    ON CONFLICT DO NOTHING;
-    RETURN FOUND;
+    id := outbox._draw_id();
+    INSERT INTO outbox._held_key (digest, entry_id) VALUES (wanted, id) ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        RETURN id;
+    END IF;
+
+    -- Its dedup_window may have passed. If not, rolling back lets go of the holder's row.
+    BEGIN
+        INSERT INTO outbox._held_key AS holder (digest, entry_id) VALUES (wanted, id)
+        ON CONFLICT (digest) DO UPDATE SET entry_id = id, free_at = NULL
+        WHERE holder.free_at <= clock_timestamp()
+        RETURNING entry_id INTO STRICT id;
+        RETURN id;
+    EXCEPTION WHEN no_data_found THEN
+        RETURN NULL;
+    END;
 END $$;
