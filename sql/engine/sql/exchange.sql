@@ -1,5 +1,4 @@
--- A function cannot give its own statement a deadline. Here the waits for locks and the scan are
--- bounded one by one instead, so timeout only shortens the scan.
+-- A function cannot set its own statement's timeout. So each wait and the scan keep within it.
 CREATE FUNCTION outbox.exchange(
     destination text DEFAULT 'default',
     finished uuid[] DEFAULT NULL,
@@ -18,19 +17,25 @@ DECLARE
     most_bytes CONSTANT int := 268435456;
     -- A result of this size may not fit into the socket's buffer.
     large_result CONSTANT int := 16384;
+    deadline timestamptz;
     lease_id uuid;
     all_finished boolean := true;
     batch outbox._batch;
     result bytea;
 BEGIN
-    PERFORM outbox._require_read_committed(),
+    PERFORM outbox._begin_writing(),
             outbox._check_range('patience', patience, '0', '1 second'),
             outbox._check_range('timeout', timeout, '1 millisecond', '100 years');
     -- A crash can then forget a lease or an acknowledgement, and either causes only repeats.
     SET LOCAL synchronous_commit = off;
 
+    deadline := clock_timestamp() + timeout;
+    IF timeout < '500 ms' THEN
+        PERFORM set_config('lock_timeout', (extract(epoch FROM timeout) * 1000)::int::text, true);
+    END IF;
     IF patience > '0' THEN
-        PERFORM outbox._doze(outbox._destination_id(coalesce(destination, 'default')), patience);
+        PERFORM outbox._doze(outbox._destination_id(coalesce(destination, 'default')),
+                             least(patience, timeout));
     END IF;
     FOREACH lease_id IN ARRAY coalesce(array_remove(finished, NULL), '{}') LOOP
         all_finished := outbox._finish_whole(lease_id) AND all_finished;
@@ -42,6 +47,9 @@ BEGIN
             max_keys, one_each IS TRUE, timeout);
     END IF;
     result := outbox._packed(all_finished, batch);
+    IF clock_timestamp() > deadline THEN
+        RAISE query_canceled USING MESSAGE = 'canceling statement due to statement timeout';
+    END IF;
 
     -- The commit follows the sending. If the relay freezes meanwhile, end about when its lease would.
     IF length(result) > large_result THEN
