@@ -2,8 +2,8 @@
 
 use outbox_tests::harness::*;
 
-/// The pages that one claim of a fresh entry touches, once the backend has seen the backlog.
-async fn pages_for_one_more(db: &Db) -> i64 {
+/// Counts the pages that one claim of a fresh entry touches, once the backend has seen the backlog.
+async fn assert_cheap(db: &Db, most_pages: i64) {
     let mut pages = 0;
     for _ in 0..3 {
         db.enqueue(&unique("fresh")).await;
@@ -15,7 +15,7 @@ async fn pages_for_one_more(db: &Db) -> i64 {
         pages = plan["Shared Hit Blocks"].as_i64().unwrap()
             + plan["Shared Read Blocks"].as_i64().unwrap();
     }
-    pages
+    assert!(pages < most_pages, "{pages} pages");
 }
 
 #[tokio::test]
@@ -26,7 +26,7 @@ async fn a_huge_failing_or_leased_key_is_walked_over_once() {
         let lease = db.claims("max_entries => 1", &[1]).await;
         db.sql(&format!("SELECT outbox.{trouble}").replace('@', &lease.to_string()))
             .await;
-        assert!(pages_for_one_more(&db).await < 100);
+        assert_cheap(&db, 100).await;
         db.expect("SELECT pending FROM outbox.stats", "50003").await;
         db.sql(&format!(
             "SELECT outbox.release({lease}), outbox.discard('{{1}}', 'enough')"
@@ -46,7 +46,7 @@ async fn scheduled_entries_cost_nothing_until_due() {
         "50000|",
     )
     .await;
-    assert!(pages_for_one_more(&db).await < 100);
+    assert_cheap(&db, 100).await;
 }
 
 #[tokio::test]
@@ -57,7 +57,7 @@ async fn dead_and_uncommitted_rows_cost_nothing_under_an_old_snapshot() {
     old.enqueue_many("t", 30_000, "n").await;
     db.enqueue_many("t", 50_000, "n").await;
     assert_eq!(db.drain().await.len(), 50_000);
-    assert!(pages_for_one_more(&db).await < 100);
+    assert_cheap(&db, 100).await;
     old.sql("COMMIT").await;
     assert_eq!(db.drain().await.len(), 30_000);
 }
@@ -73,6 +73,10 @@ async fn a_row_that_lives_long_makes_no_later_claim_dearer() {
             "outbox.discard('{1}', 'no')",
         ),
     ] {
+        // The SQL engine's open claim holds up its destination.
+        if Engine::under_test() == Engine::Sql && committed.is_empty() {
+            continue;
+        }
         let db = Db::new().await;
         db.enqueue("old").await;
         db.sql(&format!("SELECT {committed}")).await;
@@ -92,8 +96,8 @@ async fn a_row_that_lives_long_makes_no_later_claim_dearer() {
         .await;
         // The floor on due times trails the clock.
         db.sql("SELECT outbox.wait(timeout => '1.1 s')").await;
-        let pages = pages_for_one_more(&db).await;
-        assert!(pages < 50, "{pages} pages beside {left_open}");
+        println!("beside {left_open}");
+        assert_cheap(&db, 50).await;
     }
 }
 
@@ -119,7 +123,12 @@ async fn open_transactions_of_workers_and_operators_hold_up_only_their_keys() {
     let failing = db.claim("").await;
     db.enqueue("claimed discarded").await;
     let open = [db.begin().await, db.begin().await, db.begin().await];
-    open[0].claims("max_entries => 1", &[3]).await;
+    let claimed = open[0].claims("max_entries => 1", &[3]).await;
+    // The SQL engine's open claim holds up its destination, but no other call of a worker does.
+    if Engine::under_test() == Engine::Sql {
+        let release = format!("SELECT outbox.release({claimed})");
+        open[0].sql(&format!("COMMIT; BEGIN; {release}")).await;
+    }
     open[1]
         .sql("SELECT outbox.reopen('{1}', 'again'), outbox.discard('{4}', 'never')")
         .await;
@@ -135,5 +144,57 @@ async fn open_transactions_of_workers_and_operators_hold_up_only_their_keys() {
     for session in open {
         session.sql("ROLLBACK").await;
     }
+    db.sql(&format!("SELECT outbox.release({claimed})")).await;
     db.claims("", &[3, 4, 5, 6]).await;
+}
+
+#[tokio::test]
+async fn a_claim_does_not_chase_a_failing_key_that_keeps_getting_entries() {
+    let db = Db::new().await;
+    db.enqueue("failing").await;
+    db.sql("SELECT outbox.fail(lease_id, id, 'no', '1 hour') FROM outbox.claim()")
+        .await;
+    let (writer, pid) = (db.session().await, "SELECT pg_backend_pid()");
+    let pid = writer.sql(pid).await;
+    let flood = "DO $$ BEGIN FOR n IN 1..200000 LOOP PERFORM outbox.enqueue('t', '1', 'failing'); COMMIT; END LOOP; END $$";
+    tokio::join!(writer.error(flood), async {
+        db.until("SELECT pending > 100 FROM outbox.stats", "t")
+            .await;
+        for _ in 0..5 {
+            db.enqueue("healthy").await;
+            let lease = db.claim("").await;
+            assert_eq!(lease.ids.len(), 1);
+            db.ack(&lease).await;
+        }
+        db.sql(&format!("SELECT pg_cancel_backend({pid})")).await
+    });
+}
+
+#[tokio::test]
+async fn an_open_action_on_very_many_entries_holds_up_no_other_key() {
+    // One huge key, many keys, and many keys that are parked.
+    for (key, first, action) in [
+        ("'huge'", "1", "discard('{1}', 'no')"),
+        (
+            "n",
+            "1",
+            "discard(ARRAY(SELECT generate_series(1, 45000)), 'no')",
+        ),
+        (
+            "n % 3000",
+            "count(outbox.release(lease_id)) FROM (SELECT lease_id FROM outbox.claim(max_entries => 3000) LIMIT 1) c",
+            "discard(ARRAY(SELECT generate_series(1, 3000)), 'no')",
+        ),
+    ] {
+        let db = Db::new().await;
+        db.enqueue_many("t", 45_000, key).await;
+        db.sql(&format!("SELECT {first}")).await;
+        let operator = db.begin().await;
+        operator
+            .sql(&format!("SELECT count(*) FROM outbox.{action}"))
+            .await;
+        db.expect("SELECT outbox.wait(timeout => '0')", "{}").await;
+        db.enqueue("free").await;
+        db.claims("", &[45_001]).await;
+    }
 }

@@ -1,6 +1,7 @@
--- The lanes that are leased, the leases that have run out, and when the next one will.
+-- The lanes that are leased, the leases that have run out, and when the next one will. No claim
+-- that has drawn a number up to new_tail may be under way; NULL keeps the old tail.
 CREATE FUNCTION outbox._read_leases(
-    for_destination int, INOUT mark outbox._bookmark,
+    for_destination int, INOUT mark outbox._bookmark, new_tail bigint,
     OUT leased bigint[], OUT expired uuid[], OUT next_expiry timestamptz
 ) LANGUAGE plpgsql AS $$
 DECLARE
@@ -8,10 +9,7 @@ DECLARE
     tail bigint := mark.lease_tail;
     lease record;
 BEGIN
-    -- With no claim under way, every number that was drawn is in the snapshot below or is gone.
-    IF pg_try_advisory_xact_lock_shared(outbox._turn_lock(for_destination)) THEN
-        mark.lease_tail := coalesce(pg_sequence_last_value('outbox._lease_no_seq'), tail);
-    END IF;
+    mark.lease_tail := coalesce(new_tail, tail);
     leased := '{}';
     expired := '{}';
     mark.leases := '{}';

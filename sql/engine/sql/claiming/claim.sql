@@ -12,8 +12,8 @@ DECLARE
     picked record;
     batch outbox._batch;
 BEGIN
-    PERFORM outbox._begin_writing(),
-            outbox._check_claim(room, lease, worker, max_bytes, max_keys);
+    PERFORM outbox._begin_writing(), outbox._check_claim(room, lease, worker, max_bytes, max_keys),
+            outbox._require_sound();
     SELECT d.id, d.paused, d.lease INTO settings
     FROM outbox._settings d WHERE d.name = coalesce(destination, 'default') AND NOT d.dropped;
     IF NOT FOUND THEN
@@ -23,12 +23,13 @@ BEGIN
     IF settings.paused THEN
         RETURN NULL;
     END IF;
-    PERFORM pg_advisory_xact_lock(outbox._turn_lock(settings.id)), outbox._require_sound();
+    PERFORM pg_advisory_xact_lock(outbox._turn_lock(settings.id));
 
-    leases := outbox._read_leases(settings.id, outbox._load_bookmark(settings.id));
+    leases := outbox._read_leases(settings.id, outbox._load_bookmark(settings.id),
+                                  pg_sequence_last_value('outbox._lease_no_seq'));
     IF leases.expired <> '{}' THEN
         PERFORM outbox._expire(lease_id) FROM unnest(leases.expired) AS lease_id;
-        leases := outbox._read_leases(settings.id, leases.mark);
+        leases := outbox._read_leases(settings.id, leases.mark, NULL);
     END IF;
     picked := outbox._pick(settings.id, leases.mark, leases.leased, room,
                            coalesce(max_bytes, 16777216), max_keys, one_each,

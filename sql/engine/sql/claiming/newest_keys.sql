@@ -19,7 +19,7 @@ BEGIN
                     UNION ALL
                     (SELECT lane, first_id FROM outbox._lane
                      WHERE destination_id = for_destination AND untried
-                       AND due_at BETWEEN mark.due_floor AND moment
+                       AND due_at BETWEEN least(mark.due_times[1], mark.due_floor) AND moment
                      ORDER BY due_at, first_id LIMIT most_rows)) entry
               WHERE lane NOT IN (SELECT unnest(leased))
               GROUP BY lane ORDER BY 2 DESC) head

@@ -7,16 +7,16 @@ FROM outbox._lane l,
 -- Chunks may overlap, so ids count only up to where the first chunk begins that is left unread.
 LATERAL (
     SELECT coalesce((
-        SELECT first_id FROM (
+        SELECT first_id - 1 FROM (
             SELECT first_id,
                    sum(cardinality(ids)) OVER (ORDER BY first_id) - cardinality(ids) AS before
             FROM outbox._parked
             WHERE (destination_id, lane) = (for_destination, l.lane) AND first_id >= l.first_id
-        ) chunk WHERE before >= share LIMIT 1), 9223372036854775807) AS id OFFSET 0) unread,
+        ) chunk WHERE before >= share LIMIT 1), 9223372036854775807) AS id OFFSET 0) last,
 LATERAL (
     (SELECT id, false FROM outbox._parked, unnest(ids[:share]) AS id
      WHERE (destination_id, lane) = (for_destination, l.lane)
-       AND first_id >= l.first_id AND first_id < unread.id AND id < unread.id
+       AND first_id >= l.first_id AND first_id <= last.id AND id <= last.id
      ORDER BY id LIMIT share)
     UNION ALL
     SELECT l.first_id, true

@@ -2,7 +2,8 @@
 --
 -- The one rule: once an entry is passed over, so is every later entry of its lane. So ready rows
 -- behind a parked entry are parked first, and a lane that another transaction is changing is
--- avoided. After either, the next round looks again, and twice as far.
+-- avoided. After either, the next round looks again, and twice as far. Once it has parked many, it
+-- first takes what it has found.
 CREATE FUNCTION outbox._pick(
     for_destination int, INOUT mark outbox._bookmark, leased bigint[], room int, max_bytes int,
     max_keys int, one_each boolean, deadline timestamptz, OUT batch outbox._batch
@@ -11,20 +12,25 @@ DECLARE
     most_passed CONSTANT int := 20000;
     -- Rows behind a lease stay in _ready, since it usually ends in a moment. But they pin the floor.
     most_claims_pinned CONSTANT int := 8;
+    -- What is enqueued from now on is left to the next claim, or the rounds might never end.
+    newest CONSTANT bigint := mark.next_fence;
+    to_id bigint := newest;
     avoided bigint[] := leased;
     chosen bigint[];
     per_key int := CASE WHEN one_each THEN 1 END;
     wanted int := CASE WHEN one_each THEN room + room / 4 + 100 ELSE room END;
-    reach int := most_passed;
-    first_due record;
-    due record;
+    most_skipped int := most_passed;
+    parked int := 0;
+    first_due record := outbox._first_due(for_destination, mark);
+    any_due boolean := first_due.due <= clock_timestamp();
+    due bigint[];
+    any_untried boolean;
     scanned record;
     ready outbox._window;
     to_park bigint[];
     parking record;
     taken record;
 BEGIN
-    first_due := outbox._first_due(for_destination, mark);
     mark := first_due.mark;
     IF max_keys IS NOT NULL THEN
         chosen := outbox._newest_keys(for_destination, mark, leased, least(max_keys, room));
@@ -32,12 +38,14 @@ BEGIN
         wanted := 1000000;
     END IF;
 
-    FOR round IN 1..1000000 LOOP
-        EXIT WHEN round > 1 AND clock_timestamp() > deadline;
+    LOOP
         -- Before the scan, whose snapshot then sees every predecessor of what these lanes hold.
-        due := outbox._lock_due_lanes(for_destination, first_due.due, avoided, chosen, room);
-        scanned := outbox._scan_ready(for_destination, mark, avoided, chosen, wanted,
-                                      wanted + reach);
+        IF any_due THEN
+            SELECT * INTO due, any_untried
+            FROM outbox._lock_due_lanes(for_destination, mark, avoided, chosen, room);
+        END IF;
+        scanned := outbox._scan_ready(for_destination, mark, to_id, avoided, chosen, wanted,
+                                      wanted + most_skipped);
         mark := scanned.mark;
         ready := scanned.ready;
         wanted := greatest(wanted, least(2 * wanted, most_passed));
@@ -53,17 +61,24 @@ BEGIN
         IF to_park <> '{}' OR (ready.crowded AND chosen IS NULL) THEN
             parking := outbox._park_ready(for_destination, to_park, ready.first_id, ready.last_id);
             avoided := avoided || parking.busy;
-            reach := reach * CASE WHEN ready.crowded AND parking.parked = 0 THEN 2 ELSE 1 END;
+            parked := parked + parking.parked;
+            -- What cannot be parked has to be walked over.
+            most_skipped := CASE WHEN parking.parked > 0 OR NOT ready.crowded THEN most_skipped END;
             -- A late commit may have become the first of its lane, and so be due now.
-            first_due.due := least(first_due.due, clock_timestamp() - interval '1 second');
+            any_due := true;
+            IF parked >= most_passed OR clock_timestamp() > deadline THEN
+                to_id := ready.last_id;
+            END IF;
             CONTINUE;
         END IF;
 
-        taken := outbox._take(for_destination, ready, due.lanes, due.any_untried, room, max_bytes,
-                              per_key, mark.retrys_turn);
-        avoided := avoided || taken.busy;
+        taken := outbox._take(for_destination, ready, due, any_untried, room, max_bytes, per_key,
+                              mark.retrys_turn);
         mark.retrys_turn := taken.retrys_turn;
         batch := taken.batch;
-        EXIT WHEN batch.ids IS NOT NULL OR taken.busy IS NULL;
+        EXIT WHEN batch.ids IS NOT NULL OR clock_timestamp() > deadline
+               OR (taken.busy IS NULL AND to_id = newest);
+        avoided := avoided || taken.busy;
+        to_id := newest;
     END LOOP;
 END $$;

@@ -1,8 +1,9 @@
--- The first rows of _ready outside the avoided lanes: as many as wanted, among the first "reach".
+-- The first rows of _ready outside the avoided lanes: as many as wanted, up to an id, and among the
+-- first "reach" unless that is NULL.
 -- It is STABLE, so that the floor and the rows come from one snapshot.
 CREATE FUNCTION outbox._scan_ready(
-    for_destination int, INOUT mark outbox._bookmark, avoided bigint[], chosen bigint[],
-    wanted int, reach int, OUT ready outbox._window
+    for_destination int, INOUT mark outbox._bookmark, to_id bigint, avoided bigint[],
+    chosen bigint[], wanted int, reach int, OUT ready outbox._window
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     beginning record := outbox._first_ready(for_destination, mark);
@@ -17,20 +18,20 @@ BEGIN
         SELECT array_agg(id), array_agg(lane), array_agg(tid) INTO ids, lanes, tids
         FROM (SELECT * FROM (
                   SELECT id, lane, ctid AS tid FROM outbox._ready
-                  WHERE destination_id = for_destination AND id >= beginning.first_id
+                  WHERE destination_id = for_destination AND id BETWEEN beginning.first_id AND to_id
                   ORDER BY id LIMIT reach) near
               WHERE lane NOT IN (SELECT unnest(avoided))
                 AND (chosen IS NULL OR lane IN (SELECT unnest(chosen)))
               LIMIT wanted) free;
         last_id := ids[wanted];
-        IF last_id IS NULL THEN
+        IF last_id IS NULL AND reach IS NOT NULL THEN
             SELECT id INTO last_id FROM outbox._ready
-            WHERE destination_id = for_destination AND id >= beginning.first_id
+            WHERE destination_id = for_destination AND id BETWEEN beginning.first_id AND to_id
             ORDER BY id OFFSET reach - 1 LIMIT 1;
         END IF;
         SELECT array_agg(lane) INTO parked_lanes FROM outbox._lane
         WHERE destination_id = for_destination AND lane = ANY (lanes);
     END IF;
-    ready := ROW(ids, lanes, tids, beginning.first_id, coalesce(last_id, 9223372036854775807),
+    ready := ROW(ids, lanes, tids, beginning.first_id, coalesce(last_id, to_id),
                  last_id IS NOT NULL AND ids[wanted] IS NULL, parked_lanes);
 END $$;

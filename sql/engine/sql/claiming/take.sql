@@ -23,7 +23,9 @@ BEGIN
     END IF;
     IF cardinality(tids) > (SELECT count(*) FROM (SELECT FROM outbox._ready WHERE ctid = ANY (tids)
                                                   FOR UPDATE SKIP LOCKED) locked) THEN
-        busy := outbox._busy_lanes(for_destination, ready.first_id, ready.last_id);
+        -- A window that has grown has met obstacles before, and an operator may have far more.
+        busy := outbox._busy_lanes(for_destination, ready.first_id,
+                                   CASE WHEN cardinality(ready.ids) <= room THEN ready.last_id END);
         RETURN;
     END IF;
 

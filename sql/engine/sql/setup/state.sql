@@ -1,5 +1,10 @@
 -- What the SQL engine keeps in place of shared memory. docs/design.md says how it is used.
 
+-- A call into the library of 0.1.0 may be waiting while the engine changes. It must fail then, and
+-- not go on with its own hash, so it finds these gone.
+ALTER INDEX outbox._destination_pkey RENAME TO _destination_name;
+ALTER INDEX outbox._lease_order RENAME TO _lease_number;
+
 CREATE SEQUENCE outbox._epoch;
 COMMENT ON SEQUENCE outbox._epoch IS 'Private. A change of it outdates every bookmark.';
 
@@ -13,16 +18,21 @@ CREATE UNLOGGED TABLE outbox._poll (
 );
 COMMENT ON TABLE outbox._poll IS 'Private. About when a worker last asked for each destination.';
 
+-- Transactions that were running when a floor moved, each with the floor as it stood. They may still
+-- commit rows down to there.
+CREATE TYPE outbox._notes AS (
+    xids xid8[],
+    floors bigint[]
+);
+
 -- What a connection remembers of a destination, so that it steps over each dead row about once.
 CREATE TYPE outbox._bookmark AS (
     generation text,
     author xid8,  -- the transaction that saved it, if that has an id
 
-    -- Every row of _ready is at or above the floor, or belongs to one of xids and is at or above
-    -- the floor that stands beside that.
+    -- Every row of _ready is at or above the floor, or belongs to a noted transaction.
     floor bigint,
-    xids xid8[],
-    floors bigint[],
+    notes outbox._notes,
     -- Whoever drew an id up to this one has a lower xid than the current transaction.
     fence bigint,
     next_fence bigint,
@@ -35,7 +45,11 @@ CREATE TYPE outbox._bookmark AS (
     leases bigint[],
     lease_tail bigint,
 
+    -- Every lane is due at one of these times or from the floor on, or belongs to a noted
+    -- transaction. Their floors are in seconds.
+    due_times timestamptz[],
     due_floor timestamptz,
+    due_notes outbox._notes,
     due_floor_until timestamptz,
 
     -- The last claim passed over a retry that needs a claim to itself.

@@ -6,7 +6,8 @@ CREATE FUNCTION outbox._has_ready_work(
 DECLARE
     -- So many rows behind leases are worth parking. A claim passes fewer than this.
     most_passed CONSTANT int := 50000;
-    scanned record := outbox._scan_ready(for_destination, mark, leased, NULL, 1, most_passed);
+    scanned record := outbox._scan_ready(for_destination, mark, mark.next_fence, leased, NULL, 1,
+                                         most_passed);
     ready outbox._window := scanned.ready;
     candidates bigint[];
 BEGIN
@@ -16,7 +17,16 @@ BEGIN
             SELECT FROM outbox._ready WHERE ctid = ready.tids[1] AND xmax = '0')) THEN
         RETURN;
     END IF;
-    busy := outbox._busy_lanes(for_destination, ready.first_id, 9223372036854775807);
+    -- Only an obstacle at the very front is worth reading the whole backlog for.
+    PERFORM FROM outbox._ready WHERE ctid = ready.tids[1] FOR UPDATE SKIP LOCKED;
+    IF FOUND AND outbox._try_lock_lanes(for_destination, ready.lanes) = '{}' THEN
+        RETURN;
+    ELSIF ready.crowded AND outbox._try_lock_lanes(for_destination, ARRAY(
+        SELECT lane FROM outbox._ready
+        WHERE (destination_id, id) = (for_destination, ready.first_id))) = '{}' THEN
+        RETURN;
+    END IF;
+    busy := outbox._busy_lanes(for_destination, ready.first_id, NULL);
     candidates := ARRAY(
         SELECT DISTINCT lane FROM outbox._ready
         WHERE destination_id = for_destination AND id >= ready.first_id

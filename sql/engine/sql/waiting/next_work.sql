@@ -6,7 +6,8 @@ CREATE FUNCTION outbox._next_work(
     for_destination int, INOUT mark outbox._bookmark, OUT due timestamptz
 ) LANGUAGE plpgsql SET enable_sort = off AS $$
 DECLARE
-    leases record := outbox._read_leases(for_destination, mark);
+    leases record := outbox._read_leases(for_destination, mark,
+                                         outbox._last_lease_no(for_destination));
     first_due record := outbox._first_due(for_destination, leases.mark);
     moment timestamptz := clock_timestamp();
     ready record;
@@ -23,12 +24,14 @@ BEGIN
     END IF;
 
     IF first_due.due <= moment AND EXISTS (
-        SELECT FROM outbox._lane l
-        WHERE destination_id = for_destination AND due_at BETWEEN first_due.due AND moment
-          AND lane NOT IN (SELECT unnest(leases.leased || ready.busy))
-          AND (xmax = '0' OR EXISTS (SELECT FROM outbox._lane WHERE ctid = l.ctid
-                                     FOR UPDATE SKIP LOCKED))
-        ORDER BY due_at OFFSET 0) THEN
+        SELECT FROM outbox._due_spans(mark.due_times, mark.due_floor) span, LATERAL (
+            SELECT FROM outbox._lane l
+            WHERE destination_id = for_destination
+              AND due_at BETWEEN span.first AND least(span.last, moment)
+              AND lane NOT IN (SELECT unnest(leases.leased || ready.busy))
+              AND (xmax = '0' OR EXISTS (SELECT FROM outbox._lane WHERE ctid = l.ctid
+                                         FOR UPDATE SKIP LOCKED))
+            ORDER BY due_at OFFSET 0) free) THEN
         RETURN;
     END IF;
 
@@ -42,7 +45,7 @@ BEGIN
         END IF;
     END LOOP;
 
-    due := least(leases.next_expiry, mark.due_floor_until, (
+    due := least(leases.next_expiry, (
         SELECT due_at FROM outbox._lane
         WHERE destination_id = for_destination AND due_at > moment ORDER BY due_at LIMIT 1));
 END $$;
