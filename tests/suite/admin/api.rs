@@ -1,5 +1,6 @@
 //! The admin API.
 
+use base64::Engine as _;
 use base64::prelude::*;
 use outbox_tests::harness::*;
 use serde_json::{Value, json};

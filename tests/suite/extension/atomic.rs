@@ -85,7 +85,13 @@ async fn serializable_writers_do_not_conflict_through_the_outbox() {
     db.sql("SELECT outbox.enqueue('t', '0', idempotency_key => 'old')")
         .await;
     let writers = [db.session().await, db.session().await];
+    // The SQL engine reads the tables in a connection's first enqueue.
+    let first = match Engine::under_test() {
+        Engine::Native => "SELECT",
+        Engine::Sql => "SELECT outbox.enqueue('t', '1', idempotency_key => 'old')",
+    };
     for round in [
+        first,
         "BEGIN ISOLATION LEVEL SERIALIZABLE",
         "SELECT outbox.enqueue('t', '1', idempotency_key => 'old')",
     ] {

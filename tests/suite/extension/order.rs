@@ -24,7 +24,13 @@ async fn a_late_entry_waits_for_the_lease_on_its_key_even_an_uncommitted_one() {
     db.enqueue("a").await;
     let lease = worker.claims("", &[2]).await;
     late.sql("COMMIT").await;
-    db.claims("", &[]).await;
+    match Engine::under_test() {
+        Engine::Native => _ = db.claims("", &[]).await,
+        Engine::Sql => {
+            let claim = "SET LOCAL lock_timeout = '50 ms'; SELECT outbox.claim()";
+            assert_has(&db.error(claim).await, "55P03")
+        }
+    }
     worker.sql("COMMIT").await;
     db.claims("", &[]).await;
     db.ack(&lease).await;

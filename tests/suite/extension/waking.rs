@@ -79,7 +79,7 @@ async fn wait_never_spins_on_entries_that_cannot_be_claimed() {
 }
 
 #[tokio::test]
-async fn an_idle_worker_takes_no_transaction_id() {
+async fn an_idle_native_worker_takes_no_transaction_id() {
     let db = Db::new().await;
     db.enqueue("k").await;
     db.drain().await;
@@ -87,4 +87,21 @@ async fn an_idle_worker_takes_no_transaction_id() {
         .await;
     db.expect("SELECT pg_current_xact_id_if_assigned()", "")
         .await;
+}
+
+#[tokio::test]
+async fn a_key_that_a_long_transaction_makes_due_is_not_hidden() {
+    let db = Db::new().await;
+    db.enqueue("a").await;
+    db.block_all("no").await;
+    let operator = db.begin().await;
+    operator.sql("SELECT outbox.reopen('{1}', 'again')").await;
+    // Meanwhile, this connection's floor on due times passes that key.
+    for id in 2..=5 {
+        pause(600).await;
+        db.enqueue("b").await;
+        assert_eq!(db.drain().await, [id]);
+    }
+    operator.sql("COMMIT").await;
+    db.claims("", &[1]).await;
 }

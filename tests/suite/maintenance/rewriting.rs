@@ -76,7 +76,7 @@ async fn a_row_trigger_sees_every_write() {
         "_held_sequence",
     ];
     db.sql(
-        "CREATE TABLE mirror (source name, contents text);
+        "CREATE TABLE mirror (source name, contents text); GRANT ALL ON mirror TO PUBLIC;
          CREATE FUNCTION follow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
              DELETE FROM public.mirror WHERE (source, contents) = (TG_TABLE_NAME, OLD::text);
              INSERT INTO public.mirror SELECT TG_TABLE_NAME, NEW::text WHERE TG_OP <> 'DELETE';
@@ -118,7 +118,7 @@ async fn a_row_trigger_sees_every_write() {
 }
 
 #[tokio::test]
-async fn what_else_is_added_to_a_table_is_honoured_or_refused() {
+async fn what_else_is_added_to_a_native_table_is_honoured_or_refused() {
     let db = Db::new().await;
     db.sql("CREATE TABLE topics (name text PRIMARY KEY)").await;
     db.sql(

@@ -84,13 +84,16 @@ async fn the_stored_hashes_never_change() {
         .await;
     db.expect(
         "SELECT lane, k.digest, s.digest FROM outbox._ready, outbox._held_key k, outbox._held_sequence s",
-        "1770604672158266440|70d3e7f5-af29-9a4c-824b-f810ec79a62d|f1445569-9531-36d1-17ff-9191f60b2012",
+        match Engine::under_test() {
+            Engine::Native => "1770604672158266440|70d3e7f5-af29-9a4c-824b-f810ec79a62d|f1445569-9531-36d1-17ff-9191f60b2012",
+            Engine::Sql => "4695672853336696955|fb30f9fa-552d-8dfd-f2a4-489de541b1c5|cf11b046-1913-0619-86a3-43e33f4564e3",
+        },
     )
     .await;
 }
 
 #[tokio::test]
-async fn a_loaded_library_keeps_working_after_an_upgrade_adds_columns_and_arguments() {
+async fn a_loaded_native_library_keeps_working_after_an_upgrade_adds_columns_and_arguments() {
     let db = Db::new().await;
     db.enqueue("k").await;
     db.sql(

@@ -135,7 +135,7 @@ async fn two_databases_of_one_cluster_keep_apart() {
 }
 
 #[tokio::test]
-async fn the_extension_is_dropped_and_created_under_open_connections() {
+async fn the_native_extension_is_dropped_and_created_under_open_connections() {
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
     let writer = db.session().await;
     let relay = Relay::http(&db, &endpoint.url, "").await;

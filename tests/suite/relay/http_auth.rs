@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
+use base64::Engine as _;
 use base64::prelude::*;
 use outbox_tests::harness::*;
 use standardwebhooks::Webhook;
