@@ -41,12 +41,12 @@ BEGIN
     LOOP
         CONTINUE WHEN passed_over[entry.key_no];
         passed_over[entry.key_no] := true;
-        CONTINUE WHEN entry.waits OR (entry.alone AND ids IS NOT NULL);
         IF entry.size IS NULL THEN
             lost := lost || entry.id;
             lost_lanes := lost_lanes || entry.lane;
             CONTINUE;
         END IF;
+        CONTINUE WHEN entry.waits OR (entry.alone AND ids IS NOT NULL);
         IF contested AND (entry.tried OR retrying[entry.key_no]) THEN
             IF (retries_left < 1 OR entry.size > retry_bytes_left OR entry.alone)
                AND NOT (ids IS NULL AND had_turn) THEN
