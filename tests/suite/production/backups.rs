@@ -9,6 +9,10 @@ async fn a_dump_restores_whole_into_another_cluster() {
     let (mut source, elsewhere) = (Db::new().await, Postgres::start("fsync = off"));
     let lease = fill(&source).await;
     let before = contents(&source).await;
+    // The SQL engine's tables have an owner, and its dump has their rights.
+    if Engine::under_test() == Engine::Sql {
+        Db::on(&elsewhere).await;
+    }
     // The second dump is of the first restore.
     let mut restored = Vec::new();
     for (format, restore) in [

@@ -17,7 +17,7 @@ async fn postgres_over_tls_with_the_urls_that_psql_takes() {
     postgres.configure(&format!(
         "ssl = on\nssl_cert_file = '{server_cert}'\nssl_key_file = '{server_key}'\nssl_ca_file = '{root}'"
     ));
-    let rules = "host all postgres all trust\nhostssl all by_cert all cert\nhostssl all by_password all scram-sha-256\nlocal all all trust";
+    let rules = "host all postgres,shop_owner all trust\nhostssl all by_cert all cert\nhostssl all by_password all scram-sha-256\nlocal all all trust";
     std::fs::write(postgres.data().join("pg_hba.conf"), rules).unwrap();
     postgres.restart();
     let db = Db::on(&postgres).await;

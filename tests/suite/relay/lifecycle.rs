@@ -132,7 +132,7 @@ async fn a_silent_database_fails_readiness_and_the_relay_recovers_and_still_stop
 }
 
 #[tokio::test]
-async fn the_relay_says_which_side_to_upgrade() {
+async fn native_the_relay_says_which_side_to_upgrade() {
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
     let settings = format!("destinations.default.http.url = '{}'", endpoint.url);
     db.sql("UPDATE pg_extension SET extversion = '0.1.0' WHERE extname = 'outbox'")
