@@ -25,12 +25,11 @@ BEGIN
     FROM outbox._soundness s
     LEFT JOIN outbox._settings d ON d.name = destination AND NOT d.dropped;
 
-    IF (is_sound AND octet_length(body) <= max_payload_bytes AND NOT tombstone
-        AND topic <> '' AND octet_length(topic || coalesce(type, '')) <= 255
-        AND NOT outbox._has_control(topic || coalesce(type, ''))
-        AND octet_length(coalesce(key, '') || coalesce(idempotency_key, '')) <= 2000
+    IF (is_sound AND octet_length(body) <= max_payload_bytes AND NOT tombstone AND topic <> ''
+        AND octet_length(concat(topic, type, key, idempotency_key)) <= 255
+        AND NOT outbox._has_control(concat(topic, type))
         AND idempotency_key IS DISTINCT FROM ''
-        AND num_nonnulls(headers, sequence_no, not_before) = 0) IS NOT TRUE
+        AND headers IS NULL AND sequence_no IS NULL AND not_before IS NULL) IS NOT TRUE
     THEN
         PERFORM outbox._require_sound(), outbox._note_hash() WHERE is_sound IS NOT TRUE;
         PERFORM outbox._require_destination(destination, destination_id),
