@@ -15,7 +15,14 @@ const NO_PART: u32 = u32::MAX;
 const KEPT_BYTES: usize = 2 << 20;
 
 thread_local! {
-    static KEPT: Cell<Vec<u8>> = Cell::default();
+    static KEPT: Cell<Vec<u8>> = Cell::new(first_buffer());
+}
+
+/// The server copies a result three times. glibc would hand those pages back to the kernel after
+/// each call, unless it has once seen a larger block freed; see `M_MMAP_THRESHOLD` in mallopt(3).
+fn first_buffer() -> Vec<u8> {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(2 * KEPT_BYTES)));
+    Vec::new()
 }
 
 pub struct Packed(Vec<u8>);
