@@ -14,7 +14,7 @@ BEGIN
             || int4send(attempt) || timestamptz_send(created_at) || uuid_send(message_id)
             || coalesce(int4send(8) || int8send(sequence_no), no_part)
             || substr(array_send(ARRAY[topic, key, type, content_type, headers::text]), 21)
-            || coalesce(int4send(length(payload)) || payload, no_part), NULL)
+            || coalesce(int4send(length(payload)), no_part) || coalesce(payload, ''), NULL)
         INTO entries FROM outbox._rows_of(batch.lease_id, batch.ids, batch.attempts);
     END IF;
     RETURN boolsend(all_finished)

@@ -14,7 +14,14 @@ BEGIN
     IF ids IS NULL AND due IS NULL THEN
         RETURN;
     END IF;
-    IF per_key IS NOT NULL THEN
+    -- Hashing costs a third of the sort below, and this is the relay's claim during a drain.
+    IF per_key = 1 THEN
+        SELECT array_agg(ready.ids[place]), array_agg(lane), array_agg(ready.tids[place])
+        INTO ids, lanes, tids
+        FROM (SELECT lane, min(place)::int AS place
+              FROM unnest(ready.lanes) WITH ORDINALITY AS entry (lane, place)
+              GROUP BY lane ORDER BY 2 LIMIT room) head;
+    ELSIF per_key IS NOT NULL THEN
         SELECT array_agg(id), array_agg(lane), array_agg(tid) INTO ids, lanes, tids
         FROM (SELECT * FROM (
                   SELECT *, row_number() OVER (PARTITION BY lane ORDER BY id) AS place
