@@ -21,7 +21,9 @@ thread_local! {
 /// The server copies a result three times. glibc would hand those pages back to the kernel after
 /// each call, unless it has once seen a larger block freed; see `M_MMAP_THRESHOLD` in mallopt(3).
 fn first_buffer() -> Vec<u8> {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(2 * KEPT_BYTES)));
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(
+        2 * KEPT_BYTES,
+    )));
     Vec::new()
 }
 

@@ -44,6 +44,17 @@ async fn a_huge_failing_or_leased_key_is_walked_over_once() {
 }
 
 #[tokio::test]
+async fn a_new_connection_enqueues_without_reading_the_backlog() {
+    let db = Db::new().await;
+    db.enqueue_many("t", 20_000, "n").await;
+    let rows_read = "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+                     WHERE relnamespace = 'outbox'::regnamespace";
+    let newcomer = db.begin().await;
+    newcomer.enqueue("k").await;
+    assert!(newcomer.number(rows_read).await < 100);
+}
+
+#[tokio::test]
 async fn scheduled_entries_cost_nothing_until_due() {
     let db = Db::new().await;
     db.sql("SELECT count(outbox.enqueue('t', '1', not_before => now() + '1 day')) FROM generate_series(1, 50000)")

@@ -22,9 +22,10 @@ BEGIN
         WHEN EXISTS (SELECT FROM outbox._message
                      WHERE id > (SELECT last_value - (NOT is_called)::int
                                  FROM outbox._message_id_seq))
-          OR EXISTS (SELECT FROM outbox._sequences
-                     WHERE sequence = 'outbox._message_id_seq'
-                       AND CASE WHEN drawn = 0 THEN stored > 0 END)
+          -- That view reads the whole queue, so it is only for a sequence that was never used.
+          OR CASE WHEN (SELECT last_value = 1 AND NOT is_called FROM outbox._message_id_seq)
+             THEN EXISTS (SELECT FROM outbox._sequences
+                          WHERE sequence = 'outbox._message_id_seq' AND stored > 0) END
         THEN 'the outbox''s sequences are behind its rows: a restore has not ended, '
              'or this is a logical replica. Wait until the copy is whole'
         WHEN EXISTS (TABLE outbox._other_hashes)
