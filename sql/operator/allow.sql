@@ -3,8 +3,8 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit 
 BEGIN
     PERFORM outbox._check_permission(role, access, destination);
     IF NOT EXISTS (SELECT FROM pg_roles WHERE rolname = role) THEN
-        RAISE undefined_object USING MESSAGE =
-            format('role "%s" does not exist; give its name as it is spelled, without quotes', role);
+        RAISE undefined_object USING MESSAGE = format(
+            'role "%s" does not exist; give its name as it is spelled, without quotes', role);
     END IF;
     LOCK outbox._permission IN EXCLUSIVE MODE;
     INSERT INTO outbox._permission VALUES (role, access) ON CONFLICT DO NOTHING;

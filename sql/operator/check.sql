@@ -33,7 +33,8 @@ SELECT 'destination missing', format('entries wait for destination number %s, wh
        format('Run outbox.repair(), which makes it again as recovered_%s.', id)
 FROM outbox._unknown_destinations
 UNION ALL
-SELECT 'rights lost', 'the rights on functions and views are missing, as after a restore with --no-acl',
+SELECT 'rights lost',
+       'the rights on functions and views are missing, as after a restore with --no-acl',
        'Run outbox.repair().'
 WHERE EXISTS (TABLE outbox._stripped)
 UNION ALL

@@ -1,5 +1,5 @@
--- With no row, the data is hashed with BLAKE3, as in 0.1.0. Each installation writes its own row, so
--- rows that were loaded from the other engine show.
+-- With no row, the data is hashed with BLAKE3, as in 0.1.0. Each installation writes its own row,
+-- so rows that were loaded from the other engine show.
 CREATE TABLE outbox._hash (
     name text NOT NULL,
     id uuid NOT NULL DEFAULT gen_random_uuid(),

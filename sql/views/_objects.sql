@@ -10,5 +10,6 @@ FROM (SELECT 'FUNCTION', 'EXECUTE', oid, proname, oid::regprocedure::text,
       SELECT 'SCHEMA', 'USAGE', oid, nspname, nspname::text, nspacl, nspowner, oid FROM pg_namespace
      ) o (kind, privilege, oid, name, identity, acl, owner, schema)
 WHERE o.schema = 'outbox'::regnamespace
-  AND (o.kind = 'SCHEMA' OR o.name ^@ '_' OR o.name IN (SELECT unnest(objects) FROM outbox._rights()));
+  AND (o.kind = 'SCHEMA' OR o.name ^@ '_'
+       OR o.name IN (SELECT unnest(objects) FROM outbox._rights()));
 COMMENT ON VIEW outbox._objects IS 'Private. The schema and what we have put into it, with rights.';

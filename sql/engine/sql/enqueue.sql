@@ -13,7 +13,8 @@ CREATE FUNCTION outbox.enqueue(
 ) RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF pg_column_size(payload) > 8192 THEN
-        PERFORM outbox._check_far_over('payload (see max_payload_bytes)', payload, max_payload_bytes)
+        PERFORM outbox._check_far_over('payload (see max_payload_bytes)', payload,
+                                       max_payload_bytes)
         FROM outbox._settings WHERE name = coalesce(destination, 'default');
     END IF;
     RETURN outbox._enqueue(

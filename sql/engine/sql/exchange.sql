@@ -51,10 +51,11 @@ BEGIN
         RAISE query_canceled USING MESSAGE = 'canceling statement due to statement timeout';
     END IF;
 
-    -- The commit follows the sending. If the relay freezes meanwhile, end about when its lease would.
+    -- The commit follows the sending. If the relay freezes meanwhile, end about with its lease.
     IF length(result) > large_result THEN
-        PERFORM set_config('tcp_user_timeout',
-                           greatest(extract(epoch FROM batch.length) * 1000, 1000)::int::text, true);
+        PERFORM set_config(
+            'tcp_user_timeout',
+            greatest(extract(epoch FROM batch.length) * 1000, 1000)::int::text, true);
     END IF;
     RETURN result;
 END $$;

@@ -10,6 +10,7 @@ BEGIN
               AND id BETWEEN from_id AND coalesce(to_id, 9223372036854775807)),
         running AS MATERIALIZED (
             SELECT toucher FROM (SELECT toucher, min(tid) AS tid FROM touched GROUP BY toucher) one
-            WHERE NOT EXISTS (SELECT FROM outbox._ready WHERE ctid = one.tid FOR UPDATE SKIP LOCKED))
+            WHERE NOT EXISTS (SELECT FROM outbox._ready
+                              WHERE ctid = one.tid FOR UPDATE SKIP LOCKED))
         SELECT DISTINCT lane FROM touched WHERE (toucher IN (TABLE running)) IS TRUE);
 END $$;

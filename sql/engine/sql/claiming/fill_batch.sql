@@ -1,7 +1,7 @@
 -- Goes through ready rows and the entries of due lanes by id, and chooses within a claim's limits.
 --
--- When contested, an untried entry heads its key, and retries get at most half. What follows a retry
--- in its key counts as one too. A retry that cannot keep to half gets every second claim.
+-- When contested, an untried entry heads its key, and retries get at most half. What follows a
+-- retry in its key counts as one too. A retry that cannot keep to half gets every second claim.
 CREATE FUNCTION outbox._fill_batch(
     for_destination int, ready_ids bigint[], ready_lanes bigint[], due bigint[], last_id bigint,
     room int, max_bytes int, per_key int, contested boolean, INOUT retrys_turn boolean,

@@ -20,8 +20,9 @@ LATERAL (
      ORDER BY id LIMIT share)
     UNION ALL
     SELECT l.first_id, true
-    WHERE NOT EXISTS (SELECT FROM outbox._parked
-                      WHERE (destination_id, lane, first_id) = (for_destination, l.lane, l.first_id))
+    WHERE NOT EXISTS (
+        SELECT FROM outbox._parked
+        WHERE (destination_id, lane, first_id) = (for_destination, l.lane, l.first_id))
 ) entry (id, is_lost)
 WHERE l.destination_id = for_destination AND l.lane = ANY (lanes)
 $$;

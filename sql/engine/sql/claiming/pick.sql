@@ -10,7 +10,7 @@ CREATE FUNCTION outbox._pick(
 ) LANGUAGE plpgsql AS $$
 DECLARE
     most_passed CONSTANT int := 20000;
-    -- Rows behind a lease stay in _ready, since it usually ends in a moment. But they pin the floor.
+    -- Rows behind a lease stay in _ready, since it usually ends soon. But they pin the floor.
     most_claims_pinned CONSTANT int := 8;
     -- What is enqueued from now on is left to the next claim, or the rounds might never end.
     newest CONSTANT bigint := mark.next_fence;

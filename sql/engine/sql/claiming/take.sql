@@ -52,7 +52,8 @@ BEGIN
         retrys_turn => retrys_turn);
     batch := filled.batch;
     retrys_turn := filled.retrys_turn;
-    DELETE FROM outbox._ready WHERE ctid = ANY (tids) AND (id IN (SELECT unnest(batch.ids))) IS TRUE;
+    DELETE FROM outbox._ready
+    WHERE ctid = ANY (tids) AND (id IN (SELECT unnest(batch.ids))) IS TRUE;
     PERFORM outbox._unpark(for_destination, array_agg(lane), array_agg(id))
     FROM unnest(batch.ids, batch.lanes) AS entry (id, lane)
     WHERE (lane IN (SELECT unnest(due))) IS TRUE HAVING count(*) > 0;

@@ -1,5 +1,5 @@
--- The part of _try_lock_lanes for lanes without a row. An INSERT knows no SKIP LOCKED, so this tries
--- them together under a short timeout, and then in parts.
+-- The part of _try_lock_lanes for lanes without a row. An INSERT knows no SKIP LOCKED, so this
+-- tries them together under a short timeout, and then in parts.
 CREATE FUNCTION outbox._try_hold_lanes(for_destination int, lanes bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE

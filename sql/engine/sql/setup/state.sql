@@ -18,8 +18,8 @@ CREATE UNLOGGED TABLE outbox._poll (
 );
 COMMENT ON TABLE outbox._poll IS 'Private. About when a worker last asked for each destination.';
 
--- Transactions that were running when a floor moved, each with the floor as it stood. They may still
--- commit rows down to there.
+-- Transactions that were running when a floor moved, each with the floor as it stood. They may
+-- still commit rows down to there.
 CREATE TYPE outbox._notes AS (
     xids xid8[],
     floors bigint[]

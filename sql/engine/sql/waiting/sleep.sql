@@ -1,4 +1,4 @@
--- Sleeps until any transaction of the server has ended since the snapshot, and says whether one has.
+-- Sleeps until any transaction of the server has ended since the snapshot; false if none has.
 -- That costs far less to find out than whether there is work. The pauses grow from "since" on.
 CREATE FUNCTION outbox._sleep(seen text, until timestamptz, since timestamptz) RETURNS boolean
 LANGUAGE plpgsql AS $$
