@@ -24,7 +24,7 @@ BEGIN
             outbox._check_range('retry_delay_max', retry_delay_max, '0', '100 years'),
             outbox._check_range('block_after_attempts', block_after_attempts, 1, 2000000000),
             outbox._check_range('wait_at_most', wait_at_most, '0', '100 years'),
-            outbox._check_range('lease', lease, '1 millisecond', '1 hour'),
+            outbox._check_range('lease', lease, '1 millisecond', outbox._longest_lease()),
             outbox._check_range('retention', retention, '0', '1000 years'),
             outbox._check_range('dedup_window', dedup_window, '0', '100 years'),
             outbox._check_range('max_payload_bytes', max_payload_bytes, 1, 268435456),

@@ -11,8 +11,9 @@ BEGIN
     ELSIF max_bytes < 1 THEN
         RAISE invalid_parameter_value USING MESSAGE =
             format('max_bytes must be at least 1, not %s', max_bytes);
-    ELSIF lease <= '0' OR lease > '1 hour' THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'lease must be more than 0 and at most 1 hour';
+    ELSIF lease <= '0' OR lease > outbox._longest_lease() THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            format('lease must be more than 0 and at most %s', outbox._longest_lease());
     ELSIF octet_length(worker) > 255 THEN
         RAISE program_limit_exceeded USING MESSAGE = 'worker is over the limit of 255 bytes';
     END IF;

@@ -1,0 +1,3 @@
+CREATE FUNCTION outbox._longest_lease() RETURNS interval LANGUAGE sql IMMUTABLE AS $$
+SELECT interval '1 hour'
+$$;
