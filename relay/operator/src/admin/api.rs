@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Admin;
-use super::access::{ADMIN, Caller, PAYLOADS, READ, REPLAY, SCOPES};
+use super::caller::{ADMIN, Caller, PAYLOADS, READ, REPLAY, SCOPES};
 use super::problem::Problem;
 use crate::sql::{Action, Filter, Verb, count_outcomes};
 

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::Admin;
 use super::access::Gate;
-use super::local::OneTimeLink;
+use super::link::OneTimeLink;
 use super::problem::Problem;
 
 macro_rules! files {

@@ -4,7 +4,9 @@
 
 mod access;
 mod api;
+mod caller;
 mod console;
+mod link;
 pub mod local;
 mod problem;
 mod provider;

@@ -13,7 +13,7 @@ use reqwest::Url;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::access::{Caller, SCOPES, random_token};
+use super::caller::{Caller, SCOPES, random_token};
 use super::problem::Problem;
 use outbox_config as config;
 
