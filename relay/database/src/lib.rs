@@ -188,26 +188,16 @@ impl Database {
 }
 
 /// The database answers, but only a person can make it usable.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Unusable(pub String);
 
 /// An error that the server sent.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{message} (SQLSTATE {})", .state.code())]
 struct Refusal {
     state: SqlState,
     message: String,
-}
-
-impl std::fmt::Display for Unusable {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} (SQLSTATE {})", self.message, self.state.code())
-    }
 }
 
 /// Keeps the server's own words, and its SQLSTATE for [`sql_state`].
