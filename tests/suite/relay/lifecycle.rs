@@ -59,7 +59,7 @@ async fn a_relay_frozen_past_its_lease_sends_no_more_of_it() {
 #[tokio::test]
 async fn a_relay_frozen_in_the_middle_of_a_claim_does_not_keep_its_entries() {
     let db = Db::new().await;
-    db.configure("lease => '1 s'").await;
+    db.configure("lease => '3 s'").await;
     let (endpoint, proxy) = (
         Endpoint::accepting().await,
         Proxy::to(Postgres::shared().port).await,
@@ -68,9 +68,13 @@ async fn a_relay_frozen_in_the_middle_of_a_claim_does_not_keep_its_entries() {
         "SELECT outbox.enqueue_bytes('t', repeat('x', 16000000)::bytea) FROM generate_series(1, 3)",
     )
     .await;
-    // The claim waits for this lock, and then has more to send than the sockets hold.
-    let gate = db.begin().await;
-    gate.sql("LOCK outbox._ready IN SHARE MODE").await;
+    // The claim pauses here, and then has more to send than the sockets hold.
+    db.sql(
+        "CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(2); RETURN NULL; END';
+         CREATE TRIGGER pause AFTER INSERT ON outbox._lease FOR EACH ROW
+         WHEN (NEW.worker IS NOT NULL) EXECUTE FUNCTION pause()",
+    )
+    .await;
     let url = proxy.reroute(&db.url);
     let relay = Relay::start(
         &url,
@@ -80,14 +84,15 @@ async fn a_relay_frozen_in_the_middle_of_a_claim_does_not_keep_its_entries() {
         ),
     )
     .await;
-    db.until_waiting_on("Lock").await;
+    let claims_in = |event| {
+        format!(
+            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()
+             AND wait_event = '{event}' AND query LIKE '%outbox.exchange%'"
+        )
+    };
+    db.until(&claims_in("PgSleep"), "1").await;
     relay.signal(Signal::SIGSTOP);
-    gate.sql("COMMIT").await;
-    db.until(
-        "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'ClientWrite' AND datname = current_database()",
-        "1",
-    )
-    .await;
+    db.until(&claims_in("ClientWrite"), "1").await;
     db.until("SELECT count(*) FROM outbox.claim(max_entries => 1)", "1")
         .await;
 }
