@@ -22,8 +22,12 @@ BEGIN
             FROM unnest(part.ids, part.lanes) AS entry (id, lane)
             WHERE NOT EXISTS (SELECT FROM outbox._state s WHERE s.id = entry.id AND s.holds));
         WITH gone AS (
-            DELETE FROM outbox._ready
-            WHERE destination_id = part.destination_id AND id = ANY (part.ids) RETURNING id)
+            -- One by one: a plan made for an empty table would go through the whole backlog.
+            DELETE FROM outbox._ready WHERE ctid = ANY (ARRAY(
+                SELECT (SELECT ctid FROM outbox._ready
+                        WHERE (destination_id, id) = (part.destination_id, wanted))
+                FROM unnest(part.ids) AS wanted))
+            RETURNING id)
         SELECT withdrawn || array_agg(id) INTO withdrawn FROM gone;
         withdrawn := withdrawn
             || outbox._withdraw_leased(part.destination_id, part.ids, even_if_leased);

@@ -8,12 +8,12 @@ DECLARE
 BEGIN
     -- Outside any short timeout, so that a lock on the table is not taken for busy keys.
     LOCK outbox._lane IN ROW EXCLUSIVE MODE;
-    locked := ARRAY(SELECT l.lane FROM outbox._lane l
-                    WHERE l.destination_id = destination_id AND l.lane = ANY (lanes)
-                    FOR NO KEY UPDATE SKIP LOCKED);
+    locked := ARRAY(SELECT l.lane FROM unnest(lanes) AS wanted (lane), LATERAL (
+        SELECT l.lane FROM outbox._lane l
+        WHERE (l.destination_id, l.lane) = (destination_id, wanted.lane)
+        FOR NO KEY UPDATE SKIP LOCKED) l);
     lanes := ARRAY(SELECT unnest(lanes) EXCEPT SELECT unnest(locked));
-    busy := ARRAY(SELECT l.lane FROM outbox._lane l
-                  WHERE l.destination_id = destination_id AND l.lane = ANY (lanes));
+    busy := ARRAY(SELECT lane FROM outbox._lane_rows(destination_id, lanes));
     RETURN busy || outbox._try_hold_lanes(
         destination_id, ARRAY(SELECT unnest(lanes) EXCEPT SELECT unnest(busy)));
 END $$;

@@ -13,9 +13,8 @@ BEGIN
                WHERE (p.destination_id, p.lane) = (destination_id, l.lane)
                  AND p.first_id >= l.first_id)) AS first_ids
     INTO heads
-    FROM outbox._lane l
-    WHERE l.destination_id = destination_id AND l.lane = ANY (lanes)
-      AND (l.first_id IN (SELECT unnest(removed))) IS TRUE;
+    FROM outbox._lane_rows(destination_id, lanes) l
+    WHERE (l.first_id IN (SELECT unnest(removed))) IS TRUE;
     IF heads.lanes IS NOT NULL THEN
         PERFORM outbox._set_heads(destination_id, heads.lanes, heads.first_ids,
                                   only_if_older => false);

@@ -34,7 +34,8 @@ async fn a_huge_failing_or_leased_key_is_walked_over_once() {
         db.sql(&format!("SELECT outbox.{trouble}").replace('@', &lease.to_string()))
             .await;
         assert_cheap(&db, 100).await;
-        db.expect("SELECT pending FROM outbox.stats", "50003").await;
+        db.expect("SELECT pending - (SELECT count(*) FROM outbox.entries WHERE key <> 'huge') FROM outbox.stats", "50000")
+            .await;
         db.sql(&format!(
             "SELECT outbox.release({lease}), outbox.discard('{{1}}', 'enough')"
         ))
@@ -96,6 +97,8 @@ async fn a_row_that_lives_long_makes_no_later_claim_dearer() {
             continue;
         }
         let db = Db::new().await;
+        // Plans that are made now take the tables to be empty.
+        db.sql("VACUUM ANALYZE").await;
         db.enqueue("old").await;
         db.sql(&format!("SELECT {committed}")).await;
         let (open, old_snapshot) = (db.begin().await, db.session().await);

@@ -14,8 +14,10 @@ BEGIN
     expired := '{}';
     mark.leases := '{}';
     FOR lease IN
-        SELECT lease_no, lease_id, expires_at, lanes FROM outbox._lease
-        WHERE destination_id = for_destination AND lease_no = ANY (known) AND lease_no <= tail
+        SELECT l.* FROM (SELECT DISTINCT unnest(known) AS number) wanted, LATERAL (
+            SELECT lease_no, lease_id, expires_at, lanes FROM outbox._lease
+            WHERE (destination_id, lease_no) = (for_destination, number) OFFSET 0) l
+        WHERE number <= tail
         UNION ALL
         SELECT lease_no, lease_id, expires_at, lanes FROM outbox._lease
         WHERE destination_id = for_destination AND lease_no > tail

@@ -3,7 +3,7 @@
 CREATE FUNCTION outbox._parked_entries(for_destination int, lanes bigint[], share int)
 RETURNS TABLE (id bigint, lane bigint, is_lost boolean) LANGUAGE sql STABLE AS $$
 SELECT entry.id, l.lane, entry.is_lost
-FROM outbox._lane l,
+FROM outbox._lane_rows(for_destination, lanes) l,
 -- Chunks may overlap, so ids count only up to where the first chunk begins that is left unread.
 LATERAL (
     SELECT coalesce((
@@ -24,5 +24,4 @@ LATERAL (
         SELECT FROM outbox._parked
         WHERE (destination_id, lane, first_id) = (for_destination, l.lane, l.first_id))
 ) entry (id, is_lost)
-WHERE l.destination_id = for_destination AND l.lane = ANY (lanes)
 $$;

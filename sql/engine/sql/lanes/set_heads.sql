@@ -5,6 +5,7 @@ CREATE FUNCTION outbox._set_heads(
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
+    emptied bigint[];
 BEGIN
     INSERT INTO outbox._lane AS l (lane, first_id, due_at, destination_id, untried)
     SELECT head.lane, head.id,
@@ -18,8 +19,9 @@ BEGIN
     WHERE excluded.first_id < l.first_id OR NOT only_if_older;
 
     IF array_position(first_ids, NULL) IS NOT NULL THEN
+        emptied := ARRAY(SELECT lane FROM unnest(lanes, first_ids) AS head (lane, id)
+                         WHERE id IS NULL);
         DELETE FROM outbox._lane
-        WHERE destination_id = for_destination AND lane = ANY (ARRAY(
-            SELECT lane FROM unnest(lanes, first_ids) AS head (lane, id) WHERE id IS NULL));
+        WHERE ctid = ANY (ARRAY(SELECT tid FROM outbox._lane_rows(for_destination, emptied)));
     END IF;
 END $$;
