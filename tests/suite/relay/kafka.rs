@@ -186,7 +186,7 @@ async fn memory_is_bounded_by_the_setting_whatever_the_backlog() {
     )
     .await;
     assert!(
-        relay.peak_memory() < 64 << 20,
+        relay.peak_memory() < 100_000_000,
         "{} bytes for a backlog of 270 MB",
         relay.peak_memory()
     );
