@@ -162,6 +162,13 @@ async fn the_audit_shows_the_role_and_the_actor_and_shares_the_transaction() {
 #[tokio::test]
 async fn looking_up_entries_reads_few_pages_however_many_are_done() {
     let db = Db::new().await;
+    // The snapshot of an automatic ANALYZE would keep the VACUUM below from removing dead rows.
+    for table in ["message", "ready", "lease", "held_key", "receipt"] {
+        db.sql(&format!(
+            "ALTER TABLE outbox._{table} SET (autovacuum_enabled = off)"
+        ))
+        .await;
+    }
     db.sql("SELECT count(outbox.enqueue('t', '1', 'k' || n / 4, idempotency_key => 'op' || n)) FROM generate_series(1, 200000) n").await;
     db.sql("SELECT outbox.block(lease_id, id, 'no') FROM outbox.claim(max_entries => 1)")
         .await;
