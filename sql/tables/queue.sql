@@ -48,11 +48,3 @@ CREATE TABLE outbox._parked (
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = off);
 COMMENT ON TABLE outbox._parked IS
     'Private. Entries that wait for a time, an operator or an older entry, in chunks.';
-
-CREATE TABLE outbox._withdrawal (
-    lease_id uuid NOT NULL,
-    id bigint NOT NULL,
-    PRIMARY KEY (lease_id, id)
-);
-COMMENT ON TABLE outbox._withdrawal IS
-    'Private. Entries that leave their lease when this transaction commits. No row outlives it.';

@@ -28,11 +28,3 @@ CREATE TABLE outbox._request (
 );
 COMMENT ON TABLE outbox._request IS 'Private. Requests that were begun, with their responses.';
 CREATE INDEX _request_age ON outbox._request (expires_at);
-
-CREATE TABLE outbox._permission (
-    role text NOT NULL,
-    access text NOT NULL,
-    PRIMARY KEY (role, access)
-);
-COMMENT ON TABLE outbox._permission IS
-    'Private. What allow has granted, so that repair can grant it again after a restore.';

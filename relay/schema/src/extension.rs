@@ -1,6 +1,6 @@
 //! The scripts of the native engine, which `CREATE EXTENSION` and `ALTER EXTENSION` read.
 
-use crate::parts::{code, read, replacing};
+use crate::parts::{code, read, replacing, table_changes};
 use crate::{RELEASED, VERSION};
 
 const GUARD: &str = "\\echo Use CREATE EXTENSION or ALTER EXTENSION to load this file. \\quit\n";
@@ -23,8 +23,8 @@ pub fn files() -> [(String, String); 2] {
         "engine/native/setup/require_new_library.sql",
         "upgrade/lock_everything.sql",
         "upgrade/keep_rights.sql",
-        &format!("upgrade/from-{RELEASED}.sql"),
     ]);
+    let upgrade = [upgrade, table_changes()].concat();
     let script = |parts: [Vec<String>; 3]| GUARD.to_owned() + &parts.concat().join("\n");
     [
         (

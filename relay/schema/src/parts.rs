@@ -2,7 +2,7 @@
 
 use include_dir::{Dir, include_dir};
 
-use crate::VERSION;
+use crate::{RELEASED, VERSION};
 
 static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../sql");
 
@@ -25,6 +25,16 @@ pub fn read(names: &[&str]) -> Vec<String> {
     texts
         .map(|text| text.replace("@VERSION@", VERSION))
         .collect()
+}
+
+/// Takes the tables from the released version to this one.
+pub fn table_changes() -> Vec<String> {
+    read(&[
+        &format!("upgrade/from-{RELEASED}.sql"),
+        "tables/hash.sql",
+        "tables/permission.sql",
+        "tables/withdrawal.sql",
+    ])
 }
 
 /// All but the tables, with these functions of an engine.

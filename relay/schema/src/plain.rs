@@ -1,6 +1,6 @@
 //! The scripts of the SQL engine, for `outbox-relay install` and for migration tools.
 
-use crate::parts::{code, read, replacing};
+use crate::parts::{code, read, replacing, table_changes};
 use crate::{RELEASED, VERSION};
 
 const LOCK: &str = "upgrade/lock_everything.sql";
@@ -33,7 +33,7 @@ pub fn install() -> String {
 pub fn from_extension(version: &str, forget_keys: bool) -> Option<String> {
     let tables = match version {
         VERSION => Vec::new(),
-        RELEASED => read(&[&format!("upgrade/from-{RELEASED}.sql")]),
+        RELEASED => table_changes(),
         _ => return None,
     };
     let require = read(&["engine/change/require_extension.sql"]);
