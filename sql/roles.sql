@@ -4,7 +4,7 @@ DECLARE
 BEGIN
     FOR missing IN
         SELECT name FROM outbox._rights(), concat('outbox_', access) AS name
-        WHERE access <> 'owner' AND to_regrole(name) IS NULL
+        WHERE access NOT IN ('owner', 'public') AND to_regrole(name) IS NULL
     LOOP
         BEGIN
             EXECUTE format('CREATE ROLE %I NOLOGIN', missing);

@@ -3,6 +3,9 @@
 CREATE TRIGGER forget AFTER INSERT OR UPDATE OR DELETE ON outbox._destination
 FOR EACH ROW EXECUTE FUNCTION outbox._forget_on_change();
 ALTER TABLE outbox._destination ENABLE ALWAYS TRIGGER forget;
+CREATE TRIGGER forget AFTER INSERT OR UPDATE OR DELETE ON outbox._permission
+FOR EACH ROW EXECUTE FUNCTION outbox._forget_on_change();
+ALTER TABLE outbox._permission ENABLE ALWAYS TRIGGER forget;
 
 -- A parallel restore can set the sequences while tables are still loading. The library's inserts
 -- fire no statement trigger, and those of our functions are known by their search_path.

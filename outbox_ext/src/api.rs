@@ -12,7 +12,7 @@ use crate::server::call::Call;
 use crate::server::table::IfBusy;
 use crate::server::value::{NULL, Value};
 use crate::server::{hooks, locks, session, shared};
-use crate::{claim, destination, digest, enqueue, exchange, ids, ready, wait};
+use crate::{access, claim, destination, digest, enqueue, exchange, ids, ready, wait};
 
 const DEFAULT_ENTRIES: i32 = 100;
 const DEFAULT_BYTES: i32 = 16 << 20;
@@ -44,6 +44,8 @@ macro_rules! export {
 export! {
     outbox_enqueue, pg_finfo_outbox_enqueue => enqueue_json;
     outbox_enqueue_bytes, pg_finfo_outbox_enqueue_bytes => enqueue_bytes;
+    outbox_enqueue_needs_you_to_reconnect, pg_finfo_outbox_enqueue_needs_you_to_reconnect => enqueue_json;
+    outbox_enqueue_bytes_needs_you_to_reconnect, pg_finfo_outbox_enqueue_bytes_needs_you_to_reconnect => enqueue_bytes;
     outbox_claim, pg_finfo_outbox_claim => claim;
     outbox_probe, pg_finfo_outbox_probe => probe;
     outbox_exchange, pg_finfo_outbox_exchange => exchange;
@@ -181,6 +183,7 @@ fn wait(call: &Call) -> Value<'_> {
     {
         let name = required("an element of destinations", name);
         if !names.contains(&name) {
+            access::require_of_session(c"wait", &name);
             destination::Destination::read(&name);
             names.push(name);
         }
@@ -190,10 +193,9 @@ fn wait(call: &Call) -> Value<'_> {
 
 fn last_polled(call: &Call) -> Value<'_> {
     let [name] = call.arguments();
-    shared::last_poll(
-        destination::Destination::read(name.text().unwrap_or(destination::DEFAULT)).id,
-    )
-    .into()
+    let name = name.text().unwrap_or(destination::DEFAULT);
+    access::require_of_session(c"last_polled", name);
+    shared::last_poll(destination::Destination::read(name).id).into()
 }
 
 fn destination_id(value: Value) -> i32 {

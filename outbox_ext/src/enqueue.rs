@@ -7,7 +7,7 @@ use crate::lane::Lanes;
 use crate::reserve::Reservation;
 use crate::server::value::{Time, Value};
 use crate::server::{session, shared};
-use crate::{digest, error, ids, message, ready, validate};
+use crate::{access, digest, error, ids, message, ready, validate};
 
 pub enum Payload<'a> {
     Json(Value<'a>),
@@ -34,8 +34,12 @@ pub struct Entry<'a> {
 /// Returns the entry's id, or none for a duplicate.
 pub fn enqueue(entry: &Entry) -> Option<i64> {
     session::require_writable(c"outbox.enqueue");
-    // Opening a table first makes the backend hear of changed settings.
     let messages = message::write();
+    let function = match entry.payload {
+        Payload::Json(_) => c"enqueue",
+        Payload::Bytes { .. } => c"enqueue_bytes",
+    };
+    access::require_of_caller(function, entry.destination);
     ids::verify_now_and_then(session::now());
     let destination = Destination::keep(entry.destination);
     let body = validate::entry(entry, destination.max_payload_bytes);

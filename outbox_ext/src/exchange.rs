@@ -6,7 +6,7 @@ use crate::error::invalid;
 use crate::packed::Packed;
 use crate::server::value::Value;
 use crate::server::{session, settings};
-use crate::{finish, wait};
+use crate::{access, finish, wait};
 
 /// The lease's locks are not held yet, but its keys stay taken for this long.
 const LONGEST_PATIENCE: i64 = 1_000_000;
@@ -34,6 +34,10 @@ pub fn exchange(request: &Exchange) -> Value<'static> {
     // A crash can then forget a lease or an acknowledgement, and either causes only repeats.
     settings::set_local(c"synchronous_commit", "off");
 
+    access::require_of_session(c"claim", request.claim.destination);
+    // Any other lease goes through SQL, which checks whose it is.
+    let only_on =
+        access::is_anyone_confined().then(|| Destination::read(request.claim.destination).id);
     if request.patience_micros > 0 {
         wait::doze(
             &Destination::read(request.claim.destination),
@@ -43,7 +47,7 @@ pub fn exchange(request: &Exchange) -> Value<'static> {
     let unfinished = request
         .finished
         .iter()
-        .filter(|lease_id| !finish::whole_lease(**lease_id))
+        .filter(|lease_id| !finish::whole_lease(**lease_id, only_on))
         .count();
     let mut packed = Packed::new();
     let lease = (request.claim.max_entries != 0)

@@ -8,8 +8,8 @@ use crate::server::table::Table;
 use crate::server::{session, shared};
 
 /// False if a busy key has kept the lease alive.
-pub fn whole_lease(lease_id: [u8; 16]) -> bool {
-    with_receipts_alone(lease_id).is_some()
+pub fn whole_lease(lease_id: [u8; 16], only_on: Option<i32>) -> bool {
+    with_receipts_alone(lease_id, only_on).is_some()
         || Spi::connect_mut(|client| {
             let lease_id = pgrx::Uuid::from_bytes(lease_id).into();
             client
@@ -21,7 +21,7 @@ pub fn whole_lease(lease_id: [u8; 16]) -> bool {
             == Some(true)
 }
 
-fn with_receipts_alone(lease_id: [u8; 16]) -> Option<()> {
+fn with_receipts_alone(lease_id: [u8; 16], only_on: Option<i32>) -> Option<()> {
     let table = Table::write(leases::TABLE);
     let mut scan = table.scan(c"_lease_pkey", SnapshotType::Current, &[Bound::Equal(0)]);
     let row = scan.seek(&[lease_id.into()]).next()?;
@@ -30,6 +30,9 @@ fn with_receipts_alone(lease_id: [u8; 16]) -> Option<()> {
         row.get(IDS).bigints()?,
         row.tid(),
     );
+    only_on
+        .is_none_or(|only| only == destination)
+        .then_some(())?;
     let range = [(*ids.first()?).into(), (*ids.last()?).into()];
     let has_rows_in_range = |table, index| {
         let table = Table::read(table);

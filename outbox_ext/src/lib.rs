@@ -3,6 +3,7 @@
 //! Everything else is SQL under `sql/`. `docs/design.md` explains the tables and why order holds.
 //! Unsafe code lives in [`server`], behind safe functions, and in the entry points of [`api`].
 
+mod access;
 mod api;
 mod bookmark;
 mod claim;

@@ -6,12 +6,20 @@ BEGIN
         RAISE undefined_object USING MESSAGE = format(
             'role "%s" does not exist; give its name as it is spelled, without quotes', role);
     END IF;
+    PERFORM outbox._destination_id(destination) WHERE destination IS NOT NULL;
     LOCK outbox._permission IN EXCLUSIVE MODE;
-    INSERT INTO outbox._permission VALUES (role, access) ON CONFLICT DO NOTHING;
+    INSERT INTO outbox._permission (role, access, destination, role_oid)
+    VALUES (role, access, coalesce(destination, ''), to_regrole(quote_ident(role)))
+    ON CONFLICT DO NOTHING;
     IF FOUND THEN
-        PERFORM outbox._record('allow', format('%s as %s', role, access), NULL, '{NULL}');
+        PERFORM outbox._record('allow', format('%s as %s', role, access), NULL, '{NULL}',
+                               destination);
+    END IF;
+    IF destination IS NOT NULL AND access = 'writer' THEN
+        PERFORM outbox._shut_out_old_library();
     END IF;
     PERFORM outbox._repair_rights();
 END $$;
 COMMENT ON FUNCTION outbox.allow IS
-    'Makes a role a writer, worker, operator or monitor of this database''s outbox.';
+    'Makes a role a writer, worker, operator or monitor of one destination, or of all in this '
+    'database.';

@@ -16,7 +16,7 @@ CREATE FUNCTION outbox.configure(
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
-    configured_id int := outbox._destination_id(destination);
+    configured_id int := outbox._managed_destination('configure', destination);
     blocked bigint[];
     changes jsonb;
 BEGIN

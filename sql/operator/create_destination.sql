@@ -3,7 +3,8 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     former_id int;
 BEGIN
-    PERFORM outbox._require_text('destination', destination, 255);
+    PERFORM outbox._require_text('destination', destination, 255),
+            outbox._require_reach('create_destination', destination);
     IF destination <> outbox._one_line(destination) THEN
         RAISE invalid_parameter_value USING MESSAGE =
             'destination must not hold a control character';

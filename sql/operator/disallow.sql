@@ -6,7 +6,8 @@ DECLARE
 BEGIN
     PERFORM outbox._check_permission(role, access, destination);
     LOCK outbox._permission IN EXCLUSIVE MODE;
-    DELETE FROM outbox._permission p WHERE (p.role, p.access) = (role, access);
+    DELETE FROM outbox._permission p
+    WHERE (p.role, p.access, p.destination) = (role, access, coalesce(destination, ''));
     -- With or without a row, which a test cleaner may have removed. Another access keeps its share.
     FOR statement IN
         SELECT format('REVOKE %s ON %s %s FROM %I', o.privilege, o.kind, o.identity, role)
@@ -18,7 +19,8 @@ BEGIN
     LOOP
         EXECUTE statement;
     END LOOP;
-    PERFORM outbox._record('disallow', format('%s as %s', role, access), NULL, '{NULL}');
+    PERFORM outbox._record('disallow', format('%s as %s', role, access), NULL, '{NULL}',
+                           destination);
 
     -- The right to the schema would keep DROP ROLE from working.
     IF (SELECT bool_and(o.kind = 'SCHEMA' AND r.oid <> o.owner)

@@ -3,17 +3,19 @@ RETURNS TABLE (id bigint, outcome text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE
+    own bigint[];
     discarded bigint[];
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    discarded := outbox._discard(ids, even_if_leased => false);
+    own := outbox._within_reach('discard', ids);
+    discarded := outbox._discard(own, even_if_leased => false);
     PERFORM outbox._record('discard', reason, actor, discarded);
     RETURN QUERY
     SELECT id, CASE WHEN id IN (SELECT unnest(discarded)) THEN 'discarded'
                     WHEN status IS NULL THEN 'not_found'
                     WHEN status IN ('done', 'discarded') THEN 'already_' || status ELSE 'leased' END
     FROM outbox._each(ids)
-    LEFT JOIN (SELECT id, status FROM outbox.entries WHERE id = ANY (ids)) e USING (id)
+    LEFT JOIN (SELECT id, status FROM outbox.entries WHERE id = ANY (own)) e USING (id)
     ORDER BY place;
 END $$;
 COMMENT ON FUNCTION outbox.discard IS

@@ -1,7 +1,7 @@
 CREATE FUNCTION outbox.drop_destination(destination text) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    dropped_id int := outbox._destination_id(destination);
+    dropped_id int := outbox._managed_destination('drop_destination', destination);
     remaining record;
 BEGIN
     PERFORM outbox._require_read_committed();

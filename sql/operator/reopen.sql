@@ -5,14 +5,16 @@ CREATE FUNCTION outbox.reopen(
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE
+    own bigint[];
     locked bigint[];
     reopened bigint[];
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
+    own := outbox._within_reach('reopen', ids);
     -- Calls take turns, so that each sees the twins that the one before has reopened.
     PERFORM pg_advisory_xact_lock('outbox._state'::regclass::oid::int, destination_id)
-    FROM (SELECT DISTINCT destination_id FROM outbox._state WHERE id = ANY (ids) ORDER BY 1) named;
-    locked := outbox._lock_blocked(ids);
+    FROM (SELECT DISTINCT destination_id FROM outbox._state WHERE id = ANY (own) ORDER BY 1) named;
+    locked := outbox._lock_blocked(own);
     -- Of several that share an idempotency key, the oldest is reopened and becomes the twin of the
     -- others.
     reopened := CASE WHEN force THEN locked ELSE ARRAY(

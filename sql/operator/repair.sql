@@ -4,7 +4,8 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit 
 DECLARE
     step record;
 BEGIN
-    PERFORM outbox._require_read_committed(), outbox._require_whole_copy();
+    PERFORM outbox._require_reach('repair', NULL), outbox._require_read_committed(),
+            outbox._require_whole_copy();
     -- Keeps out claims and other repairs. Applications never touch this table.
     LOCK outbox._lease IN EXCLUSIVE MODE;
     FOR step IN

@@ -4,16 +4,18 @@ CREATE FUNCTION outbox.replay(
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE
+    own bigint[];
     copy outbox._message;
     originals bigint[] := '{}';
     copies bigint[] := '{}';
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
+    own := outbox._within_reach('replay', ids);
     -- By id, so that each key's entries are sent again in their first order.
     FOR copy IN
         SELECT m.* FROM outbox._message m
         WHERE id = ANY (ARRAY(SELECT id FROM outbox.entries
-                             WHERE id = ANY (ids) AND status = 'done'))
+                             WHERE id = ANY (own) AND status = 'done'))
           AND NOT erased
         ORDER BY id FOR SHARE
     LOOP
@@ -32,7 +34,8 @@ BEGIN
     PERFORM outbox._record('replay', reason, actor, originals);
     RETURN QUERY
     SELECT id, CASE WHEN new_id IS NOT NULL THEN 'replayed'
-                    WHEN (SELECT erased FROM outbox._message m WHERE m.id = given.id) THEN 'erased'
+                    WHEN id IN (SELECT id FROM outbox._message WHERE id = ANY (own) AND erased)
+                    THEN 'erased'
                     ELSE 'not_done' END,
            new_id
     FROM outbox._each(ids) given LEFT JOIN unnest(originals, copies) AS made (id, new_id) USING (id)

@@ -3,13 +3,15 @@ RETURNS TABLE (id bigint, outcome text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE
+    own bigint[];
     taken bigint[];
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
+    own := outbox._within_reach('set_aside', ids);
     PERFORM pg_advisory_xact_lock_shared(outbox._policy_lock(destination_id))
     FROM (SELECT DISTINCT destination_id
-          FROM outbox._message WHERE id = ANY (ids) ORDER BY 1) named;
-    taken := outbox._withdraw(ids, even_if_leased => false);
+          FROM outbox._message WHERE id = ANY (own) ORDER BY 1) named;
+    taken := outbox._withdraw(own, even_if_leased => false);
     PERFORM outbox._mark_blocked(id, 'permanent', reason) FROM unnest(taken) AS id;
     PERFORM outbox._park(destination_id, array_agg(lane), array_agg(id))
     FROM outbox._state WHERE id = ANY (taken) AND holds GROUP BY destination_id;
@@ -18,7 +20,7 @@ BEGIN
     SELECT id, CASE WHEN id IN (SELECT unnest(taken)) THEN 'blocked'
                     WHEN status = 'open' THEN 'leased' ELSE 'not_open' END
     FROM outbox._each(ids)
-    LEFT JOIN (SELECT id, status FROM outbox.entries WHERE id = ANY (ids)) e USING (id)
+    LEFT JOIN (SELECT id, status FROM outbox.entries WHERE id = ANY (own)) e USING (id)
     ORDER BY place;
 END $$;
 COMMENT ON FUNCTION outbox.set_aside IS

@@ -3,12 +3,10 @@ CREATE FUNCTION outbox._check_permission(role text, access text, destination tex
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM outbox._require_read_committed(), outbox._require_text('role', role, 63),
-            outbox._require('access', access);
+            outbox._require('access', access),
+            outbox._require_text('destination', coalesce(destination, 'all'), 255);
     IF access NOT IN ('writer', 'worker', 'operator', 'monitor') THEN
         RAISE invalid_parameter_value USING MESSAGE =
             format('access must be writer, worker, operator or monitor, not %L', left(access, 80));
-    ELSIF destination IS NOT NULL THEN
-        RAISE feature_not_supported USING MESSAGE =
-            'a role cannot be confined to one destination; leave destination out';
     END IF;
 END $$;

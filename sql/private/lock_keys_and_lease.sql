@@ -7,7 +7,7 @@ DECLARE
 BEGIN
     PERFORM outbox._begin_writing();
     SELECT * INTO seen FROM outbox._lease WHERE lease_id = wanted;
-    IF FOUND THEN
+    IF FOUND AND NOT outbox._is_foreign_lease(wanted) THEN
         IF may_block THEN
             PERFORM pg_advisory_xact_lock_shared(outbox._policy_lock(seen.destination_id));
         END IF;

@@ -1,11 +1,14 @@
 -- Locks a lease, and returns it without the keys that an operator is busy with. It waits only for
--- another worker's call on the same lease. All NULL if the lease is settled or taken over.
+-- another worker's call on the same lease. All NULL if the lease is settled, taken over, or not
+-- the caller's to work on.
 CREATE FUNCTION outbox._lock_lease(wanted uuid) RETURNS outbox._lease LANGUAGE plpgsql AS $$
 DECLARE
     held outbox._lease;
 BEGIN
     PERFORM outbox._begin_writing(), outbox._require('lease_id', wanted);
-    IF pg_current_xact_id_if_assigned() IS NOT NULL THEN
+    IF outbox._is_foreign_lease(wanted) THEN
+        RETURN held;
+    ELSIF pg_current_xact_id_if_assigned() IS NOT NULL THEN
         PERFORM outbox._apply_withdrawals(wanted);
     END IF;
     SELECT * INTO held FROM outbox._lease WHERE lease_id = wanted FOR UPDATE SKIP LOCKED;

@@ -4,9 +4,8 @@ CREATE FUNCTION outbox._record(
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM outbox._require_sequence('outbox._audit_id_seq', max(id)) FROM outbox._audit;
-    -- current_user is the function's owner here; the setting "role" still names the caller.
     INSERT INTO outbox._audit (at, role, actor, action, entry_id, destination, reason)
-    SELECT clock_timestamp(), coalesce(nullif(current_setting('role'), 'none'), session_user),
+    SELECT clock_timestamp(), outbox._session_role(),
            actor, action, entry.id, coalesce(destination, d.name), reason
     FROM unnest(entry_ids) AS entry (id)
     LEFT JOIN outbox._message m ON m.id = entry.id

@@ -1,4 +1,5 @@
--- The functions and views that each kind of access gives. "owner" is the database's.
+-- The functions and views that each kind of access gives. "owner" is the database's. Those
+-- of "public" are what other views and functions call with their caller's rights.
 CREATE FUNCTION outbox._rights() RETURNS TABLE (access text, objects name[])
 LANGUAGE sql IMMUTABLE AS $$
 VALUES
@@ -11,5 +12,6 @@ VALUES
                    replay, set_aside, housekeep, last_polled, check, repair, version,
                    entries, pending, blocked, activity, audit, stats, destinations, permissions}'),
     ('monitor', '{check, version, stats, destinations}'),
-    ('owner', '{allow, disallow, version, permissions}')
+    ('owner', '{allow, disallow, version, permissions}'),
+    ('public', '{_reach, _hidden, _enqueue}')
 $$;

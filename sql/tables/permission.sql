@@ -1,7 +1,13 @@
 CREATE TABLE outbox._permission (
     role text NOT NULL,
     access text NOT NULL,
-    PRIMARY KEY (role, access)
+    destination text COLLATE "C" NOT NULL DEFAULT '',  -- empty for all
+    role_oid oid,  -- finds the role again if it is renamed
+    PRIMARY KEY (role, access, destination)
 );
 COMMENT ON TABLE outbox._permission IS
     'Private. What allow has granted, so that repair can grant it again after a restore.';
+
+-- A function that runs as its owner cannot see who called it. An argument of this type tells it,
+-- and cannot be forged: the check runs where the value is made.
+CREATE DOMAIN outbox._caller AS name CHECK (VALUE = current_user);

@@ -53,6 +53,6 @@ LATERAL (
                   ready.first_id, leased.first_id, in_trouble.first_ordered,
                   longest_due.first_id, waiting.first_id])) AS age
 ) oldest
-WHERE NOT d.dropped;
+WHERE NOT d.dropped AND (SELECT outbox._hidden(current_user, '{stats}'))[d.id] IS NOT TRUE;
 COMMENT ON VIEW outbox.stats IS
     'The backlog of each destination. Its cost follows the open entries, not the done ones.';

@@ -9,6 +9,7 @@ BEGIN
     FROM outbox._settings d
     WHERE l.lease_id = extend.lease_id AND d.id = l.destination_id
       AND l.expires_at > '-infinity' AND l.ids <> '{}'
+      AND NOT outbox._is_foreign_lease(extend.lease_id)
     RETURNING l.destination_id INTO renewed_for;
     IF NOT FOUND THEN
         RETURN false;

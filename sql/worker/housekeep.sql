@@ -4,6 +4,7 @@ DECLARE
     most int := coalesce(max_rows, 10000);
     room int := most;
     moment timestamptz := clock_timestamp();
+    hidden boolean[] := outbox._hidden(outbox._session_role(), '{housekeep}');
     destination record;
     expiring record;
     removed int;
@@ -21,7 +22,9 @@ BEGIN
         room := room - removed;
     END LOOP;
     -- In random order, so that a destination with much to remove starves no other.
-    FOR destination IN SELECT id, retention FROM outbox._settings ORDER BY random() LOOP
+    FOR destination IN
+        SELECT id, retention FROM outbox._settings WHERE hidden[id] IS NOT TRUE ORDER BY random()
+    LOOP
         EXIT WHEN room = 0;
         room := room - outbox._retire(destination.id, outbox._from_now(-destination.retention),
                                       room);

@@ -8,6 +8,8 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM outbox._require_read_committed(),
             outbox._check_range('max_entries', max_entries, 1, 1000000);
+    PERFORM outbox._require_reach('report_blocks', name)
+    FROM unnest(coalesce(destinations, '{default}')) AS name;
     RETURN QUERY
     WITH reported AS (
         UPDATE outbox._state s SET unreported = false

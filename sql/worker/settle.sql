@@ -26,7 +26,7 @@ BEGIN
     SELECT l.ids, d.paused, greatest(l.expires_at, clock_timestamp()) - clock_timestamp()
     INTO remaining, paused, expires_in
     FROM outbox._lease l JOIN outbox._settings d ON d.id = l.destination_id
-    WHERE l.lease_id = settle.lease_id;
+    WHERE l.lease_id = settle.lease_id AND NOT outbox._is_foreign_lease(settle.lease_id);
     remaining := coalesce(remaining, '{}');
     paused := paused IS TRUE;
     RETURN NEXT;

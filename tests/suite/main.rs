@@ -61,6 +61,7 @@ mod production {
     mod privileges;
     mod security;
     pub mod stored;
+    mod teams;
     mod topology;
     mod upgrade;
 }

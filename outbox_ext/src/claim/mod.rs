@@ -93,6 +93,7 @@ pub struct Lease {
 pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
     session::require_worker_transaction();
     request.check();
+    crate::access::require_of_session(c"claim", request.destination);
     let deadline = scan_deadline();
     let destination = Destination::read(request.destination);
     shared::note_poll(destination.id);

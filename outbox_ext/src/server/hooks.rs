@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
+use pgrx::pg_sys::SysCacheIdentifier::{AUTHMEMROLEMEM, AUTHOID, PROCOID};
 use pgrx::pg_sys::{self, Datum, Oid, SubXactEvent, XactEvent};
 
 use super::session::relation;
@@ -11,6 +12,7 @@ use super::session::relation;
 thread_local! {
     static WATCHED: Cell<[Oid; 2]> = const { Cell::new([Oid::INVALID; 2]) };
     static GENERATION: Cell<u64> = const { Cell::new(0) };
+    static RIGHTS_GENERATION: Cell<u64> = const { Cell::new(0) };
 }
 
 pub fn install() {
@@ -19,6 +21,9 @@ pub fn install() {
         pg_sys::RegisterXactCallback(Some(on_transaction), null_mut());
         pg_sys::RegisterSubXactCallback(Some(on_subtransaction), null_mut());
         pg_sys::CacheRegisterRelcacheCallback(Some(on_invalidation), Datum::from(0));
+        for cache in [AUTHOID, AUTHMEMROLEMEM, PROCOID] {
+            pg_sys::CacheRegisterSyscacheCallback(cache as i32, Some(on_rights), Datum::from(0));
+        }
     }
 }
 
@@ -33,6 +38,17 @@ pub fn generation() -> u64 {
     GENERATION.get()
 }
 
+/// Changes with the [`generation`], and with any role, membership or right on a function.
+pub fn rights_generation() -> u64 {
+    generation() + RIGHTS_GENERATION.get()
+}
+
+/// Hears of what other backends have committed. Taking a lock does so only the first time in a transaction.
+pub fn catch_up() {
+    // SAFETY: allowed wherever a lock could be taken.
+    unsafe { pg_sys::AcceptInvalidationMessages() }
+}
+
 /// Starts a new [`generation`] in every backend when this transaction commits.
 pub fn forget_everywhere() {
     // SAFETY: the relation exists.
@@ -43,6 +59,10 @@ extern "C-unwind" fn on_invalidation(_: Datum, relation: Oid) {
     if relation == Oid::INVALID || WATCHED.get().contains(&relation) {
         GENERATION.set(GENERATION.get() + 1);
     }
+}
+
+extern "C-unwind" fn on_rights(_: Datum, _: i32, _: u32) {
+    RIGHTS_GENERATION.set(RIGHTS_GENERATION.get() + 1);
 }
 
 extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_void) {

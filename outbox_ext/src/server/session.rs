@@ -49,8 +49,7 @@ pub fn require_writable(function: &CStr) {
 
 /// Workers must see each other's latest commits, and write.
 pub fn require_worker_transaction() {
-    // SAFETY: reads a setting of this backend.
-    if unsafe { pg_sys::XactIsoLevel } > pg_sys::XACT_READ_COMMITTED as i32 {
+    if !is_read_committed() {
         crate::error::raise(
             PgSqlErrorCode::ERRCODE_INVALID_TRANSACTION_STATE,
             "outbox worker and operator functions need READ COMMITTED; use BEGIN ISOLATION LEVEL READ COMMITTED".into(),
@@ -89,4 +88,34 @@ impl Drop for Snapshot {
             unsafe { pg_sys::UnregisterSnapshot(self.0) }
         }
     }
+}
+
+/// Whose rights count now. In a `SECURITY DEFINER` function, that is its owner.
+pub fn current_role() -> Oid {
+    // SAFETY: reads this backend's state.
+    unsafe { pg_sys::GetUserId() }
+}
+
+/// Who has logged in, or `SET ROLE`.
+pub fn session_role() -> Oid {
+    // SAFETY: reads this backend's state.
+    unsafe { pg_sys::GetOuterUserId() }
+}
+
+pub fn role_name(role: Oid) -> pg_sys::NameData {
+    // SAFETY: the look-up gives a NUL-terminated name, or raises an error.
+    to_name(unsafe { CStr::from_ptr(pg_sys::GetUserNameFromId(role, false)) })
+}
+
+pub fn to_name(text: &CStr) -> pg_sys::NameData {
+    let mut name = pg_sys::NameData::default();
+    // SAFETY: copies at most what a name holds, and ends it with NUL.
+    unsafe { pg_sys::namestrcpy(&mut name, text.as_ptr()) };
+    name
+}
+
+/// Whether each statement sees the latest commits.
+pub fn is_read_committed() -> bool {
+    // SAFETY: reads a setting of this backend.
+    unsafe { pg_sys::XactIsoLevel <= pg_sys::XACT_READ_COMMITTED as i32 }
 }

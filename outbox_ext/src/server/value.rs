@@ -187,6 +187,14 @@ impl From<Time> for Value<'_> {
     }
 }
 
+impl<'a> Value<'a> {
+    /// A value of the type `name`.
+    pub fn name(name: &'a pg_sys::NameData) -> Self {
+        // SAFETY: a name is passed by reference, and this one lives for `'a`.
+        unsafe { Value::new(Some(std::ptr::from_ref(name).into()), pg_sys::NAMEOID) }
+    }
+}
+
 pub const NULL: Value<'static> = Value {
     datum: None,
     type_oid: Oid::INVALID,

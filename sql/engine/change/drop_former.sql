@@ -23,7 +23,7 @@ BEGIN
          FROM pg_class WHERE relnamespace = former AND relkind IN ('r', 'S', 'c') AND relname ^@ '_'
          GROUP BY relkind ORDER BY relkind <> 'r')
         UNION ALL
-        SELECT 'DROP SCHEMA outbox_former'
+        SELECT 'DROP DOMAIN outbox_former._caller; DROP SCHEMA outbox_former'
     LOOP
         EXECUTE statement;
     END LOOP;

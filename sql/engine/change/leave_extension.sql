@@ -7,7 +7,8 @@ BEGIN
         SELECT object.type, object.identity
         FROM pg_depend JOIN pg_extension e ON e.oid = refobjid,
              pg_identify_object(classid, objid, 0) AS object
-        WHERE deptype = 'e' AND extname = 'outbox' AND classid <> 'pg_type'::regclass
+        WHERE deptype = 'e' AND extname = 'outbox'
+          AND (classid <> 'pg_type'::regclass OR objid = to_regtype('outbox._caller'))
     LOOP
         EXECUTE format('ALTER EXTENSION outbox DROP %s %s', member.type, member.identity);
     END LOOP;

@@ -11,7 +11,7 @@ BEGIN
     -- Its owner, and the database's, could use all of it.
     INSERT INTO outbox._permission (role, access)
     SELECT rolname, access FROM pg_roles, outbox._rights()
-    WHERE access <> 'owner' AND NOT rolsuper AND oid IN (
+    WHERE access NOT IN ('owner', 'public') AND NOT rolsuper AND oid IN (
         SELECT nspowner FROM pg_namespace WHERE nspname = 'outbox_former'
         UNION SELECT datdba FROM pg_database WHERE datname = current_database())
     ON CONFLICT DO NOTHING;

@@ -10,14 +10,9 @@ CREATE FUNCTION outbox.enqueue(
     not_before timestamptz DEFAULT NULL,
     message_id uuid DEFAULT NULL,
     tombstone boolean DEFAULT false
-) RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
-    IF pg_column_size(payload) > 8192 THEN
-        PERFORM outbox._check_far_over('payload (see max_payload_bytes)', payload,
-                                       max_payload_bytes)
-        FROM outbox._settings WHERE name = coalesce(destination, 'default');
-    END IF;
     RETURN outbox._enqueue(
-        topic, convert_to(payload::text, 'UTF8'), NULL, key, type, headers, idempotency_key,
-        sequence_no, coalesce(destination, 'default'), not_before, message_id, tombstone IS TRUE);
+        current_user, topic, payload, NULL, NULL, key, type, headers, idempotency_key, sequence_no,
+        coalesce(destination, 'default'), not_before, message_id, tombstone IS TRUE);
 END $$;

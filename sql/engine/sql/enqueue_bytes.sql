@@ -11,12 +11,10 @@ CREATE FUNCTION outbox.enqueue_bytes(
     message_id uuid DEFAULT NULL,
     tombstone boolean DEFAULT false,
     content_type text DEFAULT 'application/octet-stream'
-) RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
-    content_type := coalesce(content_type, 'application/octet-stream');
-    PERFORM outbox._require_name('content_type', content_type);
     RETURN outbox._enqueue(
-        topic, payload, CASE WHEN payload IS NOT NULL THEN content_type END, key, type, headers,
-        idempotency_key, sequence_no, coalesce(destination, 'default'), not_before, message_id,
-        tombstone IS TRUE);
+        current_user, topic, NULL, payload, coalesce(content_type, 'application/octet-stream'),
+        key, type, headers, idempotency_key, sequence_no, coalesce(destination, 'default'),
+        not_before, message_id, tombstone IS TRUE);
 END $$;

@@ -26,6 +26,8 @@ BEGIN
     PERFORM outbox._begin_writing(),
             outbox._check_range('patience', patience, '0', '1 second'),
             outbox._check_range('timeout', timeout, '1 millisecond', '100 years');
+    PERFORM outbox._require_reach('claim', coalesce(destination, 'default'))
+    WHERE patience > '0' OR max_entries = 0;
     -- A crash can then forget a lease or an acknowledgement, and either causes only repeats.
     SET LOCAL synchronous_commit = off;
 

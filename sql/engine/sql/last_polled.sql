@@ -1,7 +1,7 @@
 CREATE FUNCTION outbox.last_polled(destination text DEFAULT 'default') RETURNS timestamptz
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    wanted int := outbox._destination_id(coalesce(destination, 'default'));
+    wanted int := outbox._managed_destination('last_polled', coalesce(destination, 'default'));
 BEGIN
     -- A standby cannot read an unlogged table.
     IF pg_is_in_recovery() THEN

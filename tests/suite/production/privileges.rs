@@ -2,6 +2,9 @@
 
 use outbox_tests::harness::*;
 
+/// Views and functions call these with their caller's rights.
+const FOR_ALL: &str = "_hidden _reach";
+
 #[tokio::test]
 async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
     let db = Db::empty(Postgres::shared(), "").await;
@@ -36,7 +39,8 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
              SELECT relname FROM pg_class, unnest('{{SELECT,INSERT,UPDATE,DELETE,TRUNCATE,TRIGGER}}'::text[]) privilege
              WHERE relnamespace = 'outbox'::regnamespace AND has_table_privilege('{role}', oid, privilege) ORDER BY 1"
         );
-        db.expect(&sql, expected).await;
+        db.expect(&sql, format!("{FOR_ALL} {expected}").trim())
+            .await;
     }
     db.expect(
         "SELECT count(*) FROM pg_roles WHERE rolname LIKE 'outbox%' AND NOT rolcanlogin",

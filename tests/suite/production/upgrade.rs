@@ -171,3 +171,29 @@ async fn a_dump_of_the_release_restores_whole() {
     .await;
     assert_whole(&copy, &contents(&source).await, &lease).await;
 }
+
+#[tokio::test]
+async fn the_old_library_enqueues_past_no_new_rule_and_still_claims() {
+    let postgres = Postgres::with_released_library();
+    let mut cases = Vec::new();
+    for rule in ["allow('pg_monitor', 'writer', 'other')"] {
+        let old = Db::released(&postgres).await;
+        old.sql("SELECT outbox.create_destination('other')").await;
+        cases.push((rule, old));
+    }
+    postgres.install_library(Build::Current);
+    for (rule, old) in cases {
+        let new = old.session().await;
+        new.sql(UPGRADE).await;
+        old.enqueue("a").await;
+        new.sql(&format!("SELECT outbox.{rule}")).await;
+        for call in ["enqueue('t', '1')", "enqueue_bytes('t', '1')"] {
+            assert_has(
+                &old.error(&format!("SELECT outbox.{call}")).await,
+                "reconnect",
+            );
+        }
+        new.enqueue("a").await;
+        assert_eq!(old.drain().await, [1, 2]);
+    }
+}

@@ -13,6 +13,7 @@ DECLARE
     batch outbox._batch;
 BEGIN
     PERFORM outbox._begin_writing(), outbox._check_claim(room, lease, worker, max_bytes, max_keys),
+            outbox._require_reach('claim', coalesce(destination, 'default')),
             outbox._require_sound();
     SELECT d.id, d.paused, d.lease INTO settings
     FROM outbox._settings d WHERE d.name = coalesce(destination, 'default') AND NOT d.dropped;

@@ -6,6 +6,7 @@ CREATE FUNCTION outbox._look(
 ) LANGUAGE plpgsql AS $$
 DECLARE
     verified text;
+    reach text[];
     destination text;
     settings record;
     found_work record;
@@ -17,7 +18,9 @@ BEGIN
     BEGIN
         PERFORM outbox._require_sound();
         verified := current_setting('outbox.verified');
+        reach := outbox._reach(outbox._session_role(), outbox._kin('wait'));
         FOREACH destination IN ARRAY wanted LOOP
+            PERFORM outbox._require_reach('wait', destination) WHERE NOT destination = ANY (reach);
             SELECT d.id, d.paused INTO settings
             FROM outbox._settings d WHERE d.name = destination AND NOT d.dropped;
             IF NOT FOUND THEN

@@ -1,17 +1,23 @@
--- What enqueue and enqueue_bytes share. Returns the id, or NULL for a duplicate.
+-- What enqueue and enqueue_bytes share; a content_type means bytes. Returns the id, or NULL for a
+-- duplicate.
 --
 -- PL/pgSQL sets up each expression that it reaches anew in every transaction, so the usual entry
 -- reaches few.
 CREATE FUNCTION outbox._enqueue(
-    topic text, body bytea, content_type text, key text, type text, headers jsonb,
-    idempotency_key text, sequence_no bigint, destination text, not_before timestamptz,
-    message_id uuid, tombstone boolean
-) RETURNS bigint LANGUAGE plpgsql AS $$
+    caller outbox._caller, topic text, payload jsonb, bytes bytea, content_type text, key text,
+    type text, headers jsonb, idempotency_key text, sequence_no bigint, destination text,
+    not_before timestamptz, message_id uuid, tombstone boolean
+) RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
+    -- A large jsonb is printed only once it is known not to be far over the limit.
+    body bytea := CASE WHEN content_type IS NOT NULL THEN bytes
+                       WHEN pg_column_size(payload) <= 8192 THEN convert_to(payload::text, 'UTF8')
+                  END;
     destination_id int;
     max_payload_bytes int;
     is_sound boolean;
+    is_allowed boolean;
     id bigint;
     moment timestamptz;
 BEGIN
@@ -20,23 +26,40 @@ BEGIN
     IF destination <> 'default' THEN
         PERFORM outbox._keep_destination(destination);
     END IF;
-    SELECT d.id, d.max_payload_bytes, s.is_sound AND s.has_own_hash
-    INTO destination_id, max_payload_bytes, is_sound
+    SELECT d.id, d.max_payload_bytes, s.is_sound AND s.has_own_hash,
+           has_function_privilege(caller, CASE WHEN content_type IS NULL
+               THEN 'outbox.enqueue'::regproc ELSE 'outbox.enqueue_bytes' END, 'EXECUTE')
+           AND NOT EXISTS (SELECT FROM outbox._permission p
+                           WHERE p.destination <> '' AND p.access = 'writer')
+    INTO destination_id, max_payload_bytes, is_sound, is_allowed
     FROM outbox._soundness s
     LEFT JOIN outbox._settings d ON d.name = destination AND NOT d.dropped;
 
+    IF is_allowed IS NOT TRUE THEN
+        PERFORM outbox._require_writer(
+            caller, CASE WHEN content_type IS NULL THEN 'enqueue' ELSE 'enqueue_bytes' END,
+            destination);
+    END IF;
     IF (is_sound AND octet_length(body) <= max_payload_bytes AND NOT tombstone AND topic <> ''
-        AND octet_length(concat(topic, type, key, idempotency_key)) <= 255
-        AND NOT outbox._has_control(concat(topic, type))
-        AND idempotency_key IS DISTINCT FROM ''
+        AND octet_length(concat(topic, type, key, idempotency_key, content_type)) <= 255
+        AND NOT outbox._has_control(concat(topic, type, content_type))
+        AND idempotency_key IS DISTINCT FROM '' AND content_type IS DISTINCT FROM ''
         AND headers IS NULL AND sequence_no IS NULL AND not_before IS NULL) IS NOT TRUE
     THEN
         PERFORM outbox._require_sound(), outbox._note_hash() WHERE is_sound IS NOT TRUE;
         PERFORM outbox._require_destination(destination, destination_id),
+                outbox._require_name('content_type', coalesce(content_type, 'application/json')),
                 outbox._check_entry(topic, key, type, idempotency_key, sequence_no, not_before,
                                     tombstone),
                 outbox._check_headers(headers),
-                outbox._check_payload(body, tombstone, max_payload_bytes);
+                outbox._check_far_over('payload (see max_payload_bytes)', payload,
+                                       max_payload_bytes);
+        IF content_type IS NULL THEN
+            body := coalesce(body, convert_to(payload::text, 'UTF8'));
+        ELSIF body IS NULL THEN
+            content_type := NULL;
+        END IF;
+        PERFORM outbox._check_payload(body, tombstone IS TRUE, max_payload_bytes);
     END IF;
 
     IF idempotency_key IS NULL THEN

@@ -1,0 +1,48 @@
+//! Calling the extension's own SQL functions, whatever the caller's rights and `search_path`.
+
+use std::ffi::CStr;
+use std::ptr::null_mut;
+
+use pgrx::pg_sys::{self, Datum, NullableDatum, Oid};
+
+use super::value::Value;
+
+/// Calls `outbox.NAME` for its effect. It must be `SECURITY DEFINER`, and no argument may be NULL.
+pub fn perform<const N: usize>(name: &CStr, arguments: [Value; N]) {
+    /// A `FunctionCallInfoBaseData` ends in an array of unknown length.
+    #[repr(C)]
+    struct CallInfo<const N: usize>(pg_sys::FunctionCallInfoBaseData, [NullableDatum; N]);
+
+    let types = arguments.map(|argument| argument.type_oid);
+    let arguments = arguments.map(|argument| NullableDatum {
+        value: argument.datum.unwrap_or(Datum::from(0)),
+        isnull: argument.is_null(),
+    });
+    // SAFETY: the function is looked up by the exact types of these arguments, which follow the
+    // call's header in memory. The guard turns an error inside it into a panic.
+    unsafe {
+        let mut path = null_mut();
+        for part in [c"outbox", name] {
+            path = pg_sys::lappend(
+                path,
+                pg_sys::makeString(pg_sys::pstrdup(part.as_ptr())).cast(),
+            );
+        }
+        let function = pg_sys::LookupFuncName(path, N as i32, types.as_ptr(), true);
+        if function == Oid::INVALID {
+            crate::error::mismatch(format!("outbox.{} does not exist", name.to_string_lossy()));
+        }
+        let mut target = pg_sys::FmgrInfo::default();
+        pg_sys::fmgr_info(function, &mut target);
+        let entry = target.fn_addr.expect("a function has an address");
+        let header = pg_sys::FunctionCallInfoBaseData {
+            flinfo: &mut target,
+            fncollation: pg_sys::DEFAULT_COLLATION_OID,
+            nargs: N as i16,
+            ..Default::default()
+        };
+        let mut call = CallInfo(header, arguments);
+        let call = (&raw mut call).cast();
+        pg_sys::ffi::pg_guard_ffi_boundary(|| entry(call));
+    }
+}

@@ -1,0 +1,74 @@
+-- A row for each thing that is wrong with the stored outbox. It reads every id, and locks nothing.
+CREATE FUNCTION outbox._problems() RETURNS TABLE (problem text, detail text, remedy text)
+LANGUAGE sql STABLE AS $$
+SELECT 'sequence behind', format('%s is at %s, but a row has %s', sequence, drawn, stored),
+       'If a restore or a logical replica is still copying, wait for it. Then run outbox.repair().'
+FROM outbox._sequences WHERE stored > drawn
+UNION ALL
+SELECT 'sequence out of order', 'outbox._message_id_seq must count upwards with CACHE 1',
+       'Run outbox.repair().'
+FROM pg_sequence
+WHERE seqrelid = 'outbox._message_id_seq'::regclass AND (seqincrement < 0 OR seqcache > 1)
+UNION ALL
+SELECT 'keys hashed by the other engine', format('rows were loaded that use %s', name),
+       'Run outbox.repair(), or outbox-relay install.'
+FROM outbox._other_hashes
+UNION ALL
+SELECT problem, format('ids %s', array_agg(id ORDER BY id)),
+       CASE problem
+           WHEN 'entries lost' THEN 'Their contents are gone; enqueue them again from their source '
+                                    'or a backup. outbox.repair() lets their keys go on.'
+           WHEN 'entries not queued' THEN 'Run outbox.repair(), and they are delivered.'
+           ELSE 'Run outbox.repair().' END
+FROM outbox._misplaced GROUP BY problem
+UNION ALL
+SELECT 'keys stuck', format('the queues of %s keys are damaged', count(*)), 'Run outbox.repair().'
+FROM outbox._broken_lanes HAVING count(*) > 0
+UNION ALL
+SELECT 'idempotency keys not freed', format('ids %s', array_agg(entry_id ORDER BY entry_id)),
+       'Run outbox.repair().'
+FROM outbox._stale_keys HAVING count(*) > 0
+UNION ALL
+SELECT 'destination missing', format('entries wait for destination number %s, which is gone', id),
+       format('Run outbox.repair(), which makes it again as recovered_%s.', id)
+FROM outbox._unknown_destinations
+UNION ALL
+SELECT 'rights lost',
+       'the rights on functions and views are missing, as after a restore with --no-acl',
+       'Run outbox.repair().'
+WHERE EXISTS (TABLE outbox._stripped)
+UNION ALL
+SELECT DISTINCT 'rights lost', format('%s lacks some of the access %s', role, access),
+       'Run outbox.repair().'
+FROM outbox._grants WHERE is_allowed AND NOT is_granted AND NOT EXISTS (TABLE outbox._stripped)
+UNION ALL
+SELECT 'role missing', format('%s was allowed as %s, but does not exist', role, access),
+       format('Create it and run outbox.repair(), or run outbox.disallow(%L, %L%s).', role, access,
+              ', ' || quote_literal(nullif(destination, '')))
+FROM outbox._permission WHERE role NOT IN (SELECT rolname FROM pg_roles)
+UNION ALL
+SELECT 'not crash-safe', format('%s is UNLOGGED', oid::regclass),
+       format('Run ALTER TABLE %s SET LOGGED.', oid::regclass)
+FROM pg_class
+WHERE relnamespace = 'outbox'::regnamespace AND relkind IN ('r', 'S') AND relpersistence = 'u'
+  AND relname <> '_poll'
+UNION ALL
+SELECT 'trigger disabled', format('%I on %s', tgname, tgrelid::regclass),
+       format('Run ALTER TABLE %s ENABLE ALWAYS TRIGGER %I.', tgrelid::regclass, tgname)
+FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
+WHERE pronamespace = 'outbox'::regnamespace AND tgenabled = 'D'
+UNION ALL
+SELECT 'moved rows are delivered again',
+       format('%s was adopted by version 0.1.0', tgrelid::regclass),
+       'As its owner, call outbox.unadopt and then outbox.adopt in one transaction.'
+FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid
+WHERE tgname = 'outbox_enqueue' AND tgparentid = 0 AND tgqual IS NULL AND relkind = 'p'
+  AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.tgrelid AND tgname = 'outbox_mark_sent')
+UNION ALL
+SELECT 'trigger misses writes', format('%I on %s', tgname, tgrelid::regclass),
+       'Drop it, or make it an AFTER ROW trigger.'
+FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid JOIN pg_proc p ON p.oid = tgfoid
+WHERE relnamespace = 'outbox'::regnamespace AND pronamespace <> relnamespace
+  AND tgtype & 12 <> 0  -- on INSERT or DELETE
+  AND tgtype & 3 <> 1   -- and not AFTER ROW
+$$;

@@ -1,0 +1,12 @@
+-- Leaves out the entries that the session's role may not use this function on.
+CREATE FUNCTION outbox._within_reach(used name, ids bigint[]) RETURNS bigint[]
+LANGUAGE plpgsql AS $$
+DECLARE
+    hidden boolean[] := outbox._hidden(outbox._session_role(), ARRAY[used]);
+BEGIN
+    IF hidden IS NULL THEN
+        RETURN ids;
+    END IF;
+    RETURN ARRAY(SELECT id FROM outbox._message
+                 WHERE id = ANY (ids) AND NOT hidden[destination_id]);
+END $$;
