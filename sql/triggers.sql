@@ -1,11 +1,17 @@
 -- ALWAYS, so that they fire on a logical replica too.
 
-CREATE TRIGGER forget AFTER INSERT OR UPDATE OR DELETE ON outbox._destination
-FOR EACH ROW EXECUTE FUNCTION outbox._forget_on_change();
-ALTER TABLE outbox._destination ENABLE ALWAYS TRIGGER forget;
-CREATE TRIGGER forget AFTER INSERT OR UPDATE OR DELETE ON outbox._permission
-FOR EACH ROW EXECUTE FUNCTION outbox._forget_on_change();
-ALTER TABLE outbox._permission ENABLE ALWAYS TRIGGER forget;
+-- The library remembers what these tables say.
+DO $$
+DECLARE
+    rules text;
+BEGIN
+    FOREACH rules IN ARRAY '{_destination, _permission, _subscription}'::text[] LOOP
+        EXECUTE format(
+            'CREATE OR REPLACE TRIGGER forget AFTER INSERT OR UPDATE OR DELETE ON outbox.%1$I
+             FOR EACH ROW EXECUTE FUNCTION outbox._forget_on_change();
+             ALTER TABLE outbox.%1$I ENABLE ALWAYS TRIGGER forget', rules);
+    END LOOP;
+END $$;
 
 -- A parallel restore can set the sequences while tables are still loading. The library's inserts
 -- fire no statement trigger, and those of our functions are known by their search_path.
@@ -15,7 +21,7 @@ DECLARE
 BEGIN
     FOREACH stored IN ARRAY
         '{_destination, _message, _state, _held_key, _held_sequence,
-          _ready, _lease, _lane, _parked, _hash}'::text[]
+          _ready, _lease, _lane, _parked, _hash, _subscription, _copy}'::text[]
     LOOP
         EXECUTE format(
             'CREATE OR REPLACE TRIGGER announce_restore BEFORE INSERT ON outbox.%1$I
@@ -30,3 +36,8 @@ DROP TRIGGER IF EXISTS leave_at_commit ON outbox._withdrawal;
 CREATE CONSTRAINT TRIGGER leave_at_commit AFTER INSERT ON outbox._withdrawal
 INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION outbox._withdraw_at_commit();
 ALTER TABLE outbox._withdrawal ENABLE ALWAYS TRIGGER leave_at_commit;
+
+-- Not on a replica, which is sent what this one does.
+DROP TRIGGER IF EXISTS park_at_commit ON outbox._refusal;
+CREATE CONSTRAINT TRIGGER park_at_commit AFTER INSERT ON outbox._refusal
+INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION outbox._park_at_commit();

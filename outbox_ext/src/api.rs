@@ -52,6 +52,8 @@ export! {
     outbox_wait, pg_finfo_outbox_wait => wait;
     outbox_last_polled, pg_finfo_outbox_last_polled => last_polled;
     outbox_admit, pg_finfo_outbox_admit => admit;
+    outbox_admit_later, pg_finfo_outbox_admit_later => admit_later;
+    outbox_reserve_destination, pg_finfo_outbox_reserve_destination => reserve_destination;
     outbox_park, pg_finfo_outbox_park => park;
     outbox_unpark, pg_finfo_outbox_unpark => unpark;
     outbox_try_lock_lanes, pg_finfo_outbox_try_lock_lanes => try_lock_lanes;
@@ -209,6 +211,22 @@ fn admit(call: &Call) -> Value<'_> {
     locks::keep_destination(destination);
     shared::wake_at_end(destination);
     ready::admit(destination, ordered_key.text(), |_| true).into()
+}
+
+fn admit_later(call: &Call) -> Value<'_> {
+    let [destination, due] = call.arguments();
+    let destination = destination_id(destination);
+    ids::verify_now_and_then(session::now());
+    let id = ids::draw();
+    Lanes::write(destination).schedule(id, required("due", due.time()));
+    shared::wake_at_end(destination);
+    id.into()
+}
+
+fn reserve_destination(call: &Call) -> Value<'_> {
+    let [name] = call.arguments();
+    let kept = name.text().and_then(destination::Destination::try_keep);
+    kept.map(|kept| kept.max_payload_bytes as i32).into()
 }
 
 /// Calls `change` for each lane with its ids. Lanes are locked in one order, against deadlocks.

@@ -81,6 +81,12 @@ impl Destination {
         Self::remembered(name)
     }
 
+    /// Like [`keep`](Self::keep), but none if it does not exist.
+    pub fn try_keep(name: &str) -> Option<Self> {
+        locks::keep_destination(Self::find(name)?.id);
+        Self::find(name)
+    }
+
     fn remembered(name: &str) -> Self {
         let generation = hooks::generation();
         match KNOWN.with_borrow(|known| known.get(name).copied()) {

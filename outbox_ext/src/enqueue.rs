@@ -7,7 +7,7 @@ use crate::lane::Lanes;
 use crate::reserve::Reservation;
 use crate::server::value::{Time, Value};
 use crate::server::{session, shared};
-use crate::{access, digest, error, ids, message, ready, validate};
+use crate::{access, digest, error, fan_out, ids, message, ready, validate};
 
 pub enum Payload<'a> {
     Json(Value<'a>),
@@ -68,6 +68,7 @@ pub fn enqueue(entry: &Entry) -> Option<i64> {
     };
     hold_sequence_no(entry, destination.id, id);
     message::insert(&messages, id, destination.id, now, entry, body);
+    fan_out::copy_last_row(&messages, destination.id);
     shared::wake_at_end(destination.id);
     Some(id)
 }

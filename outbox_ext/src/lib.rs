@@ -12,6 +12,7 @@ mod digest;
 mod enqueue;
 mod error;
 mod exchange;
+mod fan_out;
 mod finish;
 mod ids;
 mod lane;

@@ -5,8 +5,13 @@ DECLARE
     remaining record;
 BEGIN
     PERFORM outbox._require_read_committed();
+    LOCK outbox._subscription IN EXCLUSIVE MODE;
     IF destination = 'default' THEN
         RAISE invalid_parameter_value USING MESSAGE = 'the destination "default" cannot be dropped';
+    ELSIF EXISTS (SELECT FROM outbox._subscription
+                  WHERE dropped_id IN (source_id, destination_id)) THEN
+        RAISE object_in_use USING MESSAGE = format(
+            'outbox.subscriptions names destination "%s"; unsubscribe first', destination);
     ELSIF NOT outbox._seize(dropped_id) THEN
         RAISE object_in_use USING MESSAGE =
             format('an open transaction has enqueued to destination "%s"', destination);

@@ -31,8 +31,10 @@ BEGIN
     WHERE id = ANY (reopened);
     INSERT INTO outbox._held_sequence (digest, entry_id)
     SELECT outbox._sequence_digest(destination_id, topic, key, sequence_no), id
-    FROM outbox._message
-    WHERE id = ANY (reopened) AND sequence_no IS NOT NULL ON CONFLICT DO NOTHING;
+    FROM outbox._message m
+    WHERE id = ANY (reopened) AND sequence_no IS NOT NULL
+      AND NOT EXISTS (SELECT FROM outbox._copy WHERE id = m.id)
+    ON CONFLICT DO NOTHING;
     PERFORM outbox._park(destination_id, array_agg(lane), array_agg(id))
     FROM outbox._state WHERE id = ANY (reopened) GROUP BY destination_id;
     PERFORM outbox._record('reopen', reason, actor, reopened);

@@ -20,16 +20,14 @@ BEGIN
         ORDER BY id FOR SHARE
     LOOP
         originals := originals || copy.id;
-        copy.id := outbox._admit(copy.destination_id, copy.key);
-        PERFORM outbox._destination_id(name)
-        FROM outbox._destination WHERE id = copy.destination_id AND dropped;
         copy.created_at := clock_timestamp();
         copy.not_before := NULL;
         IF new_message_id THEN
             copy.message_id := gen_random_uuid();
         END IF;
-        INSERT INTO outbox._message SELECT copy.*;
-        copies := copies || copy.id;
+        copies := copies || outbox._store_copy(copy, copy.destination_id, 'replay');
+        PERFORM outbox._destination_id(name)
+        FROM outbox._destination WHERE id = copy.destination_id AND dropped;
     END LOOP;
     PERFORM outbox._record('replay', reason, actor, originals);
     RETURN QUERY

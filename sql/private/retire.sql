@@ -26,6 +26,7 @@ BEGIN
     IF expired <> '{}' THEN
         DELETE FROM outbox._message WHERE id = ANY (expired);
         DELETE FROM outbox._state WHERE id = ANY (expired);
+        DELETE FROM outbox._copy WHERE id = ANY (expired);
         DELETE FROM outbox._held_sequence WHERE entry_id = ANY (expired);
     END IF;
     RETURN cardinality(expired);

@@ -9,8 +9,9 @@ VALUES
                  settle, extend, report_blocks, housekeep, last_polled, check, version,
                  stats, destinations}'),
     ('operator', '{create_destination, configure, drop_destination, reopen, discard, erase,
-                   replay, set_aside, housekeep, last_polled, check, repair, version,
-                   entries, pending, blocked, activity, audit, stats, destinations, permissions}'),
+                   replay, set_aside, subscribe, unsubscribe,
+                   housekeep, last_polled, check, repair, version, entries, pending, blocked,
+                   activity, audit, stats, destinations, permissions, subscriptions}'),
     ('monitor', '{check, version, stats, destinations}'),
     ('owner', '{allow, disallow, version, permissions}'),
     ('public', '{_reach, _hidden, _enqueue}')

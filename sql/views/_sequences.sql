@@ -6,6 +6,7 @@ FROM (VALUES
      greatest((SELECT max(id) FROM outbox._message),
               (SELECT max(id) FROM outbox._queue),
               (SELECT max(id) FROM outbox._state),
+              (SELECT max(id) FROM outbox._copy),
               (SELECT max(first_id) FROM outbox._lane),
               (SELECT max(entry_id) FROM outbox._held_key),
               (SELECT max(entry_id) FROM outbox._held_sequence),

@@ -13,7 +13,8 @@ SELECT e.id, e.message_id, e.destination, e.topic, e.key, e.type, e.sequence_no,
            SELECT count(*) FROM outbox.entries behind
            WHERE behind.key = e.key AND behind.destination = e.destination AND behind.id > e.id
              AND behind.status = 'open' AND behind.not_before IS NULL
-       ) ELSE 0 END AS waiting_behind
+       ) ELSE 0 END AS waiting_behind,
+       e.copy_of, e.copied_by
 FROM outbox._state s
 JOIN outbox._settings d ON d.id = s.destination_id
 JOIN outbox.entries e ON e.id = s.id

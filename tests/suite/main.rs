@@ -29,6 +29,7 @@ mod extension {
     mod destinations;
     mod exchange;
     mod fairness;
+    mod fan_out;
     mod independence;
     mod leases;
     mod model;

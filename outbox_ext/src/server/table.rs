@@ -127,6 +127,16 @@ impl Table {
         }
     }
 
+    /// The row that [`insert`](Self::insert) has just written, as one value of the table's type.
+    pub fn last_row(&self) -> Value<'_> {
+        // SAFETY: inserting has made the slot own its values, and this copies them.
+        unsafe {
+            assert!((*self.slot).tts_nvalid > 0, "nothing was inserted");
+            let row = pg_sys::ExecFetchSlotHeapTupleDatum(self.slot);
+            Value::new(Some(row), (*(*self.relation).rd_rel).reltype)
+        }
+    }
+
     /// Inserts unless a unique index holds the row or is about to. Never waits, and never raises
     /// a unique violation: this is the speculative insertion behind `ON CONFLICT DO NOTHING`.
     pub fn try_insert(&self, row: &[Value]) -> Option<Tid> {

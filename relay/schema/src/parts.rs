@@ -31,6 +31,7 @@ pub fn read(names: &[&str]) -> Vec<String> {
 pub fn table_changes() -> Vec<String> {
     read(&[
         &format!("upgrade/from-{RELEASED}.sql"),
+        "tables/fan_out.sql",
         "tables/hash.sql",
         "tables/permission.sql",
         "tables/withdrawal.sql",

@@ -30,7 +30,7 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         (
             "outbox_operator",
             "activity audit blocked check configure create_destination destinations discard drop_destination entries erase housekeep \
-             last_polled pending permissions reopen repair replay set_aside stats version",
+             last_polled pending permissions reopen repair replay set_aside stats subscribe subscriptions unsubscribe version",
         ),
     ] {
         let sql = format!(

@@ -2,12 +2,13 @@
 
 use outbox_tests::harness::*;
 
-const EVERYTHING: [&str; 5] = [
-    "entries ORDER BY id",
-    "blocked ORDER BY id",
-    "destinations ORDER BY 1",
-    "audit ORDER BY id",
-    "_inbox",
+/// Each with how many columns it has in the released version.
+const EVERYTHING: [(&str, usize); 5] = [
+    ("entries ORDER BY id", 26),
+    ("blocked ORDER BY id", 28),
+    ("destinations ORDER BY 1", 11),
+    ("audit ORDER BY id", 8),
+    ("_inbox", 3),
 ];
 
 /// 1 done, 2 blocked and holding 3, 4 retrying, 5 leased, 6 discarded, 7 ready, 8 scheduled, 9 elsewhere.
@@ -28,9 +29,10 @@ pub async fn fill(db: &Db) -> Lease {
 }
 
 pub async fn contents(db: &Db) -> Vec<String> {
-    futures_util::future::join_all(EVERYTHING.map(async |rows| {
+    futures_util::future::join_all(EVERYTHING.map(async |(rows, columns)| {
         db.sql(&format!(
-            "SET timezone = 'UTC'; SELECT * FROM outbox.{rows}"
+            "SET timezone = 'UTC';
+             SELECT ARRAY(SELECT value FROM json_each_text(row_to_json(r)) LIMIT {columns}) FROM (SELECT * FROM outbox.{rows}) r"
         ))
         .await
     }))

@@ -64,6 +64,18 @@ async fn naming_another_destination_is_refused() {
     }
     is_refused(&team, "outbox.drop_destination('theirs')").await;
     is_refused(&team, "outbox.repair()").await;
+    for action in ["subscribe", "unsubscribe"] {
+        is_refused(
+            &team,
+            &format!("outbox.{action}('ours', source => 'theirs')"),
+        )
+        .await;
+        is_refused(
+            &team,
+            &format!("outbox.{action}('theirs', source => 'ours')"),
+        )
+        .await;
+    }
 }
 
 #[tokio::test]
@@ -113,7 +125,7 @@ async fn another_destinations_ids_and_leases_count_as_not_found() {
 async fn views_show_no_other_destination_even_to_a_prying_condition() {
     let (db, _) = two_teams().await;
     let (_, team) = member(&db, "operator").await;
-    db.sql("SELECT outbox.allow('pg_monitor', 'monitor', 'theirs')")
+    db.sql("SELECT outbox.allow('pg_monitor', 'monitor', 'theirs'), outbox.subscribe('theirs'), outbox.subscribe('ours')")
         .await;
     team.sql(
         "CREATE FUNCTION pg_temp.pry(seen text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE STRICT COST 1e-9
@@ -129,6 +141,7 @@ async fn views_show_no_other_destination_even_to_a_prying_condition() {
         ("activity", "destination"),
         ("destinations", "destination"),
         ("permissions", "destination"),
+        ("subscriptions", "destination"),
     ] {
         for (column, cost) in columns
             .split(' ')

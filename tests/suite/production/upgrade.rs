@@ -176,7 +176,10 @@ async fn a_dump_of_the_release_restores_whole() {
 async fn the_old_library_enqueues_past_no_new_rule_and_still_claims() {
     let postgres = Postgres::with_released_library();
     let mut cases = Vec::new();
-    for rule in ["allow('pg_monitor', 'writer', 'other')"] {
+    for rule in [
+        "allow('pg_monitor', 'writer', 'other')",
+        "subscribe('other')",
+    ] {
         let old = Db::released(&postgres).await;
         old.sql("SELECT outbox.create_destination('other')").await;
         cases.push((rule, old));

@@ -18,8 +18,10 @@ DECLARE
     max_payload_bytes int;
     is_sound boolean;
     is_allowed boolean;
+    has_subscribers boolean;
     id bigint;
     moment timestamptz;
+    original record;
 BEGIN
     -- Before it is read; see _begin_writing.
     LOCK outbox._message IN ROW EXCLUSIVE MODE;
@@ -30,8 +32,9 @@ BEGIN
            has_function_privilege(caller, CASE WHEN content_type IS NULL
                THEN 'outbox.enqueue'::regproc ELSE 'outbox.enqueue_bytes' END, 'EXECUTE')
            AND NOT EXISTS (SELECT FROM outbox._permission p
-                           WHERE p.destination <> '' AND p.access = 'writer')
-    INTO destination_id, max_payload_bytes, is_sound, is_allowed
+                           WHERE p.destination <> '' AND p.access = 'writer'),
+           EXISTS (SELECT FROM outbox._subscription WHERE source_id = d.id)
+    INTO destination_id, max_payload_bytes, is_sound, is_allowed, has_subscribers
     FROM outbox._soundness s
     LEFT JOIN outbox._settings d ON d.name = destination AND NOT d.dropped;
 
@@ -81,7 +84,7 @@ BEGIN
         INSERT INTO outbox._ready (id, lane, destination_id)
         VALUES (id, outbox._lane_of(id, key, not_before), destination_id);
     END IF;
-    INSERT INTO outbox._message (
+    INSERT INTO outbox._message AS stored (
         id, created_at, not_before, sequence_no, destination_id, message_id, long_key, erased,
         topic, key, type, idempotency_key, content_type, headers, body)
     VALUES (
@@ -89,6 +92,10 @@ BEGIN
         coalesce(message_id, outbox._uuid_v7(moment)),
         -- A b-tree entry ends at about 2,700 bytes.
         greatest(octet_length(key), octet_length(idempotency_key), 0) > 2000, false,
-        topic, key, type, idempotency_key, content_type, headers, body);
+        topic, key, type, idempotency_key, content_type, headers, body)
+    RETURNING CASE WHEN has_subscribers THEN stored END AS stored INTO original;
+    IF has_subscribers THEN
+        PERFORM outbox._fan_out(original.stored);
+    END IF;
     RETURN id;
 END $$;

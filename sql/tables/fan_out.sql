@@ -1,0 +1,28 @@
+-- An enqueue finds its subscriptions by the literal ends of their patterns, so it reads only those
+-- that nearly match. It looks once for each distinct shape.
+CREATE TABLE outbox._subscription (
+    source_id int NOT NULL,
+    shape int[] NOT NULL,            -- how long the ends are; see _shape_of
+    ends text COLLATE "C" NOT NULL,  -- see _ends_of
+    destination_id int NOT NULL,
+    topic text COLLATE "C" NOT NULL,  -- a pattern, or empty for all
+    type text COLLATE "C" NOT NULL,
+    PRIMARY KEY (source_id, shape, ends, destination_id, topic, type)
+);
+COMMENT ON TABLE outbox._subscription IS 'Private. Which destinations get copies of which entries.';
+
+CREATE TABLE outbox._copy (
+    id bigint NOT NULL,
+    original_id bigint NOT NULL,
+    cause text NOT NULL,  -- subscription, backfill or replay
+    PRIMARY KEY (id, original_id)
+);
+COMMENT ON TABLE outbox._copy IS
+    'Private. A row for each entry that a copy descends from, even if retention has removed that.';
+CREATE INDEX _copy_original ON outbox._copy (original_id);
+
+CREATE TABLE outbox._refusal (
+    id bigint PRIMARY KEY
+);
+COMMENT ON TABLE outbox._refusal IS
+    'Private. Blocked copies that are parked when this transaction commits. No row outlives it.';
