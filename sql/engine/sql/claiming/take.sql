@@ -9,6 +9,7 @@ DECLARE
     ids bigint[] := ready.ids[:room];
     lanes bigint[] := ready.lanes[:room];
     tids tid[] := ready.tids[:room];
+    free record;
     filled record;
 BEGIN
     IF ids IS NULL AND due IS NULL THEN
@@ -30,10 +31,16 @@ BEGIN
     END IF;
     IF cardinality(tids) > (SELECT count(*) FROM (SELECT FROM outbox._ready WHERE ctid = ANY (tids)
                                                   FOR UPDATE SKIP LOCKED) locked) THEN
-        -- A window that has grown has met obstacles before, and an operator may have far more.
-        busy := outbox._busy_lanes(for_destination, ready.first_id,
-                                   CASE WHEN cardinality(ready.ids) <= room THEN ready.last_id END);
-        RETURN;
+        SELECT array_agg(id) AS ids, array_agg(lane) AS lanes, array_agg(tid) AS tids INTO free
+        FROM outbox._lock_ready(ids, lanes, tids) WHERE is_free;
+        IF EXISTS (SELECT unnest(lanes) EXCEPT SELECT unnest(free.lanes)) THEN
+            -- A window that has grown has met obstacles before, and an operator may have far more.
+            busy := outbox._busy_lanes(
+                for_destination, ready.first_id,
+                CASE WHEN cardinality(ready.ids) <= room THEN ready.last_id END);
+            RETURN;
+        END IF;
+        SELECT free.ids, free.lanes, free.tids INTO ids, lanes, tids;
     END IF;
 
     -- Usually no key is in trouble, and everything fits.

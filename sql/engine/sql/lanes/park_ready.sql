@@ -6,17 +6,21 @@ CREATE FUNCTION outbox._park_ready(
 ) LANGUAGE plpgsql AS $$
 DECLARE
     found_rows record;
+    free tid[];
     leaving record;
 BEGIN
-    SELECT array_agg(ctid) AS tids, array_agg(DISTINCT lane) AS lanes INTO found_rows
-    FROM (SELECT ctid, lane FROM outbox._ready
-          WHERE destination_id = for_destination AND id BETWEEN from_id AND to_id
-            AND (lane IN (SELECT unnest(wanted))) IS TRUE) waiting;
-    busy := outbox._try_lock_lanes(for_destination, found_rows.lanes);
-    -- Whoever else removes a ready row has its lane, so none of these rows is locked.
-    WITH gone AS (
-        DELETE FROM outbox._ready
-        WHERE ctid = ANY (found_rows.tids) AND lane NOT IN (SELECT unnest(busy)) RETURNING id, lane)
+    SELECT array_agg(id) AS ids, array_agg(lane) AS lanes, array_agg(ctid) AS tids INTO found_rows
+    FROM outbox._ready
+    WHERE destination_id = for_destination AND id BETWEEN from_id AND to_id
+      AND (lane IN (SELECT unnest(wanted))) IS TRUE;
+    busy := outbox._try_lock_lanes(for_destination,
+                                   ARRAY(SELECT DISTINCT unnest(found_rows.lanes)));
+    -- An application that cancels a ready entry locks its row, and not its lane.
+    SELECT array_agg(tid) FILTER (WHERE is_free AND lane NOT IN (SELECT unnest(busy))),
+           busy || array_agg(DISTINCT lane) FILTER (WHERE NOT is_free)
+    INTO free, busy
+    FROM outbox._lock_ready(found_rows.ids, found_rows.lanes, found_rows.tids);
+    WITH gone AS (DELETE FROM outbox._ready WHERE ctid = ANY (free) RETURNING id, lane)
     SELECT array_agg(lane) AS lanes, array_agg(id) AS ids INTO leaving FROM gone;
     PERFORM outbox._park(for_destination, leaving.lanes, leaving.ids);
     parked := coalesce(cardinality(leaving.ids), 0);
