@@ -21,7 +21,8 @@ DECLARE
 BEGIN
     FOREACH stored IN ARRAY
         '{_destination, _message, _state, _held_key, _held_sequence,
-          _ready, _lease, _lane, _parked, _hash, _subscription, _copy}'::text[]
+          _ready, _lease, _lane, _parked, _hash, _subscription, _copy,
+          _keyed_copy, _superseded}'::text[]
     LOOP
         EXECUTE format(
             'CREATE OR REPLACE TRIGGER announce_restore BEFORE INSERT ON outbox.%1$I
@@ -37,7 +38,18 @@ CREATE CONSTRAINT TRIGGER leave_at_commit AFTER INSERT ON outbox._withdrawal
 INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION outbox._withdraw_at_commit();
 ALTER TABLE outbox._withdrawal ENABLE ALWAYS TRIGGER leave_at_commit;
 
--- Not on a replica, which is sent what this one does.
+-- These do not fire on a replica, which is sent what they do.
 DROP TRIGGER IF EXISTS park_at_commit ON outbox._refusal;
 CREATE CONSTRAINT TRIGGER park_at_commit AFTER INSERT ON outbox._refusal
 INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION outbox._park_at_commit();
+
+DROP TRIGGER IF EXISTS take_key_at_commit ON outbox._replacement;
+CREATE CONSTRAINT TRIGGER take_key_at_commit AFTER INSERT ON outbox._replacement
+INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.entry_id IS NOT NULL)
+EXECUTE FUNCTION outbox._take_key_at_commit();
+
+-- Nor does this one for rows that are restored.
+DROP TRIGGER IF EXISTS supersede_at_commit ON outbox._superseded;
+CREATE CONSTRAINT TRIGGER supersede_at_commit AFTER INSERT ON outbox._superseded
+INITIALLY DEFERRED FOR EACH ROW WHEN (current_setting('search_path') = 'pg_catalog, pg_temp')
+EXECUTE FUNCTION outbox._supersede_at_commit();

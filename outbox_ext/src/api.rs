@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use pgrx::pg_sys;
 
 use crate::claim::End;
-use crate::enqueue::{Entry, Payload};
+use crate::enqueue::{Duplicate, Entry, Payload};
 use crate::error::required;
 use crate::lane::{Lanes, Locked};
 use crate::server::call::Call;
@@ -46,6 +46,7 @@ export! {
     outbox_enqueue_bytes, pg_finfo_outbox_enqueue_bytes => enqueue_bytes;
     outbox_enqueue_needs_you_to_reconnect, pg_finfo_outbox_enqueue_needs_you_to_reconnect => enqueue_json;
     outbox_enqueue_bytes_needs_you_to_reconnect, pg_finfo_outbox_enqueue_bytes_needs_you_to_reconnect => enqueue_bytes;
+    outbox_enqueue_twin, pg_finfo_outbox_enqueue_twin => enqueue_twin;
     outbox_claim, pg_finfo_outbox_claim => claim;
     outbox_probe, pg_finfo_outbox_probe => probe;
     outbox_exchange, pg_finfo_outbox_exchange => exchange;
@@ -68,23 +69,36 @@ export! {
 
 fn enqueue_json(call: &Call) -> Value<'_> {
     let [topic, payload, options @ ..] = call.arguments::<11>();
-    enqueue_entry(topic, Payload::Json(payload), options)
+    enqueue::enqueue(
+        &entry(topic, Payload::Json(payload), options),
+        Duplicate::Drop,
+    )
+    .into()
 }
 
 fn enqueue_bytes(call: &Call) -> Value<'_> {
     let [topic, bytes, options @ .., content_type] = call.arguments::<12>();
     let content_type = content_type.text().unwrap_or("application/octet-stream");
-    enqueue_entry(
-        topic,
-        Payload::Bytes {
+    let payload = Payload::Bytes {
+        bytes,
+        content_type,
+    };
+    enqueue::enqueue(&entry(topic, payload, options), Duplicate::Drop).into()
+}
+
+fn enqueue_twin(call: &Call) -> Value<'_> {
+    let [topic, json, bytes, content_type, options @ ..] = call.arguments::<13>();
+    let payload = match content_type.text() {
+        Some(content_type) => Payload::Bytes {
             bytes,
             content_type,
         },
-        options,
-    )
+        None => Payload::Json(json),
+    };
+    enqueue::enqueue(&entry(topic, payload, options), Duplicate::Keep).into()
 }
 
-fn enqueue_entry<'a>(topic: Value<'a>, payload: Payload<'a>, options: [Value<'a>; 9]) -> Value<'a> {
+fn entry<'a>(topic: Value<'a>, payload: Payload<'a>, options: [Value<'a>; 9]) -> Entry<'a> {
     let [
         key,
         kind,
@@ -96,7 +110,7 @@ fn enqueue_entry<'a>(topic: Value<'a>, payload: Payload<'a>, options: [Value<'a>
         message_id,
         tombstone,
     ] = options;
-    enqueue::enqueue(&Entry {
+    Entry {
         topic: required("topic", topic.text()),
         payload,
         key: key.text(),
@@ -108,8 +122,7 @@ fn enqueue_entry<'a>(topic: Value<'a>, payload: Payload<'a>, options: [Value<'a>
         not_before: not_before.time(),
         message_id: message_id.uuid(),
         tombstone: tombstone.boolean().unwrap_or(false),
-    })
-    .into()
+    }
 }
 
 fn claim(call: &Call) -> Value<'_> {

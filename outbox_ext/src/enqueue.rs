@@ -31,8 +31,16 @@ pub struct Entry<'a> {
     pub tombstone: bool,
 }
 
-/// Returns the entry's id, or none for a duplicate.
-pub fn enqueue(entry: &Entry) -> Option<i64> {
+/// What becomes of an entry whose idempotency key is held.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Duplicate {
+    Drop,
+    /// The caller sees to the key.
+    Keep,
+}
+
+/// Returns the entry's id, or none if it is dropped.
+pub fn enqueue(entry: &Entry, duplicate: Duplicate) -> Option<i64> {
     session::require_writable(c"outbox.enqueue");
     let messages = message::write();
     let function = match entry.payload {
@@ -46,6 +54,7 @@ pub fn enqueue(entry: &Entry) -> Option<i64> {
 
     let idempotency_key = entry
         .idempotency_key
+        .filter(|_| duplicate == Duplicate::Drop)
         .map(|key| Reservation::idempotency_key(digest::idempotency_key(destination.id, key)));
     if idempotency_key.as_ref().is_some_and(Reservation::is_held) {
         return None;

@@ -1,8 +1,5 @@
--- Begins a call that reads the queue's tables and then writes them. Had it only a reader's lock on
--- one, REINDEX or CREATE INDEX could get in between, and one of the two would lose a deadlock.
+-- Begins a worker's or an operator's call that changes the queue.
 CREATE FUNCTION outbox._begin_writing() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM outbox._require_read_committed();
-    LOCK outbox._message, outbox._lease, outbox._ready, outbox._lane, outbox._parked, outbox._state,
-         outbox._receipt, outbox._held_key, outbox._held_sequence IN ROW EXCLUSIVE MODE;
+    PERFORM outbox._require_read_committed(), outbox._lock_for_writing();
 END $$;

@@ -11,6 +11,10 @@ BEGIN
         RETURN;
     END IF;
     copy_id := outbox._store_copy(original, subscriber, cause);
+    IF original.idempotency_key IS NOT NULL THEN
+        INSERT INTO outbox._keyed_copy (digest, id)
+        VALUES (outbox._digest(original.destination_id::text, original.idempotency_key), copy_id);
+    END IF;
     IF octet_length(original.body) > most_bytes THEN
         PERFORM outbox._refuse_copy(
             subscriber, copy_id, outbox._lane_of(copy_id, original.key, original.not_before),

@@ -6,10 +6,6 @@ DECLARE
 BEGIN
     discarded := discarded || outbox._withdraw(entry_ids, even_if_leased);
     PERFORM outbox._let_go(discarded);
-    PERFORM outbox._free_keys(discarded);
-    UPDATE outbox._state SET status = 'discarded', next_attempt_at = NULL, unreported = false
-    WHERE id = ANY (discarded);
-    PERFORM outbox._write_receipts(destination_id, array_agg(id))
-    FROM outbox._state WHERE id = ANY (discarded) GROUP BY destination_id;
+    PERFORM outbox._mark_discarded(discarded);
     RETURN discarded;
 END $$;

@@ -23,6 +23,7 @@ BEGIN
     IF held.ids = '{}' THEN
         PERFORM outbox._leave(held, held.ids);
     ELSIF held.alone AND outbox._is_out_of_attempts(held.ids[1])
+          AND NOT outbox._is_superseded(held.ids[1])
           AND pg_try_advisory_xact_lock_shared(outbox._policy_lock(held.destination_id)) THEN
         IF outbox._mark_blocked(held.ids[1], 'attempts', reason) THEN
             PERFORM outbox._hand_back(held, held.ids);

@@ -1,8 +1,10 @@
--- Parks the named entries and the later ones of their keys, and returns how many.
+-- Parks the named entries and the later ones of their keys, and returns how many. Those that were
+-- replaced meanwhile are discarded.
 CREATE FUNCTION outbox._hand_back(held outbox._lease, named bigint[]) RETURNS int
 LANGUAGE plpgsql AS $$
 DECLARE
     leaving record;
+    superseded bigint[];
 BEGIN
     SELECT array_agg(id) AS ids, array_agg(lane) AS lanes INTO leaving
     FROM (SELECT id, lane,
@@ -15,5 +17,9 @@ BEGIN
     END IF;
     PERFORM outbox._leave(held, leaving.ids);
     PERFORM outbox._park(held.destination_id, leaving.lanes, leaving.ids);
+    superseded := ARRAY(SELECT id FROM outbox._superseded WHERE id = ANY (leaving.ids));
+    IF superseded <> '{}' THEN
+        PERFORM outbox._discard(superseded, even_if_leased => false);
+    END IF;
     RETURN cardinality(leaving.ids);
 END $$;

@@ -30,7 +30,7 @@ BEGIN
             reason);
     END IF;
 
-    IF cause IS NOT NULL THEN
+    IF cause IS NOT NULL AND NOT outbox._is_superseded(entry_id) THEN
         RETURN CASE WHEN outbox._mark_blocked(entry_id, cause, reason) THEN 'hold' ELSE 'pass' END;
     ELSIF outcome = 'fail' THEN
         PERFORM outbox._retry_later(entry_id, delay, state.attempts);

@@ -8,7 +8,10 @@ BEGIN
        OR EXISTS (SELECT FROM pg_class c
                   WHERE relnamespace = 'outbox'::regnamespace AND relkind = 'r' AND relname ^@ '_'
                     AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary))
-       OR NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'outbox._withdrawal'::regclass) THEN
+       OR EXISTS (SELECT FROM unnest('{_withdrawal, _refusal, _replacement, _superseded}'::text[]) t
+                  WHERE NOT EXISTS (SELECT FROM pg_trigger
+                                    WHERE tgrelid = to_regclass('outbox.' || t) AND tgdeferrable))
+    THEN
         RAISE lock_not_available;
     END IF;
 EXCEPTION WHEN lock_not_available THEN

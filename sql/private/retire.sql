@@ -27,6 +27,10 @@ BEGIN
         DELETE FROM outbox._message WHERE id = ANY (expired);
         DELETE FROM outbox._state WHERE id = ANY (expired);
         DELETE FROM outbox._copy WHERE id = ANY (expired);
+        DELETE FROM outbox._superseded WHERE id = ANY (expired);
+        -- An application that has one of these locked is removing it.
+        DELETE FROM outbox._keyed_copy WHERE id = ANY (ARRAY(
+            SELECT id FROM outbox._keyed_copy WHERE id = ANY (expired) FOR UPDATE SKIP LOCKED));
         DELETE FROM outbox._held_sequence WHERE entry_id = ANY (expired);
     END IF;
     RETURN cardinality(expired);

@@ -3,8 +3,8 @@
 CREATE FUNCTION outbox._rights() RETURNS TABLE (access text, objects name[])
 LANGUAGE sql IMMUTABLE AS $$
 VALUES
-    ('writer', '{enqueue, enqueue_bytes, receive, begin_request, finish_request,
-                 adopt, unadopt, version}'::name[]),
+    ('writer', '{enqueue, enqueue_bytes, replace, replace_bytes, cancel,
+                 receive, begin_request, finish_request, adopt, unadopt, version}'::name[]),
     ('worker', '{claim, probe, exchange, wait, ack, fail, postpone, block, release, defer,
                  settle, extend, report_blocks, housekeep, last_polled, check, version,
                  stats, destinations}'),
@@ -14,5 +14,5 @@ VALUES
                    activity, audit, stats, destinations, permissions, subscriptions}'),
     ('monitor', '{check, version, stats, destinations}'),
     ('owner', '{allow, disallow, version, permissions}'),
-    ('public', '{_reach, _hidden, _enqueue}')
+    ('public', '{_reach, _hidden, _enqueue, _replace, _cancel}')
 $$;

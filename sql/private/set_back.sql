@@ -19,5 +19,5 @@ BEGIN
     ELSE
         PERFORM outbox._hand_back(held, ARRAY[id]);
     END IF;
-    RETURN CASE fate WHEN 'open' THEN 'open' ELSE 'blocked' END;
+    RETURN (SELECT status FROM outbox._state s WHERE s.id = _set_back.id);
 END $$;

@@ -36,6 +36,7 @@ mod extension {
     mod open_transactions;
     mod order;
     mod payloads;
+    mod replacing;
     mod waking;
 }
 

@@ -34,6 +34,7 @@ pub fn table_changes() -> Vec<String> {
         "tables/fan_out.sql",
         "tables/hash.sql",
         "tables/permission.sql",
+        "tables/replacing.sql",
         "tables/withdrawal.sql",
     ])
 }

@@ -14,5 +14,5 @@ CREATE FUNCTION outbox.enqueue(
 BEGIN
     RETURN outbox._enqueue(
         current_user, topic, payload, NULL, NULL, key, type, headers, idempotency_key, sequence_no,
-        coalesce(destination, 'default'), not_before, message_id, tombstone IS TRUE);
+        coalesce(destination, 'default'), not_before, message_id, tombstone IS TRUE, false);
 END $$;

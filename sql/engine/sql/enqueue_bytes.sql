@@ -16,5 +16,5 @@ BEGIN
     RETURN outbox._enqueue(
         current_user, topic, NULL, payload, coalesce(content_type, 'application/octet-stream'),
         key, type, headers, idempotency_key, sequence_no, coalesce(destination, 'default'),
-        not_before, message_id, tombstone IS TRUE);
+        not_before, message_id, tombstone IS TRUE, false);
 END $$;

@@ -120,7 +120,9 @@ async fn an_open_discard_holds_up_no_earlier_entry_and_makes_nobody_spin() {
     let db = Db::new().await;
     db.enqueue("a a a b b").await;
     let operator = db.begin().await;
-    operator.sql("SELECT outbox.discard('{2,4}', 'obsolete')").await;
+    operator
+        .sql("SELECT outbox.discard('{2,4}', 'obsolete')")
+        .await;
     assert_eq!(db.drain().await, [1]);
     db.expect("SELECT outbox.wait(timeout => '0')", "{}").await;
     operator.sql("ROLLBACK").await;

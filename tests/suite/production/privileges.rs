@@ -3,7 +3,7 @@
 use outbox_tests::harness::*;
 
 /// Views and functions call these with their caller's rights.
-const FOR_ALL: &str = "_hidden _reach";
+const FOR_ALL: &str = "_cancel _hidden _reach _replace";
 
 #[tokio::test]
 async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
@@ -21,7 +21,7 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         ("outbox_monitor", "check destinations stats version"),
         (
             "outbox_writer",
-            "adopt begin_request enqueue enqueue_bytes finish_request receive unadopt version",
+            "adopt begin_request cancel enqueue enqueue_bytes finish_request receive replace replace_bytes unadopt version",
         ),
         (
             "outbox_worker",
@@ -158,4 +158,32 @@ async fn the_databases_owner_allows_and_disallows_in_this_database_only() {
     )
     .await;
     db.expect("SELECT * FROM outbox.check()", "").await;
+}
+
+#[tokio::test]
+async fn the_private_half_of_a_function_needs_the_right_to_the_public_one() {
+    let db = Db::new().await;
+    let monitor = Session::connect(&db.url_as("outbox_monitor").await).await;
+    let entry = "'t', '1', NULL, NULL, NULL, NULL, NULL, 'op', NULL, 'default', NULL, NULL, false";
+    let mut calls = vec![
+        "_cancel(@, 'op', 'default')".to_owned(),
+        format!("_replace(@, {entry})"),
+    ];
+    if Engine::under_test() == Engine::Sql {
+        calls.push(format!("_enqueue(@, {entry}, false)"));
+    }
+    for call in calls {
+        for (caller, code) in [
+            ("current_user", "42501"),
+            ("NULL", "42501"),
+            ("'postgres'", "23514"),
+        ] {
+            assert_has(
+                &monitor
+                    .error(&format!("SELECT outbox.{}", call.replace('@', caller)))
+                    .await,
+                code,
+            );
+        }
+    }
 }

@@ -46,6 +46,9 @@ async fn naming_another_destination_is_refused() {
     for call in [
         "enqueue('t', '1', destination => @)",
         "enqueue_bytes('t', '1', destination => @)",
+        "replace('t', '1', idempotency_key => 'op', destination => @)",
+        "replace_bytes('t', '1', idempotency_key => 'op', destination => @)",
+        "cancel('op', @)",
         "claim(@)",
         "probe(@)",
         "exchange(@)",

@@ -6,7 +6,7 @@
 CREATE FUNCTION outbox._enqueue(
     caller outbox._caller, topic text, payload jsonb, bytes bytea, content_type text, key text,
     type text, headers jsonb, idempotency_key text, sequence_no bigint, destination text,
-    not_before timestamptz, message_id uuid, tombstone boolean
+    not_before timestamptz, message_id uuid, tombstone boolean, is_twin boolean
 ) RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
@@ -23,7 +23,7 @@ DECLARE
     moment timestamptz;
     original record;
 BEGIN
-    -- Before it is read; see _begin_writing.
+    -- Before it is read; see _lock_for_writing.
     LOCK outbox._message IN ROW EXCLUSIVE MODE;
     IF destination <> 'default' THEN
         PERFORM outbox._keep_destination(destination);
@@ -65,7 +65,7 @@ BEGIN
         PERFORM outbox._check_payload(body, tombstone IS TRUE, max_payload_bytes);
     END IF;
 
-    IF idempotency_key IS NULL THEN
+    IF idempotency_key IS NULL OR is_twin THEN
         id := outbox._draw_id();
     ELSE
         id := outbox._hold_key(outbox._key_digest(destination_id, idempotency_key));
