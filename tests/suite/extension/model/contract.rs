@@ -10,6 +10,10 @@ pub struct Entry {
     pub key: Option<u32>,
     /// The idempotency key, while the entry holds it.
     pub operation: Option<u32>,
+    /// The idempotency key of the original, for a copy.
+    pub copy_of: Option<u32>,
+    /// It was replaced while leased.
+    pub superseded: bool,
     /// The writer whose open transaction has it.
     pub writer: Option<usize>,
     pub status: &'static str,
@@ -32,6 +36,8 @@ pub struct Model {
     pub hold: bool,
     pub entries: BTreeMap<i64, Entry>,
     pub leases: Vec<ModelLease>,
+    /// The idempotency keys that are held on the destination whose entries are copied, each with its uncommitted writer.
+    pub upstream: BTreeMap<u32, Option<usize>>,
 }
 
 impl Model {
@@ -63,6 +69,55 @@ impl Model {
         (entry.status, entry.lease, entry.operation, entry.sleeping) = (status, None, None, false);
     }
 
+    fn come_back(&mut self, id: i64) {
+        self.entry(id).lease = None;
+        if self.entries[&id].superseded {
+            self.settle(id, "discarded");
+        }
+    }
+
+    /// Who has the idempotency key: none, a committed entry, or an open transaction's.
+    pub fn holder(&self, operation: u32, upstream: bool) -> Option<Option<usize>> {
+        if upstream {
+            return self.upstream.get(&operation).copied();
+        }
+        let holder = self
+            .entries
+            .values()
+            .find(|entry| entry.operation == Some(operation));
+        holder.map(|entry| entry.writer)
+    }
+
+    /// `cancel`, or the first half of `replace`. Says whether the holder was discarded.
+    pub fn take_back(&mut self, operation: u32, upstream: bool, replacing: bool) -> bool {
+        let reached = self.ids(|entry| {
+            let key = if upstream {
+                entry.copy_of
+            } else {
+                entry.operation
+            };
+            key == Some(operation) && entry.status == "open"
+        });
+        let mut discarded = false;
+        for id in reached {
+            let has_expired = self.entries[&id]
+                .lease
+                .is_some_and(|lease| self.leases[lease].expired);
+            let entry = self.entry(id);
+            if entry.lease.is_none() || (replacing && has_expired) {
+                self.settle(id, "discarded");
+                discarded = true;
+            } else if replacing {
+                (entry.superseded, entry.operation) = (true, None);
+            }
+        }
+        if upstream {
+            self.upstream.remove(&operation).is_some()
+        } else {
+            discarded
+        }
+    }
+
     /// The entry and its successors leave the lease. Returns how many did.
     pub fn hand_back(&mut self, lease: usize, id: i64) -> usize {
         let leaving: Vec<_> = self
@@ -70,15 +125,18 @@ impl Model {
             .into_iter()
             .filter(|other| *other >= id && self.same_key(id, *other))
             .collect();
-        leaving.iter().for_each(|id| self.entry(*id).lease = None);
+        leaving.iter().for_each(|id| self.come_back(*id));
         leaving.len()
     }
 
     pub fn block(&mut self, lease: usize, id: i64) {
-        if self.hold {
+        let superseded = self.entries[&id].superseded;
+        if self.hold || superseded {
             self.hand_back(lease, id);
         }
-        self.settle(id, "blocked");
+        if !superseded {
+            self.settle(id, "blocked");
+        }
     }
 
     pub fn take_over(&mut self) {
@@ -92,7 +150,9 @@ impl Model {
                 (entry.lease, entry.expiries, entry.attempts) =
                     (None, entry.expiries + 1, entry.attempts + u32::from(alone));
                 entry.tried = true;
-                if alone && entry.attempts >= ATTEMPTS {
+                if entry.superseded {
+                    self.settle(id, "discarded");
+                } else if alone && entry.attempts >= ATTEMPTS {
                     self.settle(id, "blocked");
                 }
             }

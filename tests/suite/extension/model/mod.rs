@@ -9,6 +9,11 @@ use rand::prelude::*;
 
 use contract::{ATTEMPTS, Entry, Model, ModelLease};
 
+/// The destination `default` subscribes to all of `upstream`.
+fn destination(upstream: bool) -> &'static str {
+    if upstream { "upstream" } else { "default" }
+}
+
 struct Game {
     random: StdRng,
     model: Model,
@@ -29,45 +34,87 @@ impl Game {
             .await;
     }
 
-    async fn enqueue(&mut self) {
-        let (writer, key) = (
-            self.random.random_range(0..3),
-            Some(self.random.random_range(0..6)).filter(|key| *key < 5),
-        );
-        let holder = |operation| {
-            self.model
-                .entries
-                .values()
-                .find(|entry| entry.operation == Some(operation))
-        };
-        // Another writer's uncommitted key would make this one wait.
-        let operation = Some(self.random.random_range(0..12))
-            .filter(|n| *n < 4 && holder(*n).is_none_or(|e| e.writer.is_none_or(|w| w == writer)));
+    /// Makes the call with a random key and time, and adds its entry, or its copy, to the model.
+    async fn add(
+        &mut self,
+        function: &str,
+        writer: Option<usize>,
+        operation: Option<u32>,
+        upstream: bool,
+    ) -> bool {
+        let key = Some(self.random.random_range(0..6)).filter(|key| *key < 5);
         let hours = [-1, 1].get(self.random.random_range(0..30)).copied();
         let sql = |value: Option<String>| value.unwrap_or("NULL".into());
         let call = format!(
-            "SELECT outbox.enqueue('t', '1', {}, idempotency_key => {}, not_before => now() + {} * interval '1 hour')",
+            "SELECT outbox.{function}('t', '1', {}, idempotency_key => {}, destination => '{}', not_before => now() + {} * interval '1 hour')",
             sql(key.map(|key| format!("'{key}'"))),
             sql(operation.map(|operation| format!("'{operation}'"))),
+            destination(upstream),
             sql(hours.map(|hours: i32| hours.to_string())),
         );
-        let id = self.writers[writer].sql(&call).await.parse().ok();
-        println!("writer {writer}: {call} = {id:?}");
-        assert_eq!(id.is_none(), operation.and_then(holder).is_some());
-        let (key, sleeping) = (key.filter(|_| hours.is_none()), hours == Some(1));
-        self.model.entries.extend(id.map(|id| {
-            (
-                id,
-                Entry {
-                    key,
-                    operation,
-                    writer: Some(writer),
-                    status: "open",
-                    sleeping,
-                    ..Entry::default()
-                },
-            )
-        }));
+        let session = writer.map_or(&self.workers[0], |writer| &self.writers[writer]);
+        let id = session.sql(&call).await.parse::<i64>().ok();
+        println!("writer {writer:?}: {call} = {id:?}");
+        let Some(id) = id else { return false };
+        let entry = Entry {
+            key: key.filter(|_| hours.is_none()),
+            operation: operation.filter(|_| !upstream),
+            copy_of: operation.filter(|_| upstream),
+            writer,
+            status: "open",
+            sleeping: hours == Some(1),
+            ..Entry::default()
+        };
+        self.model
+            .upstream
+            .extend(entry.copy_of.map(|operation| (operation, writer)));
+        self.model.entries.insert(id + i64::from(upstream), entry);
+        true
+    }
+
+    async fn enqueue(&mut self) {
+        let (writer, upstream) = (self.random.random_range(0..3), self.random.random_bool(0.3));
+        let holder = |operation| self.model.holder(operation, upstream);
+        // Another writer's uncommitted key would make this one wait.
+        let operation = Some(self.random.random_range(0..12))
+            .filter(|n| *n < 4 && holder(*n).flatten().is_none_or(|other| other == writer));
+        let is_duplicate = operation.and_then(holder).is_some();
+        assert_ne!(
+            self.add("enqueue", Some(writer), operation, upstream).await,
+            is_duplicate
+        );
+    }
+
+    async fn cancel_or_replace(&mut self) {
+        let (operation, upstream) = (self.random.random_range(0..4), self.random.random_bool(0.4));
+        if self.model.holder(operation, upstream).flatten().is_some() {
+            return;
+        }
+        if self.random.random_bool(0.6) {
+            self.model.take_back(operation, upstream, true);
+            return assert!(self.add("replace", None, Some(operation), upstream).await);
+        }
+        let expected = if self.model.take_back(operation, upstream, false) {
+            "t"
+        } else {
+            "f"
+        };
+        self.expect(
+            format!("outbox.cancel('{operation}', '{}')", destination(upstream)),
+            expected,
+        )
+        .await;
+    }
+
+    /// Delivers the originals, whatever has become of their copies.
+    async fn deliver_upstream(&mut self) {
+        let lease = self.worker().claim("'upstream', 1000").await;
+        self.worker().ack(&lease).await;
+        let open = "SELECT idempotency_key FROM outbox.pending WHERE destination = 'upstream'";
+        let open = self.worker().sql(open).await;
+        self.model
+            .upstream
+            .retain(|operation, writer| writer.is_some() || open.contains(&operation.to_string()));
     }
 
     async fn end_transaction(&mut self) {
@@ -84,9 +131,12 @@ impl Game {
                 "ROLLBACK; BEGIN"
             })
             .await;
+        let stays =
+            |owner: &mut Option<usize>| owner.take_if(|owner| *owner == writer).is_none() || commit;
         self.model
             .entries
-            .retain(|_, entry| entry.writer.take_if(|owner| *owner == writer).is_none() || commit);
+            .retain(|_, entry| stays(&mut entry.writer));
+        self.model.upstream.retain(|_, owner| stays(owner));
     }
 
     async fn claim(&mut self) {
@@ -160,10 +210,7 @@ impl Game {
                     format!("fail({lease}, {id}, 'x', {delay})"),
                     format!("postpone({lease}, {id}, 'x', {delay})"),
                 ];
-                (
-                    calls[verb].clone(),
-                    if blocked { "blocked" } else { "open" }.to_string(),
-                )
+                (calls[verb].clone(), model.entries[&id].status.to_string())
             }
             3 => (
                 format!("release({lease}, '{{{id}}}')"),
@@ -268,15 +315,18 @@ impl Game {
                 .collect()
         });
         self.expect("* FROM outbox.check()".into(), "").await;
-        self.expect("id FROM outbox.pending ORDER BY id".into(), open.join(" "))
-            .await;
         self.expect(
-            "id, status, attempts, (leased_until IS NOT NULL)::text FROM outbox.entries ORDER BY id".into(),
+            "id FROM outbox.pending WHERE destination = 'default' ORDER BY id".into(),
+            open.join(" "),
+        )
+        .await;
+        self.expect(
+            "id, status, attempts, (leased_until IS NOT NULL)::text FROM outbox.entries WHERE destination = 'default' ORDER BY id".into(),
             rows.join(" "),
         )
         .await;
         self.expect(
-            "pending, blocked FROM outbox.stats".into(),
+            "pending, blocked FROM outbox.stats WHERE destination = 'default'".into(),
             format!("{}|{}", open.len(), blocked.len()),
         )
         .await;
@@ -298,6 +348,7 @@ async fn random_interleavings_match_the_contract() {
             if model.hold { "hold" } else { "pass" }
         ))
         .await;
+        db.sql("SELECT outbox.create_destination('upstream'); SELECT outbox.subscribe('default', source => 'upstream')").await;
         let writers = vec![db.begin().await, db.begin().await, db.begin().await];
         let mut game = Game {
             random: StdRng::seed_from_u64(seed),
@@ -306,11 +357,13 @@ async fn random_interleavings_match_the_contract() {
             workers: vec![db.session().await, db.session().await],
         };
         for step in 1..=1200 {
-            match game.random.random_range(0..20) {
+            match game.random.random_range(0..23) {
                 0..4 => game.enqueue().await,
                 4..6 => game.end_transaction().await,
                 6..10 => game.claim().await,
                 10..18 => game.settle().await,
+                18..20 => game.cancel_or_replace().await,
+                20 => game.deliver_upstream().await,
                 _ => game.operate().await,
             }
             if step % 100 == 0 {
