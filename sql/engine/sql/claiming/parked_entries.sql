@@ -4,15 +4,17 @@ CREATE FUNCTION outbox._parked_entries(for_destination int, lanes bigint[], shar
 RETURNS TABLE (id bigint, lane bigint, is_lost boolean) LANGUAGE sql STABLE AS $$
 SELECT entry.id, l.lane, entry.is_lost
 FROM outbox._lane_rows(for_destination, lanes) l,
--- Chunks may overlap, so ids count only up to where the first chunk begins that is left unread.
+-- Chunks may overlap. So find an id that the first chunks reach with their share, and read all that
+-- begin up to there.
 LATERAL (
     SELECT coalesce((
-        SELECT first_id - 1 FROM (
-            SELECT first_id,
-                   sum(cardinality(ids)) OVER (ORDER BY first_id) - cardinality(ids) AS before
+        SELECT reached FROM (
+            SELECT max(ids[least(share, cardinality(ids))]) OVER so_far AS reached,
+                   sum(cardinality(ids)) OVER so_far AS entries
             FROM outbox._parked
             WHERE (destination_id, lane) = (for_destination, l.lane) AND first_id >= l.first_id
-        ) chunk WHERE before >= share LIMIT 1), 9223372036854775807) AS id OFFSET 0) last,
+            WINDOW so_far AS (ORDER BY first_id)
+        ) chunk WHERE entries >= share LIMIT 1), 9223372036854775807) AS id OFFSET 0) last,
 LATERAL (
     (SELECT id, false FROM outbox._parked, unnest(ids[:share]) AS id
      WHERE (destination_id, lane) = (for_destination, l.lane)
