@@ -4,15 +4,16 @@ CREATE FUNCTION outbox._rights() RETURNS TABLE (access text, objects name[])
 LANGUAGE sql IMMUTABLE AS $$
 VALUES
     ('writer', '{enqueue, enqueue_bytes, replace, replace_bytes, cancel,
-                 receive, begin_request, finish_request, adopt, unadopt, version}'::name[]),
+                 receive, begin_request, finish_request, forget_request,
+                 adopt, unadopt, version}'::name[]),
     ('worker', '{claim, probe, exchange, wait, ack, fail, postpone, block, release, defer,
                  settle, extend, report_blocks, housekeep, last_polled, check, version,
                  stats, destinations}'),
     ('operator', '{create_destination, configure, drop_destination, reopen, discard, erase,
-                   replay, set_aside, subscribe, unsubscribe,
+                   purge, replay, backfill, set_aside, subscribe, unsubscribe,
                    housekeep, last_polled, check, repair, version, entries, pending, blocked,
                    activity, audit, stats, destinations, permissions, subscriptions}'),
     ('monitor', '{check, version, stats, destinations}'),
-    ('owner', '{allow, disallow, version, permissions}'),
+    ('owner', '{allow, disallow, reset, version, permissions}'),
     ('public', '{_reach, _hidden, _enqueue, _replace, _cancel}')
 $$;

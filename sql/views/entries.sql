@@ -18,7 +18,8 @@ SELECT m.id, m.message_id, d.name AS destination, m.topic, m.key, m.type, m.sequ
                 WHEN m.body IS NOT NULL THEN 'application/json' END) AS content_type,
        octet_length(m.body) AS payload_size,
        m.erased,
-       (SELECT max(original_id) FROM outbox._copy WHERE id = m.id) AS copy_of,
+       (SELECT original_id FROM outbox._copy WHERE id = m.id
+        ORDER BY id DESC, original_id DESC LIMIT 1) AS copy_of,
        (SELECT cause FROM outbox._copy WHERE id = m.id LIMIT 1) AS copied_by
 FROM outbox._message m
 JOIN outbox._settings d ON d.id = m.destination_id

@@ -41,6 +41,24 @@ async fn the_runbook_runs() {
 }
 
 #[tokio::test]
+async fn the_sql_references_examples_run() {
+    let db = Db::new().await;
+    for role in ["shop", "billing_team"] {
+        _ = db.attempt(&format!("CREATE ROLE {role}")).await;
+    }
+    let reference = page("docs/sql-reference.md");
+    for (_, example) in blocks(&reference) {
+        db.sql("SELECT outbox.enqueue('orders', '{}', 'customer-' || n || '/1') FROM generate_series(6, 7) n").await;
+        db.sql(example).await;
+    }
+    db.expect(
+        "SELECT DISTINCT action FROM outbox.audit ORDER BY 1",
+        "allow backfill create_destination disallow purge reset subscribe",
+    )
+    .await;
+}
+
+#[tokio::test]
 async fn the_readmes_example_runs() {
     let db = Db::new().await;
     db.sql("CREATE TABLE orders (id int, status text)").await;

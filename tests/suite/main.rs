@@ -53,6 +53,7 @@ mod maintenance {
 mod operator {
     mod blocking;
     mod command_line;
+    mod erasure;
     mod recovery;
     mod retention;
 }

@@ -284,3 +284,43 @@ async fn bad_subscriptions_are_refused_and_change_nothing() {
     db.expect("SELECT count(*) FROM outbox.subscriptions", "1")
         .await;
 }
+
+#[tokio::test]
+async fn backfill_gives_the_history_once_and_in_order() {
+    let db = Db::new().await;
+    db.enqueue("a a a a a").await;
+    db.sql("SELECT outbox.discard('{3}', 'why'), outbox.erase('{4}', 'why')")
+        .await;
+    db.ack(&db.claims("max_entries => 2", &[1, 2]).await).await;
+    db.sql("SELECT outbox.replay('{1}', 'again'), outbox.create_destination('partner'), outbox.subscribe('partner')").await;
+    db.enqueue("b").await;
+    let backfill =
+        "SELECT outcome FROM outbox.backfill('{2,1,3,4,5,6,7,8,99}', 'partner', 'new partner')";
+    let outcomes = "@ @ discarded erased @ already_there already_there already_there not_found";
+    db.expect(backfill, &outcomes.replace('@', "backfilled"))
+        .await;
+    db.expect(backfill, &outcomes.replace('@', "already_there"))
+        .await;
+    db.expect(
+        &copies("copy_of, copied_by"),
+        "7|subscription 1|backfill 2|backfill 5|backfill",
+    )
+    .await;
+    db.claims("'partner'", &[8, 9, 10, 11]).await;
+    db.expect(
+        "SELECT entry_id, destination FROM outbox.audit WHERE action = 'backfill' ORDER BY id",
+        "1|partner 2|partner 5|partner",
+    )
+    .await;
+    for (arguments, code) in [
+        ("'{1}', 'nowhere', 'why'", "42704"),
+        ("'{1}', NULL, 'why'", "22004"),
+        ("'{1}', 'partner', ''", "22023"),
+    ] {
+        assert_has(
+            &db.error(&format!("SELECT outbox.backfill({arguments})"))
+                .await,
+            code,
+        );
+    }
+}

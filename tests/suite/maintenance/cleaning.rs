@@ -114,3 +114,32 @@ async fn a_lease_keeps_its_key_when_the_lease_numbers_start_over() {
     db.session().await.claims("max_entries => 1", &[4]).await;
     db.claims("", &[]).await;
 }
+
+#[tokio::test]
+async fn reset_is_the_owners_and_empties_all_but_the_settings() {
+    let db = Db::new().await;
+    let owner = Session::connect(&db.hand_to_owner().await).await;
+    let lease = crate::production::stored::fill(&db).await;
+    db.sql("SELECT outbox.subscribe('other'), outbox.allow('pg_monitor', 'monitor'), outbox.begin_request('s', 'k')").await;
+    db.sql("SELECT outbox.replace('t', '1', idempotency_key => 'op5')")
+        .await;
+    let others = Session::connect(
+        &db.url_as("outbox_writer, outbox_worker, outbox_operator")
+            .await,
+    )
+    .await;
+    assert_has(&others.error("SELECT outbox.reset()").await, "42501");
+
+    owner.sql("SELECT outbox.reset()").await;
+    let kept = "SELECT relname FROM pg_class, query_to_xml(format('TABLE %s', oid::regclass), true, true, '') AS stored
+                WHERE relnamespace = 'outbox'::regnamespace AND relkind = 'r' AND relname <> '_poll' AND stored::text <> '' ORDER BY 1";
+    db.expect(kept, "_audit _destination _hash _permission _subscription")
+        .await;
+    db.expect(&format!("SELECT outbox.ack({lease}, '{{5}}')"), "0")
+        .await;
+    let id = db
+        .number("SELECT outbox.enqueue('t', '1', 'b', idempotency_key => 'op1')")
+        .await;
+    assert_eq!(db.drain().await, [id]);
+    db.expect("SELECT * FROM outbox.check()", "").await;
+}

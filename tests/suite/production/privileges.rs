@@ -21,7 +21,7 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         ("outbox_monitor", "check destinations stats version"),
         (
             "outbox_writer",
-            "adopt begin_request cancel enqueue enqueue_bytes finish_request receive replace replace_bytes unadopt version",
+            "adopt begin_request cancel enqueue enqueue_bytes finish_request forget_request receive replace replace_bytes unadopt version",
         ),
         (
             "outbox_worker",
@@ -29,8 +29,8 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         ),
         (
             "outbox_operator",
-            "activity audit blocked check configure create_destination destinations discard drop_destination entries erase housekeep \
-             last_polled pending permissions reopen repair replay set_aside stats subscribe subscriptions unsubscribe version",
+            "activity audit backfill blocked check configure create_destination destinations discard drop_destination entries erase housekeep \
+             last_polled pending permissions purge reopen repair replay set_aside stats subscribe subscriptions unsubscribe version",
         ),
     ] {
         let sql = format!(

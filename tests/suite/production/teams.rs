@@ -88,7 +88,7 @@ async fn another_destinations_ids_and_leases_count_as_not_found() {
     db.sql("SELECT outbox.erase('{5}', 'asked')").await;
     let theirs = "SELECT * FROM outbox.entries WHERE destination = 'theirs' ORDER BY id";
     let before = db.sql(theirs).await;
-    for action in ["reopen", "discard", "erase", "replay", "set_aside"] {
+    for action in ["reopen", "discard", "erase", "purge", "replay", "set_aside"] {
         let outcomes =
             |ids| format!("SELECT DISTINCT outcome FROM outbox.{action}('{ids}', 'why')");
         team.expect(&outcomes("{5,6,7,8}"), &team.sql(&outcomes("{99}")).await)
@@ -273,4 +273,25 @@ async fn a_confined_relay_delivers() {
     .await;
     db.enqueue("a a b").await;
     db.until_drained().await;
+}
+
+#[tokio::test]
+async fn backfill_needs_both_ends_and_purge_says_that_it_could_not_reach_a_copy() {
+    let (db, _) = two_teams().await;
+    let (_, team) = member(&db, "operator").await;
+    is_refused(&team, "outbox.backfill('{1}', 'theirs', 'why')").await;
+    team.expect(
+        "SELECT outcome FROM outbox.backfill('{5}', 'ours', 'why')",
+        "not_found",
+    )
+    .await;
+    db.sql("SELECT outbox.backfill('{1}', 'theirs', 'why')")
+        .await;
+    team.expect(
+        "SELECT outcome FROM outbox.purge('{1,2}', 'why')",
+        "copies_remain purged",
+    )
+    .await;
+    db.expect("SELECT key FROM outbox.entries WHERE copy_of = 1", "ours1")
+        .await;
 }

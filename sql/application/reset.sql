@@ -1,0 +1,18 @@
+-- It deletes, since TRUNCATE is slow on small tables and is refused beside a deferred trigger.
+CREATE FUNCTION outbox.reset() RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    -- In the order in which writers and workers begin to lock them.
+    emptied CONSTANT text[] := '{_message, _lease, _ready, _lane, _parked, _state, _receipt,
+        _held_key, _held_sequence, _copy, _keyed_copy, _superseded, _withdrawal, _refusal,
+        _replacement, _inbox, _request}';
+    name text;
+BEGIN
+    PERFORM outbox._require_read_committed();
+    FOREACH name IN ARRAY emptied LOOP
+        EXECUTE format('LOCK outbox.%1$I IN EXCLUSIVE MODE; DELETE FROM outbox.%1$I', name);
+    END LOOP;
+    PERFORM outbox._record('reset', NULL, NULL, '{NULL}');
+END $$;
+COMMENT ON FUNCTION outbox.reset IS
+    'For tests: removes every entry, key, received message and request. Settings stay.';

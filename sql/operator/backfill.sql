@@ -1,0 +1,42 @@
+CREATE FUNCTION outbox.backfill(
+    ids bigint[], destination text, reason text, actor text DEFAULT NULL
+) RETURNS TABLE (id bigint, outcome text)
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_column
+DECLARE
+    subscriber int := outbox._managed_destination('backfill', backfill.destination);
+    own bigint[];
+    original outbox._message;
+    copied bigint[] := '{}';
+BEGIN
+    PERFORM outbox._check_action(ids, reason, actor);
+    own := outbox._within_reach('backfill', ids);
+    -- Calls take turns, so that each sees the copies of the one before.
+    PERFORM pg_advisory_xact_lock('outbox._copy'::regclass::oid::int, subscriber),
+            outbox._reserve_destination(backfill.destination);
+    PERFORM outbox._destination_id(backfill.destination);
+    -- By id, so that each key's entries keep their order.
+    FOR original IN
+        SELECT m.* FROM outbox._message m
+        WHERE id = ANY (ARRAY(SELECT id FROM outbox.entries
+                              WHERE id = ANY (own) AND status <> 'discarded'))
+          AND NOT erased
+        ORDER BY id FOR SHARE
+    LOOP
+        CONTINUE WHEN outbox._is_known_to(subscriber, original.id);
+        original.created_at := clock_timestamp();
+        PERFORM outbox._copy_for_subscriber(original, subscriber, 'backfill');
+        copied := copied || original.id;
+    END LOOP;
+    PERFORM outbox._record('backfill', reason, actor, copied, backfill.destination);
+    RETURN QUERY
+    SELECT id, CASE WHEN id IN (SELECT unnest(copied)) THEN 'backfilled'
+                    WHEN status IS NULL THEN 'not_found'
+                    WHEN erased THEN 'erased'
+                    WHEN status = 'discarded' THEN 'discarded' ELSE 'already_there' END
+    FROM outbox._each(ids)
+    LEFT JOIN (SELECT id, status, erased FROM outbox.entries WHERE id = ANY (own)) e USING (id)
+    ORDER BY place;
+END $$;
+COMMENT ON FUNCTION outbox.backfill IS
+    'Copies entries to the end of a destination''s queue, unless it has them already.';

@@ -1,0 +1,111 @@
+//! Erasure that finishes the job.
+
+use outbox_tests::harness::*;
+
+/// The tables that hold the text, or its bytes.
+async fn traces(db: &Db, text: &str) -> String {
+    db.sql(&format!(
+        "SELECT relname FROM pg_class, query_to_xml(format('SELECT r::text FROM %s r', oid::regclass), true, false, '') AS stored
+         WHERE relnamespace = 'outbox'::regnamespace AND relkind = 'r'
+           AND stored::text ~ ('{text}|' || encode('{text}', 'hex')) ORDER BY 1"
+    ))
+    .await
+}
+
+#[tokio::test]
+async fn purge_leaves_no_trace_in_any_copy() {
+    let db = Db::new().await;
+    db.configure("dedup_window => '1 day'").await;
+    db.sql("SELECT outbox.create_destination(name) FROM unnest('{partner,late}'::text[]) name; SELECT outbox.subscribe('partner')").await;
+    let enqueue = r#"SELECT outbox.enqueue('t', '"personal"', 'personal', NULL, '{"h": "personal"}', repeat('personal', 400), 1)"#;
+    db.sql(enqueue).await;
+    db.enqueue("other").await;
+    db.drain().await;
+    db.sql("SELECT outbox.replay('{1}', 'again', new_message_id => true)")
+        .await;
+    db.sql("SELECT outbox.backfill('{5}', 'late', 'history')")
+        .await;
+    let lease = db.claims("'partner'", &[2, 4]).await;
+    db.sql(&format!(
+        "SELECT outbox.block({lease}, 2, 'refused personal')"
+    ))
+    .await;
+    db.claims("'late'", &[6]).await;
+    assert_eq!(traces(&db, "personal").await, "_message _state");
+
+    db.expect(
+        "SELECT * FROM outbox.purge('{1,99}', 'asked')",
+        "1|purged 99|not_found",
+    )
+    .await;
+    assert_eq!(traces(&db, "personal").await, "");
+    db.expect(
+        "SELECT id FROM outbox.entries WHERE NOT erased ORDER BY id",
+        "3 4",
+    )
+    .await;
+    db.expect(
+        "SELECT entry_id FROM outbox.audit WHERE action = 'purge' ORDER BY id",
+        "1 2 5 6",
+    )
+    .await;
+    db.expect("SELECT * FROM outbox.check()", "").await;
+    db.expect(enqueue, "7").await;
+}
+
+#[tokio::test]
+async fn purge_reaches_a_copy_that_is_being_made_and_spares_an_original() {
+    let db = Db::new().await;
+    db.enqueue("a").await;
+    db.drain().await;
+    db.sql("SELECT outbox.replay('{1}', 'again')").await;
+    db.drain().await;
+    let operator = db.begin().await;
+    operator
+        .sql("SELECT outbox.replay('{2}', 'again', true)")
+        .await;
+    let purger = db.session().await;
+    tokio::join!(purger.sql("SELECT outbox.purge('{2}', 'asked')"), async {
+        db.until_waiting_on("Lock").await;
+        operator.sql("COMMIT").await
+    });
+    db.expect(
+        "SELECT key, status FROM outbox.entries ORDER BY id",
+        "a|done |done |discarded",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn purge_knows_a_replay_that_was_never_linked() {
+    let db = Db::new().await;
+    db.enqueue("a").await;
+    db.drain().await;
+    db.sql("SELECT outbox.replay('{1}', 'again'); DELETE FROM outbox._copy")
+        .await;
+    db.sql("SELECT outbox.enqueue('t', '2', 'a', message_id => message_id) FROM outbox.entries WHERE id = 1").await;
+    db.sql("SELECT outbox.purge('{1}', 'asked')").await;
+    db.expect("SELECT erased FROM outbox.entries ORDER BY id", "t t f")
+        .await;
+}
+
+#[tokio::test]
+async fn a_forgotten_request_is_gone_with_its_response() {
+    let db = Db::new().await;
+    let begin = "SELECT is_new FROM outbox.begin_request('s', 'k')";
+    db.sql(&format!(
+        r#"{begin}; SELECT outbox.finish_request('s', 'k', '"personal"')"#
+    ))
+    .await;
+    assert_has(
+        &db.error("SELECT outbox.forget_request('s', NULL)").await,
+        "22004",
+    );
+    db.expect(
+        "SELECT outbox.forget_request('other', 'k'), outbox.forget_request('s', 'k')",
+        "f|t",
+    )
+    .await;
+    assert_eq!(traces(&db, "personal").await, "");
+    db.expect(begin, "t").await;
+}
