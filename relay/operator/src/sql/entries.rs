@@ -1,0 +1,77 @@
+//! Looking at entries.
+
+use anyhow::Result;
+use serde_json::Value;
+use tokio_postgres::types::Type;
+
+use super::filter::GROUP;
+use super::{Filter, Outbox};
+
+const SUMMARY: &str = "id, message_id, destination, topic, key, type, idempotency_key, status, attempts, created_at, \
+                       done_at, blocked_at, blocked_cause, last_failure";
+
+impl Outbox {
+    pub async fn blocked_groups(&self, filter: &Filter) -> Result<Vec<Value>> {
+        let sql = format!(
+            "SELECT {GROUP} AS group, count(*) AS entries, count(twin_id) AS twins, destination, topic, blocked_cause,
+                    min(blocked_at) AS first_blocked_at, min(last_failure) AS last_failure
+             {} GROUP BY 1, destination, topic, blocked_cause ORDER BY entries DESC, 1 LIMIT 1000",
+            filter.clause()
+        );
+        self.objects(&sql, &[(&filter.values(), Type::TEXT_ARRAY)])
+            .await
+    }
+
+    /// Newest first, below the id `before`.
+    pub async fn search(
+        &self,
+        filter: &Filter,
+        before: Option<i64>,
+        limit: i64,
+    ) -> Result<Vec<Value>> {
+        let clause = filter.clause();
+        let twins = if clause.starts_with("FROM outbox.blocked") {
+            ", twin_id, twin_status"
+        } else {
+            ""
+        };
+        // For a key, the planner must not prefer walking all ids backwards until it has met enough.
+        let fence = if filter.key.is_some() || filter.idempotency_key.is_some() {
+            "OFFSET 0"
+        } else {
+            ""
+        };
+        let sql = format!(
+            "SELECT * FROM (SELECT {SUMMARY}{twins} {clause} AND ($2 IS NULL OR id < $2) {fence}) e ORDER BY id DESC LIMIT $3"
+        );
+        self.objects(
+            &sql,
+            &[
+                (&filter.values(), Type::TEXT_ARRAY),
+                (&before, Type::INT8),
+                (&limit, Type::INT8),
+            ],
+        )
+        .await
+    }
+
+    /// One entry with its twins and its audit trail. The payload comes as text, so that no number is rounded.
+    pub async fn entry(&self, id: i64, with_payload: bool) -> Result<Option<Value>> {
+        let sql = "SELECT e.id, e.message_id, e.destination, e.topic, e.key, e.type, e.sequence_no, e.idempotency_key,
+                e.status, e.attempts, e.created_at, e.not_before, e.next_attempt_at, e.leased_by, e.leased_until, e.done_at,
+                e.discarded_at, e.blocked_at, e.blocked_cause, e.last_failure,
+                b.twin_id, b.twin_status, b.twin_may_be_gone, b.waiting_behind, e.erased, e.content_type, e.payload_size,
+                CASE WHEN $2 THEN e.headers END AS headers, CASE WHEN $2 THEN e.payload::text END AS payload,
+                CASE WHEN $2 THEN translate(encode(e.payload_bytes, 'base64'), E'\\n', '') END AS payload_base64,
+                ARRAY(SELECT row_to_json(t) FROM (
+                    SELECT id, status, created_at FROM outbox.entries o
+                    WHERE o.idempotency_key = e.idempotency_key AND o.destination = e.destination AND o.id <> e.id OFFSET 0
+                ) t ORDER BY id DESC LIMIT 50) AS twins,
+                ARRAY(SELECT row_to_json(a) FROM (SELECT at, action, role, actor, reason FROM outbox.audit WHERE entry_id = e.id ORDER BY id) a) AS audit
+            FROM outbox.entries e LEFT JOIN outbox.blocked b ON b.id = e.id WHERE e.id = $1";
+        Ok(self
+            .objects(sql, &[(&id, Type::INT8), (&with_payload, Type::BOOL)])
+            .await?
+            .pop())
+    }
+}

@@ -1,0 +1,52 @@
+//! The operator's SQL, shared by the command line and the admin API. Rows come back as JSON objects.
+
+mod actions;
+mod destinations;
+mod entries;
+mod filter;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use outbox_database::{Connector, Database, Parameters};
+use serde_json::Value;
+use tokio_postgres::types::Type;
+
+pub use actions::{Action, Verb, count_outcomes};
+pub use filter::Filter;
+
+fn as_json(sql: &str) -> String {
+    format!("SELECT row_to_json(r) FROM ({sql}) r")
+}
+
+/// The database as an operator uses it.
+pub struct Outbox(pub Database);
+
+impl std::ops::Deref for Outbox {
+    type Target = Database;
+
+    fn deref(&self) -> &Database {
+        &self.0
+    }
+}
+
+impl Outbox {
+    pub fn new(connector: Connector, connections: usize, timeout: Duration) -> Self {
+        Outbox(Database::new(connector, connections, timeout))
+    }
+
+    pub async fn objects(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Value>> {
+        self.query(&as_json(sql), parameters)
+            .await?
+            .iter()
+            .map(|row| Ok(row.try_get(0)?))
+            .collect()
+    }
+
+    pub async fn audit(&self, before: Option<i64>, limit: i64) -> Result<Vec<Value>> {
+        let sql =
+            "SELECT * FROM outbox.audit WHERE $1 IS NULL OR id < $1 ORDER BY id DESC LIMIT $2";
+        self.objects(sql, &[(&before, Type::INT8), (&limit, Type::INT8)])
+            .await
+    }
+}
