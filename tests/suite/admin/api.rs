@@ -164,6 +164,16 @@ async fn payloads_need_their_scope_and_changes_are_audited_with_the_subject() {
         "order.paid.v1"
     );
 
+    for (token, status) in [(&read, 403), (&payloads, 200)] {
+        assert_eq!(
+            stage
+                .call(token, "/entries?header=tenant%3Dnorth", Value::Null)
+                .await
+                .0,
+            status
+        );
+    }
+
     for (path, body, status) in [
         ("/reopen", json!({ "ids": [FIRST] }), 400),
         (

@@ -109,3 +109,27 @@ async fn a_forgotten_request_is_gone_with_its_response() {
     assert_eq!(traces(&db, "personal").await, "");
     db.expect(begin, "t").await;
 }
+
+#[tokio::test]
+async fn a_key_prefix_or_a_header_selects_whom_to_forget() {
+    let db = Db::new().await;
+    db.enqueue("c_7/a c_7/é c_70 cx7/a").await;
+    db.sql(r#"SELECT outbox.enqueue('t', '1', 'k', headers => jsonb_build_object('user', name)) FROM unnest('{a=b,a}'::text[]) name"#).await;
+    let operator = db.url_as("outbox_operator").await;
+    for wrong in ["--key-prefix ''", "--header user"] {
+        cli(&operator, &format!("erase {wrong} --reason asked"))
+            .await
+            .exits(1);
+    }
+    cli(&operator, "erase --key-prefix c_7/ --reason asked")
+        .await
+        .exits(0);
+    cli(&operator, "erase --header user=a=b --reason asked")
+        .await
+        .exits(0);
+    db.expect(
+        "SELECT id FROM outbox.entries WHERE erased ORDER BY id",
+        "1 2 5",
+    )
+    .await;
+}

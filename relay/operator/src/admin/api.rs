@@ -121,16 +121,15 @@ async fn blocked(
     filter: Result<Query<Filter>, QueryRejection>,
 ) -> Answer {
     caller.require(READ)?;
-    let filter = filter?
-        .0
-        .only_blocked()
-        .map_err(|error| Problem::bad_request(error.to_string()))?;
+    let filter = filter?.0.only_blocked()?;
+    caller.require_for(&filter)?;
     answer(admin.database.blocked_groups(&filter).await?)
 }
 
 async fn search(State(admin): Shared, caller: Caller, parameters: Parameters) -> Answer {
     caller.require(READ)?;
     let (filter, before, limit) = listing(parameters)?;
+    caller.require_for(&filter)?;
     answer(admin.database.search(&filter, before, limit).await?)
 }
 
@@ -234,6 +233,7 @@ async fn act(
             })?
         }
         (None, Some(filter)) if filter != Filter::default() => {
+            caller.require_for(&filter)?;
             admin.database.ids(verb, filter).await?
         }
         _ => {

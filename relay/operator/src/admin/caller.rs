@@ -4,6 +4,7 @@ use axum::http::StatusCode;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 
 use super::problem::Problem;
+use crate::sql::Filter;
 
 pub const READ: &str = "outbox:read";
 pub const PAYLOADS: &str = "outbox:payloads";
@@ -21,6 +22,14 @@ impl Caller {
         self.scopes
             .iter()
             .any(|held| held == scope || held == ADMIN || (held == PAYLOADS && scope == READ))
+    }
+
+    /// Whoever can select by a header can learn its value.
+    pub fn require_for(&self, filter: &Filter) -> Result<(), Problem> {
+        filter
+            .header
+            .as_ref()
+            .map_or(Ok(()), |_| self.require(PAYLOADS))
     }
 
     pub fn require(&self, scope: &str) -> Result<(), Problem> {

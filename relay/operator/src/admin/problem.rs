@@ -40,6 +40,8 @@ impl IntoResponse for Problem {
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
         let status = match outbox_database::sql_state(&error).map(|state| state.code()) {
+            None if error.is::<crate::sql::Invalid>() => StatusCode::BAD_REQUEST,
+            Some("42501") => StatusCode::FORBIDDEN,
             Some("42704") => StatusCode::NOT_FOUND,
             Some(code) if code.starts_with("22") || code.starts_with("54") => {
                 StatusCode::BAD_REQUEST

@@ -60,11 +60,9 @@ impl Outbox {
     /// Oldest first, which keeps each key's order when they are acted on in parts.
     pub async fn ids(&self, verb: Verb, mut filter: Filter) -> Result<Vec<i64>> {
         filter.status = filter.status.or(verb.usual_status().map(String::from));
-        let sql = format!("SELECT ARRAY(SELECT id {} ORDER BY id)", filter.clause());
-        Ok(self
-            .query(&sql, &[(&filter.values(), Type::TEXT_ARRAY)])
-            .await?[0]
-            .try_get(0)?)
+        let clause = filter.clause()?;
+        let sql = format!("SELECT ARRAY(SELECT id {clause} ORDER BY id)");
+        Ok(self.query(&sql, &[clause.parameter()]).await?[0].try_get(0)?)
     }
 
     /// An outcome for each id. A dry run is the real call, rolled back.

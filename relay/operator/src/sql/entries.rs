@@ -12,14 +12,13 @@ const SUMMARY: &str = "id, message_id, destination, topic, key, type, idempotenc
 
 impl Outbox {
     pub async fn blocked_groups(&self, filter: &Filter) -> Result<Vec<Value>> {
+        let clause = filter.clause()?;
         let sql = format!(
             "SELECT {GROUP} AS group, count(*) AS entries, count(twin_id) AS twins, destination, topic, blocked_cause,
                     min(blocked_at) AS first_blocked_at, min(last_failure) AS last_failure
-             {} GROUP BY 1, destination, topic, blocked_cause ORDER BY entries DESC, 1 LIMIT 1000",
-            filter.clause()
+             {clause} GROUP BY 1, destination, topic, blocked_cause ORDER BY entries DESC, 1 LIMIT 1000",
         );
-        self.objects(&sql, &[(&filter.values(), Type::TEXT_ARRAY)])
-            .await
+        self.objects(&sql, &[clause.parameter()]).await
     }
 
     /// Newest first, below the id `before`.
@@ -29,8 +28,8 @@ impl Outbox {
         before: Option<i64>,
         limit: i64,
     ) -> Result<Vec<Value>> {
-        let clause = filter.clause();
-        let twins = if clause.starts_with("FROM outbox.blocked") {
+        let clause = filter.clause()?;
+        let twins = if clause.view == "blocked" {
             ", twin_id, twin_status"
         } else {
             ""
@@ -47,7 +46,7 @@ impl Outbox {
         self.objects(
             &sql,
             &[
-                (&filter.values(), Type::TEXT_ARRAY),
+                clause.parameter(),
                 (&before, Type::INT8),
                 (&limit, Type::INT8),
             ],

@@ -1,10 +1,13 @@
 //! Which entries: the one filter of the command line, the API and the console.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
+use super::Invalid;
+use super::clause::Clause;
+
 /// Which entries. Every condition that is set must hold.
-#[derive(Default, PartialEq, Deserialize, clap::Args)]
+#[derive(Clone, Default, PartialEq, Deserialize, clap::Args)]
 #[command(next_help_heading = "Filter")]
 #[serde(deny_unknown_fields)]
 pub struct Filter {
@@ -17,6 +20,12 @@ pub struct Filter {
     /// Only this key
     #[arg(long)]
     pub key: Option<String>,
+    /// Only keys that begin with this
+    #[arg(long, value_name = "TEXT")]
+    pub key_prefix: Option<String>,
+    /// Only those with this header
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub header: Option<String>,
     /// Only this type
     #[arg(long = "type", value_name = "TYPE")]
     #[serde(rename = "type")]
@@ -53,11 +62,11 @@ pub const GROUP: &str = r"left(md5(concat_ws('|', destination, blocked_cause, to
 
 impl Filter {
     pub fn only_blocked(self) -> Result<Self> {
-        anyhow::ensure!(
+        ensure!(
             self.status
                 .as_deref()
                 .is_none_or(|status| status == "blocked"),
-            "status can only be blocked here"
+            Invalid("status can only be blocked here".into())
         );
         Ok(Filter {
             status: Some("blocked".into()),
@@ -65,53 +74,44 @@ impl Filter {
         })
     }
 
-    /// `FROM ... WHERE ...`, with the values as `$1`. The planner sees them, and drops the unset ones.
-    pub(super) fn clause(&self) -> String {
-        let source = match (self.status.as_deref(), &self.group) {
+    pub(super) fn clause(&self) -> Result<Clause> {
+        let view = match (self.status.as_deref(), &self.group) {
             (Some("blocked"), _) | (_, Some(_)) => "blocked",
             (Some("open"), _) => "pending",
             _ => "entries",
         };
-        format!(
-            "FROM outbox.{source} WHERE ($1[1] IS NULL OR destination = $1[1]) AND ($1[2] IS NULL OR topic = $1[2])
-               AND ($1[3] IS NULL OR key = $1[3]) AND ($1[4] IS NULL OR type = $1[4])
-               AND ($1[5] IS NULL OR message_id = $1[5]::uuid) AND ($1[6] IS NULL OR idempotency_key = $1[6])
-               AND ($1[7] IS NULL OR status = $1[7]) AND ($1[8] IS NULL OR blocked_cause = $1[8])
-               AND ($1[9] IS NULL OR strpos(last_failure, $1[9]) > 0) AND ($1[10] IS NULL OR {GROUP} = $1[10])
-               AND ($1[11] IS NULL OR created_at >= $1[11]::timestamptz) AND ($1[12] IS NULL OR created_at < $1[12]::timestamptz)"
-        )
-    }
+        let mut clause = Clause::new(view);
+        clause.and("destination = ?", &self.destination);
+        clause.and("topic = ?", &self.topic);
+        clause.and("key = ?", &self.key);
+        clause.and("type = ?", &self.kind);
+        clause.and("message_id = ?::uuid", &self.message_id);
+        clause.and("idempotency_key = ?", &self.idempotency_key);
+        clause.and("status = ?", &self.status);
+        clause.and("blocked_cause = ?", &self.cause);
+        clause.and("strpos(last_failure, ?) > 0", &self.failure);
+        clause.and(&format!("{GROUP} = ?"), &self.group);
+        clause.and("created_at >= ?::timestamptz", &self.since);
+        clause.and("created_at < ?::timestamptz", &self.until);
 
-    pub(super) fn values(&self) -> Vec<Option<&str>> {
-        let Filter {
-            destination,
-            topic,
-            key,
-            kind,
-            message_id,
-            idempotency_key,
-            status,
-            cause,
-            failure,
-            group,
-            since,
-            until,
-        } = self;
-        [
-            destination,
-            topic,
-            key,
-            kind,
-            message_id,
-            idempotency_key,
-            status,
-            cause,
-            failure,
-            group,
-            since,
-            until,
-        ]
-        .map(Option::as_deref)
-        .into()
+        // An unset variable in a script must not select every key.
+        ensure!(
+            self.key_prefix.as_deref() != Some(""),
+            Invalid("the key prefix must not be empty".into())
+        );
+        // The range is for the index. No valid character lies above its end.
+        clause.and(
+            "key BETWEEN ? AND ? || repeat(chr(1114111), 8) AND starts_with(key, ?)",
+            &self.key_prefix,
+        );
+        if let Some(header) = &self.header {
+            let missing = || Invalid("a header is selected as NAME=VALUE".into());
+            let (name, value) = header.split_once('=').ok_or_else(missing)?;
+            clause.and(
+                "headers @> ?::jsonb",
+                &Some(serde_json::json!({ name: value }).to_string()),
+            );
+        }
+        Ok(clause)
     }
 }

@@ -1,6 +1,7 @@
 //! The operator's SQL, shared by the command line and the admin API. Rows come back as JSON objects.
 
 mod actions;
+mod clause;
 mod destinations;
 mod entries;
 mod filter;
@@ -14,6 +15,11 @@ use tokio_postgres::types::Type;
 
 pub use actions::{Action, Verb, count_outcomes};
 pub use filter::Filter;
+
+/// What a person has asked for cannot be understood.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
 
 fn as_json(sql: &str) -> String {
     format!("SELECT row_to_json(r) FROM ({sql}) r")
