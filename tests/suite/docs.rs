@@ -35,7 +35,7 @@ async fn the_runbook_runs() {
     }
     db.expect(
         "SELECT action FROM outbox.audit ORDER BY id",
-        "reopen discard erase replay configure configure",
+        "reopen discard purge replay configure configure",
     )
     .await;
 }

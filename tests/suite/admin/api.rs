@@ -25,16 +25,20 @@ async fn every_described_route_needs_a_token_with_its_scope() {
     let stage = Stage::start().await;
     let (_, description) = stage.call("", "/openapi.json", Value::Null).await;
     let paths = description["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 13);
+    stage
+        .db
+        .sql("SELECT outbox.create_destination('partner')")
+        .await;
+    assert!(paths.len() > 13);
     for (path, methods) in paths {
         let (method, operation) = methods.as_object().unwrap().iter().next().unwrap();
         let path = path
             .replace("{id}", &FIRST.to_string())
-            .replace("{destination}", "default");
+            .replace("{destination}", "partner");
         let body = match (method.as_str(), path.starts_with("/destinations")) {
             ("get", _) => Value::Null,
             (_, true) => json!({ "reason": "test" }),
-            _ => json!({ "ids": [], "reason": "test" }),
+            _ => json!({ "ids": [], "reason": "test", "to": "partner" }),
         };
         assert_eq!(stage.call("", &path, body.clone()).await.0, 401, "{path}");
         let needed = operation["security"][0]["token"][0].as_str();

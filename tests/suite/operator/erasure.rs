@@ -124,7 +124,7 @@ async fn a_key_prefix_or_a_header_selects_whom_to_forget() {
     cli(&operator, "erase --key-prefix c_7/ --reason asked")
         .await
         .exits(0);
-    cli(&operator, "erase --header user=a=b --reason asked")
+    cli(&operator, "purge --header user=a=b --reason asked")
         .await
         .exits(0);
     db.expect(

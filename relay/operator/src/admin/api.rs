@@ -176,6 +176,7 @@ struct Change {
     force: bool,
     restart_wait: bool,
     new_message_id: bool,
+    to: String,
 }
 
 #[derive(Deserialize)]
@@ -213,11 +214,13 @@ async fn act(
         ),
         "discard" => (Verb::Discard, ADMIN),
         "erase" => (Verb::Erase, ADMIN),
+        "purge" => (Verb::Purge, ADMIN),
+        "backfill" => (Verb::Backfill { to: change.to }, ADMIN),
         _ => return Err(no_such_route()),
     };
     caller.require(scope)?;
     let action = Action {
-        verb,
+        verb: &verb,
         reason: required(&change.reason)?,
         actor: Some(&caller.subject),
         dry_run: change.dry_run,
@@ -234,7 +237,7 @@ async fn act(
         }
         (None, Some(filter)) if filter != Filter::default() => {
             caller.require_for(&filter)?;
-            admin.database.ids(verb, filter).await?
+            admin.database.ids(&verb, filter).await?
         }
         _ => {
             return Err(Problem::bad_request(

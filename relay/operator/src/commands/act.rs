@@ -1,4 +1,4 @@
-//! `reopen`, `discard`, `replay`, `erase`, `pause` and `resume`.
+//! The commands that change entries.
 
 use std::collections::BTreeMap;
 
@@ -37,12 +37,12 @@ pub struct Selection {
 impl Selection {
     pub async fn act(mut self, database: &Outbox, out: Output, verb: Verb) -> Result<bool> {
         if self.ids.is_empty() {
-            self.ids = database.ids(verb, self.filter).await?;
+            self.ids = database.ids(&verb, self.filter).await?;
         }
         self.ids.sort_unstable();
         self.ids.dedup();
         let action = Action {
-            verb,
+            verb: &verb,
             reason: &self.reason,
             actor: self.actor.as_deref(),
             dry_run: self.dry_run,

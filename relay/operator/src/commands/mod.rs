@@ -70,6 +70,16 @@ pub enum Command {
     },
     /// Remove the payloads, headers and last failures of entries, and discard the unsent
     Erase(act::Selection),
+    /// Erase entries and all their copies, and also remove their keys and idempotency keys
+    Purge(act::Selection),
+    /// Give a new subscriber copies of earlier entries
+    Backfill {
+        /// The destination that gets the copies
+        #[arg(long, value_name = "DESTINATION")]
+        to: String,
+        #[command(flatten)]
+        selection: act::Selection,
+    },
     /// Stop delivering to a destination; enqueue goes on
     Pause(act::Pausing),
     /// Deliver to a paused destination again
@@ -145,6 +155,10 @@ impl Command {
                     .await
             }
             Command::Erase(selection) => selection.act(&writer()?, out, Verb::Erase).await,
+            Command::Purge(selection) => selection.act(&writer()?, out, Verb::Purge).await,
+            Command::Backfill { to, selection } => {
+                selection.act(&writer()?, out, Verb::Backfill { to }).await
+            }
             Command::Pause(pausing) => pausing.set(&writer()?, out, true).await,
             Command::Resume(pausing) => pausing.set(&writer()?, out, false).await,
             Command::Doctor { old_after, .. } => doctor::examine(&config, out, old_after).await,

@@ -9,37 +9,41 @@ use tokio_postgres::types::Type;
 
 use super::{Filter, Outbox, as_json};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum Verb {
     Reopen { force: bool, restart_wait: bool },
     Discard,
     Replay { new_message_id: bool },
+    Backfill { to: String },
     Erase,
+    Purge,
 }
 
 impl Verb {
     /// The outcome of an entry that the action changed.
-    pub fn success(self) -> &'static str {
+    pub fn success(&self) -> &'static str {
         match self {
             Verb::Reopen { .. } => "reopened",
             Verb::Discard => "discarded",
             Verb::Replay { .. } => "replayed",
+            Verb::Backfill { .. } => "backfilled",
             Verb::Erase => "erased",
+            Verb::Purge => "purged",
         }
     }
 
     /// What a filter selects when it names no status.
-    fn usual_status(self) -> Option<&'static str> {
+    fn usual_status(&self) -> Option<&'static str> {
         match self {
             Verb::Reopen { .. } | Verb::Discard => Some("blocked"),
             Verb::Replay { .. } => Some("done"),
-            Verb::Erase => None,
+            Verb::Backfill { .. } | Verb::Erase | Verb::Purge => None,
         }
     }
 }
 
 pub struct Action<'a> {
-    pub verb: Verb,
+    pub verb: &'a Verb,
     pub reason: &'a str,
     pub actor: Option<&'a str>,
     pub dry_run: bool,
@@ -58,7 +62,7 @@ pub fn count_outcomes(outcomes: &[Value]) -> BTreeMap<&str, usize> {
 
 impl Outbox {
     /// Oldest first, which keeps each key's order when they are acted on in parts.
-    pub async fn ids(&self, verb: Verb, mut filter: Filter) -> Result<Vec<i64>> {
+    pub async fn ids(&self, verb: &Verb, mut filter: Filter) -> Result<Vec<i64>> {
         filter.status = filter.status.or(verb.usual_status().map(String::from));
         let clause = filter.clause()?;
         let sql = format!("SELECT ARRAY(SELECT id {clause} ORDER BY id)");
@@ -79,11 +83,19 @@ impl Outbox {
                 format!("SELECT * FROM outbox.replay($1, $2, {new_message_id}, $3)")
             }
             Verb::Erase => "SELECT * FROM outbox.erase($1, $2, $3)".into(),
+            Verb::Purge => "SELECT * FROM outbox.purge($1, $2, $3)".into(),
+            Verb::Backfill { .. } => "SELECT * FROM outbox.backfill($1, $4, $2, $3)".into(),
         });
+        let to = if let Verb::Backfill { to } = action.verb {
+            Some(to)
+        } else {
+            None
+        };
         let parameters: &Parameters = &[
             (&ids, Type::INT8_ARRAY),
             (&action.reason, Type::TEXT),
             (&action.actor, Type::TEXT),
+            (&to, Type::TEXT),
         ];
         let rows = if action.dry_run {
             self.rehearse(&sql, parameters).await?
