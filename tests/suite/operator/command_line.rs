@@ -192,3 +192,43 @@ async fn doctor_finds_each_problem_and_says_what_to_do() {
         "CREATE EXTENSION outbox",
     );
 }
+
+#[tokio::test]
+async fn a_new_partner_gets_its_history_and_then_its_events_with_no_deploy() {
+    let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
+    db.sql("SELECT outbox.create_destination('partner')").await;
+    let _relay = Relay::start(
+        &db.url,
+        &format!("destinations.partner.http.url = '{}'", endpoint.url),
+    )
+    .await;
+    db.enqueue_many("orders.eu", 3, "'k'").await;
+    db.enqueue("unwanted").await;
+    let operator = db.url_as("outbox_operator").await;
+    cli(
+        &operator,
+        "subscribe partner --topic 'orders.*' --reason contract",
+    )
+    .await
+    .exits(0);
+    assert_has(
+        &cli(&operator, "subscriptions").await.exits(0).out,
+        "orders.*",
+    );
+    cli(
+        &operator,
+        "backfill --to partner --topic orders.eu --reason history",
+    )
+    .await
+    .exits(0);
+    db.sql("SELECT outbox.enqueue('orders.us', '4', 'k')").await;
+    db.until("SELECT count(done_at) FROM outbox.entries", "4")
+        .await;
+    assert_complete_and_ordered(of_calls(&endpoint.accepted()), 4);
+    cli(&operator, "unsubscribe partner --topic orders")
+        .await
+        .exits(3);
+    cli(&operator, "unsubscribe partner --topic 'orders.*'")
+        .await
+        .exits(0);
+}

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::Admin;
 use super::caller::{ADMIN, Caller, PAYLOADS, READ, REPLAY, SCOPES};
 use super::problem::Problem;
-use crate::sql::{Action, Filter, Verb, count_outcomes};
+use crate::sql::{Action, Filter, Subscription, Verb, count_outcomes};
 
 const MOST_LISTED: i64 = 500;
 /// An action is one transaction. The command line takes any number, in parts.
@@ -41,7 +41,16 @@ pub(super) fn routes() -> Router<Arc<Admin>> {
         .route("/entries", get(search))
         .route("/entries/{id}", get(entry))
         .route("/audit", get(audit))
+        .route("/subscriptions", get(subscriptions))
         .route("/{action}", post(act))
+        .route(
+            "/destinations/{destination}/subscribe",
+            post(subscribe::<true>),
+        )
+        .route(
+            "/destinations/{destination}/unsubscribe",
+            post(subscribe::<false>),
+        )
         .route("/destinations/{destination}/{action}", post(pause))
 }
 
@@ -279,4 +288,30 @@ async fn pause(
         )
         .await?;
     answer(json!({ "destination": destination, "paused": paused }))
+}
+
+async fn subscriptions(State(admin): Shared, caller: Caller) -> Answer {
+    caller.require(READ)?;
+    answer(admin.database.subscriptions().await?)
+}
+
+async fn subscribe<const SUBSCRIBED: bool>(
+    State(admin): Shared,
+    caller: Caller,
+    Path(destination): Path<String>,
+    body: Result<Json<Subscription>, JsonRejection>,
+) -> Answer {
+    caller.require(ADMIN)?;
+    let Json(subscription) = body?;
+    required(subscription.reason.as_deref().unwrap_or_default())?;
+    let changed = admin
+        .database
+        .set_subscribed(
+            &destination,
+            &subscription,
+            SUBSCRIBED,
+            Some(&caller.subject),
+        )
+        .await?;
+    answer(json!({ "destination": destination, "changed": changed }))
 }

@@ -115,35 +115,3 @@ fn summary(counts: &BTreeMap<&str, usize>, passed_over: &[Value], dry_run: bool)
     }
     text
 }
-
-#[derive(clap::Args)]
-pub struct Pausing {
-    /// The destination's name
-    #[arg(default_value = "default")]
-    destination: String,
-    /// Why, for the audit trail
-    #[arg(long)]
-    reason: Option<String>,
-    /// Who, for the audit trail
-    #[arg(long, env = "USER")]
-    actor: Option<String>,
-}
-
-impl Pausing {
-    pub async fn set(self, database: &Outbox, out: Output, paused: bool) -> Result<bool> {
-        database
-            .set_paused(
-                &self.destination,
-                paused,
-                self.reason.as_deref(),
-                self.actor.as_deref(),
-            )
-            .await?;
-        let state = if paused { "paused" } else { "resumed" };
-        out.print(
-            &json!({ "destination": self.destination, "paused": paused }),
-            || format!("{} is {state}.", self.destination),
-        );
-        Ok(true)
-    }
-}

@@ -1,4 +1,4 @@
-//! `status`, `blocked` and `show`.
+//! The commands that only look.
 
 use anyhow::Result;
 use serde_json::Value;
@@ -22,6 +22,15 @@ pub async fn status(database: &Outbox, out: Output) -> Result<bool> {
                 "paused",
             ],
         )
+    });
+    Ok(true)
+}
+
+pub async fn subscriptions(database: &Outbox, out: Output) -> Result<bool> {
+    let rows = database.subscriptions().await?;
+    out.print(&rows, || match rows.is_empty() {
+        true => "No subscriptions.".into(),
+        false => table(&rows, &["destination", "source", "topic", "type"]),
     });
     Ok(true)
 }

@@ -1,6 +1,7 @@
 //! The operator's commands. Each is a thin call to SQL.
 
 mod act;
+mod destination;
 mod doctor;
 mod look;
 mod output;
@@ -81,9 +82,15 @@ pub enum Command {
         selection: act::Selection,
     },
     /// Stop delivering to a destination; enqueue goes on
-    Pause(act::Pausing),
+    Pause(destination::Pausing),
     /// Deliver to a paused destination again
-    Resume(act::Pausing),
+    Resume(destination::Pausing),
+    /// Give a destination copies of another's entries from now on
+    Subscribe(destination::Subscribing),
+    /// End the subscription that has these arguments
+    Unsubscribe(destination::Subscribing),
+    /// Which destinations get copies of which entries
+    Subscriptions,
     /// Check the set-up, and say what to do about each problem
     Doctor {
         /// Report transactions older than this
@@ -161,6 +168,9 @@ impl Command {
             }
             Command::Pause(pausing) => pausing.set(&writer()?, out, true).await,
             Command::Resume(pausing) => pausing.set(&writer()?, out, false).await,
+            Command::Subscribe(subscribing) => subscribing.set(&writer()?, out, true).await,
+            Command::Unsubscribe(subscribing) => subscribing.set(&writer()?, out, false).await,
+            Command::Subscriptions => look::subscriptions(&reader()?, out).await,
             Command::Doctor { old_after, .. } => doctor::examine(&config, out, old_after).await,
             Command::Console { port, actor } => crate::admin::local::serve(&config, port, actor)
                 .await

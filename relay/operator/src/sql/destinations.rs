@@ -6,7 +6,65 @@ use tokio_postgres::types::Type;
 
 use super::Outbox;
 
+/// Which entries a destination gets copies of, and why that changes.
+#[derive(serde::Deserialize, clap::Args)]
+#[serde(deny_unknown_fields)]
+pub struct Subscription {
+    /// Only topics that match this, where * is any text
+    #[arg(long, value_name = "PATTERN")]
+    topic: Option<String>,
+    /// Only types that match this
+    #[arg(long = "type", value_name = "PATTERN")]
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    /// The destination whose entries are copied [default: default]
+    #[arg(long, value_name = "DESTINATION")]
+    source: Option<String>,
+    /// Why, for the audit trail
+    #[arg(long)]
+    pub reason: Option<String>,
+}
+
 impl Outbox {
+    pub async fn subscriptions(&self) -> Result<Vec<Value>> {
+        self.objects(
+            "SELECT * FROM outbox.subscriptions ORDER BY destination, source, topic, type",
+            &[],
+        )
+        .await
+    }
+
+    /// Says whether that changed anything.
+    pub async fn set_subscribed(
+        &self,
+        destination: &str,
+        subscription: &Subscription,
+        subscribed: bool,
+        actor: Option<&str>,
+    ) -> Result<bool> {
+        let function = if subscribed {
+            "subscribe"
+        } else {
+            "unsubscribe"
+        };
+        let Subscription {
+            topic,
+            kind,
+            source,
+            reason,
+        } = subscription;
+        let values = vec![
+            Some(destination),
+            topic.as_deref(),
+            kind.as_deref(),
+            source.as_deref(),
+            reason.as_deref(),
+            actor,
+        ];
+        let sql = format!("SELECT outbox.{function}($1[1], $1[2], $1[3], $1[4], $1[5], $1[6])");
+        Ok(self.query(&sql, &[(&values, Type::TEXT_ARRAY)]).await?[0].try_get(0)?)
+    }
+
     pub async fn stats(&self) -> Result<Vec<Value>> {
         let sql = "SELECT destination, pending, leased, blocked, \
                      round(extract(epoch FROM oldest_pending_age), 3) AS oldest_pending_age_seconds, paused \

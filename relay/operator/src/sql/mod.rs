@@ -14,6 +14,7 @@ use serde_json::Value;
 use tokio_postgres::types::Type;
 
 pub use actions::{Action, Verb, count_outcomes};
+pub use destinations::Subscription;
 pub use filter::Filter;
 
 /// What a person has asked for cannot be understood.
