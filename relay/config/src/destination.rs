@@ -92,7 +92,18 @@ pub struct Kafka {
     pub brokers: String,
     #[serde(with = "humantime_serde")]
     pub timeout: Duration,
+    pub timestamp: Timestamp,
     pub properties: Properties,
+}
+
+/// Where a record's timestamp comes from.
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Timestamp {
+    #[default]
+    Sent,
+    Enqueued,
+    Header(String),
 }
 
 impl Default for Kafka {
@@ -100,6 +111,7 @@ impl Default for Kafka {
         Kafka {
             brokers: String::new(),
             timeout: Duration::from_secs(10),
+            timestamp: Timestamp::default(),
             properties: Properties::default(),
         }
     }

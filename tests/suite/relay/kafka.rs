@@ -230,3 +230,56 @@ async fn the_relay_works_where_serializable_is_the_default_and_messages_are_not_
         });
     assert_eq!(counts.into_values().collect::<Vec<_>>(), [33, 34, 33]);
 }
+
+#[tokio::test]
+async fn a_record_can_have_the_events_own_time() {
+    use rdkafka::Message;
+    let (db, kafka) = (Db::new().await, Kafka::shared());
+    let topics = [unique("times"), unique("times")];
+    for topic in &topics {
+        kafka
+            .create_topic(
+                topic,
+                1,
+                &[("retention.ms", "-1"), ("max.message.bytes", "2000")],
+            )
+            .await;
+    }
+    let [by_header, by_enqueue] = &topics;
+    // The large one has the whole batch refused, so each is sent again alone.
+    db.sql(&format!(
+        "SELECT outbox.create_destination('plain'); SELECT outbox.enqueue('{by_enqueue}', '1', destination => 'plain');
+         SELECT outbox.enqueue('{by_header}', '1', headers => jsonb_strip_nulls(jsonb_build_object('at', at)))
+         FROM unnest('{{2001-09-09T03:46:40.5+02:00, 2001-09-09 01:46:41+00, 1000000002000, NULL, yesterday, 2001-09-09 01:46}}'::text[]) at;
+         SELECT outbox.enqueue('{by_header}', to_jsonb(repeat('x', 3000)))"
+    ))
+    .await;
+    let settings = format!(
+        "[destinations]\ndefault.kafka = {{ brokers = '{0}', timestamp.header = 'at' }}\nplain.kafka = {{ brokers = '{0}', timestamp = 'enqueued' }}",
+        kafka.brokers
+    );
+    let _relay = Relay::start(&db.url, &settings).await;
+    db.until_drained().await;
+    let times = |topic| {
+        let mut times = Vec::new();
+        kafka.scan(topic, |record| {
+            times.push(record.timestamp().to_millis().unwrap())
+        });
+        times.sort_unstable();
+        times
+    };
+    let enqueued = async |id| {
+        db.number(&format!("SELECT floor(extract(epoch FROM created_at) * 1000) FROM outbox.entries WHERE id = {id}")).await
+    };
+    assert_eq!(times(by_enqueue), [enqueued(1).await]);
+    assert_eq!(
+        times(by_header),
+        [
+            1_000_000_000_500,
+            1_000_000_001_000,
+            1_000_000_002_000,
+            enqueued(5).await
+        ]
+    );
+    db.expect("SELECT id FROM outbox.blocked WHERE last_failure ^@ 'the header at is no time' ORDER BY id", "6 7").await;
+}

@@ -9,12 +9,13 @@ mod producer;
 mod record;
 mod reports;
 pub mod settings;
+mod timestamp;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use outbox_config::Kafka;
+use outbox_config::{Kafka, Timestamp};
 use outbox_delivery::{Entry, FailureKind, Reporter, Sink, Ticket};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
@@ -30,6 +31,7 @@ pub struct KafkaSink {
     producer: Arc<Rebuilding>,
     reports: Reports,
     cloudevents_source: Option<String>,
+    timestamp: Timestamp,
     hurried: Arc<Notify>,
     _tasks: [AbortOnDropHandle<()>; 2],
 }
@@ -70,6 +72,7 @@ impl KafkaSink {
             producer,
             reports,
             cloudevents_source,
+            timestamp: kafka.timestamp.clone(),
             hurried,
             _tasks: tasks.map(AbortOnDropHandle::new),
         })
@@ -88,11 +91,15 @@ impl Sink for KafkaSink {
             }
         };
         for (ticket, entry) in batch {
-            if let Err(code) = producer.send(record::of(
-                *ticket,
-                entry,
-                self.cloudevents_source.as_deref(),
-            )) {
+            let mut record = record::of(*ticket, entry, self.cloudevents_source.as_deref());
+            record.timestamp = match timestamp::of(entry, &self.timestamp) {
+                Ok(timestamp) => timestamp,
+                Err(failure) => {
+                    self.reports.reporter.report(*ticket, Err(failure));
+                    continue;
+                }
+            };
+            if let Err(code) = producer.send(record) {
                 self.reports.failed(*ticket, &entry.topic, code);
             }
         }

@@ -47,6 +47,7 @@ fn send_again(
         record.key = refused.key();
         record.payload = refused.payload();
         record.headers = refused.headers().map(BorrowedHeaders::detach);
+        record.timestamp = refused.timestamp().to_millis();
         record.partition = Some(refused.partition()).filter(|partition| *partition >= 0);
         alone
             .get()
