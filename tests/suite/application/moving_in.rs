@@ -171,33 +171,115 @@ async fn the_vanillabp_recipe_keeps_blocked_rows_blocked() {
 }
 
 #[tokio::test]
-async fn the_gruelbox_recipe_keeps_order_schedules_and_blocks() {
+async fn the_gruelbox_recipe_keeps_order_delays_blocks_and_finished_keys() {
     let db = Db::new().await;
     db.sql(
         "SELECT outbox.create_destination('gruelbox'), outbox.configure('gruelbox', on_blocked => 'hold');
          CREATE TABLE txno_outbox (
              id varchar(36) PRIMARY KEY, invocation text, nextattempttime timestamp(6), attempts int, blocked boolean, version int,
              uniquerequestid varchar(250) UNIQUE, processed boolean, lastattempttime timestamp(6), topic varchar(250), seq bigint);
-         INSERT INTO txno_outbox (id, attempts, invocation, nextattempttime, blocked, processed, topic, seq)
-         SELECT gen_random_uuid(), 5, * FROM (VALUES
-             ('held', now(), false, false, 'a', 2), ('blocked', now(), true, false, 'a', 1), ('done', now(), false, true, '*', NULL),
-             ('due', now(), false, false, '*', NULL), ('later', now() + '1 day', false, false, '*', NULL)) rows",
+         INSERT INTO txno_outbox (id, attempts, uniquerequestid, invocation, nextattempttime, blocked, processed, topic, seq)
+         SELECT gen_random_uuid(), 5, name, name, now() + days * interval '1 day', name = 'blocked', name ~ 'done', topic, seq FROM (VALUES
+             ('blocked', 0, '*', NULL), ('due', 0, '*', NULL), ('later', 1, '*', NULL), ('long done', -1, '*', NULL),
+             ('done', 3, 'a', 1), ('first', 0, 'a', 2), ('delayed', 1, 'a', 3), ('behind', 0, 'a', 4), ('last', 2, 'a', 5)
+         ) rows (name, days, topic, seq)",
     )
     .await;
+    assert_has(&db.error(&recipe("gruelbox")).await, "set dedup_window");
+    db.sql("SELECT outbox.configure('gruelbox', dedup_window => '7 days')")
+        .await;
     db.sql(&recipe("gruelbox").repeat(2)).await;
     db.expect(
         "SELECT convert_from(payload, 'UTF8') FROM outbox.claim('gruelbox')",
-        "due",
+        "first due",
     )
     .await;
+    let days = "SELECT idempotency_key, round(date_part('epoch', next_attempt_at - now()) / 86400)::int FROM outbox.pending ORDER BY id";
+    db.expect(days, "first|0 delayed|1 behind|0 last|2 due|0 later|1")
+        .await;
     db.expect(
-        "SELECT key, last_failure, waiting_behind FROM outbox.blocked",
-        "a|blocked in gruelbox after 5 attempts|1",
+        "SELECT last_failure FROM outbox.blocked",
+        "blocked in gruelbox after 5 attempts",
     )
     .await;
+    let again = |key| {
+        format!(
+            "outbox.enqueue('t', '1', idempotency_key => '{key}', destination => 'gruelbox') IS NULL"
+        )
+    };
     db.expect(
-        "SELECT pending FROM outbox.stats WHERE destination = 'gruelbox'",
-        "3",
+        &format!("SELECT {}, {}", again("done"), again("long done")),
+        "t|f",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn the_mongodb_recipe_keeps_blocked_documents_blocked_with_their_reasons() {
+    let (db, folder, port) = (Db::new().await, scratch("mongodb"), free_port());
+    let tool = |name| {
+        let mut command = std::process::Command::new(cache().join("mongodb/bin").join(name));
+        command
+            .args(["--port", &port.to_string()])
+            .current_dir(&folder);
+        command
+    };
+    let mut server = Process::start(tool("mongod").args([
+        "--dbpath",
+        ".",
+        "--bind_ip",
+        "127.0.0.1",
+        "--nounixsocket",
+    ]));
+    server.await_port(port);
+    let document = |n: u128, status, more: serde_json::Value| {
+        let mut document = serde_json::json!({
+            "_id": uuid::Uuid::from_u128(9 - n), "workflowModuleId": "loans", "bpmnProcessId": "approval", "aggregateId": "7",
+            "operation": "START_WORKFLOW", "args": { "note": format!("{n} \"é\"\t\\") }, "idempotencyKey": "op", "status": status,
+            "createdAt": { "$date": format!("2026-03-01T14:00:0{n}Z") }, "attempts": 3,
+        });
+        document
+            .as_object_mut()
+            .unwrap()
+            .extend(more.as_object().cloned().unwrap_or_default());
+        document.to_string()
+    };
+    let documents = [
+        document(4, "OPEN", serde_json::Value::Null),
+        document(1, "DONE", serde_json::Value::Null),
+        document(
+            2,
+            "BLOCKED",
+            serde_json::json!({ "lastFailure": "no such process" }),
+        ),
+        document(3, "BLOCKED", serde_json::Value::Null),
+    ];
+    std::fs::write(folder.join("stored"), documents.join("\n")).unwrap();
+    let collection = ["--db", "shop", "--collection", "vanillabp-phase-two-outbox"];
+    output(tool("mongoimport").args(collection).arg("stored"));
+    output(
+        tool("mongoexport")
+            .args(collection)
+            .args(["--out", "vanillabp-outbox.json"]),
+    );
+
+    db.sql("SELECT outbox.create_destination('vanillabp')")
+        .await;
+    for _ in 0..2 {
+        let mut psql =
+            std::process::Command::new(Postgres::shared().installation.bin().join("psql"));
+        output(
+            psql.arg(&db.url)
+                .arg("-f")
+                .arg(repository().join("sql/recipes/vanillabp-mongodb.sql"))
+                .current_dir(&folder),
+        );
+    }
+    db.expect(
+        "SELECT key, payload #>> '{args,note}', status, last_failure FROM outbox.entries ORDER BY id",
+        "loans/approval/7|2 \"é\"\t\\|blocked|no such process \
+         loans/approval/7|3 \"é\"\t\\|blocked|blocked in VanillaBP after 3 attempts \
+         loans/approval/7|4 \"é\"\t\\|open|",
     )
     .await;
 }
