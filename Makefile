@@ -111,6 +111,7 @@ lint: clients
 	shellcheck .ci/* relay/deploy/package tests/setup tests/src/harness/janitor.sh
 	$(PYTHON)/ruff check --no-cache tests
 	$(PYTHON)/mypy --strict --cache-dir "$(CARGO_TARGET_DIR)/mypy" tests/clients/python
+	cd tests/clients/django && PGDATABASE=unused $(PYTHON)/mypy --cache-dir "$(CARGO_TARGET_DIR)/mypy" .
 	$(PYTHON)/openapi-spec-validator relay/operator/src/admin/openapi.json
 	tests/node_modules/.bin/eslint -c tests/eslint.config.js relay/console tests/browser tests/clients/node
 	tests/node_modules/.bin/tsc -p tests

@@ -59,6 +59,44 @@ async fn the_sql_references_examples_run() {
 }
 
 #[tokio::test]
+async fn a_tests_owner_sees_what_it_enqueued() {
+    let db = Db::new().await;
+    let owner = Session::connect(&db.hand_to_owner().await).await;
+    owner
+        .sql(blocks(&page("docs/testing.md")).next().unwrap().1)
+        .await;
+    owner.enqueue("a").await;
+    owner.expect("SELECT key FROM outbox.pending", "a").await;
+}
+
+#[tokio::test]
+async fn the_bulk_import_delays_no_interactive_event() {
+    let (db, endpoint, recipes) = (
+        Db::new().await,
+        Endpoint::accepting().await,
+        page("docs/recipes.md"),
+    );
+    let [(_, import), (_, settings)] = blocks(&recipes).take(2).collect::<Vec<_>>()[..] else {
+        panic!()
+    };
+    db.sql("CREATE TABLE products AS SELECT generate_series(1, 30000) AS id")
+        .await;
+    db.sql(import).await;
+    let _relay = Relay::start(
+        &db.url,
+        &settings.replace("https://search.example/events", &endpoint.url),
+    )
+    .await;
+    endpoint.until_calls(1).await;
+    db.enqueue("interactive").await;
+    db.until(
+        "SELECT destination, pending > 0 FROM outbox.stats ORDER BY 1",
+        "default|f import|t",
+    )
+    .await;
+}
+
+#[tokio::test]
 async fn the_readmes_example_runs() {
     let db = Db::new().await;
     db.sql("CREATE TABLE orders (id int, status text)").await;
@@ -186,17 +224,22 @@ async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() 
 }
 
 #[test]
-fn the_clients_page_quotes_the_clients() {
+fn the_pages_quote_the_clients() {
     let sources = output(
         std::process::Command::new("sh")
             .args([
                 "-c",
-                "cat python/*.py node/* go/*.go rust/* java/src/main/java/*/*",
+                "cat python/*.py django/shop/*.py django/shop/migrations/*.py node/* go/*.go rust/* java/src/main/java/*/*",
             ])
             .current_dir(repository().join("tests/clients")),
     );
-    let clients = page("docs/clients.md");
-    let lines: Vec<_> = blocks(&clients)
+    let pages = ["clients", "testing", "recipes"].map(|name| page(&format!("docs/{name}.md")));
+    let in_python = pages[1..]
+        .iter()
+        .flat_map(|page| blocks(page))
+        .filter(|(language, _)| *language == "python");
+    let lines: Vec<_> = blocks(&pages[0])
+        .chain(in_python)
         .flat_map(|(_, block)| block.lines())
         .collect();
     assert!(lines.len() > 10);

@@ -225,3 +225,47 @@ async fn the_cloudevents_sdk_reads_both_kinds_of_destination() {
         assert_eq!(read, format!("1.0 {id} /shop made.v1 k [1]\n"));
     }
 }
+
+#[tokio::test]
+async fn a_django_project_tests_itself_with_no_superuser() {
+    let (postgres, project) = (Postgres::shared(), scratch("django").join("project"));
+    let db = Db::empty(postgres, "").await;
+    db.sql(&format!("CREATE ROLE {} LOGIN CREATEDB", db.name))
+        .await;
+    output(
+        Command::new("cp")
+            .arg("-r")
+            .arg(repository().join("tests/clients/django"))
+            .arg(&project),
+    );
+    let script = cli("", "install --engine sql --print").await.exits(0).out;
+    std::fs::write(project.join("shop/migrations/outbox.sql"), script).unwrap();
+    let mut django = Command::new(cache().join("python/bin/python"));
+    django
+        .args(["manage.py", "test"])
+        .current_dir(project)
+        .envs([
+            ("PGHOST", "127.0.0.1"),
+            ("PGPORT", &postgres.port.to_string()),
+            ("PGUSER", &db.name),
+            ("PGDATABASE", &db.name),
+        ]);
+    assert_has(&Run::of(django).await.exits(0).errors, "Ran 4 tests");
+}
+
+#[tokio::test]
+async fn avro_framed_for_a_schema_registry_reaches_its_deserializer() {
+    let (db, kafka, topic) = (Db::new().await, Kafka::shared(), unique("avro"));
+    kafka.create_topic(&topic, 1, &[]).await;
+    output(python("clients/python/with_avro.py").envs([
+        ("DATABASE_URL", &*db.url),
+        ("TOPIC", &topic),
+        ("SCHEMA_ID", "70000"),
+    ]));
+    let _relay = Relay::kafka(&db, &kafka.brokers).await;
+    db.until_drained().await;
+    assert_eq!(
+        output(python("suite/application/read_avro.py").args([&kafka.brokers, &topic])),
+        "order-é\n"
+    );
+}

@@ -1,0 +1,7 @@
+"""The server and the user come from the PG* variables. The user needs CREATEDB and no more."""
+
+import os
+
+DATABASES = {"default": {"ENGINE": "django.db.backends.postgresql", "NAME": os.environ["PGDATABASE"]}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+INSTALLED_APPS = ["shop"]
