@@ -1,6 +1,7 @@
 //! `make bench`: the outbox beside its peers. `docs/performance.md` describes the method.
 
 mod database;
+mod fan_out;
 mod idle;
 mod kafka;
 mod latency;
@@ -16,6 +17,7 @@ use outbox_tests::harness::{Postgres, target};
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Part {
     Commits,
+    FanOut,
     Claims,
     Wal,
     Burdens,
@@ -76,6 +78,9 @@ async fn main() {
     let (plan, mut report) = (Plan::parse(), report::Report::default());
     if plan.wants(Part::Commits) {
         database::commits(&plan, &mut report).await;
+    }
+    if plan.wants(Part::FanOut) {
+        fan_out::compare(&plan, &mut report).await;
     }
     if plan.wants(Part::Claims) {
         database::claims(&plan, &mut report).await;
