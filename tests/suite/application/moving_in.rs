@@ -234,7 +234,7 @@ async fn the_mongodb_recipe_keeps_blocked_documents_blocked_with_their_reasons()
     server.await_port(port);
     let document = |n: u128, status, more: serde_json::Value| {
         let mut document = serde_json::json!({
-            "_id": uuid::Uuid::from_u128(9 - n), "workflowModuleId": "loans", "bpmnProcessId": "approval", "aggregateId": "7",
+            "_id": uuid::Uuid::from_u128(9 - n).to_string(), "workflowModuleId": "loans", "bpmnProcessId": "approval", "aggregateId": "7",
             "operation": "START_WORKFLOW", "args": { "note": format!("{n} \"é\"\t\\") }, "idempotencyKey": "op", "status": status,
             "createdAt": { "$date": format!("2026-03-01T14:00:0{n}Z") }, "attempts": 3,
         });
