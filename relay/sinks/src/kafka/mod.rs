@@ -91,14 +91,17 @@ impl Sink for KafkaSink {
             }
         };
         for (ticket, entry) in batch {
-            let mut record = record::of(*ticket, entry, self.cloudevents_source.as_deref());
-            record.timestamp = match timestamp::of(entry, &self.timestamp) {
-                Ok(timestamp) => timestamp,
+            let sent = match timestamp::of(entry, &self.timestamp) {
+                Ok(timestamp) => record::Sent {
+                    ticket: *ticket,
+                    timestamp,
+                },
                 Err(failure) => {
                     self.reports.reporter.report(*ticket, Err(failure));
                     continue;
                 }
             };
+            let record = record::of(sent, entry, self.cloudevents_source.as_deref());
             if let Err(code) = producer.send(record) {
                 self.reports.failed(*ticket, &entry.topic, code);
             }

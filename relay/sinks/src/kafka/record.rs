@@ -4,11 +4,24 @@ use outbox_delivery::{Entry, Ticket};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
 
-pub type Record<'a> = BaseRecord<'a, [u8], [u8], usize>;
+pub type Record<'a> = BaseRecord<'a, [u8], [u8], Box<Sent>>;
 
-pub fn of<'a>(ticket: Ticket, entry: &'a Entry, cloudevents_source: Option<&str>) -> Record<'a> {
-    let mut record =
-        Record::with_opaque_to(&entry.topic, ticket.0).headers(headers(entry, cloudevents_source));
+/// Comes back with a record's report.
+#[derive(Clone, Copy)]
+pub struct Sent {
+    pub ticket: Ticket,
+    /// librdkafka hides the timestamp of a record that has failed.
+    pub timestamp: Option<i64>,
+}
+
+pub fn empty(topic: &str, sent: Sent) -> Record<'_> {
+    let mut record = Record::with_opaque_to(topic, Box::new(sent));
+    record.timestamp = sent.timestamp;
+    record
+}
+
+pub fn of<'a>(sent: Sent, entry: &'a Entry, cloudevents_source: Option<&str>) -> Record<'a> {
+    let mut record = empty(&entry.topic, sent).headers(headers(entry, cloudevents_source));
     record.key = entry.key.as_deref().map(str::as_bytes);
     record.payload = entry.payload.as_deref();
     record

@@ -11,7 +11,7 @@ use rdkafka::{ClientContext, Message};
 use super::cluster::Cluster;
 use super::errors;
 use super::producer::Rebuilding;
-use super::record::Record;
+use super::record::{self, Sent};
 
 #[derive(Clone)]
 pub struct Reports {
@@ -39,15 +39,14 @@ impl Reports {
 /// To the partition that was chosen for it the first time.
 fn send_again(
     alone: &Rebuilding,
-    ticket: Ticket,
+    sent: Sent,
     refused: &BorrowedMessage,
 ) -> Result<(), RDKafkaErrorCode> {
     let send = || {
-        let mut record = Record::with_opaque_to(refused.topic(), ticket.0);
+        let mut record = record::empty(refused.topic(), sent);
         record.key = refused.key();
         record.payload = refused.payload();
         record.headers = refused.headers().map(BorrowedHeaders::detach);
-        record.timestamp = refused.timestamp().to_millis();
         record.partition = Some(refused.partition()).filter(|partition| *partition >= 0);
         alone
             .get()
@@ -78,17 +77,17 @@ impl ClientContext for Reports {
 }
 
 impl ProducerContext for Reports {
-    type DeliveryOpaque = usize;
+    type DeliveryOpaque = Box<Sent>;
 
-    fn delivery(&self, result: &DeliveryResult, ticket: usize) {
-        let ticket = Ticket(ticket);
+    fn delivery(&self, result: &DeliveryResult, sent: Box<Sent>) {
+        let ticket = sent.ticket;
         let Err((error, refused)) = result else {
             return self.reporter.report(ticket, Ok(()));
         };
         let code = errors::code(error);
         let outcome = match &self.alone {
             Some(alone) if errors::sort(code) == FailureKind::Block => {
-                send_again(alone, ticket, refused)
+                send_again(alone, *sent, refused)
             }
             _ => Err(code),
         };
