@@ -10,10 +10,11 @@ VALUES
                  settle, extend, report_blocks, housekeep, last_polled, check, version,
                  stats, destinations}'),
     ('operator', '{create_destination, configure, drop_destination, reopen, discard, erase,
-                   purge, replay, backfill, set_aside, subscribe, unsubscribe,
-                   housekeep, last_polled, check, repair, version, entries, pending, blocked,
-                   activity, audit, stats, destinations, permissions, subscriptions}'),
+                   purge, replay, backfill, set_aside, subscribe, unsubscribe, housekeep,
+                   last_polled, check, repair, version, entries, pending, blocked, activity,
+                   audit, stats, destinations, permissions, subscriptions, failing, failures,
+                   failures_of}'),
     ('monitor', '{check, version, stats, destinations}'),
     ('owner', '{allow, disallow, reset, version, permissions}'),
-    ('public', '{_reach, _hidden, _enqueue, _replace, _cancel}')
+    ('public', '{_reach, _hidden, _enqueue, _replace, _cancel, _failure_hash}')
 $$;

@@ -46,7 +46,8 @@ CREATE TABLE outbox._state (
         CHECK (status IN ('open', 'done', 'blocked', 'discarded')),
     blocked_cause text CONSTRAINT known_cause
         CHECK (blocked_cause IN ('permanent', 'attempts', 'waited')),
-    last_failure text
+    last_failure text,
+    failure_hash text COLLATE "C"  -- see _failure_hash; NULL for a failure that 0.1.0 recorded
 );
 COMMENT ON TABLE outbox._state IS
     'Private. One row for each entry that was not simply delivered at the first attempt.';

@@ -54,6 +54,7 @@ mod operator {
     mod blocking;
     mod command_line;
     mod erasure;
+    mod failures;
     mod recovery;
     mod retention;
 }

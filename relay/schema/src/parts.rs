@@ -47,6 +47,8 @@ pub fn code(engine: &[&str]) -> Vec<String> {
         "views/_settings.sql",
         "views/_queue.sql",
         "views/entries.sql",
+        "views/failing.sql",
+        "operator/failures_of.sql",
         "views",
         "application",
         "worker",

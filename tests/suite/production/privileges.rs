@@ -3,7 +3,7 @@
 use outbox_tests::harness::*;
 
 /// Views and functions call these with their caller's rights.
-const FOR_ALL: &str = "_cancel _hidden _reach _replace";
+const FOR_ALL: &str = "_cancel _failure_hash _hidden _reach _replace";
 
 #[tokio::test]
 async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
@@ -29,8 +29,9 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         ),
         (
             "outbox_operator",
-            "activity audit backfill blocked check configure create_destination destinations discard drop_destination entries erase housekeep \
-             last_polled pending permissions purge reopen repair replay set_aside stats subscribe subscriptions unsubscribe version",
+            "activity audit backfill blocked check configure create_destination destinations discard drop_destination \
+             entries erase failing failures failures_of housekeep last_polled pending permissions purge reopen repair \
+             replay set_aside stats subscribe subscriptions unsubscribe version",
         ),
     ] {
         let sql = format!(

@@ -38,6 +38,7 @@ pub(super) fn routes() -> Router<Arc<Admin>> {
         .route("/stats", get(stats))
         .route("/activity", get(activity))
         .route("/blocked", get(blocked))
+        .route("/failures", get(failures))
         .route("/entries", get(search))
         .route("/entries/{id}", get(entry))
         .route("/audit", get(audit))
@@ -61,7 +62,10 @@ fn answer(value: impl Into<Value>) -> Answer {
             Value::Array(items) => items.iter_mut().for_each(quote_ids),
             Value::Object(fields) => fields.iter_mut().for_each(|(name, field)| match field {
                 Value::Number(number)
-                    if name == "id" || name.ends_with("_id") || name == "sequence_no" =>
+                    if name == "id"
+                        || name.ends_with("_id")
+                        || name == "copy_of"
+                        || name == "sequence_no" =>
                 {
                     *field = number.to_string().into()
                 }
@@ -133,6 +137,17 @@ async fn blocked(
     let filter = filter?.0.only_blocked()?;
     caller.require_for(&filter)?;
     answer(admin.database.blocked_groups(&filter).await?)
+}
+
+async fn failures(
+    State(admin): Shared,
+    caller: Caller,
+    filter: Result<Query<Filter>, QueryRejection>,
+) -> Answer {
+    caller.require(READ)?;
+    let Query(filter) = filter?;
+    caller.require_for(&filter)?;
+    answer(admin.database.failures(&filter).await?)
 }
 
 async fn search(State(admin): Shared, caller: Caller, parameters: Parameters) -> Answer {

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use tokio_postgres::types::{ToSql, Type};
 
 pub struct Clause {
-    pub view: &'static str,
+    view: &'static str,
     conditions: Vec<String>,
     values: Vec<String>,
 }
@@ -19,13 +19,21 @@ impl Clause {
         }
     }
 
-    /// Adds the condition if there is a value, which each `?` stands for.
-    pub fn and(&mut self, condition: &str, value: &Option<impl ToString>) {
-        if let Some(value) = value {
+    /// The condition with the value for each `?`, or `true` if there is no value.
+    pub fn bind(&mut self, condition: &str, value: &Option<impl ToString>) -> String {
+        value.as_ref().map_or("true".into(), |value| {
             self.values.push(value.to_string());
-            self.conditions
-                .push(condition.replace('?', &format!("$1[{}]", self.values.len())));
-        }
+            condition.replace('?', &format!("$1[{}]", self.values.len()))
+        })
+    }
+
+    pub fn require(&mut self, condition: String) {
+        self.conditions.push(condition);
+    }
+
+    pub fn and(&mut self, condition: &str, value: &Option<impl ToString>) {
+        let condition = self.bind(condition, value);
+        self.require(condition);
     }
 
     pub fn parameter(&self) -> (&(dyn ToSql + Sync), Type) {

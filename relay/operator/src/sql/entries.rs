@@ -4,23 +4,12 @@ use anyhow::Result;
 use serde_json::Value;
 use tokio_postgres::types::Type;
 
-use super::filter::GROUP;
 use super::{Filter, Outbox};
 
 const SUMMARY: &str = "id, message_id, destination, topic, key, type, idempotency_key, status, attempts, created_at, \
-                       done_at, blocked_at, blocked_cause, last_failure";
+                       done_at, blocked_at, blocked_cause, last_failure, erased, copy_of, copied_by";
 
 impl Outbox {
-    pub async fn blocked_groups(&self, filter: &Filter) -> Result<Vec<Value>> {
-        let clause = filter.clause()?;
-        let sql = format!(
-            "SELECT {GROUP} AS group, count(*) AS entries, count(twin_id) AS twins, destination, topic, blocked_cause,
-                    min(blocked_at) AS first_blocked_at, min(last_failure) AS last_failure
-             {clause} GROUP BY 1, destination, topic, blocked_cause ORDER BY entries DESC, 1 LIMIT 1000",
-        );
-        self.objects(&sql, &[clause.parameter()]).await
-    }
-
     /// Newest first, below the id `before`.
     pub async fn search(
         &self,
@@ -28,30 +17,29 @@ impl Outbox {
         before: Option<i64>,
         limit: i64,
     ) -> Result<Vec<Value>> {
-        let clause = filter.clause()?;
-        let twins = if clause.view == "blocked" {
-            ", twin_id, twin_status"
-        } else {
-            ""
-        };
-        // For a key, the planner must not prefer walking all ids backwards until it has met enough.
-        let fence = if filter.key.is_some() || filter.idempotency_key.is_some() {
+        let mut clause = filter.clause()?;
+        clause.and("id < ?::bigint", &before);
+        // The planner must not prefer walking all ids backwards until it has met enough.
+        let fence = if filter.names_entries() {
             "OFFSET 0"
         } else {
             ""
         };
         let sql = format!(
-            "SELECT * FROM (SELECT {SUMMARY}{twins} {clause} AND ($2 IS NULL OR id < $2) {fence}) e ORDER BY id DESC LIMIT $3"
+            "SELECT ARRAY(SELECT id FROM (SELECT id {clause} {fence}) e ORDER BY id DESC LIMIT {limit})"
         );
-        self.objects(
-            &sql,
-            &[
-                clause.parameter(),
-                (&before, Type::INT8),
-                (&limit, Type::INT8),
-            ],
-        )
-        .await
+        let ids: Vec<i64> = self.query(&sql, &[clause.parameter()]).await?[0].try_get(0)?;
+        self.summaries(&ids).await
+    }
+
+    /// Newest first.
+    pub async fn summaries(&self, ids: &[i64]) -> Result<Vec<Value>> {
+        let sql = format!(
+            "SELECT {SUMMARY}, twin_id, twin_status FROM outbox.entries
+             LEFT JOIN (SELECT id, twin_id, twin_status FROM outbox.blocked WHERE id = ANY ($1)) b USING (id)
+             WHERE id = ANY ($1) ORDER BY id DESC"
+        );
+        self.objects(&sql, &[(&ids, Type::INT8_ARRAY)]).await
     }
 
     /// One entry with its twins and its audit trail. The payload comes as text, so that no number is rounded.
@@ -60,6 +48,7 @@ impl Outbox {
                 e.status, e.attempts, e.created_at, e.not_before, e.next_attempt_at, e.leased_by, e.leased_until, e.done_at,
                 e.discarded_at, e.blocked_at, e.blocked_cause, e.last_failure,
                 b.twin_id, b.twin_status, b.twin_may_be_gone, b.waiting_behind, e.erased, e.content_type, e.payload_size,
+                e.copy_of, e.copied_by,
                 CASE WHEN $2 THEN e.headers END AS headers, CASE WHEN $2 THEN e.payload::text END AS payload,
                 CASE WHEN $2 THEN translate(encode(e.payload_bytes, 'base64'), E'\\n', '') END AS payload_base64,
                 ARRAY(SELECT row_to_json(t) FROM (

@@ -36,8 +36,8 @@ pub struct Filter {
     /// Only this idempotency key
     #[arg(long)]
     pub idempotency_key: Option<String>,
-    /// Only this status
-    #[arg(long, value_parser = ["open", "done", "blocked", "discarded"])]
+    /// Only this status; retrying entries are the open ones that have failed
+    #[arg(long, value_parser = STATUSES)]
     pub status: Option<String>,
     /// Only this cause of a block
     #[arg(long, value_parser = ["permanent", "attempts", "waited"])]
@@ -45,7 +45,7 @@ pub struct Filter {
     /// Only where the last failure contains this text
     #[arg(long, value_name = "TEXT")]
     pub failure: Option<String>,
-    /// Only this group of blocked entries, as `blocked` names it
+    /// Only this group of failures, as `blocked` names it
     #[arg(long)]
     pub group: Option<String>,
     /// Only those enqueued at or after this time, such as '2026-03-01 14:00+01'
@@ -56,9 +56,7 @@ pub struct Filter {
     pub until: Option<String>,
 }
 
-/// Failures that differ only in ids and other numbers after the first colon belong together.
-pub const GROUP: &str = r"left(md5(concat_ws('|', destination, blocked_cause, topic, CASE blocked_cause WHEN 'waited' THEN '' ELSE
-    split_part(last_failure, ':', 1) END, regexp_replace(substr(last_failure, strpos(last_failure, ':')), '[0-9a-f-]*[0-9][0-9a-f-]*', '#', 'g'))), 8)";
+const STATUSES: [&str; 5] = ["open", "retrying", "done", "blocked", "discarded"];
 
 impl Filter {
     pub fn only_blocked(self) -> Result<Self> {
@@ -74,23 +72,61 @@ impl Filter {
         })
     }
 
+    /// Whether an index of the entries themselves leads to the few that can match.
+    pub(super) fn names_entries(&self) -> bool {
+        self.key.is_some() || self.idempotency_key.is_some() || self.message_id.is_some()
+    }
+
+    /// Whether only entries that are blocked or retrying can match.
+    pub(super) fn is_about_failures(&self) -> bool {
+        self.group.is_some() || matches!(self.status.as_deref(), Some("blocked" | "retrying"))
+    }
+
+    fn stored_status(&self) -> Option<&str> {
+        match self.status.as_deref() {
+            Some("retrying") => Some("open"),
+            status => status,
+        }
+    }
+
+    /// The ids of the failing entries that could match, without reading the entries.
+    pub(super) fn failing_ids(&self, clause: &mut Clause) -> String {
+        let conditions = [
+            clause.bind("status = ?", &self.stored_status()),
+            clause.bind("destination = ?", &self.destination),
+            clause.bind("blocked_cause = ?", &self.cause),
+            clause.bind(
+                "? IN (failure_group, left(failure_group, 12), left(failure_group, 8))",
+                &self.group,
+            ),
+        ];
+        format!(
+            "SELECT id FROM outbox.failing WHERE {}",
+            conditions.join(" AND ")
+        )
+    }
+
     pub(super) fn clause(&self) -> Result<Clause> {
-        let view = match (self.status.as_deref(), &self.group) {
-            (Some("blocked"), _) | (_, Some(_)) => "blocked",
-            (Some("open"), _) => "pending",
-            _ => "entries",
-        };
-        let mut clause = Clause::new(view);
+        let is_open = self.status.as_deref() == Some("open");
+        let mut clause = Clause::new(if is_open { "pending" } else { "entries" });
+        if self.is_about_failures() {
+            let ids = self.failing_ids(&mut clause);
+            // As an array, they lead the plan whatever the statistics say.
+            clause.require(match self.names_entries() {
+                true => format!("id IN ({ids})"),
+                false => format!("id = ANY (ARRAY({ids}))"),
+            });
+        } else {
+            clause.and("status = ?", &self.status);
+            clause.and("blocked_cause = ?", &self.cause);
+        }
         clause.and("destination = ?", &self.destination);
         clause.and("topic = ?", &self.topic);
         clause.and("key = ?", &self.key);
         clause.and("type = ?", &self.kind);
         clause.and("message_id = ?::uuid", &self.message_id);
         clause.and("idempotency_key = ?", &self.idempotency_key);
-        clause.and("status = ?", &self.status);
-        clause.and("blocked_cause = ?", &self.cause);
         clause.and("strpos(last_failure, ?) > 0", &self.failure);
-        clause.and(&format!("{GROUP} = ?"), &self.group);
         clause.and("created_at >= ?::timestamptz", &self.since);
         clause.and("created_at < ?::timestamptz", &self.until);
 

@@ -4,6 +4,7 @@ mod actions;
 mod clause;
 mod destinations;
 mod entries;
+mod failures;
 mod filter;
 
 use std::time::Duration;
