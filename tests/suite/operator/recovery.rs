@@ -234,3 +234,34 @@ async fn an_operators_open_transaction_delays_only_its_own_keys() {
     operator.sql("SELECT outbox.discard(ARRAY(SELECT id FROM outbox.entries WHERE id <> 50), 'obsolete')").await;
     db.claims("max_entries => 1", &[50]).await;
 }
+
+#[tokio::test]
+async fn retry_now_ends_the_back_off_and_keeps_order_and_attempts() {
+    let db = Db::new().await;
+    db.enqueue("a b a c").await;
+    let lease = db.claim("").await;
+    db.sql(&format!(
+        "SELECT outbox.fail({lease}, n, 'busy', '1 hour') FROM generate_series(1, 2) n"
+    ))
+    .await;
+    db.claims("", &[]).await;
+    db.expect(
+        "SELECT outcome FROM outbox.retry_now('{1, 3, 4, 99}', 'mended')",
+        "retried not_retrying not_retrying not_retrying",
+    )
+    .await;
+    db.expect("SELECT id, attempt FROM outbox.claim()", "1|2 3|1")
+        .await;
+    db.expect(
+        "SELECT outcome FROM outbox.retry_now('{1}', 'again')",
+        "leased",
+    )
+    .await;
+    cli(&db.url, "retry --key b --reason mended").await.exits(0);
+    db.claims("", &[2]).await;
+    db.expect(
+        "SELECT action, entry_id FROM outbox.audit ORDER BY id",
+        "retry_now|1 retry_now|2",
+    )
+    .await;
+}

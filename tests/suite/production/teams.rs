@@ -88,7 +88,15 @@ async fn another_destinations_ids_and_leases_count_as_not_found() {
     db.sql("SELECT outbox.erase('{5}', 'asked')").await;
     let theirs = "SELECT * FROM outbox.entries WHERE destination = 'theirs' ORDER BY id";
     let before = db.sql(theirs).await;
-    for action in ["reopen", "discard", "erase", "purge", "replay", "set_aside"] {
+    for action in [
+        "reopen",
+        "discard",
+        "erase",
+        "purge",
+        "replay",
+        "retry_now",
+        "set_aside",
+    ] {
         let outcomes =
             |ids| format!("SELECT DISTINCT outcome FROM outbox.{action}('{ids}', 'why')");
         team.expect(&outcomes("{5,6,7,8}"), &team.sql(&outcomes("{99}")).await)

@@ -236,6 +236,7 @@ async fn act(
             },
             REPLAY,
         ),
+        "retry" => (Verb::Retry, REPLAY),
         "discard" => (Verb::Discard, ADMIN),
         "erase" => (Verb::Erase, ADMIN),
         "purge" => (Verb::Purge, ADMIN),

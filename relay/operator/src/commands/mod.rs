@@ -59,6 +59,8 @@ pub enum Command {
         #[command(flatten)]
         selection: act::Selection,
     },
+    /// Try retrying entries now, without waiting for their back-off
+    Retry(act::Selection),
     /// Give up on blocked entries, or with --status open on waiting ones
     Discard(act::Selection),
     /// Send done entries again
@@ -152,6 +154,7 @@ impl Command {
                     )
                     .await
             }
+            Command::Retry(selection) => selection.act(&writer()?, out, Verb::Retry).await,
             Command::Discard(selection) => selection.act(&writer()?, out, Verb::Discard).await,
             Command::Replay {
                 new_message_id,

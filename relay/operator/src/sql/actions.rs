@@ -12,6 +12,7 @@ use super::{Filter, Outbox, as_json};
 #[derive(Clone, PartialEq)]
 pub enum Verb {
     Reopen { force: bool, restart_wait: bool },
+    Retry,
     Discard,
     Replay { new_message_id: bool },
     Backfill { to: String },
@@ -24,6 +25,7 @@ impl Verb {
     pub fn success(&self) -> &'static str {
         match self {
             Verb::Reopen { .. } => "reopened",
+            Verb::Retry => "retried",
             Verb::Discard => "discarded",
             Verb::Replay { .. } => "replayed",
             Verb::Backfill { .. } => "backfilled",
@@ -36,6 +38,7 @@ impl Verb {
     fn usual_status(&self) -> Option<&'static str> {
         match self {
             Verb::Reopen { .. } | Verb::Discard => Some("blocked"),
+            Verb::Retry => Some("retrying"),
             Verb::Replay { .. } => Some("done"),
             Verb::Backfill { .. } | Verb::Erase | Verb::Purge => None,
         }
@@ -78,6 +81,7 @@ impl Outbox {
             } => {
                 format!("SELECT * FROM outbox.reopen($1, $2, {restart_wait}, {force}, $3)")
             }
+            Verb::Retry => "SELECT * FROM outbox.retry_now($1, $2, $3)".into(),
             Verb::Discard => "SELECT * FROM outbox.discard($1, $2, $3)".into(),
             Verb::Replay { new_message_id } => {
                 format!("SELECT * FROM outbox.replay($1, $2, {new_message_id}, $3)")
