@@ -12,9 +12,6 @@ COMMENT ON FUNCTION outbox.exchange IS
     'For the relay: acknowledges whole leases and makes a packed claim. Its commit is not flushed.';
 COMMENT ON FUNCTION outbox.wait IS
     'Sleeps until one of the destinations may have work, and returns those that may.';
-COMMENT ON FUNCTION outbox.last_polled IS
-    'When a worker last called claim or wait for the destination, to the second. NULL if none has '
-    'since the server started.';
 COMMENT ON FUNCTION outbox.version IS 'The installed version, and its engine: native or sql.';
 
 -- A private function's contract stands above it in its file.

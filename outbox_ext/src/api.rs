@@ -9,6 +9,7 @@ use crate::enqueue::{Duplicate, Entry, Payload};
 use crate::error::required;
 use crate::lane::{Lanes, Locked};
 use crate::server::call::Call;
+use crate::server::polls;
 use crate::server::table::IfBusy;
 use crate::server::value::{NULL, Value};
 use crate::server::{hooks, locks, session, shared};
@@ -52,6 +53,7 @@ export! {
     outbox_exchange, pg_finfo_outbox_exchange => exchange;
     outbox_wait, pg_finfo_outbox_wait => wait;
     outbox_last_polled, pg_finfo_outbox_last_polled => last_polled;
+    outbox_note_poll, pg_finfo_outbox_note_poll => note_poll;
     outbox_admit, pg_finfo_outbox_admit => admit;
     outbox_admit_later, pg_finfo_outbox_admit_later => admit_later;
     outbox_reserve_destination, pg_finfo_outbox_reserve_destination => reserve_destination;
@@ -209,8 +211,13 @@ fn wait(call: &Call) -> Value<'_> {
 fn last_polled(call: &Call) -> Value<'_> {
     let [name] = call.arguments();
     let name = name.text().unwrap_or(destination::DEFAULT);
-    access::require_of_session(c"last_polled", name);
-    shared::last_poll(destination::Destination::read(name).id).into()
+    polls::last(destination::Destination::read(name).id).into()
+}
+
+fn note_poll(call: &Call) -> Value<'_> {
+    let [destination] = call.arguments();
+    polls::note(destination_id(destination));
+    NULL
 }
 
 fn destination_id(value: Value) -> i32 {

@@ -8,8 +8,9 @@ use crate::error::invalid;
 use crate::lane::Lanes;
 use crate::leases::{self, Leases};
 use crate::ready::{self, MOST_PASSED, ReadyScan};
+use crate::server::polls;
 use crate::server::session::{self, Snapshot};
-use crate::server::shared::{self, Listener};
+use crate::server::shared::Listener;
 use crate::server::table::Table;
 use crate::server::value::Time;
 
@@ -69,7 +70,7 @@ pub fn doze(destination: &Destination, micros: i64) {
 ///
 /// This must say "now" only when a claim can change something, or the pair would spin.
 fn next_work(destination: &Destination) -> Time {
-    shared::note_poll(destination.id);
+    polls::note(destination.id);
     if destination.paused {
         return Time::MAX;
     }

@@ -16,5 +16,5 @@ VALUES
                    failures_of, retry_now}'),
     ('monitor', '{check, version, stats, destinations}'),
     ('owner', '{allow, disallow, reset, version, permissions}'),
-    ('public', '{_reach, _hidden, _enqueue, _replace, _cancel, _failure_hash}')
+    ('public', '{_reach, _hidden, _enqueue, _replace, _cancel, _failure_hash, _served_at}')
 $$;

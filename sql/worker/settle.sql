@@ -10,6 +10,8 @@ CREATE FUNCTION outbox.settle(
     renew boolean DEFAULT false
 ) RETURNS TABLE (remaining bigint[], blocked int, paused boolean, expires_in interval)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    served_id int;
 BEGIN
     PERFORM outbox._require('lease_id', lease_id);
     IF done <> '{}' THEN
@@ -23,10 +25,14 @@ BEGIN
     IF renew THEN
         PERFORM outbox.extend(lease_id);
     END IF;
-    SELECT l.ids, d.paused, greatest(l.expires_at, clock_timestamp()) - clock_timestamp()
-    INTO remaining, paused, expires_in
+    SELECT l.ids, d.paused, greatest(l.expires_at, clock_timestamp()) - clock_timestamp(), d.id
+    INTO remaining, paused, expires_in, served_id
     FROM outbox._lease l JOIN outbox._settings d ON d.id = l.destination_id
     WHERE l.lease_id = settle.lease_id AND NOT outbox._is_foreign_lease(settle.lease_id);
+    -- A relay that is full claims nothing, and is still there.
+    IF FOUND THEN
+        PERFORM outbox._note_poll(served_id);
+    END IF;
     remaining := coalesce(remaining, '{}');
     paused := paused IS TRUE;
     RETURN NEXT;

@@ -19,9 +19,9 @@ use crate::message::Messages;
 use crate::ready;
 use crate::server::locks::ClaimTurn;
 use crate::server::session::{self, Snapshot};
-use crate::server::shared;
 use crate::server::table::Table;
 use crate::server::value::Time;
+use crate::server::{polls, shared};
 use batch::Batch;
 pub use output::{Output, Taken};
 use queue::Queue;
@@ -96,7 +96,7 @@ pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
     crate::access::require_of_session(c"claim", request.destination);
     let deadline = scan_deadline();
     let destination = Destination::read(request.destination);
-    shared::note_poll(destination.id);
+    polls::note(destination.id);
     if destination.paused {
         return None;
     }

@@ -12,6 +12,7 @@ pub mod hooks;
 mod index;
 pub mod locks;
 pub mod marks;
+pub mod polls;
 pub mod scan;
 pub mod sequence;
 pub mod session;

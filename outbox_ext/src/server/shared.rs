@@ -1,4 +1,4 @@
-//! The little that backends share in memory: waking workers, when they last asked, and ids that are
+//! The little that backends share in memory: waking workers, and ids that are
 //! drawn but not yet stored.
 //!
 //! It comes out of the server's spare shared memory (5 kB, plus 8 bytes a backend), so the
@@ -23,7 +23,6 @@ struct Header {
     /// A bit for each bell that somebody listens to. A commit that finds its bit clear does nothing.
     listening: AtomicU64,
     rings: [AtomicU64; BELLS],
-    /// A destination's number in the high half, and in the low half the second it was last polled.
     polls: [AtomicU64; POLLS],
 }
 
@@ -91,7 +90,7 @@ fn attach() -> Shared {
 }
 
 /// Tells destinations apart across databases, nearly always.
-fn number(destination: i32) -> u32 {
+pub(super) fn number(destination: i32) -> u32 {
     // SAFETY: set when the backend started.
     let database = unsafe { pg_sys::MyDatabaseId }.to_u32();
     (database.wrapping_mul(0x9e37_79b1) >> 1).wrapping_add(destination as u32)
@@ -101,16 +100,9 @@ fn bell(destination: i32) -> u64 {
     1 << (number(destination) as usize % BELLS)
 }
 
-pub fn note_poll(destination: i32) {
-    let (number, second) = (number(destination), (session::now().0 / 1_000_000) as u32);
-    shared().polls[number as usize % POLLS]
-        .store(u64::from(number) << 32 | u64::from(second), SeqCst);
-}
-
-pub fn last_poll(destination: i32) -> Option<Time> {
-    let number = number(destination);
-    let poll = shared().polls[number as usize % POLLS].load(SeqCst);
-    (poll >> 32 == u64::from(number) && poll != 0).then(|| Time(i64::from(poll as u32) * 1_000_000))
+/// Where the library of 0.1.0 notes and looks for the polls of the destination with this number.
+pub(super) fn former_poll(number: u32) -> &'static AtomicU64 {
+    &shared().polls[number as usize % POLLS]
 }
 
 fn each_ring(shared: Shared, bells: u64) -> impl Iterator<Item = &'static AtomicU64> {

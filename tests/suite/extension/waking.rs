@@ -105,3 +105,25 @@ async fn a_key_that_a_long_transaction_makes_due_is_not_hidden() {
     operator.sql("COMMIT").await;
     db.claims("", &[1]).await;
 }
+
+#[tokio::test]
+async fn hundreds_of_destinations_and_a_worker_that_only_settles_count_as_served() {
+    let db = Db::new().await;
+    db.sql("SELECT outbox.create_destination('d' || n) FROM generate_series(1, 700) n")
+        .await;
+    db.sql("SELECT outbox.wait(ARRAY(SELECT destination FROM outbox.destinations), '0')")
+        .await;
+    db.expect(
+        "SELECT count(outbox.last_polled(destination)) FROM outbox.destinations",
+        "701",
+    )
+    .await;
+
+    db.enqueue("a").await;
+    let (lease, claimed) = (db.claim("").await, db.sql("SELECT now()").await);
+    db.until(
+        &format!("SELECT outbox.settle({lease}); SELECT outbox.last_polled() > '{claimed}'"),
+        "t",
+    )
+    .await;
+}

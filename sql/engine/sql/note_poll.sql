@@ -1,7 +1,7 @@
--- Records for last_polled that a worker has asked, unless that is known from a moment ago.
+-- Records for _served_at that a worker has asked, unless that is known from a moment ago.
 CREATE FUNCTION outbox._note_poll(for_destination int) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    lag CONSTANT interval := '5 seconds';
+    lag CONSTANT interval := '3 seconds';
     -- Under an old snapshot the row gathers versions, so it is not read by every call.
     own_note text := 'outbox.polled_' || for_destination;
     this_second text := floor(date_part('epoch', clock_timestamp()));

@@ -1,0 +1,56 @@
+//! When a worker last asked for each destination, in shared memory.
+
+use std::cell::OnceCell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::value::Time;
+use super::{session, shared};
+
+/// For the destinations of all databases.
+const SLOTS: usize = 2048;
+/// A destination takes the stalest of this many slots, so it seldom pushes out one that is served.
+const CHOICES: usize = 16;
+
+/// Each has a destination's number in its high half, and a second in its low half.
+type Slots = [AtomicU64; SLOTS];
+
+thread_local! {
+    static SHARED: OnceCell<&'static Slots> = const { OnceCell::new() };
+}
+
+fn choices(number: u32) -> impl Iterator<Item = &'static AtomicU64> {
+    // SAFETY: zero is valid for the atomics, and shared memory outlives the backend.
+    let attach = || unsafe { &*shared::area(c"outbox polls 1", size_of::<Slots>(), |_| {}).cast() };
+    let slots: &Slots = SHARED.with(|slots| *slots.get_or_init(attach));
+    // One database's numbers are consecutive. Multiplying spreads them out.
+    let first = (number.wrapping_mul(0x9e37_79b1) >> 16) as usize;
+    (first..first + CHOICES).map(move |place| &slots[place % SLOTS])
+}
+
+fn second_in(slot: &AtomicU64, number: u32) -> Option<u32> {
+    let poll = slot.load(Relaxed);
+    (poll >> 32 == u64::from(number) && poll != 0).then_some(poll as u32)
+}
+
+pub fn note(destination: i32) {
+    let (number, second) = (
+        shared::number(destination),
+        (session::now().0 / 1_000_000) as u32,
+    );
+    let own = choices(number).find(|slot| second_in(slot, number).is_some());
+    let stalest = || choices(number).min_by_key(|slot| slot.load(Relaxed) as u32);
+    for slot in own
+        .or_else(stalest)
+        .into_iter()
+        .chain([shared::former_poll(number)])
+    {
+        slot.store(u64::from(number) << 32 | u64::from(second), Relaxed);
+    }
+}
+
+pub fn last(destination: i32) -> Option<Time> {
+    let number = shared::number(destination);
+    let slots = choices(number).chain([shared::former_poll(number)]);
+    let second = slots.filter_map(|slot| second_in(slot, number)).max()?;
+    Some(Time(i64::from(second) * 1_000_000))
+}
