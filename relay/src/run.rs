@@ -65,6 +65,11 @@ pub async fn run(config: Config) -> Result<()> {
     let worker = config.worker.clone().unwrap_or_else(default_worker);
     tracing::info!(relay = env!("CARGO_PKG_VERSION"), extension = version, worker, destinations = ?names, "started");
     let (waiter, blocked) = (Arc::new(Waiter::start(&database)), Arc::<Notify>::default());
+    tokio::spawn(upkeep::report_outages(
+        database.clone(),
+        served.clone(),
+        worker.clone(),
+    ));
     let mut couriers = Vec::new();
     for (
         Served {

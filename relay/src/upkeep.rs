@@ -1,18 +1,23 @@
-//! The relay's two chores: calling retention, and logging blocks.
+//! The relay's chores: calling retention, reporting outages, and logging blocks.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use outbox_database::Database;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
+use crate::observe::Served;
 use crate::observe::metrics::Metrics;
 
 const MOST_ROWS: i32 = 5000;
 const IDLE_HOUSEKEEPING: Duration = Duration::from_secs(10);
 /// The longest wait for a block that this relay did not cause, such as one by expired leases.
 const IDLE_REPORTING: Duration = Duration::from_secs(5);
+const OUTAGE_LOOK: Duration = Duration::from_millis(500);
+/// A third of the time that the database believes a report.
+const OUTAGE_RENEWAL: Duration = Duration::from_secs(5);
 
 /// Step after step while there is more to remove, so it keeps up with any load that it can outrun.
 pub async fn housekeep(database: Arc<Database>, metrics: Arc<Metrics>) {
@@ -40,6 +45,39 @@ pub async fn housekeep(database: Arc<Database>, metrics: Arc<Metrics>) {
             }
         };
         tokio::time::sleep(pause).await;
+    }
+}
+
+/// Writes nothing while every destination is up.
+pub async fn report_outages(database: Arc<Database>, served: Vec<Served>, worker: String) {
+    let (mut reported, mut reported_at) = (BTreeMap::<&str, String>::new(), Instant::now());
+    loop {
+        tokio::time::sleep(OUTAGE_LOOK).await;
+        let outages: BTreeMap<_, _> = served
+            .iter()
+            .filter_map(|served| Some((served.name.as_str(), served.outage()?)))
+            .collect();
+        if outages.keys().eq(reported.keys())
+            && (outages.is_empty() || reported_at.elapsed() < OUTAGE_RENEWAL)
+        {
+            continue;
+        }
+        let ended = reported
+            .keys()
+            .filter(|name| !outages.contains_key(*name))
+            .map(|name| (*name, None));
+        let report: Vec<_> = outages
+            .iter()
+            .map(|(name, reason)| (*name, Some(reason.as_str())))
+            .chain(ended)
+            .collect();
+        match database.report_outages(&worker, &report).await {
+            Ok(()) => (reported, reported_at) = (outages, Instant::now()),
+            Err(error) => tracing::debug!(
+                error = format!("{error:#}"),
+                "cannot report an outage; trying again"
+            ),
+        }
     }
 }
 

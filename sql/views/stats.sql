@@ -1,58 +1,63 @@
 CREATE VIEW outbox.stats AS
-SELECT d.name AS destination,
-       (ready.entries + leased.entries + parked.entries - blocked.holding)::bigint AS pending,
-       blocked.entries AS blocked,
-       oldest.age AS oldest_pending_age,
-       leased.unexpired AS leased,
-       d.paused
-FROM outbox._settings d,
+SELECT b.destination, b.pending, b.blocked, b.oldest_pending_age, b.leased, b.paused,
+       seen.served_at, outage.since AS outage_since, outage.reason AS outage_reason,
+       retrying.entries AS retrying,
+       verdict.state,
+       CASE verdict.state
+           WHEN 'paused' THEN 'paused by an operator; nothing is sent until it is resumed'
+           WHEN 'unserved' THEN 'no relay serves it; ' || coalesce(
+               'the last was seen at ' || to_char(seen.served_at, clock.format),
+               'none was seen since the server started')
+           WHEN 'down' THEN
+               format('down since %s: %s', to_char(outage.since, clock.format), outage.reason)
+           WHEN 'stalled' THEN 'stalled: entries are due, but no claim gets them; '
+                               'look for an open transaction, and at outbox.check()'
+           WHEN 'retrying' THEN format(
+               'retrying %s of %s pending, most often after: %s', retrying.entries, b.pending,
+               (SELECT last_failure FROM outbox._state WHERE id = retrying.typical_id))
+           WHEN 'slow' THEN format('waiting for the destination to confirm the %s being sent',
+                                   b.leased)
+           WHEN 'held' THEN format('flowing, but for the keys that %s blocked %s', b.holding,
+                                   CASE b.holding WHEN 1 THEN 'entry holds' ELSE 'entries hold' END)
+           ELSE 'flowing'
+       END AS summary
+FROM outbox._backlog b,
+-- A relay asks about once a second. Other workers may sleep for 30 s while nothing is due.
+(SELECT 'YYYY-MM-DD HH24:MI:SS TZ'::text AS format, interval '8 s' AS patience,
+        interval '40 s' AS idle_patience, statement_timestamp() AS now) clock,
 LATERAL (
-    SELECT count(*) AS entries, min(id) AS first_id FROM outbox._ready WHERE destination_id = d.id
-) ready,
+    SELECT outbox._served_at(b.destination) AS served_at,
+           EXISTS (SELECT FROM outbox._receipt WHERE destination_id = b.id
+                   AND settled_at > clock.now - clock.patience) AS is_moving
+) seen,
 LATERAL (
-    SELECT coalesce(sum(cardinality(ids)), 0) AS entries,
-           coalesce(sum(cardinality(ids)) FILTER (WHERE expires_at > statement_timestamp()), 0)
-               AS unexpired,
-           min(ids[1]) AS first_id
-    FROM outbox._lease WHERE destination_id = d.id
-) leased,
+    SELECT min(since) AS since, (array_agg(reason ORDER BY expires_at DESC))[1] AS reason
+    FROM outbox._outage WHERE destination_id = b.id AND expires_at > clock.now
+) outage,
 LATERAL (
-    SELECT coalesce(sum(cardinality(ids)), 0) AS entries
-    FROM outbox._parked WHERE destination_id = d.id
-) parked,
+    SELECT coalesce(sum(entries), 0)::bigint AS entries,
+           (array_agg(first_id ORDER BY entries DESC))[1] AS typical_id
+    FROM (SELECT count(*) AS entries, min(id) AS first_id FROM outbox._state
+          WHERE status = 'open' AND destination_id = b.id AND last_failure IS NOT NULL
+          GROUP BY left(failure_hash, 11)) kind
+) retrying,
 LATERAL (
-    SELECT count(*) AS entries, count(*) FILTER (WHERE holds) AS holding
-    FROM outbox._state WHERE status = 'blocked' AND destination_id = d.id
-) blocked,
--- Ids follow time, so the oldest entry is the first of one of the places where open entries are,
--- or one in trouble that may have been scheduled.
-LATERAL (
-    SELECT ARRAY(SELECT id FROM outbox._state
-                 WHERE status = 'open' AND destination_id = d.id AND lane < 0) AS unordered,
-           (SELECT min(id) FROM outbox._state
-            WHERE status = 'open' AND destination_id = d.id AND lane >= 0) AS first_ordered
-) in_trouble,
-LATERAL (
-    SELECT (SELECT first_id FROM outbox._lane
-            WHERE destination_id = d.id AND due_at <= statement_timestamp()
-            ORDER BY due_at LIMIT 1) AS first_id
-) longest_due,
-LATERAL (
-    -- A chunk may begin with a blocked entry that holds its key, so look at one more than those.
-    SELECT (SELECT min((
-                SELECT min(entry) FROM unnest(chunk.ids) AS entry
-                WHERE NOT EXISTS (SELECT FROM outbox._state WHERE id = entry AND holds OFFSET 0)))
-            FROM (SELECT ids FROM outbox._parked WHERE destination_id = d.id AND lane >= 0
-                  ORDER BY first_id LIMIT blocked.holding + 1) chunk) AS first_id
-) waiting,
-LATERAL (
-    SELECT (SELECT clock_timestamp() - min(due)
-            FROM outbox._message m, greatest(m.created_at, m.not_before) AS due
-            WHERE due <= clock_timestamp()
-              AND m.id = ANY (in_trouble.unordered || ARRAY[
-                  ready.first_id, leased.first_id, in_trouble.first_ordered,
-                  longest_due.first_id, waiting.first_id])) AS age
-) oldest
-WHERE NOT d.dropped AND (SELECT outbox._hidden(current_user, '{stats}'))[d.id] IS NOT TRUE;
+    SELECT CASE
+        WHEN b.paused THEN 'paused'
+        -- A standby cannot know.
+        WHEN NOT pg_is_in_recovery() AND coalesce(seen.served_at, '-infinity') < clock.now - CASE
+            WHEN b.oldest_pending_age IS NULL THEN clock.idle_patience ELSE clock.patience END
+        THEN 'unserved'
+        WHEN outage.since IS NOT NULL THEN 'down'
+        WHEN b.leased = 0 AND b.claimable_since < clock.now - clock.patience AND NOT seen.is_moving
+        THEN 'stalled'
+        WHEN retrying.entries > 0 THEN 'retrying'
+        WHEN b.leased > 0 AND b.oldest_pending_age > clock.patience AND NOT seen.is_moving
+        THEN 'slow'
+        WHEN b.holding > 0 THEN 'held'
+        ELSE 'flowing'
+    END AS state
+) verdict
+WHERE (SELECT outbox._hidden(current_user, '{stats}'))[b.id] IS NOT TRUE;
 COMMENT ON VIEW outbox.stats IS
-    'The backlog of each destination. Its cost follows the open entries, not the done ones.';
+    'The backlog of each destination, and why it waits. Its cost follows the open entries.';

@@ -21,6 +21,9 @@ BEGIN
         GET DIAGNOSTICS removed = ROW_COUNT;
         room := room - removed;
     END LOOP;
+    -- Their reasons may quote a payload.
+    DELETE FROM outbox._outage WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM outbox._outage WHERE expires_at < moment FOR UPDATE SKIP LOCKED));
     -- In random order, so that a destination with much to remove starves no other.
     FOR destination IN
         SELECT id, retention FROM outbox._settings WHERE hidden[id] IS NOT TRUE ORDER BY random()

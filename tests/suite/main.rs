@@ -57,6 +57,7 @@ mod operator {
     mod failures;
     mod recovery;
     mod retention;
+    mod trouble;
 }
 
 mod production {

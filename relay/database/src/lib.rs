@@ -48,6 +48,11 @@ pub fn access_advice(access: &str) -> String {
     )
 }
 
+/// PostgreSQL's text cannot hold a NUL, and a destination's answer may.
+fn storable(reason: &str) -> String {
+    reason.replace('\0', " ")
+}
+
 pub struct Database {
     connector: Connector,
     timeout: Duration,

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use tokio_postgres::Row;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
-use crate::{Database, Parameters, Waiter, packed};
+use crate::{Database, Parameters, Waiter, packed, storable};
 
 /// How long an exchange waits for the next entry.
 const PATIENCE: Duration = Duration::from_millis(20);
@@ -68,10 +68,9 @@ impl Queue for DestinationQueue {
             .iter()
             .map(|setback| word(setback.outcome))
             .collect();
-        // PostgreSQL's text cannot hold a NUL, and a destination's answer may.
         let reasons: Vec<_> = setbacks
             .iter()
-            .map(|setback| Some(setback.reason.as_ref()?.replace('\0', " ")))
+            .map(|setback| setback.reason.as_deref().map(storable))
             .collect();
         let delays: Vec<_> = setbacks
             .iter()

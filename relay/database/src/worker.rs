@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
-use crate::{Database, Unusable, sql_state};
+use crate::{Database, Parameters, Unusable, sql_state, storable};
 
 /// An entry that has just been blocked. What it lacks is empty.
 pub struct Block {
@@ -58,6 +58,26 @@ impl Database {
             .query("SELECT outbox.housekeep($1)", &[(&max_rows, Type::INT4)])
             .await?[0]
             .get(0))
+    }
+
+    /// With each destination the reason of its outage, or none if that has ended.
+    pub async fn report_outages(
+        &self,
+        worker: &str,
+        outages: &[(&str, Option<&str>)],
+    ) -> Result<()> {
+        let (names, reasons): (Vec<_>, Vec<_>) = outages
+            .iter()
+            .map(|(name, reason)| (*name, reason.map(storable)))
+            .unzip();
+        let sql = "SELECT outbox.report_outage(destination, $1, reason)
+                   FROM unnest($2, $3) AS outage (destination, reason) JOIN outbox.destinations USING (destination)";
+        let parameters: &Parameters = &[
+            (&worker, Type::TEXT),
+            (&names, Type::TEXT_ARRAY),
+            (&reasons, Type::TEXT_ARRAY),
+        ];
+        self.query(sql, parameters).await.map(drop)
     }
 
     pub async fn report_blocks(&self, destinations: &[String]) -> Result<Vec<Block>> {

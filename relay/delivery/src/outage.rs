@@ -27,6 +27,8 @@ struct Silence {
     since: Instant,
     reported: bool,
     stale_at: Instant,
+    /// Of the latest.
+    reason: String,
 }
 
 /// While this is set, claims are probes.
@@ -112,6 +114,7 @@ impl Outage {
             since,
             reported,
             stale_at,
+            reason: reason.into(),
         });
         self.stuck_until = Some(stale_at);
     }
@@ -151,10 +154,9 @@ impl Outage {
         ((now - since.unwrap_or(now)) / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
     }
 
-    /// Whether the trouble is worth reporting as an outage.
-    pub fn is_reported(&self, now: Instant) -> bool {
-        self.silence
-            .as_ref()
-            .is_some_and(|silence| silence.reported && now < silence.stale_at)
+    /// The reason, if the trouble is worth reporting as an outage.
+    pub fn reported(&self, now: Instant) -> Option<&str> {
+        let silence = self.silence.as_ref()?;
+        (silence.reported && now < silence.stale_at).then_some(&silence.reason)
     }
 }

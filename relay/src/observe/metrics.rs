@@ -1,7 +1,7 @@
 //! The Prometheus metrics.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use prometheus_client::metrics::counter::Counter;
@@ -52,7 +52,7 @@ pub struct Metrics {
 #[derive(Clone)]
 pub struct DestinationMetrics {
     /// What delivery makes of the answers. The gauge also counts what the sink knows.
-    unanswered: Arc<AtomicBool>,
+    unanswered: Arc<Mutex<Option<String>>>,
     latency: Histogram,
     attempts: [Counter; OUTCOMES.len()],
     outage: Gauge,
@@ -193,8 +193,8 @@ impl Observer for DestinationMetrics {
         self.attempts(label).inc();
     }
 
-    fn outage(&self, is_down: bool) {
-        self.unanswered.store(is_down, Relaxed);
+    fn outage(&self, reason: Option<&str>) {
+        *self.unanswered.lock().unwrap() = reason.map(String::from);
     }
 }
 
@@ -206,8 +206,8 @@ impl DestinationMetrics {
             .expect("a known outcome")]
     }
 
-    pub fn has_outage(&self) -> bool {
-        self.unanswered.load(Relaxed)
+    pub fn unanswered(&self) -> Option<String> {
+        self.unanswered.lock().unwrap().clone()
     }
 
     pub fn set_health(&self, database_up: bool, outage: bool) {

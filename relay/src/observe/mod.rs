@@ -27,8 +27,15 @@ pub struct Served {
 }
 
 impl Served {
+    /// Why the destination is down, if it is.
+    pub fn outage(&self) -> Option<String> {
+        self.metrics
+            .unanswered()
+            .or_else(|| self.sink.unreachable())
+    }
+
     fn is_up(&self) -> bool {
-        self.sink.unreachable().is_none() && !self.metrics.has_outage()
+        self.outage().is_none()
     }
 }
 

@@ -25,7 +25,8 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         ),
         (
             "outbox_worker",
-            "ack block check claim defer destinations exchange extend fail housekeep last_polled postpone probe release report_blocks settle stats version wait",
+            "ack block check claim defer destinations exchange extend fail housekeep last_polled postpone probe release \
+             report_blocks report_outage settle stats version wait",
         ),
         (
             "outbox_operator",

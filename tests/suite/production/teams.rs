@@ -55,6 +55,7 @@ async fn naming_another_destination_is_refused() {
         "exchange(@, max_entries => 0)",
         "wait(ARRAY['ours', @], '0')",
         "report_blocks(ARRAY[@])",
+        "report_outage(@, 'w', NULL)",
         "last_polled(@)",
         "configure(@, paused => false)",
         "create_destination(@)",

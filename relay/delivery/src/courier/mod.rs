@@ -50,7 +50,8 @@ pub trait Observer {
     /// With the time from each entry's enqueue.
     fn delivered(&self, ages: &[Duration]);
     fn set_back(&self, outcome: Outcome);
-    fn outage(&self, is_down: bool);
+    /// Why the destination is down, if it is.
+    fn outage(&self, reason: Option<&str>);
 }
 
 pub struct Courier<O> {
@@ -139,7 +140,7 @@ impl<O: Observer> Courier<O> {
                 .ended(lease.purpose, lease.is_all_delivered(), now);
         }
         self.probes.follow(&self.policy.outage, now);
-        self.observer.outage(self.policy.outage.is_reported(now));
+        self.observer.outage(self.policy.outage.reported(now));
     }
 
     /// Whether one more claim fits. However large, one lease leaves room for others.

@@ -62,7 +62,7 @@ struct Unobserved;
 impl Observer for Unobserved {
     fn delivered(&self, _: &[Duration]) {}
     fn set_back(&self, _: Outcome) {}
-    fn outage(&self, _: bool) {}
+    fn outage(&self, _: Option<&str>) {}
 }
 
 /// As for an HTTP destination.

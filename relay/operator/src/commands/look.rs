@@ -11,17 +11,26 @@ pub async fn status(database: &Outbox, out: Output) -> Result<bool> {
     database.installed().await?;
     let stats = database.stats().await?;
     out.print(&stats, || {
-        table(
-            &stats,
-            &[
-                "destination",
-                "pending",
-                "leased",
-                "blocked",
-                "oldest_pending_age_seconds",
-                "paused",
-            ],
-        )
+        let columns = [
+            "destination",
+            "pending",
+            "leased",
+            "blocked",
+            "oldest_pending_age_seconds",
+            "paused",
+            "state",
+        ];
+        let troubles = stats.iter().filter(|row| row["state"] != "flowing");
+        let sentences: String = troubles
+            .map(|row| {
+                format!(
+                    "\n{}: {}",
+                    cell("", &row["destination"]),
+                    cell("", &row["summary"])
+                )
+            })
+            .collect();
+        format!("{}\n{sentences}", table(&stats, &columns))
     });
     Ok(true)
 }
@@ -76,6 +85,29 @@ pub async fn blocked(
         } else {
             table(&rows, &columns)
         }
+    });
+    Ok(true)
+}
+
+pub async fn failures(database: &Outbox, out: Output, filter: Filter) -> Result<bool> {
+    let groups = database.failures(&filter).await?;
+    let describe = |group: &Value| {
+        let [name, entries, destination, topic] =
+            ["group", "entries", "destination", "topic"].map(|name| cell(name, &group[name]));
+        let fate = group["blocked_cause"]
+            .as_str()
+            .map_or("retrying".into(), |cause| format!("blocked ({cause})"));
+        let variants = group["variants"].as_array().into_iter().flatten();
+        let examples =
+            variants.flat_map(|variant| variant["examples"].as_array().into_iter().flatten());
+        let examples: String = examples
+            .map(|example| format!("    {}\n", cell("", example)))
+            .collect();
+        format!("{entries} {fate} on {destination}, topic {topic}: --group {name}\n{examples}")
+    };
+    out.print(&groups, || match groups.is_empty() {
+        true => "No entry is blocked or retrying.".into(),
+        false => groups.iter().map(describe).collect(),
     });
     Ok(true)
 }

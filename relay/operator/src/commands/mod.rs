@@ -24,7 +24,7 @@ const LONGEST_STATEMENT: Duration = Duration::from_secs(3600);
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// The backlog of each destination
+    /// The backlog of each destination, and why it waits
     Status,
     /// Blocked entries, grouped by reason
     Blocked {
@@ -37,6 +37,8 @@ pub enum Command {
         #[command(flatten)]
         filter: Filter,
     },
+    /// Blocked and retrying entries, grouped by reason, with examples
+    Failures(Filter),
     /// One entry in full, or a list of those that match a filter
     Show {
         /// The entry's id
@@ -135,6 +137,7 @@ impl Command {
                 limit,
                 filter,
             } => look::blocked(&reader()?, out, filter, list.then_some(limit)).await,
+            Command::Failures(filter) => look::failures(&reader()?, out, filter).await,
             Command::Show { id, limit, filter } => {
                 look::show(&reader()?, out, id, filter, limit).await
             }

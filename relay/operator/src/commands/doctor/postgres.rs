@@ -16,9 +16,12 @@ use outbox_database::{Engine, Installed, access_advice};
 #[derive(Deserialize)]
 pub struct Known {
     destination: String,
-    paused: bool,
     blocked: i64,
-    polled: bool,
+    leased: i64,
+    state: String,
+    summary: String,
+    is_overdue: bool,
+    is_empty: bool,
     pub max_payload_bytes: i64,
     /// Those of its latest entries; empty if the role may not read entries.
     pub topics: Vec<String>,
@@ -120,42 +123,15 @@ async fn destinations(
         false => "'{}'::text[]",
     };
     let sql = format!(
-        "SELECT destination, d.paused, blocked, max_payload_bytes, {topics} AS topics,
-                leased > 0 OR coalesce(outbox.last_polled(destination) > now() - interval '40 seconds', false) AS polled
+        "SELECT destination, blocked, leased, state, summary, max_payload_bytes, {topics} AS topics,
+                coalesce(oldest_pending_age > '1 minute', false) AS is_overdue, pending = 0 AS is_empty
          FROM outbox.destinations d JOIN outbox.stats USING (destination) ORDER BY 1"
     );
     let mut known = HashMap::new();
     for row in database.objects(&sql, &[]).await? {
         let destination: Known = serde_json::from_value(row)?;
         let name = &destination.destination;
-        if destination.polled {
-            report.ok(
-                "served",
-                format!("{name}: a worker is asking for its entries"),
-            );
-        } else if name == "default"
-            && destination.topics.is_empty()
-            && !config.destinations.contains_key(name)
-        {
-            report.warning(
-                "served",
-                "default: no relay serves it".into(),
-                "That is fine as long as nothing is enqueued to it.",
-            );
-        } else {
-            report.problem(
-                "served",
-                format!("{name}: no relay serves it"),
-                format!("Start a relay with [destinations.{name}], or drop the destination."),
-            );
-        }
-        if destination.paused {
-            report.warning(
-                "paused",
-                format!("{name} is paused"),
-                format!("outbox-relay resume {name}"),
-            );
-        }
+        flow(report, &destination, config);
         if destination.blocked > 0 {
             report.problem(
                 "blocked",
@@ -177,6 +153,49 @@ async fn destinations(
         );
     }
     Ok(known)
+}
+
+/// The database says what state a destination is in. This says how bad that is, and what to do.
+fn flow(report: &mut Report, destination: &Known, config: &Config) {
+    let name = &destination.destination;
+    let finding = format!("{name}: {}", destination.summary);
+    let is_unused = name == "default"
+        && destination.is_empty
+        && destination.topics.is_empty()
+        && !config.destinations.contains_key(name);
+    let mend = "outbox-relay failures groups the reasons. Once that is mended, retry --all ends the back-off.";
+    match destination.state.as_str() {
+        "paused" => report.warning("paused", finding, format!("outbox-relay resume {name}")),
+        "unserved" if is_unused => report.warning(
+            "served",
+            finding,
+            "That is fine as long as nothing is enqueued to it.",
+        ),
+        "unserved" if destination.leased > 0 => report.warning(
+            "served",
+            finding,
+            "A worker has a lease. If it has died, start it again.",
+        ),
+        "unserved" => report.problem(
+            "served",
+            finding,
+            format!("Start a relay with [destinations.{name}], or drop the destination."),
+        ),
+        "down" => report.problem(
+            "outage",
+            finding,
+            "Mend the destination or the relay's way to it. The entries then go by themselves.",
+        ),
+        "stalled" => report.problem(
+            "stalled",
+            finding,
+            "End the transaction that has claimed or changed these entries.",
+        ),
+        "retrying" if destination.is_overdue => report.problem("retrying", finding, mend),
+        "retrying" => report.warning("retrying", finding, mend),
+        "slow" => report.warning("slow", finding, "Look at the destination."),
+        _ => report.ok("served", finding),
+    }
 }
 
 async fn stored_outbox(report: &mut Report, database: &Outbox) -> Result<()> {

@@ -1,0 +1,62 @@
+CREATE VIEW outbox._backlog AS
+SELECT d.id, d.name AS destination,
+       (ready.entries + leased.entries + parked.entries - blocked.holding)::bigint AS pending,
+       blocked.entries AS blocked,
+       oldest.age AS oldest_pending_age,
+       leased.unexpired AS leased,
+       d.paused,
+       blocked.holding,
+       -- Since when an entry has been there for a claim to take.
+       least(longest_due.due_at,
+             (SELECT created_at FROM outbox._message WHERE id = ready.first_id)) AS claimable_since
+FROM outbox._settings d,
+LATERAL (
+    SELECT count(*) AS entries, min(id) AS first_id FROM outbox._ready WHERE destination_id = d.id
+) ready,
+LATERAL (
+    SELECT coalesce(sum(cardinality(ids)), 0) AS entries,
+           coalesce(sum(cardinality(ids)) FILTER (WHERE expires_at > statement_timestamp()), 0)
+               AS unexpired,
+           min(ids[1]) AS first_id
+    FROM outbox._lease WHERE destination_id = d.id
+) leased,
+LATERAL (
+    SELECT coalesce(sum(cardinality(ids)), 0) AS entries
+    FROM outbox._parked WHERE destination_id = d.id
+) parked,
+LATERAL (
+    SELECT count(*) AS entries, count(*) FILTER (WHERE holds) AS holding
+    FROM outbox._state WHERE status = 'blocked' AND destination_id = d.id
+) blocked,
+-- Ids follow time, so the oldest entry is the first of one of the places where open entries are,
+-- or one in trouble that may have been scheduled.
+LATERAL (
+    SELECT ARRAY(SELECT id FROM outbox._state
+                 WHERE status = 'open' AND destination_id = d.id AND lane < 0) AS unordered,
+           (SELECT min(id) FROM outbox._state
+            WHERE status = 'open' AND destination_id = d.id AND lane >= 0) AS first_ordered
+) in_trouble,
+LATERAL (
+    SELECT min(first_id) AS first_id, min(due_at) AS due_at
+    FROM (SELECT first_id, due_at FROM outbox._lane
+          WHERE destination_id = d.id AND due_at <= statement_timestamp()
+          ORDER BY due_at LIMIT 1) lane
+) longest_due,
+LATERAL (
+    -- A chunk may begin with a blocked entry that holds its key, so look at one more than those.
+    SELECT (SELECT min((
+                SELECT min(entry) FROM unnest(chunk.ids) AS entry
+                WHERE NOT EXISTS (SELECT FROM outbox._state WHERE id = entry AND holds OFFSET 0)))
+            FROM (SELECT ids FROM outbox._parked WHERE destination_id = d.id AND lane >= 0
+                  ORDER BY first_id LIMIT blocked.holding + 1) chunk) AS first_id
+) waiting,
+LATERAL (
+    SELECT (SELECT clock_timestamp() - min(due)
+            FROM outbox._message m, greatest(m.created_at, m.not_before) AS due
+            WHERE due <= clock_timestamp()
+              AND m.id = ANY (in_trouble.unordered || ARRAY[
+                  ready.first_id, leased.first_id, in_trouble.first_ordered,
+                  longest_due.first_id, waiting.first_id])) AS age
+) oldest
+WHERE NOT d.dropped;
+COMMENT ON VIEW outbox._backlog IS 'Private. What waits for each destination.';
