@@ -133,3 +133,24 @@ async fn a_key_prefix_or_a_header_selects_whom_to_forget() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn an_echoed_payload_can_be_kept_out_of_reasons_and_the_log() {
+    let db = Db::new().await;
+    let endpoint =
+        Endpoint::start(async |call| (axum::http::StatusCode::BAD_REQUEST, call.body)).await;
+    db.sql("SELECT outbox.enqueue('t', to_jsonb('personal'::text))")
+        .await;
+    let relay = Relay::start(
+        &db.url,
+        &format!("log_level = 'debug'\ndestinations.default.http = {{ url = '{}', quote_responses = false }}", endpoint.url),
+    )
+    .await;
+    relay.until_logged("an entry is blocked").await;
+    db.expect(
+        "SELECT last_failure FROM outbox.blocked",
+        "HTTP 400 Bad Request",
+    )
+    .await;
+    assert!(!relay.log().contains("personal"));
+}

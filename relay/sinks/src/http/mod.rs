@@ -26,6 +26,7 @@ struct Caller {
     template: request::Template,
     statuses: statuses::Statuses,
     tokens: token::Tokens,
+    quotes_responses: bool,
 }
 
 impl HttpSink {
@@ -39,6 +40,7 @@ impl HttpSink {
             template: request::Template::new(http, cloudevents_source)?,
             statuses: statuses::Statuses::new(http)?,
             tokens: token::Tokens::new(http)?,
+            quotes_responses: http.quote_responses,
         };
         Ok(HttpSink {
             caller: Arc::new(caller),
@@ -86,8 +88,8 @@ impl Caller {
             return Ok(());
         };
         let reason = match String::from_utf8_lossy(response.body()).trim() {
-            "" => format!("HTTP {status}"),
-            text => format!("HTTP {status}: {text}"),
+            text if self.quotes_responses && !text.is_empty() => format!("HTTP {status}: {text}"),
+            _ => format!("HTTP {status}"),
         };
         Err(Failure {
             kind,
