@@ -156,7 +156,7 @@ fn listen(
         database: database.clone(),
         metrics: metrics.clone(),
         served: served.to_vec(),
-        backlog: Arc::new(Backlog::new(Outbox(counting))),
+        backlog: Arc::new(Backlog::for_scrapes(Outbox(counting))),
         stopping: stopping.clone(),
     });
     if let Some(admin) = &config.admin {

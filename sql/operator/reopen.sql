@@ -12,8 +12,7 @@ BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
     own := outbox._within_reach('reopen', ids);
     -- Calls take turns, so that each sees the twins that the one before has reopened.
-    PERFORM pg_advisory_xact_lock('outbox._state'::regclass::oid::int, destination_id)
-    FROM (SELECT DISTINCT destination_id FROM outbox._state WHERE id = ANY (own) ORDER BY 1) named;
+    PERFORM outbox._take_operators_turn(own);
     locked := outbox._lock_blocked(own);
     -- Of several that share an idempotency key, the oldest is reopened and becomes the twin of the
     -- others.

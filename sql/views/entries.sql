@@ -20,7 +20,8 @@ SELECT m.id, m.message_id, d.name AS destination, m.topic, m.key, m.type, m.sequ
        m.erased,
        (SELECT original_id FROM outbox._copy WHERE id = m.id
         ORDER BY id DESC, original_id DESC LIMIT 1) AS copy_of,
-       (SELECT cause FROM outbox._copy WHERE id = m.id LIMIT 1) AS copied_by
+       (SELECT cause FROM outbox._copy WHERE id = m.id LIMIT 1) AS copied_by,
+       known.status || '.' || (SELECT count(*) FROM outbox._audit WHERE entry_id = m.id) AS revision
 FROM outbox._message m
 JOIN outbox._settings d ON d.id = m.destination_id
 LEFT JOIN outbox._state s ON s.id = m.id

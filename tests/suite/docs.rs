@@ -53,7 +53,7 @@ async fn the_sql_references_examples_run() {
     }
     db.expect(
         "SELECT DISTINCT action FROM outbox.audit ORDER BY 1",
-        "allow backfill create_destination disallow purge reset subscribe",
+        "allow backfill create_destination disallow discard purge reset subscribe",
     )
     .await;
 }

@@ -55,6 +55,7 @@ mod operator {
     mod command_line;
     mod erasure;
     mod failures;
+    mod previews;
     mod recovery;
     mod retention;
     mod trouble;

@@ -138,7 +138,7 @@ impl Database {
             .map_or(ours, |servers| servers.min(ours))
             .as_millis();
         format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {statement}; \
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off; SET LOCAL statement_timeout = {statement}; \
              SET LOCAL lock_timeout = {}; SET LOCAL idle_in_transaction_session_timeout = {}",
             self.lock_timeout.as_millis(),
             self.timeout.as_millis()

@@ -1,5 +1,6 @@
-//! `outbox.stats`, remembered. Counting ten million entries takes a while, and no scrape waits for that.
+//! `outbox.stats`, remembered. Counting ten million entries takes a while, and no request waits for that.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -7,31 +8,50 @@ use serde_json::Value;
 
 use crate::Outbox;
 
-/// How long a scrape waits for fresh numbers before it takes the last ones.
-const PATIENCE: Duration = Duration::from_millis(300);
-/// After a count, the next waits this many times as long as it took.
-const REST: u32 = 20;
-const LONGEST_REST: Duration = Duration::from_secs(60);
-
 pub struct Backlog {
     database: Outbox,
-    stats: Mutex<Vec<Value>>,
+    /// How long a request waits for fresh numbers before it takes the last ones.
+    patience: Duration,
+    /// After a count, the next waits this many times as long as it took, up to `longest_rest`.
+    rest: u32,
+    longest_rest: Duration,
+    /// With the time at which their count began.
+    stats: Mutex<(Vec<Value>, Instant)>,
     next_count: Arc<tokio::sync::Mutex<Instant>>,
+    is_outdated: AtomicBool,
 }
 
 impl Backlog {
-    pub fn new(database: Outbox) -> Self {
+    pub fn for_scrapes(database: Outbox) -> Self {
         Backlog {
             database,
-            stats: Mutex::default(),
+            patience: Duration::from_millis(300),
+            rest: 20,
+            longest_rest: Duration::from_secs(60),
+            stats: Mutex::new((Vec::new(), Instant::now())),
             next_count: Arc::new(Instant::now().into()),
+            is_outdated: AtomicBool::new(false),
         }
     }
 
-    /// The rows of `outbox.stats`; none if the last count failed.
+    pub fn for_people(database: Outbox) -> Self {
+        Backlog {
+            patience: Duration::from_millis(800),
+            rest: 2,
+            longest_rest: Duration::from_secs(5),
+            ..Self::for_scrapes(database)
+        }
+    }
+
+    /// Something was changed, so the next request counts again.
+    pub fn outdate(&self) {
+        self.is_outdated.store(true, Relaxed);
+    }
+
+    /// The rows of `outbox.stats`, each with its `age_seconds`; none if the last count failed.
     pub async fn recent(self: &Arc<Self>) -> Vec<Value> {
         if let Ok(mut next_count) = self.next_count.clone().try_lock_owned()
-            && *next_count <= Instant::now()
+            && (self.is_outdated.swap(false, Relaxed) || *next_count <= Instant::now())
         {
             let backlog = self.clone();
             let count = tokio::spawn(async move {
@@ -40,11 +60,16 @@ impl Backlog {
                 if let Err(error) = &stats {
                     tracing::warn!(error = format!("{error:#}"), "cannot count the backlog");
                 }
-                *backlog.stats.lock().unwrap() = stats.unwrap_or_default();
-                *next_count = Instant::now() + (started.elapsed() * REST).min(LONGEST_REST);
+                *backlog.stats.lock().unwrap() = (stats.unwrap_or_default(), started);
+                *next_count =
+                    Instant::now() + (started.elapsed() * backlog.rest).min(backlog.longest_rest);
             });
-            _ = tokio::time::timeout(PATIENCE, count).await;
+            _ = tokio::time::timeout(self.patience, count).await;
         }
-        self.stats.lock().unwrap().clone()
+        let (mut stats, counted_at) = self.stats.lock().unwrap().clone();
+        for row in &mut stats {
+            row["age_seconds"] = counted_at.elapsed().as_secs().into();
+        }
+        stats
     }
 }

@@ -3,8 +3,10 @@
 //! Every request carries a bearer token and no cookie is used, so another site cannot forge one.
 
 mod access;
+mod answer;
 mod api;
 mod caller;
+mod changes;
 mod console;
 mod link;
 pub mod local;
@@ -32,6 +34,8 @@ struct Admin {
     gate: access::Gate,
 }
 
+type Shared = axum::extract::State<Arc<Admin>>;
+
 /// The routes for a relay, protected by an OpenID provider.
 pub fn routes(config: &Config, admin: &config::Admin) -> Result<Router> {
     let connector = match &admin.database_url {
@@ -50,11 +54,12 @@ fn protected(connector: Connector, gate: access::Gate) -> Router {
     let database =
         |connections| Outbox::new(connector.clone(), connections, Duration::from_secs(60));
     let admin = Admin {
-        database: database(2),
-        backlog: Arc::new(Backlog::new(database(1))),
+        database: database(4),
+        backlog: Arc::new(Backlog::for_people(database(1))),
         gate,
     };
     let routes = api::routes()
+        .merge(changes::routes())
         .merge(console::routes())
         .layer(axum::middleware::map_response(harden));
     Router::new().nest(ROOT, routes.with_state(Arc::new(admin)))

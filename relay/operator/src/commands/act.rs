@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::output::{Output, table};
+use super::output::{Output, cell, table};
 use crate::Outbox;
-use crate::sql::{Action, Filter, Verb, count_outcomes};
+use crate::sql::{Action, Filter, Selected, Verb, count_outcomes};
 
 /// Entries in one transaction. Each part is final.
 const PART: usize = 1000;
@@ -36,11 +36,19 @@ pub struct Selection {
 
 impl Selection {
     pub async fn act(mut self, database: &Outbox, out: Output, verb: Verb) -> Result<bool> {
-        if self.ids.is_empty() {
-            self.ids = database.ids(&verb, self.filter).await?;
-        }
         self.ids.sort_unstable();
         self.ids.dedup();
+        let entries = match self.ids.is_empty() {
+            true => database.select(&verb, self.filter, None).await?,
+            false => self
+                .ids
+                .iter()
+                .map(|id| Selected {
+                    id: *id,
+                    revision: None,
+                })
+                .collect(),
+        };
         let action = Action {
             verb: &verb,
             reason: &self.reason,
@@ -49,21 +57,18 @@ impl Selection {
         };
         let mut outcomes = Vec::new();
         // A dry run is one part, since a later entry's twin may be an earlier one.
-        for part in self
-            .ids
-            .chunks(if self.dry_run { usize::MAX } else { PART })
-        {
+        for part in entries.chunks(if self.dry_run { usize::MAX } else { PART }) {
             let stopped = || {
                 format!(
                     "stopped after {} of {} entries",
                     outcomes.len(),
-                    self.ids.len()
+                    entries.len()
                 )
             };
             let done = database.act(&action, part).await.with_context(stopped)?;
             outcomes.extend(done);
-            if self.ids.len() > PART && !self.dry_run {
-                eprintln!("{} of {}", outcomes.len(), self.ids.len());
+            if entries.len() > PART && !self.dry_run {
+                eprintln!("{} of {}", outcomes.len(), entries.len());
             }
         }
 
@@ -73,28 +78,45 @@ impl Selection {
             .filter(|row| row["outcome"] != verb.success())
             .cloned()
             .collect();
+        let risks = match self.dry_run {
+            true => database.risks(&verb, &outcomes).await?,
+            false => Vec::new(),
+        };
         out.print(
-            &json!({ "dry_run": self.dry_run, "counts": counts, "outcomes": outcomes }),
-            || summary(&counts, &passed_over, self.dry_run),
+            &json!({ "dry_run": self.dry_run, "counts": counts, "outcomes": outcomes, "risks": risks }),
+            || totals(&counts, self.dry_run.then_some(&verb)) + &warnings(&risks) + &details(&passed_over),
         );
         Ok(passed_over.is_empty())
     }
 }
 
-fn summary(counts: &BTreeMap<&str, usize>, passed_over: &[Value], dry_run: bool) -> String {
-    let mut text = String::from(if dry_run {
-        "Dry run: nothing was changed.\n"
-    } else {
-        ""
-    });
-    text.extend(
-        counts
-            .iter()
-            .map(|(outcome, count)| format!("{outcome}: {count}\n")),
-    );
+fn totals(counts: &BTreeMap<&str, usize>, rehearsed: Option<&Verb>) -> String {
+    let mut text = String::from(rehearsed.map_or("", |_| "Dry run: nothing was changed.\n"));
+    for (outcome, count) in counts {
+        text += &match rehearsed.filter(|verb| verb.success() == *outcome) {
+            Some(verb) => format!("would {}: {count}\n", verb.function().replace('_', " ")),
+            None => format!("{outcome}: {count}\n"),
+        };
+    }
     if counts.is_empty() {
         text += "No entry matches.\n";
     }
+    text
+}
+
+fn warnings(risks: &[Value]) -> String {
+    let line = |risk: &Value| {
+        format!(
+            "Risk for {}: {}.\n",
+            risk["entries"],
+            cell("", &risk["meaning"])
+        )
+    };
+    risks.iter().map(line).collect()
+}
+
+fn details(passed_over: &[Value]) -> String {
+    let mut text = String::new();
     if !passed_over.is_empty() {
         text += &format!(
             "\nPassed over:\n{}\n",
@@ -110,7 +132,7 @@ fn summary(counts: &BTreeMap<&str, usize>, passed_over: &[Value], dry_run: bool)
             passed_over.len() - MOST_LISTED
         );
     }
-    if counts.contains_key("has_twin") {
+    if passed_over.iter().any(|row| row["outcome"] == "has_twin") {
         text += "\nA twin is a later try of the same operation. Discard these, or send them as well with --force.\n";
     }
     text

@@ -1,10 +1,11 @@
 //! Changing entries.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use outbox_database::Parameters;
-use serde_json::Value;
+use serde_json::{Value, json};
+use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
 use super::{Filter, Outbox, as_json};
@@ -34,6 +35,25 @@ impl Verb {
         }
     }
 
+    pub fn touched(&self, outcomes: &[Value]) -> Vec<i64> {
+        let successes = outcomes
+            .iter()
+            .filter(|row| row["outcome"] == self.success());
+        successes.filter_map(|row| row["id"].as_i64()).collect()
+    }
+
+    pub fn function(&self) -> &'static str {
+        match self {
+            Verb::Reopen { .. } => "reopen",
+            Verb::Retry => "retry_now",
+            Verb::Discard => "discard",
+            Verb::Replay { .. } => "replay",
+            Verb::Backfill { .. } => "backfill",
+            Verb::Erase => "erase",
+            Verb::Purge => "purge",
+        }
+    }
+
     /// What a filter selects when it names no status.
     fn usual_status(&self) -> Option<&'static str> {
         match self {
@@ -52,6 +72,12 @@ pub struct Action<'a> {
     pub dry_run: bool,
 }
 
+/// An entry to act on. With a revision, it is left alone if it has changed since.
+pub struct Selected {
+    pub id: i64,
+    pub revision: Option<String>,
+}
+
 /// How many entries had each outcome.
 pub fn count_outcomes(outcomes: &[Value]) -> BTreeMap<&str, usize> {
     let mut counts = BTreeMap::new();
@@ -65,47 +91,113 @@ pub fn count_outcomes(outcomes: &[Value]) -> BTreeMap<&str, usize> {
 
 impl Outbox {
     /// Oldest first, which keeps each key's order when they are acted on in parts.
-    pub async fn ids(&self, verb: &Verb, mut filter: Filter) -> Result<Vec<i64>> {
+    pub async fn select(
+        &self,
+        verb: &Verb,
+        mut filter: Filter,
+        most: Option<usize>,
+    ) -> Result<Vec<Selected>> {
         filter.status = filter.status.or(verb.usual_status().map(String::from));
-        let clause = filter.clause()?;
-        let sql = format!("SELECT ARRAY(SELECT id {clause} ORDER BY id)");
-        Ok(self.query(&sql, &[clause.parameter()]).await?[0].try_get(0)?)
+        let mut clause = filter.clause()?;
+        if let Verb::Replay { .. } = verb {
+            // A copy stands in for its original only once that is gone.
+            clause.require(
+                "(copied_by IS DISTINCT FROM 'replay' \
+                  OR NOT EXISTS (SELECT FROM outbox.entries original WHERE original.id = e.copy_of OFFSET 0))"
+                    .into(),
+            );
+        }
+        let most = most.map_or("ALL".into(), |most| most.to_string());
+        let sql =
+            format!("SELECT * FROM (SELECT id, revision {clause} LIMIT {most}) e ORDER BY id");
+        Ok(self
+            .query(&sql, &[clause.parameter()])
+            .await?
+            .iter()
+            .map(selected)
+            .collect())
     }
 
-    /// An outcome for each id. A dry run is the real call, rolled back.
-    pub async fn act(&self, action: &Action<'_>, ids: &[i64]) -> Result<Vec<Value>> {
-        let sql = as_json(&match action.verb {
+    /// These entries as they are now.
+    pub async fn revisions(&self, ids: &[i64]) -> Result<Vec<Selected>> {
+        let sql = "SELECT id, revision FROM unnest($1) AS id
+                   LEFT JOIN (SELECT id, revision FROM outbox.entries WHERE id = ANY ($1)) e USING (id)";
+        Ok(self
+            .query(sql, &[(&ids, Type::INT8_ARRAY)])
+            .await?
+            .iter()
+            .map(selected)
+            .collect())
+    }
+
+    /// An outcome for each entry. A dry run is the real call, rolled back.
+    pub async fn act(&self, action: &Action<'_>, entries: &[Selected]) -> Result<Vec<Value>> {
+        let (arguments, to) = match action.verb {
             Verb::Reopen {
                 force,
                 restart_wait,
-            } => {
-                format!("SELECT * FROM outbox.reopen($1, $2, {restart_wait}, {force}, $3)")
-            }
-            Verb::Retry => "SELECT * FROM outbox.retry_now($1, $2, $3)".into(),
-            Verb::Discard => "SELECT * FROM outbox.discard($1, $2, $3)".into(),
-            Verb::Replay { new_message_id } => {
-                format!("SELECT * FROM outbox.replay($1, $2, {new_message_id}, $3)")
-            }
-            Verb::Erase => "SELECT * FROM outbox.erase($1, $2, $3)".into(),
-            Verb::Purge => "SELECT * FROM outbox.purge($1, $2, $3)".into(),
-            Verb::Backfill { .. } => "SELECT * FROM outbox.backfill($1, $4, $2, $3)".into(),
-        });
-        let to = if let Verb::Backfill { to } = action.verb {
-            Some(to)
-        } else {
-            None
+            } => (format!("$3, {restart_wait}, {force}"), None),
+            Verb::Replay { new_message_id } => (format!("$3, {new_message_id}"), None),
+            Verb::Backfill { to } => ("$5, $3".into(), Some(to)),
+            Verb::Retry | Verb::Discard | Verb::Erase | Verb::Purge => ("$3".into(), None),
         };
+        let ids: Vec<_> = entries.iter().map(|entry| entry.id).collect();
+        let revisions: Option<Vec<_>> = entries
+            .iter()
+            .map(|entry| entry.revision.as_ref())
+            .collect();
+        let wanted = if revisions.is_some() {
+            "outbox.unchanged($1, $2)"
+        } else {
+            "$1"
+        };
+        let sql = as_json(&format!(
+            "SELECT * FROM outbox.{}({wanted}, {arguments}, $4)",
+            action.verb.function()
+        ));
         let parameters: &Parameters = &[
             (&ids, Type::INT8_ARRAY),
+            (&revisions, Type::TEXT_ARRAY),
             (&action.reason, Type::TEXT),
             (&action.actor, Type::TEXT),
             (&to, Type::TEXT),
         ];
-        let rows = if action.dry_run {
-            self.rehearse(&sql, parameters).await?
-        } else {
-            self.query(&sql, parameters).await?
+        let rows = match action.dry_run {
+            true => self.rehearse(&sql, parameters).await?,
+            false => self.query(&sql, parameters).await?,
         };
-        rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
+        let mut outcomes: Vec<Value> = rows.iter().map(|row| row.get(0)).collect();
+        let mut answered: HashSet<_> = outcomes
+            .iter()
+            .filter_map(|row| row["id"].as_i64())
+            .collect();
+        let changed = ids.into_iter().filter(|id| answered.insert(*id));
+        outcomes.extend(changed.map(|id| json!({ "id": id, "outcome": "changed" })));
+        Ok(outcomes)
+    }
+
+    /// Those of the entries that a dry run has changed.
+    pub async fn risks(&self, verb: &Verb, outcomes: &[Value]) -> Result<Vec<Value>> {
+        let restart_wait = matches!(
+            verb,
+            Verb::Reopen {
+                restart_wait: true,
+                ..
+            }
+        );
+        let parameters: &Parameters = &[
+            (&verb.function(), Type::TEXT),
+            (&verb.touched(outcomes), Type::INT8_ARRAY),
+            (&restart_wait, Type::BOOL),
+        ];
+        self.objects("SELECT * FROM outbox.risks($1, $2, $3)", parameters)
+            .await
+    }
+}
+
+fn selected(row: &Row) -> Selected {
+    Selected {
+        id: row.get(0),
+        revision: row.get(1),
     }
 }

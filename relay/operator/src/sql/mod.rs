@@ -14,7 +14,7 @@ use outbox_database::{Connector, Database, Parameters};
 use serde_json::Value;
 use tokio_postgres::types::Type;
 
-pub use actions::{Action, Verb, count_outcomes};
+pub use actions::{Action, Selected, Verb, count_outcomes};
 pub use destinations::Subscription;
 pub use filter::Filter;
 

@@ -1,0 +1,76 @@
+CREATE FUNCTION outbox.risks(action text, ids bigint[], restart_wait boolean DEFAULT false)
+RETURNS TABLE (risk text, entries bigint, meaning text)
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_column
+DECLARE
+    own bigint[] := outbox._within_reach('risks', ids);
+    removes boolean := action IN ('discard', 'erase', 'purge');
+BEGIN
+    PERFORM outbox._require('action', action), outbox._require('ids', ids);
+    IF action NOT IN ('reopen', 'retry_now', 'replay', 'backfill') AND NOT removes THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            format('%L is no action on entries', left(action, 80));
+    END IF;
+    RETURN QUERY
+    WITH chosen AS MATERIALIZED (
+        SELECT id, destination, key, status, blocked_cause, leased_until, copied_by,
+               key IS NOT NULL AND not_before IS NULL AS is_ordered,
+               created_at < now() - (SELECT retention FROM outbox._settings
+                                     WHERE name = destination) AS is_old,
+               (SELECT holds FROM outbox._state WHERE id = e.id) IS TRUE AS holds
+        FROM outbox.entries e WHERE id = ANY (own)
+    ), twinned AS (
+        SELECT twin_id, twin_may_be_gone FROM outbox.blocked
+        WHERE id = ANY (own) AND action = 'reopen'
+    ), overtaken AS MATERIALIZED (
+        SELECT id FROM (SELECT destination, key, array_agg(id) AS ids, min(id) AS first_id
+                        FROM chosen WHERE is_ordered AND action IN ('reopen', 'replay')
+                        GROUP BY 1, 2) lane,
+        LATERAL (
+            SELECT max(id) AS id_ahead FROM (
+                SELECT id FROM outbox.entries e
+                WHERE (e.key, e.destination) = (lane.key, lane.destination) AND id > first_id
+                  AND (status = 'done' OR (status = 'open' AND action = 'replay'))
+                  AND not_before IS NULL AND copied_by IS DISTINCT FROM 'replay' OFFSET 0) later
+            WHERE id NOT IN (SELECT unnest(own))) newest,
+        unnest(lane.ids) AS id
+        WHERE id < id_ahead
+    )
+    SELECT * FROM (VALUES
+        ('twin', (SELECT count(twin_id) FROM twinned),
+         'the application has enqueued the operation again, so it is sent twice'),
+        ('twin_may_be_gone',
+         (SELECT count(*) FROM twinned WHERE twin_may_be_gone AND twin_id IS NULL),
+         'older than the retention, so a twin may have been delivered and removed'),
+        ('overtaken', (SELECT count(*) FROM overtaken),
+         'will arrive after younger ones of the key'),
+        ('may_be_overtaken',
+         (SELECT count(*) FROM (
+              SELECT id FROM chosen WHERE action = 'reopen' AND is_ordered AND is_old AND NOT holds
+              EXCEPT TABLE overtaken) old),
+         'older than the retention, so younger ones of the key may have arrived and been removed'),
+        ('wait_is_over',
+         (SELECT count(*) FROM chosen
+          WHERE action = 'reopen' AND blocked_cause = 'waited' AND restart_wait IS NOT TRUE),
+         'blocked again by the next "not yet", unless the wait is restarted'),
+        ('replayed_before',
+         (SELECT count(*) FROM chosen WHERE action = 'replay' AND (copied_by = 'replay' OR EXISTS (
+              SELECT FROM outbox._copy WHERE original_id = chosen.id AND cause = 'replay'
+              OFFSET 0))),
+         'replayed before'),
+        ('never_sent',
+         (SELECT count(*) FROM chosen WHERE removes AND status IN ('open', 'blocked')),
+         'not delivered, and never will be'),
+        ('frees_key', (SELECT count(*) FROM chosen WHERE removes AND holds),
+         'the younger entries of the key go on without it'),
+        ('under_way', (SELECT count(leased_until) FROM chosen WHERE removes),
+         'being sent now, and may still arrive'),
+        ('has_copies',
+         (SELECT count(*) FROM chosen WHERE action = 'erase' AND EXISTS (
+              SELECT FROM outbox._copy WHERE original_id = chosen.id OFFSET 0)),
+         'copied elsewhere, where only purge reaches')
+    ) AS found (risk, entries, meaning)
+    WHERE entries > 0;
+END $$;
+COMMENT ON FUNCTION outbox.risks IS
+    'What somebody should know before taking that action on these entries. It changes nothing.';
