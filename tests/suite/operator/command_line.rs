@@ -232,3 +232,45 @@ async fn a_new_partner_gets_its_history_and_then_its_events_with_no_deploy() {
         .await
         .exits(0);
 }
+
+#[tokio::test]
+async fn filters_take_what_people_type_and_guess_nothing() {
+    let db = Db::new().await;
+    db.enqueue("old new").await;
+    db.block_all("no").await;
+    db.sql("UPDATE outbox._message SET created_at = now() - interval '2 hours' WHERE id = 1")
+        .await;
+    let message_id = db
+        .sql("SELECT message_id FROM outbox.entries WHERE id = 2")
+        .await;
+    for (filter, key) in [
+        ("--since 1h", "new"),
+        ("--until '90m ago' --since 2001-12-01", "old"),
+        ("--status BLOCKED --cause Permanent --key old", "old"),
+        (&format!("--message-id ' {message_id} '"), "new"),
+    ] {
+        let found = cli(&db.url, &format!("show --json {filter}"))
+            .await
+            .exits(0)
+            .json();
+        assert_eq!(
+            json!([found[0]["key"], found[1]]),
+            json!([key, null]),
+            "{filter}"
+        );
+    }
+    for (filter, message) in [
+        ("--since 12/01/2026", "ambiguous"),
+        ("--until '1.2.26 14:00'", "ambiguous"),
+        ("--since 2026-02-30", r#""2026-02-30" is no time; write"#),
+        ("--message-id 7", r#""7" is no id"#),
+    ] {
+        assert_has(
+            &cli(&db.url, &format!("show {filter}"))
+                .await
+                .exits(1)
+                .errors,
+            message,
+        );
+    }
+}

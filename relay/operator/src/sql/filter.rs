@@ -1,6 +1,7 @@
 //! Which entries: the one filter of the command line, the API and the console.
 
 use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Deserialize;
 
 use super::Invalid;
@@ -11,6 +12,9 @@ use super::clause::Clause;
 #[command(next_help_heading = "Filter")]
 #[serde(deny_unknown_fields)]
 pub struct Filter {
+    /// The command line takes ids as arguments.
+    #[arg(skip)]
+    pub id: Option<String>,
     /// Only this destination
     #[arg(long)]
     pub destination: Option<String>,
@@ -37,10 +41,12 @@ pub struct Filter {
     #[arg(long)]
     pub idempotency_key: Option<String>,
     /// Only this status; retrying entries are the open ones that have failed
-    #[arg(long, value_parser = STATUSES)]
+    #[arg(long, value_parser = one_of(&STATUSES), ignore_case = true)]
+    #[serde(default, deserialize_with = "lowercase")]
     pub status: Option<String>,
     /// Only this cause of a block
-    #[arg(long, value_parser = ["permanent", "attempts", "waited"])]
+    #[arg(long, value_parser = one_of(&CAUSES), ignore_case = true)]
+    #[serde(default, deserialize_with = "lowercase")]
     pub cause: Option<String>,
     /// Only where the last failure contains this text
     #[arg(long, value_name = "TEXT")]
@@ -48,7 +54,7 @@ pub struct Filter {
     /// Only this group of failures, as `blocked` names it
     #[arg(long)]
     pub group: Option<String>,
-    /// Only those enqueued at or after this time, such as '2026-03-01 14:00+01'
+    /// Only those enqueued at or after this time, such as '2026-03-01 14:00+01', or 1h for an hour ago
     #[arg(long, value_name = "TIME")]
     pub since: Option<String>,
     /// Only those enqueued before this time
@@ -57,6 +63,22 @@ pub struct Filter {
 }
 
 const STATUSES: [&str; 5] = ["open", "retrying", "done", "blocked", "discarded"];
+const CAUSES: [&str; 3] = ["permanent", "attempts", "waited"];
+
+fn one_of(words: &[&'static str]) -> impl TypedValueParser<Value = String> + use<> {
+    PossibleValuesParser::new(words).map(|word| word.to_lowercase())
+}
+
+fn lowercase<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
+    Ok(Option::<String>::deserialize(deserializer)?.map(|word| word.trim().to_lowercase()))
+}
+
+/// An id is often pasted with a space beside it. A key may really have one.
+pub(super) fn trimmed(id: &Option<String>) -> Option<&str> {
+    id.as_deref().map(str::trim)
+}
 
 impl Filter {
     pub fn only_blocked(self) -> Result<Self> {
@@ -74,7 +96,10 @@ impl Filter {
 
     /// Whether an index of the entries themselves leads to the few that can match.
     pub(super) fn names_entries(&self) -> bool {
-        self.key.is_some() || self.idempotency_key.is_some() || self.message_id.is_some()
+        self.id.is_some()
+            || self.key.is_some()
+            || self.idempotency_key.is_some()
+            || self.message_id.is_some()
     }
 
     /// Whether only entries that are blocked or retrying can match.
@@ -97,7 +122,7 @@ impl Filter {
             clause.bind("blocked_cause = ?", &self.cause),
             clause.bind(
                 "? IN (failure_group, left(failure_group, 12), left(failure_group, 8))",
-                &self.group,
+                &trimmed(&self.group),
             ),
         ];
         format!(
@@ -124,11 +149,12 @@ impl Filter {
         clause.and("topic = ?", &self.topic);
         clause.and("key = ?", &self.key);
         clause.and("type = ?", &self.kind);
-        clause.and("message_id = ?::uuid", &self.message_id);
+        clause.and("message_id = ?::uuid", &trimmed(&self.message_id));
+        clause.and("id = ?::bigint", &trimmed(&self.id));
         clause.and("idempotency_key = ?", &self.idempotency_key);
         clause.and("strpos(last_failure, ?) > 0", &self.failure);
-        clause.and("created_at >= ?::timestamptz", &self.since);
-        clause.and("created_at < ?::timestamptz", &self.until);
+        clause.and_time("created_at >=", &self.since)?;
+        clause.and_time("created_at <", &self.until)?;
 
         // An unset variable in a script must not select every key.
         ensure!(

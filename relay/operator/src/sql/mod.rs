@@ -6,12 +6,15 @@ mod destinations;
 mod entries;
 mod failures;
 mod filter;
+mod time;
 
 use std::time::Duration;
 
 use anyhow::Result;
 use outbox_database::{Connector, Database, Parameters};
 use serde_json::Value;
+use tokio_postgres::Row;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
 pub use actions::{Action, Selected, Verb, count_outcomes};
@@ -41,6 +44,27 @@ impl std::ops::Deref for Outbox {
 impl Outbox {
     pub fn new(connector: Connector, connections: usize, timeout: Duration) -> Self {
         Outbox(Database::new(connector, connections, timeout))
+    }
+
+    /// Where PostgreSQL cannot read what a person has typed, this says how to type it.
+    pub async fn query(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
+        self.0.query(sql, parameters).await.map_err(|error| {
+            let (said, state) = (error.to_string(), outbox_database::sql_state(&error));
+            let typed = said
+                .find('"')
+                .zip(said.rfind('"'))
+                .map_or("that", |(start, end)| &said[start..=end]);
+            match state.map(SqlState::code) {
+                Some("22007" | "22008") => {
+                    Invalid(format!("{typed} is no time; {}", time::ADVICE)).into()
+                }
+                Some("22P02" | "22003") => Invalid(format!(
+                    "{typed} is no id; an entry's is a number, and a message id is a UUID"
+                ))
+                .into(),
+                _ => error,
+            }
+        })
     }
 
     pub async fn objects(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Value>> {
