@@ -219,3 +219,42 @@ async fn payloads_need_their_scope_and_changes_are_audited_with_the_subject() {
         )
         .await;
 }
+
+#[tokio::test]
+async fn a_search_goes_on_through_gaps_and_knows_its_last_page() {
+    let stage = Stage::start().await;
+    stage
+        .db
+        .sql("SELECT setval('outbox._message_id_seq', nextval('outbox._message_id_seq') + 20000),
+                     outbox.enqueue(CASE WHEN n % 5 = 0 THEN 'rare' ELSE 't' END, '1') FROM generate_series(1, 20) n")
+        .await;
+    let token = stage
+        .provider
+        .token("script", AUDIENCE, "outbox:read")
+        .await;
+    let (mut found, mut path) = (Vec::new(), String::from("/search?topic=rare&limit=2"));
+    loop {
+        let page = stage.call(&token, &path, Value::Null).await.1;
+        let ids = page["entries"].as_array().unwrap().iter();
+        found.extend(ids.map(|entry| entry["id"].as_str().unwrap().to_owned()));
+        let Some(next) = page["next_id"].as_str() else {
+            break;
+        };
+        path = format!("/search?topic=rare&limit=2&before={next}");
+    }
+    stage
+        .db
+        .expect(
+            "SELECT id FROM outbox.entries WHERE topic = 'rare' ORDER BY id DESC",
+            &found.join(" "),
+        )
+        .await;
+    let page = stage
+        .call(&token, "/search?key=order-1&limit=2", Value::Null)
+        .await
+        .1;
+    assert_eq!(
+        json!([page["entries"][1]["status"], page["next_id"]]),
+        json!(["blocked", null])
+    );
+}

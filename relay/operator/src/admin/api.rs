@@ -36,6 +36,7 @@ pub(super) fn routes() -> Router<Arc<Admin>> {
         .route("/blocked", get(blocked))
         .route("/failures", get(failures))
         .route("/entries", get(search))
+        .route("/search", get(search_briefly))
         .route("/entries/{id}", get(entry))
         .route("/audit", get(audit))
         .route("/subscriptions", get(subscriptions))
@@ -81,9 +82,23 @@ async fn stats(State(admin): Shared, caller: Caller) -> Answer {
     }
 }
 
-async fn activity(State(admin): Shared, caller: Caller) -> Answer {
+#[derive(serde::Deserialize)]
+struct Only {
+    destination: Option<String>,
+}
+
+async fn activity(
+    State(admin): Shared,
+    caller: Caller,
+    only: Result<Query<Only>, QueryRejection>,
+) -> Answer {
     caller.require(READ)?;
-    answer(admin.database.activity().await?)
+    answer(
+        admin
+            .database
+            .activity(only?.destination.as_deref())
+            .await?,
+    )
 }
 
 async fn blocked(
@@ -113,6 +128,17 @@ async fn search(State(admin): Shared, caller: Caller, parameters: Parameters) ->
     let (filter, before, limit) = listing(parameters)?;
     caller.require_for(&filter)?;
     answer(admin.database.search(&filter, before, limit).await?)
+}
+
+async fn search_briefly(State(admin): Shared, caller: Caller, parameters: Parameters) -> Answer {
+    caller.require(READ)?;
+    let (filter, before, limit) = listing(parameters)?;
+    caller.require_for(&filter)?;
+    let (entries, next_id) = admin
+        .database
+        .search_briefly(&filter, before, limit)
+        .await?;
+    answer(json!({ "entries": entries, "next_id": next_id }))
 }
 
 async fn entry(

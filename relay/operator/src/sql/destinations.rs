@@ -73,8 +73,9 @@ impl Outbox {
         self.objects(sql, &[]).await
     }
 
-    pub async fn activity(&self) -> Result<Vec<Value>> {
-        self.objects("SELECT * FROM outbox.activity", &[]).await
+    pub async fn activity(&self, destination: Option<&str>) -> Result<Vec<Value>> {
+        let sql = "SELECT * FROM outbox.activity WHERE $1 IS NULL OR destination = $1";
+        self.objects(sql, &[(&destination, Type::TEXT)]).await
     }
 
     pub async fn set_paused(

@@ -1,23 +1,81 @@
 //! Looking at entries.
 
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 use serde_json::Value;
 use tokio_postgres::types::Type;
 
 use super::{Filter, Outbox};
 
+/// A search without an index reads this many ids in one statement.
+const WINDOW: i64 = 50_000;
+const MOMENT: Duration = Duration::from_millis(300);
+
 const SUMMARY: &str = "id, message_id, destination, topic, key, type, idempotency_key, status, attempts, created_at, \
                        done_at, blocked_at, blocked_cause, last_failure, erased, copy_of, copied_by";
 
 impl Outbox {
-    /// Newest first, below the id `before`.
+    /// Newest first, below the id `before`. It may have to read every entry.
     pub async fn search(
         &self,
         filter: &Filter,
         before: Option<i64>,
         limit: i64,
     ) -> Result<Vec<Value>> {
+        self.summaries(&self.newest_ids(filter, None, before, limit).await?)
+            .await
+    }
+
+    /// The same, but it stops after a moment. Also returns the `before` to go on with, unless it has reached the end.
+    pub async fn search_briefly(
+        &self,
+        filter: &Filter,
+        mut before: Option<i64>,
+        limit: i64,
+    ) -> Result<(Vec<Value>, Option<i64>)> {
+        let (started, mut ids) = (Instant::now(), Vec::new());
+        let has_index = filter.names_entries() || filter.is_about_failures();
+        loop {
+            let from = if has_index {
+                None
+            } else {
+                self.window_start(before).await?
+            };
+            ids.extend(self.newest_ids(filter, from, before, limit + 1).await?);
+            before = from;
+            if ids.len() > limit as usize {
+                ids.truncate(limit as usize);
+                before = ids.last().copied();
+                break;
+            }
+            if before.is_none() || started.elapsed() > MOMENT {
+                break;
+            }
+        }
+        Ok((self.summaries(&ids).await?, before))
+    }
+
+    /// The first id of the next window, or none if that has all the rest.
+    async fn window_start(&self, before: Option<i64>) -> Result<Option<i64>> {
+        let sql = "SELECT id FROM outbox.entries
+                   WHERE id < (SELECT id - $2 FROM outbox.entries WHERE $1 IS NULL OR id < $1 ORDER BY id DESC LIMIT 1)
+                   ORDER BY id DESC LIMIT 1";
+        let rows = self
+            .query(sql, &[(&before, Type::INT8), (&WINDOW, Type::INT8)])
+            .await?;
+        Ok(rows.first().map(|row| row.get(0)))
+    }
+
+    async fn newest_ids(
+        &self,
+        filter: &Filter,
+        from: Option<i64>,
+        before: Option<i64>,
+        limit: i64,
+    ) -> Result<Vec<i64>> {
         let mut clause = filter.clause()?;
+        clause.and("id >= ?::bigint", &from);
         clause.and("id < ?::bigint", &before);
         // The planner must not prefer walking all ids backwards until it has met enough.
         let fence = if filter.names_entries() {
@@ -28,8 +86,7 @@ impl Outbox {
         let sql = format!(
             "SELECT ARRAY(SELECT id FROM (SELECT id {clause} {fence}) e ORDER BY id DESC LIMIT {limit})"
         );
-        let ids: Vec<i64> = self.query(&sql, &[clause.parameter()]).await?[0].try_get(0)?;
-        self.summaries(&ids).await
+        Ok(self.query(&sql, &[clause.parameter()]).await?[0].try_get(0)?)
     }
 
     /// Newest first.
