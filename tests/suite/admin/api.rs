@@ -258,3 +258,65 @@ async fn a_search_goes_on_through_gaps_and_knows_its_last_page() {
         json!(["blocked", null])
     );
 }
+
+#[tokio::test]
+async fn the_audit_trail_is_searched_and_a_bulk_action_is_one_line() {
+    let stage = Stage::start().await;
+    stage.db.enqueue_many("t", 2500, "n").await;
+    stage
+        .db
+        .until("SELECT pending FROM outbox.stats", "1")
+        .await;
+    for command in [
+        "pause --actor Ann",
+        "erase --topic t --reason asked --actor Bo",
+        "resume --actor Ann",
+    ] {
+        cli(&stage.db.url, command).await.exits(0);
+    }
+    stage.db.configure("retention => '0'").await;
+    stage.db.sql("SELECT outbox.housekeep()").await;
+    let token = stage
+        .provider
+        .token("script", AUDIENCE, "outbox:read")
+        .await;
+    let get = async |path: &str| {
+        stage
+            .call(&token, path, Value::Null)
+            .await
+            .1
+            .as_array()
+            .unwrap()
+            .clone()
+    };
+    let lines = async |filter: &str| {
+        let lines = get(&format!("/audit/lines?{filter}")).await;
+        json!(
+            lines
+                .iter()
+                .map(|line| [&line["command"], &line["rows"]])
+                .collect::<Vec<_>>()
+        )
+    };
+    assert_eq!(
+        lines("since=1h").await,
+        json!([
+            ["configure", 1],
+            ["resume", 1],
+            ["erase", 2500],
+            ["pause", 1],
+            ["configure", 1]
+        ])
+    );
+    assert_eq!(lines("who=ann&action=Pause").await, json!([["pause", 1]]));
+    assert_eq!(
+        lines(&format!("entry_id=%20{}", FIRST + 99)).await,
+        json!([["erase", 1]])
+    );
+    let bulk = &get("/audit/lines").await[2];
+    let [from, before] = ["id", "before_id"].map(|name| bulk[name].as_str().unwrap());
+    assert_eq!(
+        lines(&format!("from={from}&before={before}")).await,
+        json!([["erase", 2500]])
+    );
+}

@@ -9,6 +9,7 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::answer::{Answer, answer};
@@ -39,11 +40,12 @@ pub(super) fn routes() -> Router<Arc<Admin>> {
         .route("/search", get(search_briefly))
         .route("/entries/{id}", get(entry))
         .route("/audit", get(audit))
+        .route("/audit/lines", get(audit_lines))
         .route("/subscriptions", get(subscriptions))
 }
 
 /// A filter, `before` and `limit`.
-fn listing(parameters: Parameters) -> Result<(Filter, Option<i64>, i64), Problem> {
+fn listing<F: DeserializeOwned>(parameters: Parameters) -> Result<(F, Option<i64>, i64), Problem> {
     let Query(mut parameters) = parameters?;
     let mut number = |name| {
         parameters.remove(name).map(|text| {
@@ -166,12 +168,13 @@ async fn entry(
 async fn audit(State(admin): Shared, caller: Caller, parameters: Parameters) -> Answer {
     caller.require(READ)?;
     let (filter, before, limit) = listing(parameters)?;
-    if filter != Filter::default() {
-        return Err(Problem::bad_request(
-            "the audit trail takes only before and limit",
-        ));
-    }
-    answer(admin.database.audit(before, limit).await?)
+    answer(admin.database.audit(&filter, before, limit).await?)
+}
+
+async fn audit_lines(State(admin): Shared, caller: Caller, parameters: Parameters) -> Answer {
+    caller.require(READ)?;
+    let (filter, before, limit) = listing(parameters)?;
+    answer(admin.database.audit_lines(&filter, before, limit).await?)
 }
 
 async fn subscriptions(State(admin): Shared, caller: Caller) -> Answer {

@@ -15,12 +15,15 @@ pub async fn serve(config: &Config, port: u16, actor: String) -> Result<()> {
     let connector = outbox_database::connector(config)?;
     let database = Outbox::new(connector.clone(), 1, config.database_timeout);
     database.installed().await?;
-    database.audit(None, 1).await.with_context(|| {
-        format!(
-            "the console's user needs {}",
-            outbox_database::access_advice("operator")
-        )
-    })?;
+    database
+        .audit(&Default::default(), None, 1)
+        .await
+        .with_context(|| {
+            format!(
+                "the console's user needs {}",
+                outbox_database::access_advice("operator")
+            )
+        })?;
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .await

@@ -112,7 +112,7 @@ impl Outbox {
                     SELECT id, status, created_at FROM outbox.entries o
                     WHERE o.idempotency_key = e.idempotency_key AND o.destination = e.destination AND o.id <> e.id OFFSET 0
                 ) t ORDER BY id DESC LIMIT 50) AS twins,
-                ARRAY(SELECT row_to_json(a) FROM (SELECT at, action, role, actor, reason FROM outbox.audit WHERE entry_id = e.id ORDER BY id) a) AS audit
+                ARRAY(SELECT row_to_json(a) FROM (SELECT at, action, command, role, actor, reason FROM outbox.audit WHERE entry_id = e.id ORDER BY id) a) AS audit
             FROM outbox.entries e LEFT JOIN outbox.blocked b ON b.id = e.id WHERE e.id = $1";
         Ok(self
             .objects(sql, &[(&id, Type::INT8), (&with_payload, Type::BOOL)])

@@ -1,6 +1,7 @@
 //! The operator's SQL, shared by the command line and the admin API. Rows come back as JSON objects.
 
 mod actions;
+mod audit;
 mod clause;
 mod destinations;
 mod entries;
@@ -15,7 +16,6 @@ use outbox_database::{Connector, Database, Parameters};
 use serde_json::Value;
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
-use tokio_postgres::types::Type;
 
 pub use actions::{Action, Selected, Verb, count_outcomes};
 pub use destinations::Subscription;
@@ -73,12 +73,5 @@ impl Outbox {
             .iter()
             .map(|row| Ok(row.try_get(0)?))
             .collect()
-    }
-
-    pub async fn audit(&self, before: Option<i64>, limit: i64) -> Result<Vec<Value>> {
-        let sql =
-            "SELECT * FROM outbox.audit WHERE $1 IS NULL OR id < $1 ORDER BY id DESC LIMIT $2";
-        self.objects(sql, &[(&before, Type::INT8), (&limit, Type::INT8)])
-            .await
     }
 }
