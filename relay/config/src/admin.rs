@@ -11,6 +11,13 @@ use super::Secret;
 pub struct Admin {
     pub issuer: String,
     pub audience: String,
+    /// Where a token names its audience, its rights and its person, if not in the usual claims.
+    pub audience_claim: Option<String>,
+    pub rights_claim: Option<String>,
+    pub actor_claim: Option<String>,
+    /// What the provider puts before each of our scopes.
+    #[serde(default)]
+    pub scope_prefix: String,
     pub database_url: Option<Secret>,
     pub console: Option<Console>,
 }

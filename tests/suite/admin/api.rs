@@ -320,3 +320,18 @@ async fn the_audit_trail_is_searched_and_a_bulk_action_is_one_line() {
         json!([["erase", 2500]])
     );
 }
+
+#[tokio::test]
+async fn a_token_with_prefixed_scopes_its_audience_elsewhere_and_a_list_in_its_header_passes() {
+    let stage = Stage::with(
+        "audience = 'prefixed'\naudience_claim = 'client_id'\nscope_prefix = 'api://outbox/'",
+    )
+    .await;
+    stage.relay.until_logged("set admin.rights_claim").await;
+    let me = async |client| {
+        let token = stage.provider.token(client, AUDIENCE, "outbox:read").await;
+        stage.call(&token, "/me", Value::Null).await
+    };
+    assert_eq!(me("prefixed").await.1["scopes"], json!(["outbox:read"]));
+    assert_eq!(me("script").await.0, 401);
+}

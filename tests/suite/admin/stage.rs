@@ -31,10 +31,16 @@ pub struct Provider {
 
 impl Provider {
     pub fn start(port: u16, redirect: &str) -> Self {
+        Self::with(port, &[redirect])
+    }
+
+    /// The arguments are those of `provider.js`.
+    pub fn with(port: u16, arguments: &[&str]) -> Self {
         let mut process = Process::start(
             Command::new("node")
                 .arg(repository().join("tests/browser/provider.js"))
-                .args([&port.to_string(), redirect]),
+                .arg(port.to_string())
+                .args(arguments),
         );
         process.await_port(port);
         Provider {
@@ -66,18 +72,23 @@ pub struct Stage {
     pub api: String,
     pub provider: Provider,
     pub provider_port: u16,
-    _relay: Relay,
+    pub relay: Relay,
 }
 
 impl Stage {
     pub async fn start() -> Self {
+        Self::with(&format!("audience = '{AUDIENCE}'")).await
+    }
+
+    /// `admin` continues that section.
+    pub async fn with(admin: &str) -> Self {
         let (db, endpoint, provider_port) = (
             with_blocked_entries().await,
             Endpoint::accepting().await,
             free_port(),
         );
         let settings = format!(
-            "destinations.default.http.url = '{}'\n[admin]\nissuer = 'http://127.0.0.1:{provider_port}'\naudience = '{AUDIENCE}'\n\
+            "destinations.default.http.url = '{}'\n[admin]\nissuer = 'http://127.0.0.1:{provider_port}'\n{admin}\n\
              database_url = '{}'\nconsole = {{ client_id = 'console', parameters.resource = '{AUDIENCE}' }}",
             endpoint.url,
             db.url_as("outbox_operator").await
@@ -92,7 +103,7 @@ impl Stage {
             api,
             provider,
             provider_port,
-            _relay: relay,
+            relay,
         }
     }
 

@@ -50,6 +50,7 @@ struct SignIn {
     redirect_uri: String,
     code: String,
     verifier: String,
+    anew: bool,
 }
 
 async fn sign_in(
@@ -58,7 +59,7 @@ async fn sign_in(
 ) -> Result<Json<Value>, Problem> {
     match &admin.gate {
         Gate::Provider(provider) => provider
-            .begin_sign_in(&request.redirect_uri)
+            .begin_sign_in(&request.redirect_uri, request.anew)
             .await
             .map(Json),
         Gate::Link(_) => Err(OneTimeLink::ask_for_another()),

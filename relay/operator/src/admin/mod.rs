@@ -7,6 +7,7 @@ mod answer;
 mod api;
 mod caller;
 mod changes;
+mod claims;
 mod console;
 mod link;
 pub mod local;

@@ -13,7 +13,8 @@ use reqwest::Url;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::caller::{Caller, SCOPES, random_token};
+use super::caller::{Caller, random_token};
+use super::claims::{self, Claims};
 use super::problem::Problem;
 use outbox_config as config;
 
@@ -48,6 +49,8 @@ struct Client {
 pub struct Provider {
     issuer: String,
     audience: String,
+    audience_claim: String,
+    claims: Claims,
     client: Option<Client>,
     http: reqwest::Client,
     known: tokio::sync::Mutex<Known>,
@@ -85,6 +88,8 @@ impl Provider {
         Ok(Provider {
             issuer: admin.issuer.clone(),
             audience: admin.audience.clone(),
+            audience_claim: admin.audience_claim.clone().unwrap_or("aud".into()),
+            claims: Claims::new(admin),
             client: client.transpose()?,
             http: reqwest::Client::builder()
                 .timeout(Duration::from_secs(5))
@@ -187,27 +192,17 @@ impl Provider {
 
         let mut validation = Validation::new(header.alg);
         validation.set_issuer(&[&self.issuer]);
-        validation.set_audience(&[&self.audience]);
-        validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
+        validation.validate_aud = false;
+        validation.set_required_spec_claims(&["exp", "iss", "sub"]);
         (validation.leeway, validation.validate_nbf) = (CLOCK_SKEW_SECONDS, true);
         let claims = jsonwebtoken::decode::<Value>(token, key, &validation)
             .map_err(|error| refuse(&error))?
             .claims;
-        // Providers differ: `scope` or `scp`, a string or a list.
-        let scopes = [&claims["scope"], &claims["scp"]].into_iter();
-        let scopes = scopes.flat_map(|scopes| {
-            scopes
-                .as_array()
-                .map_or(std::slice::from_ref(scopes), Vec::as_slice)
-        });
-        Ok(Caller {
-            subject: claims["sub"].as_str().unwrap_or_default().into(),
-            scopes: scopes
-                .filter_map(Value::as_str)
-                .flat_map(str::split_whitespace)
-                .map(String::from)
-                .collect(),
-        })
+        if !claims::strings(&claims, &self.audience_claim).any(|audience| audience == self.audience)
+        {
+            return Err(refuse(&"InvalidAudience"));
+        }
+        Ok(self.claims.caller(&claims))
     }
 
     fn client(&self) -> Result<&Client, Problem> {
@@ -220,14 +215,14 @@ impl Provider {
     }
 
     /// Starts the authorization code flow with PKCE. The browser keeps `state` and `verifier`, so any relay can finish it.
-    pub async fn begin_sign_in(&self, redirect_uri: &str) -> Result<Value, Problem> {
+    pub async fn begin_sign_in(&self, redirect_uri: &str, anew: bool) -> Result<Value, Problem> {
         let (client, discovery) = (self.client()?, self.discovery(|_| true).await?);
         let (state, verifier) = (random_token(), random_token());
         let mut parameters = BTreeMap::from([
             ("response_type", "code".into()),
             ("client_id", client.id.clone()),
             ("redirect_uri", redirect_uri.into()),
-            ("scope", format!("openid {}", SCOPES.join(" "))),
+            ("scope", self.claims.wanted_scope()),
             ("state", state.clone()),
             (
                 "code_challenge",
@@ -241,6 +236,8 @@ impl Provider {
                 .iter()
                 .map(|(name, value)| (name.as_str(), value.clone())),
         );
+        // After a sign-out, the provider's own session would bring the same person back.
+        parameters.extend(anew.then(|| ("prompt", "login".into())));
         let endpoint = discovery
             .authorization_endpoint
             .as_deref()

@@ -1,0 +1,72 @@
+//! What a valid token says of its caller. Providers differ in where they put that.
+
+use outbox_config::Admin;
+use serde_json::Value;
+
+use super::caller::{Caller, SCOPES};
+
+pub struct Claims {
+    rights: Option<String>,
+    actor: Option<String>,
+    scope_prefix: String,
+}
+
+/// A claim's strings. Its name may have dots, or lead through objects with them.
+pub fn strings<'a>(token: &'a Value, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let nested = || name.split('.').fold(token, |object, step| &object[step]);
+    let claim = token.get(name).unwrap_or_else(nested);
+    let items = claim
+        .as_array()
+        .map_or(std::slice::from_ref(claim), Vec::as_slice);
+    items.iter().filter_map(Value::as_str)
+}
+
+impl Claims {
+    pub fn new(admin: &Admin) -> Self {
+        if admin.rights_claim.is_none() && admin.console.is_some() {
+            tracing::warn!(
+                "the console asks for every scope, so unless the provider refuses some, whoever can sign in \
+                 is an admin; set admin.rights_claim"
+            );
+        }
+        Claims {
+            rights: admin.rights_claim.clone(),
+            actor: admin.actor_claim.clone(),
+            scope_prefix: admin.scope_prefix.clone(),
+        }
+    }
+
+    /// What the console asks the provider for.
+    pub fn wanted_scope(&self) -> String {
+        let ours = SCOPES.iter().filter(|_| self.rights.is_none());
+        ours.fold("openid".into(), |all, scope| {
+            format!("{all} {}{scope}", self.scope_prefix)
+        })
+    }
+
+    pub fn caller(&self, token: &Value) -> Caller {
+        // The name of a role or a group may have spaces, and is then not ours.
+        let rights: Vec<_> = match &self.rights {
+            Some(claim) if claim != "scope" && claim != "scp" => strings(token, claim).collect(),
+            _ => strings(token, "scope")
+                .chain(strings(token, "scp"))
+                .flat_map(str::split_whitespace)
+                .collect(),
+        };
+        let without_prefix = |right: &str| {
+            right
+                .strip_prefix(&self.scope_prefix)
+                .unwrap_or(right)
+                .into()
+        };
+        let named = self.actor.iter().flat_map(|claim| strings(token, claim));
+        Caller {
+            subject: named
+                .chain(strings(token, "sub"))
+                .next()
+                .unwrap_or_default()
+                .into(),
+            scopes: rights.into_iter().map(without_prefix).collect(),
+        }
+    }
+}
