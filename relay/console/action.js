@@ -1,102 +1,128 @@
-// Buttons that change something. Each opens a dialog that asks for a reason and previews the outcome.
+// Acting on a selection of entries: a preview, and then only what that has shown.
 
-import { call, caller } from "./api.js";
-import { entries, h } from "./dom.js";
+import { call, may } from "./api.js";
+import { ask } from "./dialog.js";
+import { entries, h, present, quiet, warning } from "./dom.js";
+import { inWords } from "./filter.js";
 
 /** @typedef {import("./dom.js").Child} Child */
+/** @typedef {{ ids: string[] } | { filter: import("./live.js").Parameters }} Selection */
+/** @typedef {{ id: string, outcome: string, revision: string }} Outcome */
+/** @typedef {{ counts: Record<string, number>, outcomes: Outcome[], risks: { entries: number, meaning: string }[], sample: import("./entries.js").Summary[] }} Preview */
+/** @typedef {{ name: string, label: string, type: string, checked?: boolean, required?: boolean }} Option */
+/** @typedef {{ right: string, success: string, about: string, statuses?: string[], usual?: string, options?: Option[] }} Verb */
 
-/** @type {Record<string, { scope: string, success: string, about: string, options: Record<string, string> }>} */
+/** Entries in one request. */
+const PART = 1000;
+
+/** @type {Record<string, Verb>} */
 const VERBS = {
   Reopen: {
-    scope: "outbox:replay",
+    right: "replay",
     success: "reopened",
-    about: "Sends again, in the original place within each key.",
-    options: { force: "Also those with a twin, which sends the operation twice", restart_wait: "Accept “not yet” anew" },
+    about: "Sends again, ahead of what still waits in each key.",
+    statuses: ["blocked"],
+    usual: "blocked",
+    options: [
+      { name: "restart_wait", label: "Accept “not yet” anew", type: "checkbox", checked: true },
+      { name: "force", label: "Also those with a twin, which sends the operation twice", type: "checkbox" },
+    ],
   },
+  Retry: { right: "replay", success: "retried", about: "Tries now, without waiting for the back-off.", statuses: ["open", "retrying"], usual: "retrying" },
   Replay: {
-    scope: "outbox:replay",
+    right: "replay",
     success: "replayed",
-    about: "Sends a copy.",
-    options: { new_message_id: "With a new message id, so that consumers take it for new" },
+    about: "Sends copies, oldest first. A filter leaves earlier copies out.",
+    statuses: ["done"],
+    usual: "done",
+    options: [{ name: "new_message_id", label: "With new message ids, so that consumers take them for new", type: "checkbox" }],
   },
-  Discard: { scope: "outbox:admin", success: "discarded", about: "Never sends. This cannot be undone.", options: {} },
-  Erase: { scope: "outbox:admin", success: "erased", about: "Removes payload and headers for good.", options: {} },
+  Discard: { right: "admin", success: "discarded", about: "Never sends. This cannot be undone.", statuses: ["blocked", "open", "retrying"], usual: "blocked" },
+  Erase: { right: "admin", success: "erased", about: "Removes payloads, headers and failures for good." },
+  Purge: { right: "admin", success: "purged", about: "Erases for good, also every copy, and removes the keys." },
+  Backfill: {
+    right: "admin",
+    success: "backfilled",
+    about: "Gives another destination copies, unless it has them.",
+    options: [{ name: "to", label: "To the destination", type: "text", required: true }],
+  },
 };
 
 /** @type {(counts: Record<string, number>, success: string, tense: string) => string} */
 function describe(counts, success, tense) {
+  const why = (/** @type {string} */ outcome) =>
+    outcome === "changed" ? "changed since the preview, by a relay, a colleague or an earlier try" : outcome.replace("_", " ");
   const passed = Object.entries(counts).filter(([outcome]) => outcome !== success);
-  const rest = passed.map(([outcome, count]) => ` ${entries(count)} passed over: ${outcome.replace("_", " ")}.`);
+  const rest = passed.map(([outcome, count]) => ` ${entries(count)} passed over: ${why(outcome)}.`);
   return `${entries(counts[success] ?? 0)} ${tense}${success}.${rest.join("")}`;
 }
 
-/**
- * @param {string} title
- * @param {Child[]} content
- * @param {(reason: string) => Promise<string>} submit Returns what to tell the user.
- * @returns {{ confirm: HTMLButtonElement, fail: (error: Error) => void }}
- */
-function ask(title, content, submit) {
-  const reason = h("input", { required: true, maxLength: 1000, autofocus: true });
-  const [problem, confirm] = [h("p", { className: "bad", role: "alert" }), h("button", { className: "primary" }, title)];
-  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
-  const fail = (/** @type {Error} */ error) => problem.replaceChildren(error.message);
-  const fields = [h("label", {}, "Reason, for the audit log", reason), problem, h("p", { className: "row" }, confirm, cancel)];
-  const form = h("form", {}, h("h2", {}, title), ...content, ...fields);
-  const dialog = h("dialog", { ariaLabel: title, onclose: () => dialog.remove() }, form);
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    confirm.disabled = true;
-    submit(reason.value)
-      .then((detail) => {
-        dialog.close();
-        dispatchEvent(new CustomEvent("changed", { detail }));
-      }, fail)
-      .finally(() => (confirm.disabled = false));
-  };
-  document.body.append(dialog);
-  dialog.showModal();
-  return { confirm, fail };
+/** @type {(preview: Preview, success: string) => Child[]} */
+function show({ counts, risks, sample }, success) {
+  const examples = sample.toReversed().map(({ id, status, destination, topic, key }) => h("li", {}, `${id}, ${status}: ${destination}, ${topic}`, key && `, ${key}`));
+  return [
+    h("strong", {}, describe(counts, success, "will be ")),
+    h("ul", { className: "quiet" }, ...examples, counts[success] > sample.length && h("li", {}, "…")),
+    ...risks.map((risk) => warning(`${entries(risk.entries)}: ${risk.meaning}.`)),
+  ];
 }
 
-/** @type {(verb: string, selection: object) => void} */
-function previewAndAct(verb, selection) {
-  const { success, about, options } = VERBS[verb];
-  const [path, preview] = [verb.toLowerCase(), h("strong", { role: "status" }, "Looking…")];
-  const boxes = Object.keys(options).map((name) => h("input", { type: "checkbox", name, onchange: look }));
-  const chosen = () => Object.fromEntries(boxes.map((box) => [box.name, box.checked]));
-  // The action takes the very entries that the preview showed, not what matches by then.
-  let ids = /** @type {string[]} */ ([]);
-  const labels = boxes.map((box) => h("label", { className: "check" }, box, options[box.name]));
-  const { confirm, fail } = ask(verb, [h("p", {}, about), preview, ...labels], async (reason) =>
-    describe((await call(path, { ids, reason, ...chosen() })).counts, success, ""),
-  );
-  function look() {
-    confirm.disabled = true;
-    call(path, { ...selection, ...chosen(), reason: "preview", dry_run: true }).then(({ counts, outcomes }) => {
-      ids = outcomes.map((/** @type {{ id: string }} */ outcome) => outcome.id);
-      preview.replaceChildren(describe(counts, success, "will be "));
-      confirm.disabled = !counts[success];
-    }, fail);
+/** @type {(name: string, selection: Selection) => void} */
+function previewAndAct(name, selection) {
+  const { success, about, usual, options = [] } = VERBS[name];
+  const [path, preview] = [name.toLowerCase(), h("div", { className: "preview", ariaLive: "polite" })];
+  const inputs = options.map(({ name, type, checked, required }) => h("input", { name, type, checked, required, oninput: look }));
+  const chosen = () => Object.fromEntries(inputs.map((input) => [input.name, input.type === "checkbox" ? input.checked : input.value]));
+  let looking = new AbortController();
+  /** What is still to be sent, and what came of the rest. */
+  let plan = { rest: /** @type {Outcome[]} */ ([]), total: 0, counts: /** @type {Record<string, number>} */ ({}) };
+
+  /** @type {(working: import("./dialog.js").Working) => Promise<import("./dialog.js").Notice>} */
+  async function act({ reason, goesOn }) {
+    while (plan.rest.length && (plan.total <= PART || goesOn(plan.total - plan.rest.length, plan.total))) {
+      const part = plan.rest.slice(0, PART);
+      const { counts } = await call(path, { ids: part.map(({ id }) => id), revisions: part.map(({ revision }) => revision), reason, ...chosen() });
+      for (const [outcome, count] of Object.entries(counts)) plan.counts[outcome] = (plan.counts[outcome] ?? 0) + count;
+      plan.rest.splice(0, PART);
+    }
+    const stopped = plan.rest.length ? ` Stopped, with ${entries(plan.rest.length)} left.` : "";
+    return { text: describe(plan.counts, success, "") + stopped, isGood: plan.counts[success] === plan.total };
   }
+
+  /** @returns {Promise<void>} */
+  async function look() {
+    looking.abort();
+    const signal = AbortSignal.any([(looking = new AbortController()).signal, dialog.signal]);
+    const isComplete = inputs.every((input) => input.validity.valid);
+    dialog.allow(false);
+    preview.replaceChildren(isComplete ? "Looking…" : "");
+    if (!isComplete) return;
+    try {
+      /** @type {Preview} */
+      const seen = await call(path, { ...selection, ...chosen(), reason: "preview", dry_run: true }, signal);
+      signal.throwIfAborted();
+      const rest = seen.outcomes.filter(({ outcome }) => outcome === success || outcome === "copies_remain");
+      plan = { rest, total: rest.length, counts: {} };
+      preview.replaceChildren(...present(show(seen, success)));
+      dialog.allow(rest.length > 0);
+    } catch (error) {
+      if (signal.aborted) return;
+      preview.replaceChildren(h("button", { type: "button", onclick: look }, "Look again"));
+      dialog.fail(error);
+    }
+  }
+
+  const scope = "filter" in selection && quiet(`Entries with ${inWords({ ...(usual && { status: usual }), ...selection.filter })}.`);
+  const labels = options.map(({ label, type }, place) => h("label", { className: type }, inputs[place], label));
+  const dialog = ask(name, [h("p", {}, about), scope, ...labels, preview], act);
   look();
 }
 
-/** @type {(verbs: string[], selection: object, suffix?: string) => Child[]} */
-export const actions = (verbs, selection, suffix = "") =>
-  verbs
-    .filter((verb) => caller.scopes.includes(VERBS[verb].scope))
-    .map((verb) =>
-      h("button", { className: verb === "Reopen" ? "primary" : "", onclick: () => previewAndAct(verb, selection) }, `${verb}${suffix}…`),
-    );
-
-/** @type {(destination: string, paused: boolean) => Child} */
-export function pauseButton(destination, paused) {
-  const verb = paused ? "Resume" : "Pause";
-  const submit = async (/** @type {string} */ reason) => {
-    await call(`destinations/${encodeURIComponent(destination)}/${verb.toLowerCase()}`, { reason });
-    return `${destination} is ${paused ? "resumed" : "paused"}.`;
-  };
-  const onclick = () => ask(verb, [h("p", {}, `${verb} delivery to ${destination}. Enqueue goes on either way.`)], submit);
-  return caller.scopes.includes("outbox:admin") && h("button", { onclick }, `${verb}…`);
-}
+/**
+ * A button for each action that the person may take, and that can apply to entries of this status.
+ * @type {(selection: Selection, status: string | undefined, suffix?: string, names?: string[]) => Child[]}
+ */
+export const actions = (selection, status, suffix = "", names = Object.keys(VERBS)) =>
+  names
+    .filter((name) => may(VERBS[name].right) && (!status || (VERBS[name].statuses?.includes(status) ?? true)))
+    .map((name) => h("button", { onclick: () => previewAndAct(name, selection) }, `${name}${suffix}…`));

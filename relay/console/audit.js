@@ -1,22 +1,41 @@
-// The audit log.
+// The audit log. A bulk action is one line, which opens.
 
-import { search } from "./api.js";
-import { card, entryLink, h, older, table, time } from "./dom.js";
+import { card, entries, entryLink, h, link, quiet, table, time } from "./dom.js";
+import { TIMES, filterForm, filterNote, inWords, without } from "./filter.js";
 
-/** @typedef {{ id: string, at: string, action: string, role: string, actor: string | null, reason: string | null, entry_id: string | null, destination: string | null }} Audit */
+/** @typedef {import("./dom.js").Child} Child */
+/** @typedef {{ id: string, at: string, command: string, role: string, actor: string | null, reason: string | null, entry_id: string | null, destination: string | null, rows?: number, before_id: string }} Audit */
 
-/** @type {Record<string, (row: Audit) => import("./dom.js").Child>} */
+const PAGE_SIZE = 50;
+const FIELDS = { entry_id: { label: "Entry id" }, who: { label: "Who" }, action: { label: "Action", hint: "reopen, pause, …" }, destination: { label: "Destination" }, ...TIMES };
+
+/** @type {Record<string, (line: Audit) => Child>} */
 export const AUDIT_COLUMNS = {
-  When: (row) => time(row.at),
-  Action: (row) => row.action,
-  Who: (row) => (row.actor ? `${row.actor} (as ${row.role})` : row.role),
-  Reason: (row) => row.reason,
+  When: (line) => time(line.at),
+  Action: (line) => line.command,
+  Who: (line) => (line.actor ? `${line.actor} (as ${line.role})` : line.role),
+  Reason: (line) => line.reason,
 };
 
-/** @type {import("./lists.js").Page} */
-export async function audit(parameters) {
+/** @type {import("./live.js").Page} */
+export async function audit(parameters, { get, soFar }) {
+  const [filter, isOpened] = [without(parameters, "before", "from"), "from" in parameters];
+  const head = () => [
+    h("h1", {}, "Audit log"),
+    filterNote("audit", filter),
+    isOpened && quiet("The entries of one action. ", link("audit", filter, "Back to all actions")),
+    filterForm("audit", FIELDS, filter, 6),
+  ];
+  soFar(...head(), quiet("Searching…"));
   /** @type {Audit[]} */
-  const rows = await search("audit", parameters);
-  const log = table(rows, { ...AUDIT_COLUMNS, Entry: (row) => entryLink(row.entry_id), Destination: (row) => row.destination });
-  return [h("h1", {}, "Audit log"), card(null, rows.length ? log : "Nobody has changed anything yet.", older("audit", parameters, rows))];
+  const found = await get(isOpened ? "audit" : "audit/lines", { ...parameters, limit: String(PAGE_SIZE + 1) });
+  const lines = found.slice(0, PAGE_SIZE);
+  const log = table(lines, {
+    ...AUDIT_COLUMNS,
+    Entry: ({ id, rows = 1, before_id, entry_id }) => (rows > 1 ? link("audit", { ...filter, from: id, before: before_id }, entries(rows)) : entryLink(entry_id)),
+    Destination: ({ rows = 1, destination }) => rows === 1 && destination,
+  });
+  const older = found.length > PAGE_SIZE && h("p", {}, link("audit", { ...parameters, before: lines[PAGE_SIZE - 1].id }, "Older"));
+  const nothing = inWords(parameters) ? "No action matches." : "Nobody has changed anything yet.";
+  return [...head(), card(null, lines.length ? log : nothing, older)];
 }

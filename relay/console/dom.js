@@ -66,8 +66,14 @@ export function table(rows, columns) {
   return h("table", {}, h("thead", {}, head), h("tbody", {}, ...rows.map((row) => h("tr", {}, ...cells(row)))));
 }
 
-export const PAGE_SIZE = 50;
+/** @type {(selector: string) => HTMLElement} */
+export const element = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
-/** @type {(page: string, parameters: Record<string, string>, rows: { id: string }[]) => Child} */
-export const older = (page, parameters, rows) =>
-  rows.length === PAGE_SIZE && h("p", {}, link(page, { ...parameters, before: rows[PAGE_SIZE - 1].id }, "Older"));
+/** @type {(...children: Child[]) => HTMLElement} */
+export const quiet = (...children) => h("p", { className: "quiet" }, ...children);
+
+/** @type {(...children: Child[]) => HTMLElement} */
+export const warning = (...children) => h("p", { className: "warning" }, ...children);
+
+/** @type {(...children: Child[]) => HTMLElement} */
+export const row = (...children) => h("div", { className: "row" }, ...children);

@@ -1,58 +1,100 @@
-// The overview: each destination's backlog, rate and latency.
+// The overview: whether each destination flows, and if not, why.
 
-import { pauseButton } from "./action.js";
-import { call } from "./api.js";
+import { call, may } from "./api.js";
 import { WINDOW, chart } from "./chart.js";
-import { badge, card, duration, h, link, number } from "./dom.js";
+import { ask } from "./dialog.js";
+import { badge, card, duration, h, link, number, quiet } from "./dom.js";
+import { filterNote } from "./filter.js";
 
 /** @typedef {import("./dom.js").Child} Child */
-/** @typedef {{ destination: string, pending: number, leased: number, blocked: number, paused: boolean, oldest_pending_age_seconds: number | null }} Stats */
-/** @typedef {{ destination: string, at: string, settled_per_second: number, latency_seconds: number | null }} Activity */
+/** @typedef {{ destination: string, pending: number, leased: number, blocked: number, retrying: number, paused: boolean, state: string, summary: string, oldest_pending_age_seconds: number | null, age_seconds?: number }} Stats */
+/** @typedef {{ at: string, settled_per_second: number, latency_seconds: number | null }} Activity */
+
+const WORST_FIRST = ["down", "stalled", "unserved", "retrying", "slow", "paused", "held", "flowing"];
+/** The others have theirs on their own page. */
+const WITH_CHARTS = 3;
 
 /**
  * The database keeps no history of the backlog, so this tab does.
- * @type {(stats: Stats) => [number, number][]}
+ * @type {Map<string, [number, number][]>}
  */
-function backlog({ destination, pending }) {
-  /** @type {[number, number][]} */
-  const points = [...JSON.parse(sessionStorage.getItem(`backlog ${destination}`) ?? "[]"), [Date.now(), pending]];
-  const recent = points.filter(([at]) => at > Date.now() - WINDOW);
-  sessionStorage.setItem(`backlog ${destination}`, JSON.stringify(recent));
-  return recent;
+const backlogs = new Map();
+
+/**
+ * Trouble comes first. Among the rest, the order must not change with every entry.
+ * @type {(stats: Stats) => number}
+ */
+function rank({ state, pending, blocked }) {
+  if (state === "unserved" && !pending && !blocked) return WORST_FIRST.length;
+  return WORST_FIRST.indexOf(state) - (blocked ? 0.5 : 0);
 }
 
-/** @type {(stats: Stats, activity: Activity[]) => HTMLElement} */
-function destination(stats, activity) {
-  const { destination, blocked, oldest_pending_age_seconds: age } = stats;
-  /** @type {(name: string, value: Child) => HTMLElement} */
-  const figure = (name, value) => h("div", {}, h("b", {}, value), h("span", { className: "quiet" }, name));
+/** @type {(stats: Stats) => void} */
+function remember({ destination, pending }) {
+  const recent = (backlogs.get(destination) ?? []).filter(([at]) => at > Date.now() - WINDOW);
+  backlogs.set(destination, [...recent, [Date.now(), pending]]);
+}
+
+/** @type {(stats: Stats) => Child} */
+function pauseButton({ destination, paused }) {
+  const verb = paused ? "Resume" : "Pause";
+  const onclick = () =>
+    ask(verb, [h("p", {}, `${verb} delivery to ${destination}. Enqueue goes on either way.`)], async ({ reason }) => {
+      await call(`destinations/${encodeURIComponent(destination)}/${verb.toLowerCase()}`, { reason });
+      return { text: `${destination} is ${paused ? "resumed" : "paused"}.`, isGood: true };
+    });
+  return may("admin") && h("button", { onclick }, `${verb}…`);
+}
+
+/** @type {(destination: string, activity: Activity[]) => HTMLElement} */
+function charts(destination, activity) {
   /** @type {(name: "settled_per_second" | "latency_seconds") => [number, number][]} */
-  const series = (name) =>
-    activity.filter((row) => row.destination === destination && row[name] !== null).map((row) => [Date.parse(row.at), row[name] ?? 0]);
-  const title = h("h2", {}, destination, " ", stats.paused && badge("paused"));
-  return card(
-    null,
-    h("div", { className: "row apart" }, title, pauseButton(destination, stats.paused)),
-    h(
-      "div",
-      { className: "figures" },
-      figure("blocked", blocked ? link("blocked", { destination }, h("span", { className: "bad" }, number(blocked))) : "0"),
-      figure("pending", number(stats.pending)),
-      figure("being sent", number(stats.leased)),
-      figure("oldest pending", age === null ? "–" : duration(age)),
-    ),
-    h(
-      "div",
-      { className: "charts" },
-      chart("Backlog, while this tab is open", backlog(stats), number),
-      chart("Settled a second", series("settled_per_second"), number),
-      chart("Latency, median", series("latency_seconds"), duration),
-    ),
+  const series = (name) => activity.filter((step) => step[name] !== null).map((step) => [Date.parse(step.at), step[name] ?? 0]);
+  return h(
+    "div",
+    { className: "charts" },
+    chart("Backlog, while this page is open", backlogs.get(destination) ?? [], number),
+    chart("Settled a second", series("settled_per_second"), number),
+    chart("Latency, median", series("latency_seconds"), duration),
   );
 }
 
-/** @returns {Promise<Child[]>} */
-export async function overview() {
-  const [stats, activity] = await Promise.all([call("stats"), call("activity")]);
-  return [h("h1", {}, "Overview"), ...stats.map((/** @type {Stats} */ row) => destination(row, activity))];
+/** @type {(stats: Stats, activity?: Activity[]) => HTMLElement} */
+function destinationCard(stats, activity) {
+  const { destination, blocked, retrying, pending, oldest_pending_age_seconds: age } = stats;
+  /** @type {(name: string, value: Child) => HTMLElement} */
+  const figure = (name, value) => h("div", { className: name }, h("b", {}, value), h("span", { className: "quiet" }, name));
+  /** @type {(count: number, page: string, filter?: object) => Child} */
+  const counted = (count, page, filter) => (count ? link(page, { destination, ...filter }, number(count)) : "0");
+  return card(
+    null,
+    h("div", { className: "row apart" }, h("h2", {}, link("overview", { destination }, destination), " ", badge(stats.state)), pauseButton(stats)),
+    h("p", { className: "sentence" }, stats.summary),
+    h(
+      "div",
+      { className: "figures" },
+      figure("blocked", counted(blocked, "blocked")),
+      figure("retrying", counted(retrying, "retrying")),
+      figure("pending", counted(pending, "entries", { status: "open" })),
+      figure("being sent", number(stats.leased)),
+      figure("oldest pending", age === null ? "–" : duration(age)),
+    ),
+    activity && charts(destination, activity),
+  );
+}
+
+/** @type {import("./live.js").Page} */
+export async function overview(filter, { get, aged }) {
+  /** @type {Stats[]} */
+  const all = await get("stats");
+  aged(all[0]?.age_seconds ?? 0);
+  all.forEach(remember);
+  const shown = all.filter(({ destination }) => destination === (filter.destination ?? destination)).sort((a, b) => rank(a) - rank(b));
+  const activities = await Promise.all(shown.slice(0, WITH_CHARTS).map(({ destination }) => get("activity", { destination })));
+  return [
+    h("h1", {}, "Overview"),
+    filterNote("overview", filter),
+    ...shown.map((stats, place) => destinationCard(stats, activities[place])),
+    !shown.length && quiet("There is no such destination."),
+  ];
 }

@@ -4,20 +4,66 @@ use std::process::Command;
 
 use outbox_tests::harness::*;
 
-use super::stage::{FIRST, Stage, with_blocked_entries};
+use super::stage::{AUDIENCE, FIRST, Provider, Stage, with_blocked_entries};
 
-async fn browse(mode: &str, url: &str) {
+async fn browse(scenario: &str, url: &str, db: &Db) {
     let mut node = Command::new("node");
-    node.arg(repository().join("tests/browser/console.js"))
-        .args([mode, url])
+    node.arg(repository().join(format!("tests/browser/{scenario}.js")))
+        .args([url, &db.url])
         .arg(target().join("screenshots"));
     Run::of(node).await.exits(0);
+}
+
+/// With its link.
+async fn local_console(db: &Db) -> (Process, String) {
+    let url = db.url_as("outbox_operator").await;
+    let mut console = Process::start(relay_command().args(["console", "--database-url", &url]));
+    console.await_start(|console| console.log().contains("works once"));
+    let link = console.log().lines().next().unwrap().to_owned();
+    (console, link)
+}
+
+#[tokio::test]
+async fn pages_and_actions_stay_true_with_a_slow_or_failing_api_and_a_second_operator() {
+    let db = with_blocked_entries().await;
+    let (_console, link) = local_console(&db).await;
+    browse("adversity", &link, &db).await;
+    db.expect("SELECT count(discarded_at) FROM outbox.entries", "0")
+        .await;
+}
+
+#[tokio::test]
+async fn rights_come_from_a_claim_behind_tls_and_a_person_can_sign_out() {
+    let (db, authority) = (with_blocked_entries().await, Authority::default());
+    let (certificate, key) = authority.issue("localhost");
+    let (port, console) = (
+        free_port(),
+        format!("https://localhost:{}/admin/outbox/console/", free_port()),
+    );
+    let settings = format!(
+        "destinations.default.http.url = 'http://127.0.0.1:{}'
+         [admin]
+         issuer = 'https://localhost:{port}'
+         audience = '{AUDIENCE}'
+         rights_claim = 'realm_access.roles'
+         actor_claim = 'email'
+         [admin.console]
+         client_id = 'confidential'
+         client_secret = 'secret'
+         parameters = {{ resource = '{AUDIENCE}', scope = 'openid outbox:admin' }}",
+        free_port()
+    );
+    let mut relay = Relay::spawn(&db.url, &settings, &[("SSL_CERT_FILE", &authority.root())]);
+    relay.started().await;
+    let _provider = Provider::with(port, &[&console, &certificate, &key, &relay.url]);
+    browse("rights", &console, &db).await;
+    assert!(!relay.log().contains("rights_claim"));
 }
 
 #[tokio::test]
 async fn a_person_signs_in_reopens_a_blocked_entry_and_sees_it_delivered() {
     let stage = Stage::start().await;
-    browse("sign-in", &stage.api).await;
+    browse("incident", &stage.api, &stage.db).await;
     assert_eq!(
         stage
             .endpoint
@@ -25,7 +71,7 @@ async fn a_person_signs_in_reopens_a_blocked_entry_and_sees_it_delivered() {
             .iter()
             .filter(|call| call.key() == "order-1")
             .count(),
-        2
+        4
     );
     stage
         .db
@@ -39,13 +85,7 @@ async fn a_person_signs_in_reopens_a_blocked_entry_and_sees_it_delivered() {
 #[tokio::test]
 async fn the_local_console_opens_once_and_takes_no_request_without_its_token() {
     let db = with_blocked_entries().await;
-    let mut console = Process::start(relay_command().args([
-        "console",
-        "--database-url",
-        &db.url_as("outbox_operator").await,
-    ]));
-    console.await_start(|console| console.log().contains("works once"));
-    let link = console.log().lines().next().unwrap().to_owned();
+    let (_console, link) = local_console(&db).await;
     assert!(link.starts_with("http://127.0.0.1:"));
 
     let (root, body) = (
@@ -66,9 +106,9 @@ async fn the_local_console_opens_once_and_takes_no_request_without_its_token() {
         ),
         (401, None)
     );
-    browse("link", &link).await;
+    browse("search", &link, &db).await;
     db.expect(
-        "SELECT actor, reason, count(*) FROM outbox.audit WHERE action = 'discard' GROUP BY 1, 2",
+        "SELECT actor, reason, count(*) FROM outbox.audit WHERE action = 'erase' GROUP BY 1, 2",
         "tester|obsolete|3",
     )
     .await;

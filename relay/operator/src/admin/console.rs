@@ -7,6 +7,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::Redirect;
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -15,18 +16,7 @@ use super::access::Gate;
 use super::link::OneTimeLink;
 use super::problem::Problem;
 
-macro_rules! files {
-    ($($content_type:literal: $($name:literal)*;)*) => {
-        [$($(($name, $content_type, include_str!(concat!("../../../console/", $name))),)*)*]
-    };
-}
-
-const FILES: [(&str, &str, &str); 12] = files! {
-    "text/html; charset=utf-8": "index.html";
-    "text/css": "style.css";
-    "image/svg+xml": "icon.svg";
-    "text/javascript": "main.js" "api.js" "dom.js" "chart.js" "action.js" "overview.js" "lists.js" "entry.js" "audit.js";
-};
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../console");
 
 pub(super) fn routes() -> Router<Arc<Admin>> {
     let routes = Router::new()
@@ -34,14 +24,19 @@ pub(super) fn routes() -> Router<Arc<Admin>> {
         .route("/console", get(Redirect::to("console/")))
         .route("/console/sign-in", post(sign_in))
         .route("/console/token", post(token));
-    FILES
-        .into_iter()
-        .fold(routes, |routes, (name, content_type, text)| {
-            routes.route(
-                &format!("/console/{}", name.trim_end_matches("index.html")),
-                get(([(CONTENT_TYPE, content_type)], text)),
-            )
-        })
+    FILES.files().fold(routes, |routes, file| {
+        let name = file.path().display().to_string();
+        let content_type = match name.rsplit('.').next() {
+            Some("html") => "text/html; charset=utf-8",
+            Some("css") => "text/css",
+            Some("svg") => "image/svg+xml",
+            _ => "text/javascript",
+        };
+        routes.route(
+            &format!("/console/{}", name.trim_end_matches("index.html")),
+            get(([(CONTENT_TYPE, content_type)], file.contents())),
+        )
+    })
 }
 
 #[derive(Default, Deserialize)]

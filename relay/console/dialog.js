@@ -1,0 +1,82 @@
+// The dialog in which every change is confirmed, with a reason.
+
+import { h, row } from "./dom.js";
+import { problem } from "./session.js";
+
+/** @typedef {{ text: string, isGood: boolean }} Notice */
+/**
+ * @typedef {object} Working
+ * @property {string} reason
+ * @property {(done: number, total: number) => boolean} goesOn Shows the progress. False once the person has asked to stop.
+ */
+/** @typedef {{ allow: (isAllowed: boolean) => void, fail: (error: unknown) => void, signal: AbortSignal }} Dialog */
+
+const UNCERTAIN = "The last request may have taken effect. Pressing again is harmless.";
+
+/** @type {(notice: Notice) => void} */
+const announce = (detail) => void dispatchEvent(new CustomEvent("changed", { detail }));
+
+/**
+ * @param {string} title
+ * @param {import("./dom.js").Child[]} content
+ * @param {(working: Working) => Promise<Notice>} work Must be harmless to repeat.
+ * @returns {Dialog}
+ */
+export function ask(title, content, work) {
+  const reason = h("input", { required: true, maxLength: 1000, pattern: ".*\\S.*", autofocus: true });
+  const fields = h("fieldset", {}, ...content, h("label", {}, "Reason, for the audit log", reason));
+  const [state, confirm] = [h("div", { role: "status" }), h("button", { className: "primary" }, title)];
+  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+  const stop = h("button", { type: "button", hidden: true, onclick: () => (stop.disabled = true) }, "Stop after this part");
+  const form = h("form", {}, h("h2", {}, title), fields, state, row(confirm, cancel, stop));
+  const [dialog, closed] = [h("dialog", { ariaLabel: title }, form), new AbortController()];
+  let hasFailed = false;
+
+  /**
+   * Nothing can be called off once it is sent, so nothing offers that.
+   * @type {(isWorking: boolean) => void}
+   */
+  function setWorking(isWorking) {
+    fields.disabled = confirm.disabled = cancel.disabled = isWorking;
+    [stop.hidden, stop.disabled] = [true, false];
+    dialog.setAttribute("closedby", isWorking ? "none" : "closerequest");
+    state.replaceChildren(isWorking ? "Working…" : "");
+  }
+
+  /** @type {Working["goesOn"]} */
+  function goesOn(value, max) {
+    stop.hidden = false;
+    state.replaceChildren(h("progress", { value, max }), ` ${value.toLocaleString()} of ${max.toLocaleString()}`);
+    return !stop.disabled;
+  }
+
+  form.onsubmit = async (event) => {
+    event.preventDefault();
+    setWorking(true);
+    try {
+      announce(await work({ reason: reason.value, goesOn }));
+      hasFailed = false;
+      dialog.close();
+    } catch (error) {
+      hasFailed = true;
+      setWorking(false);
+      state.replaceChildren(problem(error), UNCERTAIN);
+    }
+  };
+  dialog.oncancel = (event) => void (fields.disabled && event.preventDefault());
+  dialog.onclose = () => {
+    closed.abort();
+    dialog.remove();
+    if (hasFailed) announce({ text: `${title} did not finish, and may have taken effect in part. See the audit log.`, isGood: false });
+  };
+  document.body.append(dialog);
+  dialog.showModal();
+  return {
+    allow(isAllowed) {
+      confirm.disabled = !isAllowed;
+      state.replaceChildren();
+    },
+    fail: (error) => state.replaceChildren(problem(error)),
+    signal: closed.signal,
+  };
+}

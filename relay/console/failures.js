@@ -1,0 +1,69 @@
+// The blocked entries, or the retrying ones, by reason.
+
+import { actions } from "./action.js";
+import { card, entries, h, link, number, quiet, row, time } from "./dom.js";
+import { ENTRY_FIELDS, filterForm, filterNote, inWords, without } from "./filter.js";
+
+/** @typedef {import("./live.js").Parameters} Parameters */
+/** @typedef {{ group: string, entries: number, examples: string[] }} Variant */
+/** @typedef {{ group: string, entries: number, destination: string, topic: string, blocked_cause: string | null, first_blocked_at: string | null, variant_count: number, variants: Variant[] }} Group */
+
+const MOST_CARDS = 50;
+const FIELDS = Object.fromEntries(Object.entries(ENTRY_FIELDS).filter(([name]) => name !== "status"));
+const REMEDIES = ["Reopen", "Retry", "Discard"];
+
+/** @type {Record<string, string>} */
+export const CAUSES = {
+  permanent: "refused for good",
+  attempts: "out of attempts",
+  waited: "told “not yet” for too long",
+};
+
+/** @type {(groups: Group[]) => number} */
+const total = (groups) => groups.reduce((sum, group) => sum + group.entries, 0);
+
+/** @type {(count: number) => string} */
+const groupCount = (count) => `${number(count)} ${count === 1 ? "group" : "groups"}`;
+
+/** @type {(group: Group, pageFilter: Parameters) => HTMLElement} */
+function groupCard(group, pageFilter) {
+  const filter = { ...pageFilter, group: group.group };
+  const varies = group.variant_count > 1;
+  const variants = group.variants.map((variant) =>
+    h(
+      "div",
+      { className: "variant" },
+      h("pre", {}, variant.examples.join("\n")),
+      varies && link("entries", { ...filter, group: variant.group }, entries(variant.entries)),
+    ),
+  );
+  return card(
+    `${entries(group.entries)} ${group.blocked_cause ? CAUSES[group.blocked_cause] : "retrying"}`,
+    ...variants,
+    quiet(
+      varies && `The reason has ${number(group.variant_count)} wordings. `,
+      `Destination ${group.destination}, topic ${group.topic}`,
+      group.first_blocked_at && ", since ",
+      time(group.first_blocked_at),
+    ),
+    row(...actions({ filter }, pageFilter.status, " these", REMEDIES), link("entries", filter, "List them")),
+  );
+}
+
+/** @type {(status: "blocked" | "retrying") => import("./live.js").Page} */
+export const failures = (status) => async (parameters, { get, soFar }) => {
+  const own = without(parameters, "status");
+  const filter = { status, ...own };
+  const head = () => [h("h1", {}, status === "blocked" ? "Blocked entries" : "Retrying entries"), filterNote(status, own), filterForm(status, FIELDS, own, 0)];
+  soFar(...head(), quiet("Loading…"));
+  /** @type {Group[]} */
+  const groups = await get("failures", filter);
+  if (!groups.length) return [...head(), card(null, inWords(own) ? `No ${status} entry matches this filter.` : `Nothing is ${status}.`)];
+  const rest = groups.slice(MOST_CARDS);
+  return [
+    ...head(),
+    row(h("strong", {}, `${entries(total(groups))} in ${groupCount(groups.length)}`), ...(groups.length > 1 ? actions({ filter }, status, " all", REMEDIES) : [])),
+    ...groups.slice(0, MOST_CARDS).map((group) => groupCard(group, filter)),
+    rest.length > 0 && card(null, `Another ${entries(total(rest))} are in ${groupCount(rest.length)} that are no larger. Narrow the filter to see those.`),
+  ];
+};

@@ -1,0 +1,89 @@
+// The one way in which a page is loaded, kept current, and said to be old or broken.
+
+import { NotSignedIn, call } from "./api.js";
+import { duration, element, h, present } from "./dom.js";
+import { morphChildren } from "./morph.js";
+import { problem } from "./session.js";
+
+/** @typedef {import("./dom.js").Child} Child */
+/** @typedef {Record<string, string>} Parameters */
+/**
+ * @typedef {object} Loading
+ * @property {(path: string, parameters?: Parameters) => Promise<any>} get
+ * @property {(...content: Child[]) => void} soFar Shown until the page has loaded once.
+ * @property {(seconds: number) => void} aged Says that the figures were this old when they were sent.
+ */
+/** @typedef {(parameters: Parameters, loading: Loading) => Promise<Child[]>} Page */
+
+const [SHORTEST_PAUSE, LONGEST_PAUSE] = [2000, 30_000];
+const STALE_SECONDS = 15;
+
+const [main, age, trouble] = ["main", "#age", "#trouble"].map(element);
+let visit = new AbortController();
+let figuresFrom = /** @type {number | undefined} */ (undefined);
+
+/** @type {(milliseconds: number) => Promise<void>} */
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+/** @returns {void} */
+function showAge() {
+  const seconds = Math.floor((Date.now() - (figuresFrom ?? NaN)) / 1000);
+  age.textContent = figuresFrom ? `As of ${seconds < 1 ? "now" : `${duration(seconds)} ago`}` : "";
+  document.body.classList.toggle("stale", seconds > STALE_SECONDS);
+}
+setInterval(showAge, 1000);
+
+/** @type {(content: Child[]) => void} */
+function draw(content) {
+  morphChildren(main, [...h("div", {}, ...present(content)).childNodes]);
+  document.title = `${main.querySelector("h1")?.textContent ?? "Loading"} · Outbox`;
+}
+
+/** @type {(error: HTMLElement) => void} */
+export function showSignIn(error) {
+  visit.abort();
+  figuresFrom = undefined;
+  trouble.replaceChildren();
+  main.replaceChildren();
+  draw([h("h1", {}, "Sign in to the outbox"), error]);
+}
+
+/**
+ * Runs until the next call. A load begins only when the last has ended, so a slow one is still shown.
+ * @param {Page} page
+ * @param {Parameters} parameters
+ * @param {boolean} isNew What is on the screen belongs to another page or filter.
+ * @returns {Promise<void>}
+ */
+export async function keepCurrent(page, parameters, isNew) {
+  visit.abort();
+  const { signal } = (visit = new AbortController());
+  if (isNew) {
+    figuresFrom = undefined;
+    trouble.replaceChildren();
+    main.replaceChildren(h("p", { className: "quiet" }, "Loading…"));
+    showAge();
+  }
+  while (!signal.aborted) {
+    const began = Date.now();
+    let from = began;
+    try {
+      const content = await page(parameters, {
+        get: (path, query) => call(`${path}?${new URLSearchParams(query)}`, undefined, signal),
+        soFar: (...content) => void (figuresFrom || signal.aborted || draw(content)),
+        aged: (seconds) => void (from = began - 1000 * seconds),
+      });
+      signal.throwIfAborted();
+      draw(content);
+      figuresFrom = from;
+      trouble.replaceChildren();
+    } catch (error) {
+      if (signal.aborted) return;
+      if (error instanceof NotSignedIn) return showSignIn(problem(error));
+      morphChildren(trouble, [problem(error)]);
+    }
+    showAge();
+    await pause(Math.min(Math.max(SHORTEST_PAUSE, 2 * (Date.now() - began)), LONGEST_PAUSE));
+    while (document.hidden && !signal.aborted) await pause(250);
+  }
+}

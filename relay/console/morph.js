@@ -1,0 +1,27 @@
+// Refreshing a page in place, so that the keyboard's place, a selection and what is being typed all stay.
+
+/** @type {(shown: Node, fresh: Node) => void} */
+function morph(shown, fresh) {
+  if (!(shown instanceof HTMLElement && fresh instanceof HTMLElement) || shown.tagName !== fresh.tagName) {
+    if (!shown.isEqualNode(fresh)) shown.parentNode?.replaceChild(fresh, shown);
+    return;
+  }
+  if (shown instanceof HTMLFormElement) return;
+  const names = new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()]);
+  names.delete("open");
+  for (const name of names) {
+    const value = fresh.getAttribute(name);
+    if (value === null) shown.removeAttribute(name);
+    else if (value !== shown.getAttribute(name)) shown.setAttribute(name, value);
+  }
+  // A button that looks the same may now stand for other entries.
+  shown.onclick = fresh.onclick;
+  morphChildren(shown, [...fresh.childNodes]);
+}
+
+/** @type {(parent: HTMLElement, fresh: Node[]) => void} */
+export function morphChildren(parent, fresh) {
+  const shown = [...parent.childNodes];
+  fresh.forEach((node, place) => (shown[place] ? morph(shown[place], node) : parent.append(node)));
+  shown.slice(fresh.length).forEach((node) => node.remove());
+}
