@@ -1,5 +1,6 @@
 //! `make bench`: the outbox beside its peers. `docs/performance.md` describes the method.
 
+mod console;
 mod database;
 mod fan_out;
 mod idle;
@@ -26,6 +27,7 @@ enum Part {
     Latency,
     Load,
     Idle,
+    Console,
     Soak,
 }
 
@@ -120,6 +122,9 @@ async fn main() {
         if plan.wants(Part::Idle) {
             idle::compare(&plan, &stage, &mut report).await;
         }
+    }
+    if plan.wants(Part::Console) {
+        console::pages(&plan, &mut report).await;
     }
     if plan.wants(Part::Soak) {
         soak::run(&plan, &mut report).await;
