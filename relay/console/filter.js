@@ -7,7 +7,7 @@ import { h, link, quiet, row } from "./dom.js";
 /** @typedef {Record<string, { label: string, choices?: string[], hint?: string }>} Fields */
 
 /** @type {Fields} */
-export const TIMES = { since: { label: "Since", hint: "1h, or 2026-03-01 14:00" }, until: { label: "Until", hint: "10m" } };
+export const TIMES = { since: { label: "Since", hint: "1h or 2026-03-01" }, until: { label: "Until", hint: "10m" } };
 
 /**
  * That of the command line, the most used first.

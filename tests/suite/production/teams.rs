@@ -148,7 +148,7 @@ async fn views_show_no_other_destination_even_to_a_prying_condition() {
         ("entries", "topic key payload last_failure"),
         ("pending", "topic key payload"),
         ("blocked", "topic key last_failure"),
-        ("failing", "destination"),
+        ("failing", "destination topic last_failure"),
         ("failures", "topic last_failure"),
         ("audit", "reason"),
         ("stats", "destination"),

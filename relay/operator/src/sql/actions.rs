@@ -99,7 +99,7 @@ impl Outbox {
     ) -> Result<Vec<Selected>> {
         filter.status = filter.status.or(verb.usual_status().map(String::from));
         let mut clause = filter.clause()?;
-        if let Verb::Replay { .. } = verb {
+        if matches!(verb, Verb::Replay { .. }) && !filter.fits_failing() {
             // A copy stands in for its original only once that is gone.
             clause.require(
                 "(copied_by IS DISTINCT FROM 'replay' \
@@ -108,8 +108,9 @@ impl Outbox {
             );
         }
         let most = most.map_or("ALL".into(), |most| most.to_string());
-        let sql =
-            format!("SELECT * FROM (SELECT id, revision {clause} LIMIT {most}) e ORDER BY id");
+        let sql = format!(
+            "SELECT id, revision FROM outbox.entries WHERE id = ANY (ARRAY(SELECT id {clause} LIMIT {most})) ORDER BY id"
+        );
         Ok(self
             .query(&sql, &[clause.parameter()])
             .await?

@@ -3,44 +3,30 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::clause::Clause;
 use super::{Filter, Outbox};
 
 const GROUP: &str = "failure_group AS group, entries, destination, topic, status, blocked_cause, \
                      first_blocked_at, last_failure, variant_count, variants";
 
-/// A query for the ids that the filter selects.
-fn selected(filter: &Filter) -> Result<(String, Clause)> {
-    let mut clause = filter.clause()?;
-    let beyond_failures = Filter {
-        status: None,
-        destination: None,
-        cause: None,
-        group: None,
-        ..filter.clone()
-    };
-    let sql = match beyond_failures == Filter::default() {
-        true => filter.failing_ids(&mut clause),
-        false => format!("SELECT id {clause}"),
-    };
-    Ok((sql, clause))
-}
-
 impl Outbox {
     /// Largest first.
     pub async fn failures(&self, filter: &Filter) -> Result<Vec<Value>> {
-        let (ids, clause) = selected(filter)?;
+        let clause = Filter {
+            is_failing: true,
+            ..filter.clone()
+        }
+        .clause()?;
         let sql = format!(
-            "SELECT {GROUP} FROM outbox.failures_of(ARRAY({ids})) ORDER BY entries DESC, 1"
+            "SELECT {GROUP} FROM outbox.failures_of(ARRAY(SELECT id {clause})) ORDER BY entries DESC, 1"
         );
         self.objects(&sql, &[clause.parameter()]).await
     }
 
     /// The same with each group's twins, which takes a look-up for every entry.
     pub async fn blocked_groups(&self, filter: &Filter) -> Result<Vec<Value>> {
-        let (ids, clause) = selected(filter)?;
+        let clause = filter.clause()?;
         let sql = format!(
-            "WITH selected AS (SELECT ARRAY({ids}) AS ids),
+            "WITH selected AS (SELECT ARRAY(SELECT id {clause}) AS ids),
              with_twin AS MATERIALIZED (
                  SELECT left(failure_group, length) AS name, count(*) AS twins
                  FROM outbox.failing, unnest('{{8, 12, 16}}'::int[]) AS length

@@ -15,6 +15,10 @@ pub struct Filter {
     /// The command line takes ids as arguments.
     #[arg(skip)]
     pub id: Option<String>,
+    /// Only entries that are blocked or retrying.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(super) is_failing: bool,
     /// Only this destination
     #[arg(long)]
     pub destination: Option<String>,
@@ -104,7 +108,9 @@ impl Filter {
 
     /// Whether only entries that are blocked or retrying can match.
     pub(super) fn is_about_failures(&self) -> bool {
-        self.group.is_some() || matches!(self.status.as_deref(), Some("blocked" | "retrying"))
+        self.is_failing
+            || self.group.is_some()
+            || matches!(self.status.as_deref(), Some("blocked" | "retrying"))
     }
 
     fn stored_status(&self) -> Option<&str> {
@@ -114,37 +120,28 @@ impl Filter {
         }
     }
 
-    /// The ids of the failing entries that could match, without reading the entries.
-    pub(super) fn failing_ids(&self, clause: &mut Clause) -> String {
-        let conditions = [
-            clause.bind("status = ?", &self.stored_status()),
-            clause.bind("destination = ?", &self.destination),
-            clause.bind("blocked_cause = ?", &self.cause),
-            clause.bind(
-                "? IN (failure_group, left(failure_group, 12), left(failure_group, 8))",
-                &trimmed(&self.group),
-            ),
-        ];
-        format!(
-            "SELECT id FROM outbox.failing WHERE {}",
-            conditions.join(" AND ")
-        )
+    /// Whether the view `failing` has every column that the conditions need.
+    pub(super) fn fits_failing(&self) -> bool {
+        self.is_about_failures()
+            && !self.names_entries()
+            && self.key_prefix.is_none()
+            && self.header.is_none()
     }
 
     pub(super) fn clause(&self) -> Result<Clause> {
-        let is_open = self.status.as_deref() == Some("open");
-        let mut clause = Clause::new(if is_open { "pending" } else { "entries" });
-        if self.is_about_failures() {
-            let ids = self.failing_ids(&mut clause);
-            // As an array, they lead the plan whatever the statistics say.
-            clause.require(match self.names_entries() {
-                true => format!("id IN ({ids})"),
-                false => format!("id = ANY (ARRAY({ids}))"),
-            });
-        } else {
-            clause.and("status = ?", &self.status);
-            clause.and("blocked_cause = ?", &self.cause);
-        }
+        let mut clause = Clause::new(match self.status.as_deref() {
+            _ if self.fits_failing() => "failing",
+            Some("open") => "pending",
+            _ => "entries",
+        });
+        let status = clause.bind("status = ?", &self.stored_status());
+        let in_group = "? IN (failure_group, left(failure_group, 12), left(failure_group, 8))";
+        let in_group = clause.bind(in_group, &trimmed(&self.group));
+        clause.require(match self.is_about_failures() && !self.fits_failing() {
+            true => format!("id IN (SELECT id FROM outbox.failing WHERE {status} AND {in_group})"),
+            false => format!("{status} AND {in_group}"),
+        });
+        clause.and("blocked_cause = ?", &self.cause);
         clause.and("destination = ?", &self.destination);
         clause.and("topic = ?", &self.topic);
         clause.and("key = ?", &self.key);
