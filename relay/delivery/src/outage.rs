@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::FailureKind;
 use crate::lease::Purpose;
 
 /// This many entries in doubt with no answer in between make an outage. Fewer delay nobody else.
@@ -34,8 +35,8 @@ struct Silence {
 /// While this is set, claims are probes.
 struct Down {
     since: Instant,
-    /// Nothing answered at all.
-    certain: bool,
+    /// Some keys may be at fault, so that others would get through.
+    is_in_doubt: bool,
 }
 
 #[derive(Default)]
@@ -78,18 +79,16 @@ impl Outage {
         }
     }
 
-    /// Counts an entry towards an outage. A `certain` failure makes one by itself.
-    pub fn count(&mut self, id: i64, certain: bool, now: Instant) {
+    /// Counts an entry towards an outage. A failure of that kind makes one by itself.
+    pub fn count(&mut self, id: i64, kind: FailureKind, now: Instant) {
         if self.unanswered.len() < DOUBTS_IN_AN_OUTAGE && !self.unanswered.contains(&id) {
             self.unanswered.push(id);
         }
-        if certain || self.unanswered.len() == DOUBTS_IN_AN_OUTAGE {
-            self.down
-                .get_or_insert(Down {
-                    since: now,
-                    certain,
-                })
-                .certain = certain;
+        if kind == FailureKind::Outage || self.unanswered.len() == DOUBTS_IN_AN_OUTAGE {
+            self.down = Some(Down {
+                since: self.down_since().unwrap_or(now),
+                is_in_doubt: kind == FailureKind::Doubtful,
+            });
         }
     }
 
@@ -138,8 +137,8 @@ impl Outage {
         self.down.is_some()
     }
 
-    pub fn is_certain(&self) -> bool {
-        self.down.as_ref().is_some_and(|down| down.certain)
+    pub fn is_in_doubt(&self) -> bool {
+        self.down.as_ref().is_some_and(|down| down.is_in_doubt)
     }
 
     pub fn is_stuck(&self, now: Instant) -> bool {

@@ -50,7 +50,7 @@ impl Policy {
                 self.note_stall(id, &failure.reason);
                 (Outcome::Defer, Some(send.started))
             }
-            FailureKind::Outage | FailureKind::Doubtful => {
+            FailureKind::Outage | FailureKind::Doubtful | FailureKind::Throttled => {
                 let certain = failure.kind == FailureKind::Outage;
                 let earlier = self.note_doubt(id, send);
                 // It has now failed twice around another key's success, so it is itself at fault.
@@ -65,7 +65,7 @@ impl Policy {
                         delay: failure.retry_after,
                     };
                 }
-                self.outage.count(id, certain, now);
+                self.outage.count(id, failure.kind, now);
                 let since = [earlier.map(|doubt| doubt.since), self.outage.down_since()];
                 (
                     Outcome::Defer,
@@ -82,12 +82,11 @@ impl Policy {
                 self.outage.note_silence(send, &failure.reason);
                 // Longer than the pause between probes, so that the next probe tries other keys.
                 let deferral = (now - since).clamp(2 * SHORTEST_PAUSE, LONGEST_DEFERRAL);
-                Some(
-                    failure
-                        .retry_after
-                        .unwrap_or_default()
-                        .clamp(deferral, deferral * MOST_STRETCH),
-                )
+                let asked = failure.retry_after.unwrap_or_default();
+                Some(match failure.kind {
+                    FailureKind::Throttled => asked.max(deferral),
+                    _ => asked.clamp(deferral, deferral * MOST_STRETCH),
+                })
             }
         };
         Setback {

@@ -98,11 +98,11 @@ impl Probes {
         let doubled = |times: u32| limits.batch_size.min(first_size << times.min(10));
         let usual = limits.usual_claim();
         if self.oldest.starts(now) {
-            // Where nothing answers at all, a larger probe would tell us no more.
-            let doublings = if outage.is_certain() {
-                0
-            } else {
+            // Where nothing answers at all, or fewer calls are wanted, a larger probe would not help.
+            let doublings = if outage.is_in_doubt() {
                 self.quick_failures / PROBES_OF_ONE_SIZE
+            } else {
+                0
             };
             return Some((
                 Purpose::ProbeOldest,

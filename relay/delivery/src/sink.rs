@@ -64,6 +64,8 @@ pub enum FailureKind {
     Stalled,
     /// An outage, unless other keys are getting through.
     Doubtful,
+    /// The same, and the destination has asked for fewer calls.
+    Throttled,
     NotYet,
     Retry,
     /// Repeating cannot help.

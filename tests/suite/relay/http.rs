@@ -83,13 +83,13 @@ async fn each_status_has_its_outcome_and_no_redirect_is_followed() {
         )
     })
     .await;
-    db.enqueue("200 204 302 400 404 408 409 410 418 429 500 501")
+    db.enqueue("200 204 302 400 404 408 409 410 418 500 501")
         .await;
     let settings = "not_yet_statuses = [404]\ndone_statuses = [409]\nretry_statuses = [418]\nblock_statuses = [501]";
     let _relay = Relay::http(&db, &endpoint.url, settings).await;
     db.until(
         "SELECT key, status, attempts FROM outbox.entries WHERE status = 'done' OR last_failure LIKE 'HTTP ' || key || '%' ORDER BY id",
-        "200|done|1 204|done|1 302|open|1 400|blocked|1 404|open|0 408|open|1 409|done|1 410|blocked|1 418|open|1 429|open|1 500|open|1 501|blocked|1",
+        "200|done|1 204|done|1 302|open|1 400|blocked|1 404|open|0 408|open|1 409|done|1 410|blocked|1 418|open|1 500|open|1 501|blocked|1",
     )
     .await;
     assert!(endpoint.calls().iter().all(|call| call.path == "/"));

@@ -166,3 +166,32 @@ async fn an_outage_shows_with_a_single_key_and_ends_when_nothing_is_left_to_try(
     db.sql("SELECT outbox.erase('{1}', 'obsolete')").await;
     relay.until_page_has("/readyz", r#""ready":true"#).await;
 }
+
+#[tokio::test]
+async fn too_many_requests_slow_the_whole_destination_down_at_no_cost() {
+    let db = Db::new().await;
+    let endpoint = Endpoint::start(async |_| {
+        (
+            axum::http::StatusCode::TOO_MANY_REQUESTS,
+            [("retry-after", "300")],
+        )
+    })
+    .await;
+    db.enqueue_many("t", 5000, "n").await;
+    let _relay = Relay::http(&db, &endpoint.url, "").await;
+    db.until(
+        "SELECT state, now() - outage_since > '3 s' FROM outbox.stats",
+        "down|t",
+    )
+    .await;
+    assert!(
+        endpoint.calls().len() < 500,
+        "{} calls",
+        endpoint.calls().len()
+    );
+    db.expect(
+        "SELECT max(attempts), min(next_attempt_at) > now() + '2 minutes' FROM outbox.entries WHERE last_failure IS NOT NULL",
+        "0|t",
+    )
+    .await;
+}

@@ -61,7 +61,8 @@ impl Statuses {
             200..300 => None,
             401 => Some(FailureKind::Outage),
             403 | 502..=504 => Some(FailureKind::Doubtful),
-            408 | 429 => Some(FailureKind::Retry),
+            408 => Some(FailureKind::Retry),
+            429 => Some(FailureKind::Throttled),
             400..500 => Some(FailureKind::Block),
             _ => Some(FailureKind::Retry),
         })
