@@ -21,7 +21,12 @@ BEGIN
     FOR answer IN
         SELECT outcome, reason, delay, array_agg(id) FILTER (WHERE lane IS NOT NULL) AS ids,
                array_agg(lane) FILTER (WHERE lane IS NOT NULL) AS lanes
-        FROM unnest(ids, outcomes, reasons, delays) AS given (id, outcome, reason, delay)
+        FROM (
+            SELECT id, coalesce(judged.outcome, given.outcome) AS outcome,
+                   coalesce(judged.reason, given.reason) AS reason, delay
+            FROM unnest(ids, outcomes, reasons, delays) AS given (id, outcome, reason, delay)
+            LEFT JOIN LATERAL (SELECT * FROM outbox._judge_conflict(id, given.reason)
+                               WHERE given.outcome = 'conflict' OFFSET 0) judged ON true) given
         LEFT JOIN unnest(held.ids, held.lanes) AS leased (id, lane) USING (id)
         GROUP BY outcome, reason, delay
     LOOP
@@ -48,7 +53,7 @@ BEGIN
             END LOOP;
         ELSE
             RAISE invalid_parameter_value USING MESSAGE = format(
-                'an outcome must be fail, postpone, block, defer or skip, not %L',
+                'an outcome must be fail, postpone, block, conflict, defer or skip, not %L',
                 left(answer.outcome, 80));
         END IF;
     END LOOP;

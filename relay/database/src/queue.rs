@@ -114,6 +114,7 @@ fn word(outcome: Outcome) -> &'static str {
         Outcome::Fail => "fail",
         Outcome::Postpone => "postpone",
         Outcome::Block => "block",
+        Outcome::Conflict => "conflict",
         Outcome::Defer => "defer",
         Outcome::Skip => "skip",
     }

@@ -21,4 +21,6 @@ pub use driver::deliver;
 pub use entry::Entry;
 pub use pace::pause_after;
 pub use queue::{Claim, Exchange, Exchanged, Outcome, Queue, Setback, Settled, Settlement, Wanted};
-pub use sink::{Failure, FailureKind, Report, Reporter, Reports, Sink, Ticket, reports};
+pub use sink::{
+    Failure, FailureKind, Report, Reporter, Reports, Sink, Ticket, UNANSWERED, reports,
+};

@@ -44,6 +44,7 @@ impl Policy {
         let now = send.ended;
         let (outcome, unanswered_since) = match failure.kind {
             FailureKind::Block => (Outcome::Block, None),
+            FailureKind::Conflict => (Outcome::Conflict, None),
             FailureKind::NotYet => (Outcome::Postpone, None),
             FailureKind::Retry => (Outcome::Fail, None),
             FailureKind::Stalled => {

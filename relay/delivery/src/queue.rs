@@ -74,6 +74,8 @@ pub enum Outcome {
     Fail,
     Postpone,
     Block,
+    /// The database makes it a failure or a block.
+    Conflict,
     /// The destination's fault, so it costs the entry nothing.
     Defer,
     /// It was not sent.

@@ -49,6 +49,9 @@ impl Reporter {
     }
 }
 
+/// Ends the reason for a send that was never answered. The database knows these words.
+pub const UNANSWERED: &str = "; it may still be running";
+
 /// Why an entry was not delivered.
 pub struct Failure {
     pub kind: FailureKind,
@@ -68,6 +71,8 @@ pub enum FailureKind {
     Throttled,
     NotYet,
     Retry,
+    /// A block, unless an earlier send of the entry [may still be running](UNANSWERED).
+    Conflict,
     /// Repeating cannot help.
     Block,
 }

@@ -184,7 +184,7 @@ impl Observer for DestinationMetrics {
 
     fn set_back(&self, outcome: Outcome) {
         let label = match outcome {
-            Outcome::Fail => "failed",
+            Outcome::Fail | Outcome::Conflict => "failed",
             Outcome::Postpone => "postponed",
             Outcome::Block => "blocked",
             Outcome::Defer => "outage",

@@ -234,3 +234,28 @@ async fn one_relay_serves_many_destinations_on_few_connections_beside_dead_ones(
     let connections = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'outbox-relay' AND datname = current_database()";
     assert!(db.number(connections).await <= 7);
 }
+
+#[tokio::test]
+async fn a_conflict_is_retried_only_after_the_entrys_own_timeout() {
+    let db = Db::new().await;
+    db.configure("retry_delay => '10 ms'").await;
+    let calls = std::sync::Arc::new(std::sync::atomic::AtomicUsize::new(0));
+    let endpoint = Endpoint::start(move |call| {
+        let before =
+            (call.key() == "slow").then(|| calls.fetch_add(1, std::sync::atomic::Ordering::SeqCst));
+        async move {
+            pause(if before == Some(0) { 60_000 } else { 0 }).await;
+            axum::http::StatusCode::from_u16(if before >= Some(3) { 200 } else { 409 }).unwrap()
+        }
+    })
+    .await;
+    db.enqueue("slow").await;
+    let _relay = Relay::http(&db, &endpoint.url, "timeout = '2s'").await;
+    db.until_drained().await;
+    db.enqueue("other").await;
+    db.until(
+        "SELECT status, attempts FROM outbox.entries ORDER BY id",
+        "done|3 blocked|1",
+    )
+    .await;
+}

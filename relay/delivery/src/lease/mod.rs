@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
-use crate::{Claim, Entry, Outcome, Setback, Settled};
+use crate::{Claim, Entry, Outcome, Setback, Settled, UNANSWERED};
 pub use ledger::Ledger;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -231,7 +231,14 @@ impl Lease {
         self.stop();
         for place in 0..self.slots.len() {
             if self.end(place).is_some() {
-                self.ledger.set_back(skipped(self.slots[place].id), false);
+                let unanswered = Setback {
+                    outcome: Outcome::Defer,
+                    reason: Some(format!(
+                        "the relay stopped waiting for the answer{UNANSWERED}"
+                    )),
+                    ..skipped(self.slots[place].id)
+                };
+                self.ledger.set_back(unanswered, false);
             }
         }
         self.open_keys = 0;

@@ -20,7 +20,7 @@ use url::Url;
 
 use super::connector::Connector;
 use outbox_config::Http;
-use outbox_delivery::{Failure, FailureKind};
+use outbox_delivery::{Failure, FailureKind, UNANSWERED};
 
 const AGENT: &str = concat!("outbox-relay/", env!("CARGO_PKG_VERSION"));
 
@@ -62,11 +62,14 @@ impl Client {
                 Ok(Response::from_parts(head, read_some(body, most).await))
             }
             Ok(Err(error)) if error.is_connect() => Err(because(FailureKind::Outage, error.into())),
-            Ok(Err(error)) => Err(because(FailureKind::Doubtful, error.into())),
-            Err(_) => {
-                Err(FailureKind::Doubtful
-                    .because(format!("HTTP: timed out after {:?}", self.timeout)))
-            }
+            Ok(Err(error)) => Err(FailureKind::Doubtful.because(format!(
+                "HTTP: {:#}{UNANSWERED}",
+                anyhow::Error::from(error)
+            ))),
+            Err(_) => Err(FailureKind::Doubtful.because(format!(
+                "HTTP: timed out after {:?}{UNANSWERED}",
+                self.timeout
+            ))),
         }
     }
 

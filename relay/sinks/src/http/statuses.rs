@@ -62,6 +62,7 @@ impl Statuses {
             401 => Some(FailureKind::Outage),
             403 | 502..=504 => Some(FailureKind::Doubtful),
             408 => Some(FailureKind::Retry),
+            409 => Some(FailureKind::Conflict),
             429 => Some(FailureKind::Throttled),
             400..500 => Some(FailureKind::Block),
             _ => Some(FailureKind::Retry),
