@@ -259,3 +259,14 @@ async fn a_conflict_is_retried_only_after_the_entrys_own_timeout() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn the_log_suggests_outage_statuses_when_everything_gets_one_refusal() {
+    let (db, endpoint) = (Db::new().await, Endpoint::with_status(|_| 404).await);
+    db.enqueue_many("t", 30, "n").await;
+    let relay = Relay::http(&db, &endpoint.url, "").await;
+    relay
+        .until_logged("got 404 Not Found, and their entries are blocked")
+        .await;
+    assert_eq!(relay.log().matches("outage_statuses").count(), 1);
+}

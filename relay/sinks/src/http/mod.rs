@@ -6,7 +6,7 @@ mod request;
 mod statuses;
 mod token;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use hyper::StatusCode;
@@ -15,6 +15,8 @@ use hyper::header::AUTHORIZATION;
 use client::Client;
 use outbox_config::Http;
 use outbox_delivery::{Entry, Failure, FailureKind, Reporter, Sink, Ticket};
+
+const SUSPICIOUS_STREAK: usize = 20;
 
 pub struct HttpSink {
     caller: Arc<Caller>,
@@ -27,6 +29,8 @@ struct Caller {
     statuses: statuses::Statuses,
     tokens: token::Tokens,
     quotes_responses: bool,
+    /// The status that has blocked the latest entries, and how many.
+    streak: Mutex<(StatusCode, usize)>,
 }
 
 impl HttpSink {
@@ -41,6 +45,7 @@ impl HttpSink {
             statuses: statuses::Statuses::new(http)?,
             tokens: token::Tokens::new(http)?,
             quotes_responses: http.quote_responses,
+            streak: Mutex::default(),
         };
         Ok(HttpSink {
             caller: Arc::new(caller),
@@ -60,6 +65,17 @@ impl Sink for HttpSink {
 }
 
 impl Caller {
+    fn watch_for_streak(&self, status: StatusCode, kind: Option<FailureKind>) {
+        let mut streak = self.streak.lock().unwrap();
+        *streak = (status, if streak.0 == status { streak.1 + 1 } else { 1 });
+        if streak.1 == SUSPICIOUS_STREAK && kind == Some(FailureKind::Block) {
+            tracing::warn!(
+                "{SUSPICIOUS_STREAK} calls in a row got {status}, and their entries are blocked; if a gateway answers \
+                 so while the receiver is away, add it to outage_statuses"
+            );
+        }
+    }
+
     async fn call(&self, entry: &Entry) -> Result<(), Failure> {
         let token = self
             .tokens
@@ -84,7 +100,9 @@ impl Caller {
         if let (StatusCode::UNAUTHORIZED, Some(token)) = (status, &token) {
             self.tokens.refused(token).await;
         }
-        let Some(kind) = self.statuses.sort(status.as_u16()) else {
+        let kind = self.statuses.sort(status.as_u16());
+        self.watch_for_streak(status, kind);
+        let Some(kind) = kind else {
             return Ok(());
         };
         let reason = match String::from_utf8_lossy(response.body()).trim() {
