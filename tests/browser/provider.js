@@ -33,8 +33,9 @@ const provider = new Provider(certificate ? `https://localhost:${port}` : `http:
   clients: [
     { client_id: "console", token_endpoint_auth_method: "none", redirect_uris: [redirect] },
     { client_id: "confidential", client_secret: "secret", token_endpoint_auth_method: "client_secret_post", redirect_uris: [redirect] },
-    ...["script", "short-lived", "foreign", "prefixed"].map((client_id) => ({
+    ...["script", "short-lived", "foreign", "prefixed", "posting"].map((client_id) => ({
       client_id,
+      token_endpoint_auth_method: client_id === "posting" ? "client_secret_post" : "client_secret_basic",
       client_secret: "secret",
       grant_types: ["client_credentials"],
       response_types: [],
@@ -45,6 +46,7 @@ const provider = new Provider(certificate ? `https://localhost:${port}` : `http:
   features: {
     clientCredentials: { enabled: true },
     resourceIndicators: {
+      defaultResource: () => "urn:outbox",
       getResourceServerInfo: (_context, audience) => ({
         audience,
         scope: "outbox:read outbox:payloads outbox:replay outbox:admin",
@@ -53,6 +55,9 @@ const provider = new Provider(certificate ? `https://localhost:${port}` : `http:
     },
   },
 });
+
+// This provider takes a secret from either place. Others do not.
+provider.use((context, next) => (atob(context.get("authorization").slice(6)).startsWith("posting:") ? context.throw(401) : next()));
 
 function forward(request, response) {
   const { method, headers } = request;

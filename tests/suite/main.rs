@@ -4,7 +4,7 @@ mod admin {
     mod api;
     mod console;
     mod metrics;
-    mod stage;
+    pub mod stage;
 }
 
 mod application {

@@ -202,8 +202,21 @@ pub struct OAuth2 {
     pub token_url: String,
     pub client_id: String,
     pub client_secret: Secret,
+    #[serde(default)]
+    pub client_auth: ClientAuth,
     pub scope: Option<String>,
     /// More fields for the token request, such as `audience`.
     #[serde(default)]
     pub parameters: BTreeMap<String, String>,
+}
+
+/// Where the client's id and secret go in a token request.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ClientAuth {
+    #[default]
+    #[serde(alias = "client_secret_basic")]
+    Basic,
+    #[serde(alias = "client_secret_post")]
+    Post,
 }

@@ -16,7 +16,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 pub use admin::{Admin, Console};
-pub use destination::{Destination, Http, Kafka, OAuth2, Target, Timestamp};
+pub use destination::{ClientAuth, Destination, Http, Kafka, OAuth2, Target, Timestamp};
 pub use secret::Secret;
 
 #[derive(Deserialize)]

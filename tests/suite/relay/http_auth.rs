@@ -8,6 +8,8 @@ use base64::prelude::*;
 use outbox_tests::harness::*;
 use standardwebhooks::Webhook;
 
+use crate::admin::stage::Provider;
+
 #[tokio::test]
 async fn the_standard_webhooks_library_accepts_either_secret_during_rotation() {
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
@@ -71,4 +73,30 @@ async fn an_oauth2_token_is_shared_and_replaced_when_refused() {
         grants[0].header("authorization"),
         format!("Basic {}", BASE64_STANDARD.encode("relay:a%3Ab"))
     );
+}
+
+#[tokio::test]
+async fn a_public_provider_that_wants_the_secret_in_the_body_works_beside_a_private_authority() {
+    let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
+    let (public, private, port) = (Authority::default(), Authority::default(), free_port());
+    let (certificate, key) = public.issue("localhost");
+    let _provider = Provider::with(
+        port,
+        &[
+            &format!("https://localhost:{}/", free_port()),
+            &certificate,
+            &key,
+            &endpoint.url,
+        ],
+    );
+    let settings = format!(
+        "[destinations.default.http]\nurl = '{}'\nca_file = '{}'\n[destinations.default.http.oauth2]\n\
+         token_url = 'https://localhost:{port}/token'\nclient_id = 'posting'\nclient_secret = 'secret'\nclient_auth = 'post'",
+        endpoint.url,
+        private.root()
+    );
+    db.enqueue("k").await;
+    let _relay = Relay::spawn(&db.url, &settings, &[("SSL_CERT_FILE", &public.root())]);
+    db.until_drained().await;
+    assert_has(endpoint.calls()[0].header("authorization"), "Bearer ");
 }

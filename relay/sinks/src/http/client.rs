@@ -1,9 +1,9 @@
 //! One POST, within its time, with the start of its answer. No redirect is followed.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
@@ -14,33 +14,46 @@ use hyper::header::{
 use hyper::{Request, Response};
 use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use native_tls::{Certificate, Identity, TlsConnector};
+use native_tls::TlsConnector;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::connector::Connector;
-use outbox_config::Http;
 use outbox_delivery::{Failure, FailureKind, UNANSWERED};
 
 const AGENT: &str = concat!("outbox-relay/", env!("CARGO_PKG_VERSION"));
 
+/// A busy connection would otherwise stay with an address that its name has left.
+const POOL_LIFE: Duration = Duration::from_secs(45);
+
+type Pool = legacy::Client<Connector, Full<Bytes>>;
+
 pub struct Client {
-    pool: legacy::Client<Connector, Full<Bytes>>,
+    pool: Mutex<Option<(Pool, Instant)>>,
     connector: Connector,
     timeout: Duration,
 }
 
 impl Client {
-    pub fn new(http: &Http) -> Result<Self> {
-        let connector = Connector::new(tls(http)?, http.timeout / 2);
-        let pool = legacy::Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .build(connector.clone());
-        Ok(Client {
-            pool,
-            connector,
-            timeout: http.timeout,
-        })
+    pub fn new(tls: TlsConnector, timeout: Duration) -> Self {
+        Client {
+            pool: Mutex::default(),
+            connector: Connector::new(tls, timeout / 2),
+            timeout,
+        }
+    }
+
+    fn pool(&self) -> Pool {
+        let mut pool = self.pool.lock().unwrap();
+        pool.take_if(|(_, made)| made.elapsed() > POOL_LIFE);
+        let build = || {
+            legacy::Client::builder(TokioExecutor::new())
+                .pool_timer(TokioTimer::new())
+                .build(self.connector.clone())
+        };
+        pool.get_or_insert_with(|| (build(), Instant::now()))
+            .0
+            .clone()
     }
 
     /// The answer has at most `most` bytes of the body. No failure quotes the URL, which may hold a secret.
@@ -56,7 +69,7 @@ impl Client {
         let request = self
             .request(url, headers, body)
             .map_err(|error| because(FailureKind::Block, error))?;
-        match tokio::time::timeout(self.timeout, self.pool.request(request)).await {
+        match tokio::time::timeout(self.timeout, self.pool().request(request)).await {
             Ok(Ok(response)) => {
                 let (head, body) = response.into_parts();
                 Ok(Response::from_parts(head, read_some(body, most).await))
@@ -136,33 +149,4 @@ async fn read_some(mut body: Incoming, most: usize) -> Vec<u8> {
     })
     .await;
     start
-}
-
-fn tls(http: &Http) -> Result<TlsConnector> {
-    let read = |path: &PathBuf| {
-        std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
-    };
-    let mut builder = TlsConnector::builder();
-    if let Some(path) = &http.ca_file {
-        let roots = Certificate::stack_from_pem(&read(path)?)
-            .ok()
-            .filter(|roots| !roots.is_empty());
-        builder.disable_built_in_roots(true);
-        for root in roots.context("ca_file holds no PEM certificate")? {
-            builder.add_root_certificate(root);
-        }
-    }
-    match (&http.client_cert_file, &http.client_key_file) {
-        (Some(cert), Some(key)) => {
-            let identity = Identity::from_pkcs8(&read(cert)?, &read(key)?);
-            builder.identity(
-                identity.context(
-                    "client_cert_file and client_key_file must be PEM, the key in PKCS #8",
-                )?,
-            );
-        }
-        (None, None) => {}
-        _ => bail!("client_cert_file and client_key_file go together"),
-    }
-    Ok(builder.build()?)
 }

@@ -4,6 +4,7 @@ mod client;
 mod connector;
 mod request;
 mod statuses;
+mod tls;
 mod token;
 
 use std::sync::{Arc, Mutex};
@@ -40,7 +41,7 @@ impl HttpSink {
         reporter: Reporter,
     ) -> Result<Self> {
         let caller = Caller {
-            client: Client::new(http)?,
+            client: Client::new(tls::connector(http, tls::Peer::Receiver)?, http.timeout),
             template: request::Template::new(http, cloudevents_source)?,
             statuses: statuses::Statuses::new(http)?,
             tokens: token::Tokens::new(http)?,
@@ -79,7 +80,7 @@ impl Caller {
     async fn call(&self, entry: &Entry) -> Result<(), Failure> {
         let token = self
             .tokens
-            .get(&self.client)
+            .get()
             .await
             .map_err(|reason| FailureKind::Outage.because(reason))?;
         let unsendable = |error: anyhow::Error| FailureKind::Block.because(format!("{error:#}"));

@@ -9,7 +9,8 @@ use tokio::sync::Mutex;
 use url::{Url, form_urlencoded};
 
 use super::client::{Client, basic};
-use outbox_config::{Http, OAuth2};
+use super::tls;
+use outbox_config::{ClientAuth, Http, OAuth2};
 
 pub enum Tokens {
     None,
@@ -18,6 +19,7 @@ pub enum Tokens {
 }
 
 pub struct Grant {
+    client: Client,
     url: Url,
     headers: HeaderMap,
     form: String,
@@ -42,14 +44,14 @@ impl Tokens {
                 .map(Tokens::Fixed)
                 .context("bearer_token"),
             (None, Some(oauth2)) => Ok(Tokens::Granted(Box::new(
-                Grant::new(oauth2).context("oauth2")?,
+                Grant::new(oauth2, http).context("oauth2")?,
             ))),
             _ => Err(anyhow!("set either bearer_token or oauth2, not both")),
         }
     }
 
     /// The value of the `Authorization` header.
-    pub async fn get(&self, client: &Client) -> Result<Option<HeaderValue>, String> {
+    pub async fn get(&self) -> Result<Option<HeaderValue>, String> {
         let grant = match self {
             Tokens::None => return Ok(None),
             Tokens::Fixed(token) => return Ok(Some(token.clone())),
@@ -58,7 +60,7 @@ impl Tokens {
         let mut latest = grant.latest.lock().await;
         let current = match latest.take().filter(|(_, until)| *until > Instant::now()) {
             Some(current) => current,
-            None => match grant.fetch(client).await {
+            None => match grant.fetch().await {
                 Ok((token, life)) => (Ok(token), Instant::now() + life),
                 Err(error) => (
                     Err(format!("cannot get an OAuth2 token: {error:#}")),
@@ -82,7 +84,7 @@ impl Tokens {
 }
 
 impl Grant {
-    fn new(config: &OAuth2) -> Result<Self> {
+    fn new(config: &OAuth2, http: &Http) -> Result<Self> {
         let mut form = config.parameters.clone();
         form.insert("grant_type".into(), "client_credentials".into());
         form.extend(config.scope.clone().map(|scope| ("scope".into(), scope)));
@@ -95,16 +97,27 @@ impl Grant {
             .to_string()
         };
         let secret = config.client_secret.reveal().context("client_secret")?;
-        let credentials = format!("{}:{}", encode(&config.client_id), encode(&secret));
-        Ok(Grant {
-            url: config.token_url.parse().context("token_url")?,
-            headers: HeaderMap::from_iter([
-                (AUTHORIZATION, basic(credentials.as_bytes())),
-                (
-                    CONTENT_TYPE,
-                    HeaderValue::from_static("application/x-www-form-urlencoded"),
-                ),
+        let mut headers = HeaderMap::from_iter([(
+            CONTENT_TYPE,
+            HeaderValue::from_static("application/x-www-form-urlencoded"),
+        )]);
+        match config.client_auth {
+            ClientAuth::Basic => {
+                let credentials = format!("{}:{}", encode(&config.client_id), encode(&secret));
+                headers.insert(AUTHORIZATION, basic(credentials.as_bytes()));
+            }
+            ClientAuth::Post => form.extend([
+                ("client_id".into(), config.client_id.clone()),
+                ("client_secret".into(), secret),
             ]),
+        }
+        Ok(Grant {
+            client: Client::new(
+                tls::connector(http, tls::Peer::TokenProvider)?,
+                http.timeout,
+            ),
+            url: config.token_url.parse().context("token_url")?,
+            headers,
             form: form_urlencoded::Serializer::new(String::new())
                 .extend_pairs(form)
                 .finish(),
@@ -112,8 +125,9 @@ impl Grant {
         })
     }
 
-    async fn fetch(&self, client: &Client) -> Result<(HeaderValue, Duration)> {
-        let response = client
+    async fn fetch(&self) -> Result<(HeaderValue, Duration)> {
+        let response = self
+            .client
             .post(
                 self.url.clone(),
                 self.headers.clone(),
