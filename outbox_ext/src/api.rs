@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use pgrx::pg_sys;
+use rustc_hash::FxHashSet;
 
 use crate::claim::End;
 use crate::enqueue::{Duplicate, Entry, Payload};
@@ -193,18 +194,18 @@ fn exchange(call: &Call) -> Value<'_> {
 
 fn wait(call: &Call) -> Value<'_> {
     let [destinations, timeout] = call.arguments();
-    let mut names = Vec::new();
-    for name in destinations
+    let given = destinations
         .texts()
-        .unwrap_or_else(|| vec![Some(destination::DEFAULT.into())])
-    {
-        let name = required("an element of destinations", name);
-        if !names.contains(&name) {
-            access::require_of_session(c"wait", &name);
-            destination::Destination::read(&name);
-            names.push(name);
-        }
-    }
+        .unwrap_or_else(|| vec![Some(destination::DEFAULT.into())]);
+    let mut names: Vec<_> = given
+        .into_iter()
+        .map(|name| required("an element of destinations", name))
+        .collect();
+    let mut seen = FxHashSet::with_capacity_and_hasher(names.len(), Default::default());
+    names.retain(|name| seen.insert(name.clone()));
+    names
+        .iter()
+        .for_each(|name| access::require_of_session(c"wait", name));
     wait::wait(&names, timeout.micros().unwrap_or(1_000_000)).into()
 }
 

@@ -1,5 +1,7 @@
 //! `outbox.wait`: sleep until a claim would find something to do.
 
+use std::cell::RefCell;
+
 use rustc_hash::FxHashMap;
 
 use crate::bookmark::Bookmark;
@@ -8,32 +10,76 @@ use crate::error::invalid;
 use crate::lane::Lanes;
 use crate::leases::{self, Leases};
 use crate::ready::{self, MOST_PASSED, ReadyScan};
-use crate::server::polls;
 use crate::server::session::{self, Snapshot};
 use crate::server::shared::Listener;
 use crate::server::table::Table;
 use crate::server::value::Time;
+use crate::server::{changes, polls};
 
 const LONGEST_WAIT: i64 = 30_000_000;
+/// Among more destinations than this, one that has not changed is not looked at again...
+const FEW: usize = 32;
+/// ...for this long, since no count shows a `COMMIT PREPARED` or a writer with the library of 0.1.0.
+const LOOK_LIFE: i64 = 3_000_000;
+
+#[derive(Clone, Copy)]
+struct Look {
+    id: i32,
+    changes: u32,
+    due: Time,
+    good_until: Time,
+}
+
+thread_local! {
+    static LOOKS: RefCell<FxHashMap<String, Look>> = RefCell::default();
+}
+
+fn recent_look(name: &str, now: Time) -> Option<Look> {
+    LOOKS
+        .with_borrow(|looks| looks.get(name).copied())
+        .filter(|look| now < look.good_until)
+}
+
+fn due_among_many(name: &str, id: i32, now: Time) -> Time {
+    let changes = changes::count(id);
+    if let Some(look) =
+        recent_look(name, now).filter(|look| look.changes == changes && now < look.due)
+    {
+        return look.due;
+    }
+    let due = next_work(&Destination::read(name));
+    let look = Look {
+        id,
+        changes,
+        due,
+        good_until: now.plus(LOOK_LIFE),
+    };
+    LOOKS.with_borrow_mut(|looks| looks.insert(name.into(), look));
+    due
+}
 
 pub fn wait(names: &[String], timeout_micros: i64) -> Vec<String> {
     session::require_worker_transaction();
     if timeout_micros < 0 {
         invalid("timeout must not be negative".into());
     }
-    let deadline = session::now().plus(timeout_micros.min(LONGEST_WAIT));
-    let ids: Vec<i32> = names
-        .iter()
-        .map(|name| Destination::read(name).id)
-        .collect();
+    let (started, are_many) = (session::now(), names.len() > FEW);
+    let deadline = started.plus(timeout_micros.min(LONGEST_WAIT));
+    let id_of = |name: &String| {
+        let recent = recent_look(name, started).filter(|_| are_many);
+        recent.map_or_else(|| Destination::read(name).id, |look| look.id)
+    };
+    let ids: Vec<i32> = names.iter().map(id_of).collect();
     loop {
         crate::ids::verify();
         // Listen first: whatever commits after the look below then rings.
         let listener = Listener::new(ids.iter().copied());
-        let due: Vec<Time> = names
-            .iter()
-            .map(|name| next_work(&Destination::read(name)))
-            .collect();
+        let woken = session::now();
+        let due_of = |(name, id): (&String, &i32)| match are_many {
+            true => due_among_many(name, *id, woken),
+            false => next_work(&Destination::read(name)),
+        };
+        let due: Vec<Time> = names.iter().zip(&ids).map(due_of).collect();
         let now = session::now();
         let working: Vec<String> = names
             .iter()

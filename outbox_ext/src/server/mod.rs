@@ -7,6 +7,7 @@
 
 mod additions;
 pub mod call;
+pub mod changes;
 pub mod function;
 pub mod hooks;
 mod index;

@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
 
 use pgrx::pg_sys;
 
-use super::session;
 use super::value::Time;
+use super::{changes, session};
 
 /// Destinations of all databases share this many bells. Sharing one only causes an extra look.
 const BELLS: usize = 64;
@@ -117,11 +117,13 @@ fn each_ring(shared: Shared, bells: u64) -> impl Iterator<Item = &'static Atomic
 /// Wakes the destination's workers when this transaction ends.
 pub fn wake_at_end(destination: i32) {
     shared();
+    changes::count_at_end(destination);
     RING_AT_END.set(RING_AT_END.get() | bell(destination));
 }
 
 /// Called once other backends can see the outcome. Must not panic: that would restart the server.
 pub(super) fn transaction_ended() {
+    changes::transaction_ended();
     let (Some(shared), bells) = (SHARED.get(), RING_AT_END.take()) else {
         return;
     };

@@ -17,9 +17,10 @@ BEGIN
     END IF;
     names := ARRAY(
         SELECT name
-        FROM unnest(coalesce(destinations, '{default}')) WITH ORDINALITY AS given (name, place),
-             outbox._require('an element of destinations', name)
+        FROM unnest(coalesce(destinations, '{default}')) WITH ORDINALITY AS given (name, place)
         GROUP BY name ORDER BY min(place));
+    PERFORM outbox._require('an element of destinations', NULL::text)
+    WHERE array_position(names, NULL) IS NOT NULL;
     LOOP
         -- First the snapshot: whatever commits after the look then changes it.
         seen := pg_current_snapshot();
@@ -28,6 +29,8 @@ BEGIN
         EXIT WHEN NOT outbox._sleep(seen, least(found_work.next_look, deadline), started)
               AND found_work.next_look > deadline;
     END LOOP;
-    PERFORM outbox._note_poll(id) FROM unnest(found_work.ids) AS id;
+    PERFORM outbox._note_poll(id) FROM unnest(found_work.ids) AS id
+    WHERE id NOT IN (SELECT destination_id FROM outbox._poll WHERE cardinality(names) > 1
+                     AND at > (SELECT clock_timestamp() - interval '3 seconds'));
     RETURN found_work.names;
 END $$;

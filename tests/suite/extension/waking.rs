@@ -127,3 +127,37 @@ async fn hundreds_of_destinations_and_a_worker_that_only_settles_count_as_served
     )
     .await;
 }
+
+#[tokio::test]
+async fn a_wait_for_many_destinations_misses_no_kind_of_work() {
+    let db = Db::new().await;
+    db.sql("SELECT outbox.create_destination('d' || n) FROM generate_series(1, 100) n")
+        .await;
+    let (worker, wait) = (
+        db.session().await,
+        "SELECT outbox.wait(ARRAY(SELECT destination FROM outbox.destinations), '30 s')",
+    );
+    for (change, woken) in [
+        ("outbox.enqueue('t', '1', destination => 'd7')", "{d7}"),
+        (
+            "outbox.enqueue('t', '1', destination => 'd8', not_before => now() + '300 ms')",
+            "{d8}",
+        ),
+        (
+            "outbox.enqueue('t', '1', destination => 'd9'), outbox.claim('d9', lease => '300 ms')",
+            "{d9}",
+        ),
+    ] {
+        worker.expect(&wait.replace("30 s", "0"), "{}").await;
+        let change = format!("SELECT pg_sleep(0.2), {change}");
+        tokio::join!(worker.expect(wait, woken), db.sql(&change));
+        db.ack(
+            &db.claim(&format!("'{}'", woken.trim_matches(['{', '}'])))
+                .await,
+        )
+        .await;
+    }
+    let with_unknown =
+        "SELECT outbox.wait(ARRAY(SELECT destination FROM outbox.destinations) || '{absent}', '0')";
+    assert_has(&worker.error(with_unknown).await, "42704");
+}

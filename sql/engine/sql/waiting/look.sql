@@ -5,6 +5,8 @@ CREATE FUNCTION outbox._look(
     wanted text[], OUT names text[], OUT ids int[], OUT next_look timestamptz
 ) LANGUAGE plpgsql AS $$
 DECLARE
+    few CONSTANT int := 32;
+    known text[];
     verified text;
     reach text[];
     destination text;
@@ -19,6 +21,16 @@ BEGIN
         PERFORM outbox._require_sound();
         verified := current_setting('outbox.verified');
         reach := outbox._reach(outbox._session_role(), outbox._kin('wait'));
+        -- Among many, the empty ones are passed over. A wrong name goes on to its error.
+        IF cardinality(wanted) > few THEN
+            SELECT coalesce(array_agg(d.name), '{}'), coalesce(array_agg(d.id), '{}')
+            INTO known, ids FROM outbox._settings d
+            WHERE (d.name IN (SELECT unnest(wanted))) IS TRUE AND NOT d.dropped
+              AND d.id NOT IN (SELECT unnest(outbox._occupied()))
+              AND (reach IS NULL OR d.name = ANY (reach));
+            wanted := ARRAY(SELECT name FROM unnest(wanted) AS name
+                            WHERE name NOT IN (SELECT unnest(known)));
+        END IF;
         FOREACH destination IN ARRAY wanted LOOP
             PERFORM outbox._require_reach('wait', destination) WHERE NOT destination = ANY (reach);
             SELECT d.id, d.paused INTO settings
