@@ -38,7 +38,8 @@ pub async fn run(config: Config) -> Result<()> {
             config.database_connections,
             config.database_timeout,
         )
-        .yielding(),
+        .yielding()
+        .keeping(database::Keep::One),
     );
     let (metrics, stopping) = (Arc::<Metrics>::default(), stop_on_signal()?);
     let (mut served, mut all_reports) = (Vec::new(), Vec::new());
@@ -151,7 +152,8 @@ fn listen(
         1,
         Duration::from_secs(60),
     )
-    .yielding();
+    .yielding()
+    .keeping(database::Keep::None);
     let mut routes = observe::routes(Observed {
         database: database.clone(),
         metrics: metrics.clone(),

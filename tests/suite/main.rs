@@ -73,6 +73,7 @@ mod production {
 }
 
 mod relay {
+    mod connections;
     mod crashes;
     mod fairness;
     mod http;

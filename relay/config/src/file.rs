@@ -1,5 +1,6 @@
 //! Reading the TOML file, with errors that name the setting and never quote a line: it may hold a secret.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
 use std::path::Path;
 
@@ -59,6 +60,18 @@ fn without_value(message: &str) -> String {
         (Some((before, _)), Some((_, after))) => format!("{before}a string, expected{after}"),
         _ => message.into(),
     }
+}
+
+/// Changes when any of the files does. Their times would miss a link that is pointed elsewhere.
+pub fn stamp(files: impl IntoIterator<Item = impl AsRef<Path>>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for path in files {
+        let mut bytes = Vec::new();
+        _ = std::fs::File::open(path)
+            .and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes));
+        bytes.hash(&mut hasher);
+    }
+    hasher.finish()
 }
 
 /// A small UTF-8 file, without its byte-order mark.

@@ -17,6 +17,7 @@ use serde::Deserialize;
 
 pub use admin::{Admin, Console};
 pub use destination::{ClientAuth, Destination, Http, Kafka, OAuth2, Target, Timestamp};
+pub use file::stamp;
 pub use secret::Secret;
 
 #[derive(Deserialize)]

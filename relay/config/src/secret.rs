@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toml::Value;
 
 /// Has no `Debug` or `Display`, so that it cannot reach a log.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(try_from = "Value")]
 pub enum Secret {
     Plain(String),

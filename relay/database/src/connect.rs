@@ -1,86 +1,177 @@
-//! Opening a connection: each host in turn, each with a deadline, over TLS as the URL asks.
+//! Opening a connection: each address of each host in turn, each with a deadline.
+//!
+//! Secrets, certificates and names are read anew each time, so any of them can change under a running relay.
 
-use std::path::PathBuf;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use openssl::ssl::{SslConnector, SslFiletype, SslMethod, SslVerifyMode};
-use openssl::x509::store::X509StoreBuilder;
+use anyhow::{Context, Result, anyhow, ensure};
+use outbox_config::Secret;
 use postgres_openssl::MakeTlsConnector;
-use tokio_postgres::config::{SslMode, TargetSessionAttrs};
+use tokio::time::timeout;
+use tokio_postgres::config::TargetSessionAttrs;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::conninfo::{self, Options};
-use outbox_config::Secret;
+use super::servers::{self, Server};
+use super::tls::Tls;
+use super::{conninfo, explain, sql_state};
+
+/// How long a name is believed to keep its address.
+const ADDRESS_LIFE: Duration = Duration::from_secs(30);
+/// For what must not hold up a statement: looking a name up again, and saying goodbye.
+const MOMENT: Duration = Duration::from_secs(1);
 
 /// Dropping it closes the socket, even if the server has gone silent.
 pub struct Connection {
     pub client: tokio_postgres::Client,
     /// The limit that an administrator has set, which we never raise.
     pub statement_timeout: Option<Duration>,
-    _driver: AbortOnDropHandle<()>,
+    /// The host's name, its address, and when it last had that.
+    resolved: Option<(String, IpAddr, Instant)>,
+    driver: AbortOnDropHandle<()>,
+}
+
+async fn resolve(host: &str) -> std::io::Result<Vec<IpAddr>> {
+    Ok(tokio::net::lookup_host((host, 0))
+        .await?
+        .map(|address| address.ip())
+        .collect())
+}
+
+impl Connection {
+    /// Whether its host's name now leads elsewhere, as after a failover of a managed server.
+    pub(crate) async fn has_moved(&mut self) -> bool {
+        let Some((host, address, confirmed)) = &mut self.resolved else {
+            return false;
+        };
+        if confirmed.elapsed() < ADDRESS_LIFE {
+            return false;
+        }
+        *confirmed = Instant::now();
+        matches!(timeout(MOMENT, resolve(host)).await, Ok(Ok(addresses)) if !addresses.contains(address))
+    }
+
+    /// Tells the server, which would otherwise count the session as abandoned.
+    pub(crate) fn close(self) {
+        tokio::spawn(timeout(MOMENT, self.driver));
+    }
 }
 
 #[derive(Clone)]
 pub struct Connector {
-    servers: Vec<(String, tokio_postgres::Config)>,
-    tls: MakeTlsConnector,
+    url: Option<Secret>,
+    password: Option<Secret>,
     timeout: Duration,
+    only_writable: bool,
     /// Shared by its clones.
     losses: Arc<AtomicU64>,
 }
 
+fn understand(text: &str, password: Option<String>) -> Result<(Vec<Server>, Tls)> {
+    let mut options = conninfo::parse(text, |name| std::env::var(name).ok())?;
+    ensure!(
+        !options.is_empty(),
+        "not set; pass --database-url, or set OUTBOX_DATABASE_URL or the PG* variables"
+    );
+    options.extend(password.map(|password| ("password".into(), password)));
+    options
+        .entry("application_name".into())
+        .or_insert("outbox-relay".into());
+    let tls = Tls::take_from(&mut options)?;
+    Ok((servers::list(options, tls.mode)?, tls))
+}
+
+/// Reads no secret and no certificate.
+pub fn check_url(url: Option<&Secret>) -> Result<()> {
+    match url {
+        Some(Secret::Plain(text)) => understand(text, None).map(drop),
+        _ => Ok(()),
+    }
+}
+
 impl Connector {
     pub fn new(url: Option<&Secret>, password: Option<&Secret>, timeout: Duration) -> Result<Self> {
-        let text = url.map(Secret::reveal).transpose()?.unwrap_or_default();
-        let mut options = conninfo::parse(&text, |name| std::env::var(name).ok())?;
-        ensure!(
-            !options.is_empty(),
-            "not set; pass --database-url, or set OUTBOX_DATABASE_URL or the PG* variables"
-        );
-        if let Some(password) = password {
-            options.insert(
-                "password".into(),
-                password.reveal().context("database_password")?,
-            );
-        }
-        options
-            .entry("application_name".into())
-            .or_insert("outbox-relay".into());
-        let (mode, tls) = tls(&mut options)?;
-        let servers = servers(options, mode)?;
-        let timeout = servers[0]
-            .1
-            .get_connect_timeout()
-            .copied()
-            .unwrap_or(timeout / servers.len() as u32);
-        Ok(Connector {
-            servers,
-            tls,
+        let connector = Connector {
+            url: url.cloned(),
+            password: password.cloned(),
             timeout,
+            only_writable: false,
             losses: Arc::default(),
-        })
+        };
+        connector.read_settings()?;
+        Ok(connector)
+    }
+
+    fn read_settings(&self) -> Result<(Vec<Server>, MakeTlsConnector)> {
+        let text = self.url.as_ref().map(Secret::reveal).transpose()?;
+        let password = self.password.as_ref().map(Secret::reveal).transpose();
+        let (servers, tls) = understand(
+            &text.unwrap_or_default(),
+            password.context("database_password")?,
+        )?;
+        Ok((servers, tls.connector()?))
     }
 
     /// Passes over servers that are read-only.
-    pub fn writable(mut self) -> Self {
-        for (_, server) in &mut self.servers {
-            server.target_session_attrs(TargetSessionAttrs::ReadWrite);
+    pub fn writable(self) -> Self {
+        Connector {
+            only_writable: true,
+            ..self
         }
-        self
     }
 
     pub async fn connect(&self) -> Result<Connection> {
-        let mut failure = anyhow!("no host");
-        for (name, server) in &self.servers {
-            let error = match tokio::time::timeout(self.timeout, self.open(server)).await {
-                Ok(Ok(connection)) => return Ok(connection),
-                Ok(Err(error)) => super::explain(error),
-                Err(_) => anyhow!("no answer within {:?}", self.timeout),
+        let (servers, tls) = self.read_settings()?;
+        let (patience, mut failure) = (self.timeout / servers.len() as u32, anyhow!("no host"));
+        for server in &servers {
+            failure = match self.connect_to(server, &tls, patience).await {
+                Ok(connection) => return Ok(connection),
+                Err(error) => error.context(format!(
+                    "cannot connect to PostgreSQL at {}:{}",
+                    server.host, server.port
+                )),
             };
-            failure = error.context(format!("cannot connect to PostgreSQL at {name}"));
+        }
+        Err(failure)
+    }
+
+    async fn connect_to(
+        &self,
+        server: &Server,
+        tls: &MakeTlsConnector,
+        patience: Duration,
+    ) -> Result<Connection> {
+        let has_name = server.config.get_hostaddrs().is_empty()
+            && !server.host.starts_with('/')
+            && server.host.parse::<IpAddr>().is_err();
+        let addresses = match has_name {
+            true => timeout(patience, resolve(&server.host))
+                .await
+                .context("the name's look-up")??
+                .into_iter()
+                .map(Some)
+                .collect(),
+            false => vec![None],
+        };
+        let for_each = (patience / addresses.len().max(1) as u32).max(patience.min(2 * MOMENT));
+        let for_each = server
+            .config
+            .get_connect_timeout()
+            .copied()
+            .unwrap_or(for_each);
+        let mut failure = anyhow!("the name has no address");
+        for address in addresses {
+            let error = match timeout(for_each, self.open(server, address, tls.clone())).await {
+                Ok(Ok(connection)) => return Ok(connection),
+                Ok(Err(error)) => explain(error),
+                Err(_) => anyhow!("no answer within {for_each:?}"),
+            };
+            // A server's own word says more than another address's silence.
+            if sql_state(&failure).is_none() {
+                failure = error;
+            }
         }
         Err(failure)
     }
@@ -96,11 +187,20 @@ impl Connector {
 
     async fn open(
         &self,
-        server: &tokio_postgres::Config,
+        server: &Server,
+        address: Option<IpAddr>,
+        tls: MakeTlsConnector,
     ) -> Result<Connection, tokio_postgres::Error> {
-        let (client, driver) = server.connect(self.tls.clone()).await?;
+        let mut config = server.config.clone();
+        if let Some(address) = address {
+            config.hostaddr(address);
+        }
+        if self.only_writable {
+            config.target_session_attrs(TargetSessionAttrs::ReadWrite);
+        }
+        let (client, driver) = config.connect(tls).await?;
         let losses = self.losses.clone();
-        let _driver = AbortOnDropHandle::new(tokio::spawn(async move {
+        let driver = AbortOnDropHandle::new(tokio::spawn(async move {
             if driver.await.is_err() {
                 losses.fetch_add(1, Relaxed);
             }
@@ -108,167 +208,11 @@ impl Connector {
         let sql =
             "SELECT extract(epoch FROM current_setting('statement_timeout')::interval)::float8";
         let seconds: f64 = client.query_typed(sql, &[]).await?[0].get(0);
-        let statement_timeout = (seconds > 0.0).then(|| Duration::from_secs_f64(seconds));
         Ok(Connection {
             client,
-            statement_timeout,
-            _driver,
+            statement_timeout: (seconds > 0.0).then(|| Duration::from_secs_f64(seconds)),
+            resolved: address.map(|address| (server.host.clone(), address, Instant::now())),
+            driver,
         })
     }
-}
-
-fn in_home(path: &str) -> Option<PathBuf> {
-    std::env::home_dir()
-        .map(|home| home.join(path))
-        .filter(|path| path.exists())
-}
-
-fn tls(options: &mut Options) -> Result<(SslMode, MakeTlsConnector)> {
-    let mut file = |option, default| {
-        options
-            .remove(option)
-            .map(PathBuf::from)
-            .or_else(|| in_home(default))
-    };
-    let root = file("sslrootcert", ".postgresql/root.crt");
-    let identity = (
-        file("sslcert", ".postgresql/postgresql.crt"),
-        file("sslkey", ".postgresql/postgresql.key"),
-    );
-    let system_roots = root
-        .as_ref()
-        .is_some_and(|root| root.as_os_str() == "system");
-    let name = options.remove("sslmode").unwrap_or(
-        if system_roots {
-            "verify-full"
-        } else {
-            "prefer"
-        }
-        .into(),
-    );
-    let (mode, verify) = match name.as_str() {
-        "disable" => (SslMode::Disable, false),
-        "allow" | "prefer" => (SslMode::Prefer, false),
-        "require" => (SslMode::Require, root.is_some()),
-        "verify-ca" | "verify-full" => (SslMode::Require, true),
-        _ => bail!("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"),
-    };
-    // Anybody can get a certificate from a public authority, so only the host name proves something.
-    ensure!(
-        name == "verify-full" || !system_roots,
-        "sslrootcert=system needs sslmode=verify-full"
-    );
-    ensure!(
-        name != "verify-ca" || root.is_some(),
-        "sslmode=verify-ca needs sslrootcert"
-    );
-
-    let mut builder = SslConnector::builder(SslMethod::tls_client())?;
-    builder.set_verify(if verify {
-        SslVerifyMode::PEER
-    } else {
-        SslVerifyMode::NONE
-    });
-    if let Some(root) = root.filter(|_| verify && !system_roots) {
-        builder.set_cert_store(X509StoreBuilder::new()?.build());
-        builder
-            .set_ca_file(&root)
-            .with_context(|| format!("cannot read sslrootcert {}", root.display()))?;
-    }
-    if let (Some(cert), key) = identity {
-        let key = key.context("sslcert needs sslkey")?;
-        builder
-            .set_certificate_chain_file(&cert)
-            .with_context(|| format!("cannot read sslcert {}", cert.display()))?;
-        builder
-            .set_private_key_file(&key, SslFiletype::PEM)
-            .with_context(|| format!("cannot use sslkey {}", key.display()))?;
-    }
-    postgres_openssl::set_postgresql_alpn(&mut builder)?;
-    let mut connector = MakeTlsConnector::new(builder.build());
-    connector.set_callback(move |connection, _| {
-        connection.set_verify_hostname(name == "verify-full");
-        Ok(())
-    });
-    Ok((mode, connector))
-}
-
-fn servers(mut options: Options, mode: SslMode) -> Result<Vec<(String, tokio_postgres::Config)>> {
-    let mut list = |option| {
-        options
-            .remove(option)
-            .unwrap_or_default()
-            .split(',')
-            .map(String::from)
-            .collect::<Vec<_>>()
-    };
-    let (hosts, addresses, ports) = (list("host"), list("hostaddr"), list("port"));
-    let passfile = options
-        .remove("passfile")
-        .map(PathBuf::from)
-        .or_else(|| in_home(".pgpass"));
-    let passwords = passfile
-        .and_then(|path| std::fs::read_to_string(path).ok())
-        .unwrap_or_default();
-    if let Some(attributes) = options.get_mut("target_session_attrs") {
-        *attributes = attributes
-            .replace("prefer-standby", "any")
-            .replace("primary", "read-write")
-            .replace("standby", "read-only");
-    }
-    options.retain(|key, value| {
-        key != "client_encoding" && (key != "gssencmode" || value == "require")
-    });
-    let quote = |value: &str| value.replace('\\', r"\\").replace('\'', r"\'");
-    let rest: String = options
-        .iter()
-        .map(|(key, value)| format!("{key}='{}' ", quote(value)))
-        .collect();
-    let mut base: tokio_postgres::Config = rest.parse().map_err(super::explain)?;
-    base.ssl_mode(mode);
-
-    let pick = |list: &[String], n: usize| {
-        list.get(n)
-            .or(list.first())
-            .filter(|item| !item.is_empty())
-            .cloned()
-    };
-    (0..hosts.len().max(addresses.len()))
-        .map(|n| {
-            let (mut server, address) = (base.clone(), pick(&addresses, n));
-            let host = pick(&hosts, n)
-                .or(address.clone())
-                .unwrap_or("/var/run/postgresql".into());
-            let port = pick(&ports, n).unwrap_or("5432".into());
-            server.host(&host).port(port.parse().context("port")?);
-            if let Some(address) = address {
-                server.hostaddr(address.parse().context("hostaddr")?);
-            }
-            if host.starts_with('/') {
-                server.ssl_mode(SslMode::Disable);
-            }
-            let user = base
-                .get_user()
-                .map(String::from)
-                .or_else(|| std::env::var("USER").ok())
-                .unwrap_or_default();
-            let wanted = [
-                if host.starts_with('/') {
-                    "localhost"
-                } else {
-                    &host
-                },
-                &port,
-                base.get_dbname().unwrap_or(&user),
-                &user,
-            ];
-            if let (None, Some(password)) = (
-                base.get_password(),
-                conninfo::password_from(&passwords, wanted),
-            ) {
-                server.password(password);
-            }
-            Ok((format!("{host}:{port}"), server))
-        })
-        .collect()
 }

@@ -1,13 +1,14 @@
 //! Connection strings as psql reads them. tokio-postgres knows neither the TLS options nor the PG* variables.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::percent_decode_str;
 
 pub type Options = BTreeMap<String, String>;
 
-const VARIABLES: [(&str, &str); 16] = [
+const VARIABLES: [(&str, &str); 23] = [
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
     ("port", "PGPORT"),
@@ -24,6 +25,28 @@ const VARIABLES: [(&str, &str); 16] = [
     ("sslrootcert", "PGSSLROOTCERT"),
     ("sslcert", "PGSSLCERT"),
     ("sslkey", "PGSSLKEY"),
+    ("sslsni", "PGSSLSNI"),
+    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
+    ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"),
+    ("sslcrl", "PGSSLCRL"),
+    ("sslcrldir", "PGSSLCRLDIR"),
+    ("require_auth", "PGREQUIREAUTH"),
+    ("requirepeer", "PGREQUIREPEER"),
+];
+
+/// psql knows these. Most restrict whom to trust, so passing over them would be worse than failing.
+const UNSUPPORTED: [&str; 11] = [
+    "gssdelegation",
+    "gsslib",
+    "krbsrvname",
+    "replication",
+    "require_auth",
+    "requirepeer",
+    "service",
+    "sslcertmode",
+    "sslcrl",
+    "sslcrldir",
+    "sslpassword",
 ];
 
 /// Errors never quote the text, since any part of a mistyped URL may be a password.
@@ -43,6 +66,16 @@ pub fn parse(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Op
         if let Some(value) = variable(name).filter(|value| !value.is_empty()) {
             options.entry(option.into()).or_insert(value);
         }
+    }
+    if let Some(option) = UNSUPPORTED
+        .into_iter()
+        .find(|option| options.contains_key(*option))
+    {
+        let variable = VARIABLES.iter().find(|(known, _)| *known == option);
+        let or_variable = variable
+            .map(|(_, name)| format!(" (or {name})"))
+            .unwrap_or_default();
+        bail!("{option}{or_variable} is not supported");
     }
     Ok(options)
 }
@@ -117,6 +150,13 @@ fn keywords(mut text: &str) -> Result<Options> {
         text = chars.as_str().trim_start();
     }
     Ok(options)
+}
+
+/// A file where psql looks for it, if it is there.
+pub fn in_home(path: &str) -> Option<PathBuf> {
+    std::env::home_dir()
+        .map(|home| home.join(path))
+        .filter(|path| path.exists())
 }
 
 /// The first line of a `.pgpass` file that matches host, port, database and user.

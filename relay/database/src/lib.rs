@@ -7,9 +7,12 @@
 
 mod connect;
 mod conninfo;
+mod idle;
 mod installed;
 mod packed;
 mod queue;
+mod servers;
+mod tls;
 mod waiter;
 mod worker;
 
@@ -23,7 +26,9 @@ use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 
-pub use connect::Connector;
+pub use connect::{Connector, check_url};
+use idle::Idle;
+pub use idle::Keep;
 pub use installed::{Engine, Installed};
 use outbox_config::Config;
 pub use queue::DestinationQueue;
@@ -57,7 +62,9 @@ pub struct Database {
     connector: Connector,
     timeout: Duration,
     turns: Semaphore,
-    idle: Mutex<Vec<connect::Connection>>,
+    idle: Idle,
+    /// Chores take turns, so that a quiet database needs one connection for them.
+    chores: tokio::sync::Mutex<()>,
     lock_timeout: Duration,
     /// The server's default isolation is stricter than the outbox allows, so every statement needs a BEGIN.
     needs_begin: AtomicBool,
@@ -70,7 +77,8 @@ impl Database {
             connector,
             timeout,
             turns: Semaphore::new(connections),
-            idle: Mutex::default(),
+            idle: Idle::new(Keep::ForAWhile),
+            chores: Default::default(),
             lock_timeout: timeout,
             needs_begin: AtomicBool::new(false),
             failure: Arc::new(Mutex::new(Some("not connected yet".into()))),
@@ -82,6 +90,13 @@ impl Database {
     pub fn yielding(self) -> Self {
         Database {
             lock_timeout: self.timeout.min(Duration::from_millis(500)),
+            ..self
+        }
+    }
+
+    pub fn keeping(self, keep: Keep) -> Self {
+        Database {
+            idle: Idle::new(keep),
             ..self
         }
     }
@@ -145,6 +160,22 @@ impl Database {
         )
     }
 
+    async fn connection(&self) -> Result<connect::Connection> {
+        if let Some(mut idle) = self.idle.take() {
+            if !idle.has_moved().await {
+                return Ok(idle);
+            }
+            self.start_over();
+        }
+        self.connector.connect().await
+    }
+
+    /// What has happened to one connection has probably happened to the others.
+    fn start_over(&self) {
+        self.connector.note_loss();
+        self.idle.clear();
+    }
+
     async fn run(
         &self,
         sql: &str,
@@ -154,11 +185,7 @@ impl Database {
         let _turn = self.turns.acquire().await?;
         let mut kept = None;
         let result = async {
-            let idle = std::iter::from_fn(|| self.idle.lock().unwrap().pop()).find(|idle| !idle.client.is_closed());
-            let connection = kept.insert(match idle {
-                Some(connection) => connection,
-                None => self.connector.connect().await?,
-            });
+            let connection = kept.insert(self.connection().await?);
             let (client, connection) = (&connection.client, &*connection);
             let statement = async {
                 let Some(end) = end else { return client.query_typed(sql, parameters).await };
@@ -179,14 +206,9 @@ impl Database {
             .err()
             .filter(|error| kept.is_none() || !is_statement_error(error));
         *self.failure.lock().unwrap() = lost.map(|error| format!("{error:#}"));
-        let mut idle = self.idle.lock().unwrap();
-        match lost {
-            // Whatever broke this connection has probably broken the others.
-            Some(_) => {
-                self.connector.note_loss();
-                idle.clear()
-            }
-            None => idle.extend(kept),
+        match (lost, kept) {
+            (None, Some(connection)) => self.idle.put(connection),
+            _ => self.start_over(),
         }
         result
     }

@@ -54,6 +54,7 @@ impl Database {
     }
 
     pub async fn housekeep(&self, max_rows: i32) -> Result<i32> {
+        let _turn = self.chores.lock().await;
         Ok(self
             .query("SELECT outbox.housekeep($1)", &[(&max_rows, Type::INT4)])
             .await?[0]
@@ -81,6 +82,7 @@ impl Database {
     }
 
     pub async fn report_blocks(&self, destinations: &[String]) -> Result<Vec<Block>> {
+        let _turn = self.chores.lock().await;
         let rows = self
             .query(
                 "SELECT * FROM outbox.report_blocks($1)",
