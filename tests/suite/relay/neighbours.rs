@@ -64,7 +64,7 @@ async fn an_answer_without_end_is_cut_off() {
         "the relay read it all"
     );
     db.until(
-        "SELECT last_failure LIKE '%the answer does not end' FROM outbox.entries",
+        "SELECT last_failure LIKE '%the answer does not end%' FROM outbox.entries",
         "t",
     )
     .await;
