@@ -130,7 +130,7 @@ impl Template {
             let context = || format!("the header {name:?} cannot be sent over HTTP");
             let (name, value) = (
                 HeaderName::try_from(name).with_context(context)?,
-                value.try_into().with_context(context)?,
+                HeaderValue::from_bytes(value.as_bytes()).with_context(context)?,
             );
             headers
                 .try_insert(name, value)
