@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
 use outbox_config::{CommonFlags, Config, RunFlags};
 
-/// Delivers the entries of a PostgreSQL outbox to Kafka and HTTP, and helps when it cannot.
+/// Delivers the entries of a PostgreSQL outbox to Kafka, HTTP, NATS, RabbitMQ and SQS, and helps when it cannot.
 #[derive(Parser)]
 #[command(
     name = "outbox-relay",
@@ -28,8 +28,10 @@ pub struct Cli {
 enum Command {
     /// Install or upgrade the outbox in a database, or change its engine; safe to repeat
     Install(crate::install::Install),
-    /// Deliver entries until SIGTERM
+    /// Deliver entries until SIGTERM; SIGHUP reloads the settings
     Run(RunFlags),
+    /// Check the settings for run, with no network and no secrets
+    Check(RunFlags),
     #[command(flatten)]
     Operator(Box<outbox_operator::commands::Command>),
     /// Print a completion script for a shell
@@ -45,7 +47,18 @@ impl Cli {
                     !self.json,
                     "run has no --json; for its log, use --log-format json"
                 );
-                crate::run::run(Config::load(self.common, flags)?).await?;
+                crate::run::run(|| Config::load(self.common.clone(), flags.clone())).await?;
+            }
+            Command::Check(flags) => {
+                crate::check::all(&Config::load(self.common, flags)?)?;
+                println!(
+                    "{}",
+                    if self.json {
+                        r#"{"valid": true}"#
+                    } else {
+                        "The settings are valid."
+                    }
+                );
             }
             Command::Operator(command) => return command.execute(self.common, self.json).await,
             Command::Completions { shell } => clap_complete::generate(

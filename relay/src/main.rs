@@ -3,10 +3,15 @@
 
 #![forbid(unsafe_code)]
 
+mod check;
 mod cli;
+mod estate;
 mod install;
-mod observe;
+mod metrics;
+mod outlet;
+mod probes;
 mod run;
+mod station;
 mod threads;
 mod upkeep;
 

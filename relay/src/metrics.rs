@@ -44,8 +44,8 @@ pub struct Metrics {
     outage: Family<Labels, Gauge>,
     database_up: Family<Labels, Gauge>,
     last_success: Family<Labels, Gauge>,
-    housekept: Counter,
-    last_housekeeping: Gauge,
+    housekept: Family<Labels, Counter>,
+    last_housekeeping: Family<Labels, Gauge>,
 }
 
 /// The series of one destination, looked up once.
@@ -60,13 +60,11 @@ pub struct DestinationMetrics {
     last_success: Gauge,
 }
 
-fn labels(destination: &str, more: Option<(&'static str, &str)>) -> Labels {
-    // The library writes label values as they are.
-    let escaped = destination.replace('\\', r"\\").replace('"', "\\\"");
-    [("destination", escaped)]
-        .into_iter()
-        .chain(more.map(|(name, value)| (name, value.into())))
-        .collect()
+/// The series of one database. Only one that has a name gets the label `database`.
+#[derive(Clone)]
+pub struct DatabaseMetrics {
+    all: Arc<Metrics>,
+    labels: Labels,
 }
 
 fn now() -> i64 {
@@ -119,58 +117,107 @@ impl Default for Metrics {
 }
 
 impl Metrics {
-    pub fn destination(&self, name: &str) -> DestinationMetrics {
-        // A series that starts at zero lets increase() see the first block.
-        CAUSES.iter().for_each(|cause| {
-            _ = self
-                .blocks
-                .get_or_create_owned(&labels(name, Some(("cause", cause))))
-        });
-        let own = labels(name, None);
-        DestinationMetrics {
-            unanswered: Arc::default(),
-            latency: self.latency.get_or_create_owned(&own),
-            attempts: OUTCOMES.map(|outcome| {
-                self.attempts
-                    .get_or_create_owned(&labels(name, Some(("outcome", outcome))))
-            }),
-            outage: self.outage.get_or_create_owned(&own),
-            database_up: self.database_up.get_or_create_owned(&own),
-            last_success: self.last_success.get_or_create_owned(&own),
+    pub fn database(self: &Arc<Self>, name: Option<&str>) -> DatabaseMetrics {
+        DatabaseMetrics {
+            all: self.clone(),
+            labels: name
+                .map(|name| ("database", name.into()))
+                .into_iter()
+                .collect(),
         }
     }
 
-    pub fn blocked(&self, destination: &str, cause: &str) {
-        self.blocks
-            .get_or_create(&labels(destination, Some(("cause", cause))))
-            .inc();
-    }
-
-    pub fn housekept(&self, rows: i32) {
-        self.housekept.inc_by(rows as u64);
-        self.last_housekeeping.set(now());
-    }
-
-    pub fn render(&self, stats: &[Value]) -> String {
+    /// With the rows of each database's `outbox.stats`.
+    pub fn render(&self, stats: &[(&DatabaseMetrics, Vec<Value>)]) -> String {
         for (gauges, (_, column, _)) in self.from_stats.iter().zip(FROM_STATS) {
             gauges.clear();
-            for row in stats {
-                let value = row[column]
-                    .as_f64()
-                    .or(row[column].as_bool().map(f64::from))
-                    .unwrap_or(0.0);
-                gauges
-                    .get_or_create(&labels(
-                        row["destination"].as_str().unwrap_or_default(),
-                        None,
-                    ))
-                    .set(value);
+            for (database, rows) in stats {
+                for row in rows {
+                    let value = row[column]
+                        .as_f64()
+                        .or(row[column].as_bool().map(f64::from))
+                        .unwrap_or(0.0);
+                    gauges
+                        .get_or_create(
+                            &database.labels(row["destination"].as_str().unwrap_or_default(), None),
+                        )
+                        .set(value);
+                }
             }
         }
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry)
             .expect("a String takes any text");
         text
+    }
+}
+
+impl DatabaseMetrics {
+    fn labels(&self, destination: &str, more: Option<(&'static str, &str)>) -> Labels {
+        // The library writes label values as they are.
+        let escaped = destination.replace('\\', r"\\").replace('"', "\\\"");
+        let more = more.map(|(name, value)| (name, value.into()));
+        self.labels
+            .iter()
+            .cloned()
+            .chain([("destination", escaped)])
+            .chain(more)
+            .collect()
+    }
+
+    pub fn destination(&self, name: &str) -> DestinationMetrics {
+        let (all, own) = (&self.all, self.labels(name, None));
+        // A series that starts at zero lets increase() see its first step.
+        for cause in CAUSES {
+            all.blocks
+                .get_or_create_owned(&self.labels(name, Some(("cause", cause))));
+        }
+        all.housekept.get_or_create_owned(&self.labels);
+        all.last_housekeeping.get_or_create_owned(&self.labels);
+        DestinationMetrics {
+            unanswered: Arc::default(),
+            latency: all.latency.get_or_create_owned(&own),
+            attempts: OUTCOMES.map(|outcome| {
+                all.attempts
+                    .get_or_create_owned(&self.labels(name, Some(("outcome", outcome))))
+            }),
+            outage: all.outage.get_or_create_owned(&own),
+            database_up: all.database_up.get_or_create_owned(&own),
+            last_success: all.last_success.get_or_create_owned(&own),
+        }
+    }
+
+    /// A series that is no longer kept current would keep its alert firing.
+    pub fn forget_destination(&self, name: &str) {
+        for gauges in [
+            &self.all.outage,
+            &self.all.database_up,
+            &self.all.last_success,
+        ] {
+            gauges.remove(&self.labels(name, None));
+        }
+    }
+
+    pub fn forget(&self) {
+        self.all.last_housekeeping.remove(&self.labels);
+    }
+
+    pub fn blocked(&self, destination: &str, cause: &str) {
+        self.all
+            .blocks
+            .get_or_create(&self.labels(destination, Some(("cause", cause))))
+            .inc();
+    }
+
+    pub fn housekept(&self, rows: i32) {
+        self.all
+            .housekept
+            .get_or_create(&self.labels)
+            .inc_by(rows as u64);
+        self.all
+            .last_housekeeping
+            .get_or_create(&self.labels)
+            .set(now());
     }
 }
 

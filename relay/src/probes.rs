@@ -1,97 +1,121 @@
-//! `/metrics`, `/healthz` and `/readyz`.
+//! `/metrics`, `/healthz` and `/readyz`. Any other request goes to the admin API.
 
-pub mod metrics;
-
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Json, Router};
-use serde_json::json;
-
-use outbox_database::Database;
-use outbox_delivery::Sink;
-use outbox_operator::backlog::Backlog;
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use tower_service::Service;
 
-use metrics::{DestinationMetrics, Metrics};
+use crate::estate::{Current, Estate};
+use crate::metrics::Metrics;
+use crate::station::Station;
 
 #[derive(Clone)]
-pub struct Served {
-    pub name: String,
-    pub sink: Arc<dyn Sink>,
-    pub metrics: DestinationMetrics,
+struct Observed {
+    metrics: Arc<Metrics>,
+    current: watch::Receiver<Current>,
+    stopping: CancellationToken,
 }
 
-impl Served {
-    /// Why the destination is down, if it is.
-    pub fn outage(&self) -> Option<String> {
-        self.metrics
-            .unanswered()
-            .or_else(|| self.sink.unreachable())
-    }
-
-    fn is_up(&self) -> bool {
-        self.outage().is_none()
+impl Observed {
+    fn stations(&self) -> Vec<Arc<Station>> {
+        self.current.borrow().stations.clone()
     }
 }
 
-pub struct Observed {
-    pub database: Arc<Database>,
-    pub metrics: Arc<Metrics>,
-    pub served: Vec<Served>,
-    pub backlog: Arc<Backlog>,
-    pub stopping: CancellationToken,
-}
-
-pub fn routes(observed: Observed) -> Router {
+pub fn routes(estate: &Estate) -> Router {
     Router::new()
         // Restarting the relay mends no outage, so liveness ignores both sides.
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(ready))
+        .route("/readyz", get(ready::<true>))
+        .route("/readyz/relay", get(ready::<false>))
         .route("/metrics", get(metrics))
-        .with_state(Arc::new(observed))
+        .fallback(admin)
+        .with_state(Observed {
+            metrics: estate.metrics.clone(),
+            current: estate.current.subscribe(),
+            stopping: estate.stopping.clone(),
+        })
 }
 
-async fn ready(State(observed): State<Arc<Observed>>) -> impl IntoResponse {
-    let database_up = observed.database.failure().is_none();
-    let ready = database_up
-        && observed.served.iter().all(Served::is_up)
-        && !observed.stopping.is_cancelled();
-    // The reasons are in the log. They may quote a destination's answer, and this route has no token.
+async fn admin(State(observed): State<Observed>, request: Request) -> impl IntoResponse {
+    let mut routes = observed.current.borrow().admin.clone();
+    routes.call(request).await
+}
+
+/// Whether all is up, and each part as a word. The reasons may quote an answer, and these routes have no token.
+fn health(stations: &[Arc<Station>]) -> (bool, Value) {
     let word = |is_up: bool| if is_up { "up" } else { "down" };
-    let destinations: serde_json::Map<_, _> = observed
-        .served
-        .iter()
-        .map(|served| (served.name.clone(), word(served.is_up()).into()))
+    let mut destinations = BTreeMap::new();
+    for station in stations {
+        for (name, served) in &*station.served.lock().unwrap() {
+            *destinations.entry(name.clone()).or_insert(true) &= served.is_up();
+        }
+    }
+    let are_databases_up = stations.iter().all(|station| station.is_up());
+    let is_all_up = are_databases_up && destinations.values().all(|is_up| *is_up);
+    let destinations: BTreeMap<_, _> = destinations
+        .into_iter()
+        .map(|(name, is_up)| (name, word(is_up)))
         .collect();
-    let status = if ready {
-        StatusCode::OK
-    } else {
-        StatusCode::SERVICE_UNAVAILABLE
-    };
     (
-        status,
-        Json(
-            json!({ "ready": ready, "database": word(database_up), "destinations": destinations }),
-        ),
+        is_all_up,
+        json!({ "ready": is_all_up, "database": word(are_databases_up), "destinations": destinations }),
     )
 }
 
-async fn metrics(State(observed): State<Arc<Observed>>) -> impl IntoResponse {
-    let (metrics, stats) = (&observed.metrics, observed.backlog.recent().await);
-    let database_up = observed.database.failure().is_none();
-    for served in &observed.served {
-        served.metrics.set_health(database_up, !served.is_up());
+async fn ready<const NEEDS_ALL: bool>(State(observed): State<Observed>) -> impl IntoResponse {
+    let stations = observed.stations();
+    let (is_all_up, mut answer) = health(&stations);
+    for station in &stations {
+        if let Some(name) = station.name() {
+            answer["databases"][name] = health(std::slice::from_ref(station)).1;
+        }
     }
+    let is_up = if NEEDS_ALL {
+        is_all_up
+    } else {
+        stations.iter().any(|station| station.is_up())
+    };
+    let is_ready = is_up && !observed.stopping.is_cancelled();
+    answer["ready"] = is_ready.into();
+    (
+        if is_ready {
+            StatusCode::OK
+        } else {
+            StatusCode::SERVICE_UNAVAILABLE
+        },
+        Json(answer),
+    )
+}
+
+async fn metrics(State(observed): State<Observed>) -> impl IntoResponse {
+    let stations = observed.stations();
+    let counts = join_all(stations.iter().map(|station| station.backlog.recent())).await;
+    for station in &stations {
+        for served in station.served.lock().unwrap().values() {
+            served.metrics.set_health(station.is_up(), !served.is_up());
+        }
+    }
+    let stats: Vec<_> = stations
+        .iter()
+        .map(|station| &station.metrics)
+        .zip(counts)
+        .collect();
     (
         [(
             CONTENT_TYPE,
             "application/openmetrics-text; version=1.0.0; charset=utf-8",
         )],
-        metrics.render(&stats),
+        observed.metrics.render(&stats),
     )
 }

@@ -1,15 +1,13 @@
 //! The relay's chores: calling retention, reporting outages, and logging blocks.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use outbox_database::Database;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use crate::observe::Served;
-use crate::observe::metrics::Metrics;
+use crate::metrics::DatabaseMetrics;
 
 const MOST_ROWS: i32 = 5000;
 const IDLE_HOUSEKEEPING: Duration = Duration::from_secs(10);
@@ -20,7 +18,7 @@ const OUTAGE_LOOK: Duration = Duration::from_millis(500);
 const OUTAGE_RENEWAL: Duration = Duration::from_secs(5);
 
 /// Step after step while there is more to remove, so it keeps up with any load that it can outrun.
-pub async fn housekeep(database: Arc<Database>, metrics: Arc<Metrics>) {
+pub async fn housekeep(database: &Database, metrics: &DatabaseMetrics) {
     let mut step = MOST_ROWS;
     loop {
         let pause = match database.housekeep(step).await {
@@ -49,14 +47,15 @@ pub async fn housekeep(database: Arc<Database>, metrics: Arc<Metrics>) {
 }
 
 /// Writes nothing while every destination is up.
-pub async fn report_outages(database: Arc<Database>, served: Vec<Served>, worker: String) {
-    let (mut reported, mut reported_at) = (BTreeMap::<&str, String>::new(), Instant::now());
+pub async fn report_outages(
+    database: &Database,
+    worker: &str,
+    outages: impl Fn() -> BTreeMap<String, String>,
+) {
+    let (mut reported, mut reported_at) = (BTreeMap::<String, String>::new(), Instant::now());
     loop {
         tokio::time::sleep(OUTAGE_LOOK).await;
-        let outages: BTreeMap<_, _> = served
-            .iter()
-            .filter_map(|served| Some((served.name.as_str(), served.outage()?)))
-            .collect();
+        let outages = outages();
         if outages.keys().eq(reported.keys())
             && (outages.is_empty() || reported_at.elapsed() < OUTAGE_RENEWAL)
         {
@@ -65,13 +64,13 @@ pub async fn report_outages(database: Arc<Database>, served: Vec<Served>, worker
         let ended = reported
             .keys()
             .filter(|name| !outages.contains_key(*name))
-            .map(|name| (*name, None));
+            .map(|name| (name.as_str(), None));
         let report: Vec<_> = outages
             .iter()
-            .map(|(name, reason)| (*name, Some(reason.as_str())))
+            .map(|(name, reason)| (name.as_str(), Some(reason.as_str())))
             .chain(ended)
             .collect();
-        match database.report_outages(&worker, &report).await {
+        match database.report_outages(worker, &report).await {
             Ok(()) => (reported, reported_at) = (outages, Instant::now()),
             Err(error) => tracing::debug!(
                 error = format!("{error:#}"),
@@ -83,25 +82,29 @@ pub async fn report_outages(database: Arc<Database>, served: Vec<Served>, worker
 
 pub struct BlockLog<'a> {
     pub database: &'a Database,
-    pub metrics: &'a Metrics,
-    pub destinations: &'a [String],
+    pub metrics: &'a DatabaseMetrics,
     pub runbook: &'a str,
 }
 
 impl BlockLog<'_> {
-    pub async fn keep_up(&self, blocked: &Notify, stopping: &CancellationToken) {
+    pub async fn keep_up(
+        &self,
+        destinations: impl Fn() -> Vec<String>,
+        blocked: &Notify,
+        stopping: &CancellationToken,
+    ) {
         while stopping
             .run_until_cancelled(tokio::time::timeout(IDLE_REPORTING, blocked.notified()))
             .await
             .is_some()
         {
-            self.catch_up().await;
+            self.catch_up(&destinations()).await;
         }
     }
 
-    pub async fn catch_up(&self) {
+    pub async fn catch_up(&self, destinations: &[String]) {
         // What cannot be read now stays unreported until the next round.
-        while let Ok(blocks) = self.database.report_blocks(self.destinations).await
+        while let Ok(blocks) = self.database.report_blocks(destinations).await
             && !blocks.is_empty()
         {
             for block in blocks {

@@ -5,7 +5,8 @@ LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg
 DECLARE
     answer text COLLATE "C" := regexp_replace(reason, '^waited [^;]*; the last answer: ', '');
     status text := substring(answer FROM '^HTTP \d{3}');
-    words text COLLATE "C" := regexp_replace(answer, '^(?:HTTP|Kafka)[^:]*: ', '');
+    words text COLLATE "C" := regexp_replace(
+        answer, '^(?:HTTP|Kafka|NATS|RabbitMQ|SQS)[^:]*: ', '');
     code text := substring(
         words FROM '(?i)\y(?:error_?)?(?:code|errno)"?\s*[:=]\s*"?([\w.-]{1,40})');
     opening text;

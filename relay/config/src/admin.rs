@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::Secret;
 
-#[derive(Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Admin {
     pub issuer: String,
@@ -23,7 +23,7 @@ pub struct Admin {
 }
 
 /// The OAuth2 client as which the console signs people in.
-#[derive(Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Console {
     pub client_id: String,

@@ -3,8 +3,12 @@
 #![forbid(unsafe_code)]
 
 mod admin;
+mod brokers;
+mod database;
 mod destination;
 mod file;
+mod http;
+mod kafka;
 mod secret;
 
 use std::collections::BTreeMap;
@@ -16,15 +20,20 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 pub use admin::{Admin, Console};
-pub use destination::{ClientAuth, Destination, Http, Kafka, OAuth2, Target, Timestamp};
+pub use brokers::{Amqp, Nats, Sqs};
+pub use database::Database;
+pub use destination::{Destination, Target};
 pub use file::stamp;
+pub use http::{ClientAuth, Http, OAuth2};
+pub use kafka::{Kafka, Timestamp};
 pub use secret::Secret;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Config {
-    pub database_url: Option<Secret>,
-    pub database_password: Option<Secret>,
+    database_url: Option<Secret>,
+    database_password: Option<Secret>,
+    databases: BTreeMap<String, Database>,
     #[serde(with = "humantime_serde")]
     pub database_timeout: Duration,
     pub database_connections: usize,
@@ -44,6 +53,7 @@ impl Default for Config {
         Config {
             database_url: None,
             database_password: None,
+            databases: BTreeMap::new(),
             database_timeout: Duration::from_secs(10),
             database_connections: 4,
             listen: None,
@@ -58,7 +68,7 @@ impl Default for Config {
     }
 }
 
-#[derive(Clone, Copy, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum LogFormat {
     Text,
@@ -66,7 +76,7 @@ pub enum LogFormat {
 }
 
 /// The flags that every command takes.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Connection")]
 pub struct CommonFlags {
     /// A TOML file with the settings
@@ -81,6 +91,9 @@ pub struct CommonFlags {
         value_name = "URL"
     )]
     database_url: Option<String>,
+    /// Only this one of the file's [databases]
+    #[arg(long, env = "OUTBOX_DATABASE", global = true, value_name = "NAME")]
+    database: Option<String>,
     /// A file that holds the database password
     #[arg(
         long,
@@ -92,7 +105,7 @@ pub struct CommonFlags {
 }
 
 /// Serve the destination 'default' without a file.
-#[derive(Default, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct KafkaFlags {
     /// Deliver the destination 'default' to these brokers
     #[arg(long, env = "OUTBOX_KAFKA_BROKERS", value_name = "HOST:PORT,...")]
@@ -102,7 +115,7 @@ pub struct KafkaFlags {
     kafka_property: Vec<String>,
 }
 
-#[derive(Default, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct RunFlags {
     #[command(flatten)]
     pub kafka: KafkaFlags,
@@ -130,6 +143,7 @@ impl Config {
             .unwrap_or_default();
         config.database_url = common
             .database_url
+            .filter(|url| !url.is_empty())
             .map(Secret::Plain)
             .or(config.database_url);
         config.database_password = common
@@ -141,6 +155,7 @@ impl Config {
         config.log_format = run.log_format.unwrap_or(config.log_format);
         config.log_level = run.log_level.unwrap_or(config.log_level);
         config.apply(run.kafka)?;
+        config.choose_database(common.database)?;
 
         ensure!(
             (1..=100).contains(&config.database_connections),
@@ -158,6 +173,56 @@ impl Config {
                 .with_context(|| format!("destinations.{name}"))?;
         }
         Ok(config)
+    }
+
+    fn choose_database(&mut self, only: Option<String>) -> Result<()> {
+        let has_admin_url = self
+            .admin
+            .as_ref()
+            .is_some_and(|admin| admin.database_url.is_some());
+        ensure!(
+            self.databases.is_empty() || (self.database_url.is_none() && !has_admin_url),
+            "[databases] takes the place of database_url, admin.database_url and OUTBOX_DATABASE_URL; set only one kind"
+        );
+        for (name, database) in &self.databases {
+            ensure!(
+                !name.is_empty()
+                    && name
+                        .chars()
+                        .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)),
+                "databases.{name:?}: a name may have only letters, digits, - and _"
+            );
+            ensure!(database.url.is_some(), "databases.{name}.url is missing");
+        }
+        if let Some(only) = only {
+            ensure!(
+                self.databases.contains_key(&only),
+                "--database: the settings have no [databases.{only}]"
+            );
+            self.databases.retain(|name, _| *name == only);
+        }
+        Ok(())
+    }
+
+    /// At least one.
+    pub fn databases(&self) -> Vec<Database> {
+        if self.databases.is_empty() {
+            return vec![Database {
+                name: None,
+                url: self.database_url.clone(),
+                password: self.database_password.clone(),
+                admin_url: self
+                    .admin
+                    .as_ref()
+                    .and_then(|admin| admin.database_url.clone()),
+            }];
+        }
+        let named = |(name, database): (&String, &Database)| Database {
+            name: Some(name.clone()),
+            password: database.password.clone().or(self.database_password.clone()),
+            ..database.clone()
+        };
+        self.databases.iter().map(named).collect()
     }
 
     fn apply(&mut self, flags: KafkaFlags) -> Result<()> {

@@ -1,6 +1,6 @@
 //! A setting that may be secret: written out, or `{ env = "NAME" }`, or `{ file = "/path" }`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use serde::Deserialize;
@@ -48,6 +48,21 @@ impl Secret {
             .into_iter()
             .map(|value| Secret::try_from(value).map_err(serde::de::Error::custom))
             .collect()
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        match self {
+            Secret::File(path) => Some(path),
+            _ => None,
+        }
+    }
+
+    /// For checking settings where their secrets are not at hand.
+    pub fn or_stand_in(&self, text: &str) -> Self {
+        match self {
+            Secret::Plain(_) => self.clone(),
+            _ => Secret::Plain(text.into()),
+        }
     }
 
     pub fn reveal(&self) -> Result<String> {

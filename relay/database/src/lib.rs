@@ -37,13 +37,13 @@ pub use worker::Block;
 
 pub type Parameters<'a> = [(&'a (dyn ToSql + Sync), Type)];
 
-pub fn connector(config: &Config) -> Result<Connector> {
+pub fn connector(config: &Config, database: &outbox_config::Database) -> Result<Connector> {
     Connector::new(
-        config.database_url.as_ref(),
-        config.database_password.as_ref(),
+        database.url.as_ref(),
+        database.password.as_ref(),
         config.database_timeout,
     )
-    .context("database_url")
+    .context(database.setting())
 }
 
 /// How a role gets to be a `writer`, `worker`, `operator` or `monitor`.

@@ -1,19 +1,22 @@
 //! One destination's queue, as the delivery core wants it.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use bytes::{Bytes, BytesMut};
 use outbox_delivery::{Exchange, Exchanged, Outcome, Queue, Settled, Settlement};
 use tokio::sync::Notify;
 use tokio_postgres::Row;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
-use crate::{Database, Parameters, Waiter, packed, storable};
+use crate::{Database, Parameters, Waiter, packed, sql_state, storable};
 
 /// How long an exchange waits for the next entry.
 const PATIENCE: Duration = Duration::from_millis(20);
+/// Each try for a missing destination is an error in the server's log.
+const BETWEEN_MISSES: Duration = Duration::from_secs(10);
 
 pub struct DestinationQueue {
     pub destination: String,
@@ -22,10 +25,26 @@ pub struct DestinationQueue {
     pub waiter: Arc<Waiter>,
     /// Told of each block, so that the log need not wait for its next round.
     pub blocked: Arc<Notify>,
+    /// When a claim last found the destination missing, unless a later one has found it.
+    pub missed_at: Mutex<Option<Instant>>,
+}
+
+impl DestinationQueue {
+    pub fn is_missing(&self) -> bool {
+        self.missed_at.lock().unwrap().is_some()
+    }
 }
 
 impl Queue for DestinationQueue {
     async fn exchange(&self, request: Exchange) -> Result<Exchanged> {
+        if self
+            .missed_at
+            .lock()
+            .unwrap()
+            .is_some_and(|at| at.elapsed() < BETWEEN_MISSES)
+        {
+            bail!("the destination does not exist; create it with outbox.create_destination");
+        }
         let (database, wanted) = (&self.database, request.wanted);
         let patience = (request.patient && database.has_spare_connections())
             .then(|| PATIENCE.min(database.timeout / 4));
@@ -46,14 +65,17 @@ impl Queue for DestinationQueue {
             (&patience.map(Interval), Type::INTERVAL),
             (&Interval(database.server_timeout()), Type::INTERVAL),
         ];
-        let row = database
+        let rows = database
             .query_bare(
                 "SELECT outbox.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9)",
                 parameters,
             )
-            .await?
-            .remove(0);
-        packed::read(Bytes::from_owner(FirstColumn(row)))
+            .await;
+        let is_missing = rows
+            .as_ref()
+            .is_err_and(|error| sql_state(error) == Some(&SqlState::UNDEFINED_OBJECT));
+        *self.missed_at.lock().unwrap() = is_missing.then(Instant::now);
+        packed::read(Bytes::from_owner(FirstColumn(rows?.remove(0))))
     }
 
     async fn settle(&self, settlement: Settlement) -> Result<Settled> {

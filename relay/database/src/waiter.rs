@@ -9,6 +9,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::{mpsc, oneshot};
+use tracing::Instrument;
 
 use crate::Database;
 
@@ -27,7 +28,7 @@ pub struct Waiter {
 impl Waiter {
     pub fn start(database: &Database) -> Self {
         let (requests, incoming) = mpsc::unbounded_channel();
-        tokio::spawn(serve(database.beside(CONNECTIONS, TIMEOUT), incoming));
+        tokio::spawn(serve(database.beside(CONNECTIONS, TIMEOUT), incoming).in_current_span());
         Waiter { requests }
     }
 
@@ -44,6 +45,8 @@ async fn serve(database: Database, mut incoming: mpsc::UnboundedReceiver<Request
     let mut covering = HashMap::<String, usize>::new();
     let mut calls = FuturesUnordered::new();
     loop {
+        // A reload may have ended a destination's delivery.
+        idle.retain(|_, wake| !wake.is_closed());
         if calls.len() < CONNECTIONS
             && idle
                 .keys()

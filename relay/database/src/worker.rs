@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
-use crate::{Database, Parameters, Unusable, sql_state, storable};
+use crate::{Database, Parameters, sql_state, storable};
 
 /// An entry that has just been blocked. What it lacks is empty.
 pub struct Block {
@@ -20,19 +20,11 @@ pub struct Block {
 }
 
 impl Database {
-    pub async fn require_destinations(&self, names: &[String]) -> Result<()> {
-        let sql = "SELECT unnest($1) EXCEPT SELECT destination FROM outbox.destinations";
-        if let Some(row) = self
-            .query(sql, &[(&names, Type::TEXT_ARRAY)])
-            .await?
-            .first()
-        {
-            let name: &str = row.get(0);
-            bail!(Unusable(format!(
-                "destination {name:?} does not exist; create it with outbox.create_destination"
-            )));
-        }
-        Ok(())
+    /// Those of the destinations that exist.
+    pub async fn existing(&self, names: &[String]) -> Result<Vec<String>> {
+        let sql =
+            "SELECT ARRAY(SELECT unnest($1) INTERSECT SELECT destination FROM outbox.destinations)";
+        Ok(self.query(sql, &[(&names, Type::TEXT_ARRAY)]).await?[0].get(0))
     }
 
     pub async fn wait(&self, destinations: &[String], timeout: Duration) -> Result<Vec<String>> {

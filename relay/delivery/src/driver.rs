@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::courier::{Answer, Call, Courier};
-use crate::{Limits, Observer, Queue, Reports, Sink};
+use crate::{Allowance, Limits, Observer, Queue, Sink};
 
 /// Sending this many takes long enough for the database to get a claim done meanwhile.
 const LARGE_BATCH: usize = 64;
@@ -17,12 +17,13 @@ pub async fn deliver(
     name: &str,
     queue: Arc<impl Queue>,
     sink: &dyn Sink,
-    mut reports: Reports,
     limits: Limits,
+    allowance: Arc<Allowance>,
     observer: impl Observer,
     stopping: CancellationToken,
 ) {
-    let mut courier = Courier::new(name, limits, observer, Instant::now());
+    let mut courier = Courier::new(name, limits, allowance, observer, Instant::now());
+    let (reporter, mut reports) = crate::sink::reports();
     let (mut calls, mut received) = (JoinSet::new(), Vec::new());
     let mut alarm = std::pin::pin!(tokio::time::sleep_until(Instant::now()));
     loop {
@@ -38,7 +39,7 @@ pub async fn deliver(
             tokio::task::yield_now().await;
         }
         // The time is read again, since no send may start after its lease has run out.
-        if courier.send(sink, Instant::now()) {
+        if courier.send(sink, &reporter, Instant::now()) {
             continue;
         }
 

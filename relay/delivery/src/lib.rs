@@ -14,6 +14,7 @@ mod pace;
 mod policy;
 mod probes;
 mod queue;
+mod share;
 mod sink;
 
 pub use courier::{Limits, Observer};
@@ -21,6 +22,5 @@ pub use driver::deliver;
 pub use entry::Entry;
 pub use pace::pause_after;
 pub use queue::{Claim, Exchange, Exchanged, Outcome, Queue, Setback, Settled, Settlement, Wanted};
-pub use sink::{
-    Failure, FailureKind, Report, Reporter, Reports, Sink, Ticket, UNANSWERED, reports,
-};
+pub use share::Allowance;
+pub use sink::{Failure, FailureKind, Reporter, Sink, Ticket, UNANSWERED};

@@ -7,12 +7,12 @@ use tokio::sync::mpsc;
 use crate::Entry;
 
 pub trait Sink: Send + Sync {
-    /// Starts sending, and returns at once. Each entry gets exactly one [`Report`], and a success only
+    /// Starts sending, and returns at once. Each entry gets exactly one report, and a success only
     /// once the destination has confirmed it.
     ///
     /// No key has two entries under way, so a sink need not keep any order. One that keeps an entry
-    /// takes a [detached](Entry::detached) copy.
-    fn send(&self, batch: &[(Ticket, Entry)]);
+    /// takes a [detached](Entry::detached) copy. Several databases may share it.
+    fn send(&self, batch: &[(Ticket, Entry)], reporter: &Reporter);
 
     /// Why the destination is out of reach, where the sink knows that without sending.
     fn unreachable(&self) -> Option<String> {
@@ -24,17 +24,17 @@ pub trait Sink: Send + Sync {
 #[derive(Clone, Copy)]
 pub struct Ticket(pub usize);
 
-pub struct Report {
+pub(crate) struct Report {
     pub ticket: Ticket,
     pub result: Result<(), Box<Failure>>,
 }
 
-pub type Reports = mpsc::UnboundedReceiver<Report>;
+pub(crate) type Reports = mpsc::UnboundedReceiver<Report>;
 
 #[derive(Clone)]
 pub struct Reporter(mpsc::UnboundedSender<Report>);
 
-pub fn reports() -> (Reporter, Reports) {
+pub(crate) fn reports() -> (Reporter, Reports) {
     let (sender, receiver) = mpsc::unbounded_channel();
     (Reporter(sender), receiver)
 }
@@ -53,6 +53,7 @@ impl Reporter {
 pub const UNANSWERED: &str = "; it may still be running";
 
 /// Why an entry was not delivered.
+#[derive(Clone)]
 pub struct Failure {
     pub kind: FailureKind,
     pub reason: String,

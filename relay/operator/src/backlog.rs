@@ -5,8 +5,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
 use crate::Outbox;
+
+/// Counting a hundred databases at once would take a hundred connections.
+static TURNS: Semaphore = Semaphore::const_new(8);
+/// After this, a count no longer keeps another waiting: its database may be down.
+const LONGEST_TURN: Duration = Duration::from_secs(1);
 
 pub struct Backlog {
     database: Outbox,
@@ -55,8 +61,15 @@ impl Backlog {
         {
             let backlog = self.clone();
             let count = tokio::spawn(async move {
-                let started = Instant::now();
-                let stats = backlog.database.stats().await;
+                let turn = TURNS.acquire().await;
+                let (started, mut counting) =
+                    (Instant::now(), std::pin::pin!(backlog.database.stats()));
+                let in_turn = tokio::time::timeout(LONGEST_TURN, &mut counting).await;
+                drop(turn);
+                let stats = match in_turn {
+                    Ok(stats) => stats,
+                    Err(_) => counting.await,
+                };
                 if let Err(error) = &stats {
                     tracing::warn!(error = format!("{error:#}"), "cannot count the backlog");
                 }

@@ -2,25 +2,94 @@
 
 #![deny(unsafe_code)]
 
+#[cfg(feature = "amqp")]
+mod amqp;
 mod cloud_event;
+#[cfg(any(feature = "amqp", feature = "nats", feature = "sqs"))]
+mod headers;
 mod http;
 pub mod kafka;
+#[cfg(any(feature = "amqp", feature = "nats"))]
+mod link;
+#[cfg(feature = "nats")]
+mod nats;
+#[cfg(feature = "sqs")]
+mod sqs;
 
-use anyhow::{Context, Result};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
 use outbox_config::{Destination, Target};
-use outbox_delivery::{Reporter, Sink};
+use outbox_delivery::Sink;
+
+fn section(name: &str, target: Target) -> String {
+    let kind = match target {
+        Target::Kafka(_) => "kafka",
+        Target::Http(_) => "http",
+        Target::Nats(_) => "nats",
+        Target::Amqp(_) => "amqp",
+        Target::Sqs(_) => "sqs",
+    };
+    format!("destinations.{name}.{kind}")
+}
+
+fn not_built() -> anyhow::Error {
+    anyhow!(
+        "this relay was built without that sink; use a package, or build with --features all-sinks"
+    )
+}
 
 /// Checks the destination's settings. It needs a runtime, and connects in the background.
-pub fn open(name: &str, config: &Destination, reporter: Reporter) -> Result<Box<dyn Sink>> {
-    let source = config.cloudevents_source.clone();
-    Ok(match config.target()? {
-        Target::Kafka(kafka) => Box::new(
-            kafka::KafkaSink::new(kafka, source, reporter)
-                .context(format!("destinations.{name}.kafka"))?,
-        ),
-        Target::Http(http) => Box::new(
-            http::HttpSink::new(http, source, reporter)
-                .context(format!("destinations.{name}.http"))?,
-        ),
-    })
+#[allow(
+    unreachable_patterns,
+    reason = "the last arm is for a build that lacks a sink"
+)]
+pub fn open(name: &str, config: &Destination) -> Result<Arc<dyn Sink>> {
+    let (source, target) = (config.cloudevents_source.clone(), config.target()?);
+    let open = || -> Result<Arc<dyn Sink>> {
+        Ok(match target {
+            Target::Kafka(kafka) => Arc::new(kafka::KafkaSink::new(kafka, source)?),
+            Target::Http(http) => Arc::new(http::HttpSink::new(http, source)?),
+            #[cfg(feature = "nats")]
+            Target::Nats(nats) => Arc::new(nats::NatsSink::new(nats, source)?),
+            #[cfg(feature = "amqp")]
+            Target::Amqp(amqp) => Arc::new(amqp::AmqpSink::new(amqp, source)?),
+            #[cfg(feature = "sqs")]
+            Target::Sqs(sqs) => Arc::new(sqs::SqsSink::new(sqs, source)?),
+            _ => return Err(not_built()),
+        })
+    };
+    open().context(section(name, target))
+}
+
+/// The same checks, as far as they need no secret, no other file and no network.
+#[allow(unreachable_patterns, reason = "as above")]
+pub fn check(name: &str, config: &Destination) -> Result<()> {
+    let target = config.target()?;
+    let checked = match target {
+        Target::Kafka(kafka) => kafka::settings::check(kafka),
+        Target::Http(http) => http::check(http),
+        #[cfg(feature = "nats")]
+        Target::Nats(nats) => nats::servers(&nats.url.or_stand_in("nats://stand-in")).map(drop),
+        #[cfg(feature = "amqp")]
+        Target::Amqp(amqp) => amqp::address(&amqp.url.or_stand_in("amqp://stand-in")).map(drop),
+        #[cfg(feature = "sqs")]
+        Target::Sqs(sqs) => sqs::address(sqs).map(drop),
+        _ => Err(not_built()),
+    };
+    checked.context(section(name, target))
+}
+
+/// Asks NATS, RabbitMQ or SQS whether it would take entries, and sends none. Returns what is well.
+#[allow(unused_variables, reason = "only NATS can be asked about topics")]
+pub async fn examine(target: Target<'_>, topics: &[String]) -> Result<String> {
+    match target {
+        #[cfg(feature = "nats")]
+        Target::Nats(nats) => nats::examine(nats, topics).await,
+        #[cfg(feature = "amqp")]
+        Target::Amqp(amqp) => amqp::examine(amqp).await,
+        #[cfg(feature = "sqs")]
+        Target::Sqs(sqs) => sqs::examine(sqs).await,
+        _ => Err(not_built()),
+    }
 }

@@ -42,22 +42,29 @@ impl Install {
             return self.print_script();
         }
         let config = Config::load(common, RunFlags::default())?;
-        let connection = outbox_database::connector(&config)?
-            .writable()
-            .connect()
-            .await?;
-        let (engine, action) = self
-            .apply(&connection.client)
-            .await
-            .context("nothing was changed")?;
-        if json {
-            let engine = engine.to_string();
-            println!(
-                "{}",
-                serde_json::json!({"version": VERSION, "engine": engine, "action": action})
-            );
-        } else {
-            println!("outbox {VERSION}, {engine} engine: {action}");
+        for database in config.databases() {
+            let connection = outbox_database::connector(&config, &database)?
+                .writable()
+                .connect()
+                .await?;
+            let prefix = database
+                .name
+                .as_ref()
+                .map(|name| format!("{name}: "))
+                .unwrap_or_default();
+            let (engine, action) = self
+                .apply(&connection.client)
+                .await
+                .context(format!("{prefix}nothing was changed"))?;
+            if json {
+                let mut line = serde_json::json!({"version": VERSION, "engine": engine.to_string(), "action": action});
+                if let Some(name) = database.name {
+                    line["database"] = name.into();
+                }
+                println!("{line}");
+            } else {
+                println!("{prefix}outbox {VERSION}, {engine} engine: {action}");
+            }
         }
         Ok(())
     }

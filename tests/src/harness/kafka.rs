@@ -42,6 +42,8 @@ pub struct KafkaOptions {
     /// Let the JIT and the heap work as in production, at the price of a slower start.
     pub for_speed: bool,
     pub settings: String,
+    /// For the JVM, such as `-Dname=value`.
+    pub java_options: String,
     /// More listeners for a single broker, as `NAME://host:port`.
     pub listeners: Vec<String>,
 }
@@ -57,9 +59,10 @@ pub struct Kafka {
     nodes: Vec<Node>,
     replicas: i32,
     for_speed: bool,
+    java_options: String,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub partition: i32,
     pub key: Option<String>,
@@ -115,7 +118,7 @@ impl Kafka {
             let settings = format!(
                 "node.id={id}\nprocess.roles={}\nlisteners={}\nlog.dirs={}/data\n\
                  controller.quorum.voters={}@127.0.0.1:{controller}\ncontroller.listener.names=CONTROLLER\n\
-                 listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL\n\
+                 listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SASL_PLAINTEXT:SASL_PLAINTEXT\n\
                  auto.create.topics.enable=false\nmin.insync.replicas={}\n\
                  offsets.topic.replication.factor={replicas}\noffsets.topic.num.partitions=1\n\
                  group.initial.rebalance.delay.ms=0\nlog.cleaner.dedupe.buffer.size=2097152\n\
@@ -145,6 +148,7 @@ impl Kafka {
             nodes,
             replicas: replicas as i32,
             for_speed: options.for_speed,
+            java_options: options.java_options,
         };
         kafka.revive();
         kafka
@@ -154,11 +158,21 @@ impl Kafka {
         self.nodes[broker].process = None;
     }
 
+    pub fn freeze(&self, broker: usize) {
+        self.nodes[broker]
+            .process
+            .as_ref()
+            .unwrap()
+            .signal(Signal::SIGSTOP);
+    }
+
     /// Starts whatever is not running.
     pub fn launch(&mut self) {
         for node in self.nodes.iter_mut().filter(|node| node.process.is_none()) {
             let mut command = java(!self.for_speed, "kafka.Kafka");
-            command.arg(node.folder.join("properties"));
+            command
+                .arg(node.folder.join("properties"))
+                .env("JDK_JAVA_OPTIONS", &self.java_options);
             node.process = Some(Process::start_with(
                 &mut command,
                 &node.folder.join("log"),

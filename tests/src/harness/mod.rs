@@ -1,5 +1,7 @@
 //! Real servers on loopback, in a temporary folder, gone when this process ends for any reason.
 
+#[cfg(feature = "all-sinks")]
+pub mod brokers;
 mod build;
 mod certificates;
 mod connect;

@@ -1,6 +1,7 @@
 //! The real `outbox-relay` binary.
 
 use std::ops::{Deref, DerefMut};
+use std::path::PathBuf;
 use std::process::Command;
 
 use super::{Build, Db, Process, eventually, free_port, scratch};
@@ -12,6 +13,7 @@ pub fn relay_command() -> Command {
 pub struct Relay {
     process: Process,
     pub url: String,
+    file: PathBuf,
 }
 
 impl Relay {
@@ -52,11 +54,12 @@ impl Relay {
         std::fs::write(&file, settings).unwrap();
         command
             .args(["run", "--listen", &address, "--config"])
-            .arg(file);
+            .arg(&file);
         command.env("OUTBOX_DATABASE_URL", database_url);
         Relay {
             process: Process::start(&mut command),
             url: format!("http://{address}"),
+            file,
         }
     }
 
@@ -85,6 +88,22 @@ impl Relay {
             self.get(path).await.1.contains(text).then_some(())
         })
         .await
+    }
+
+    /// Rewrites its file and sends SIGHUP, and waits until it has taken or refused that.
+    pub async fn reload(&self, settings: &str) {
+        let answers =
+            || ["reloaded", "cannot reload"].map(|answer| self.log().matches(answer).count());
+        let before = answers();
+        std::fs::write(&self.file, settings).unwrap();
+        self.signal(nix::sys::signal::Signal::SIGHUP);
+        super::until("the reload", || answers() != before).await
+    }
+
+    pub fn threads(&self) -> usize {
+        std::fs::read_dir(format!("/proc/{}/task", self.pid()))
+            .unwrap()
+            .count()
     }
 
     /// Sends SIGTERM, and checks that the relay ends well.

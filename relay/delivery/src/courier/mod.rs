@@ -4,6 +4,7 @@ mod calls;
 mod sending;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -12,7 +13,8 @@ use crate::lease::{Lease, Purpose};
 use crate::pace::Pace;
 use crate::policy::Policy;
 use crate::probes::Probes;
-use crate::{Outcome, Ticket, Wanted};
+use crate::share::Share;
+use crate::{Allowance, Outcome, Ticket, Wanted};
 pub use calls::{Answer, Call};
 
 /// Nothing needs this, but it bounds how long a report of an outage can stay after its end.
@@ -56,7 +58,10 @@ pub trait Observer {
 
 pub struct Courier<O> {
     name: String,
+    /// Our part of `all_limits`, as it is now.
     limits: Limits,
+    all_limits: Limits,
+    share: Share,
     observer: O,
     /// By a number of our own, which tickets carry.
     leases: BTreeMap<usize, Lease>,
@@ -75,10 +80,18 @@ pub struct Courier<O> {
 }
 
 impl<O: Observer> Courier<O> {
-    pub fn new(name: &str, limits: Limits, observer: O, now: Instant) -> Self {
+    pub fn new(
+        name: &str,
+        limits: Limits,
+        allowance: Arc<Allowance>,
+        observer: O,
+        now: Instant,
+    ) -> Self {
         Courier {
             name: name.into(),
+            all_limits: limits.clone(),
             limits,
+            share: Share::new(allowance),
             observer,
             leases: BTreeMap::new(),
             next_number: 0,
@@ -141,6 +154,18 @@ impl<O: Observer> Courier<O> {
         }
         self.probes.follow(&self.policy.outage, now);
         self.observer.outage(self.policy.outage.reported(now));
+        self.update_share();
+    }
+
+    fn update_share(&mut self) {
+        let holds_entries = !self.leases.is_empty() || self.exchange.is_some();
+        self.share.update(
+            !self.turns.is_empty(),
+            holds_entries,
+            self.sending.under_way,
+        );
+        self.limits.concurrency = self.share.concurrency(self.all_limits.concurrency);
+        self.limits.bytes = self.share.bytes(self.all_limits.bytes);
     }
 
     /// Whether one more claim fits. However large, one lease leaves room for others.

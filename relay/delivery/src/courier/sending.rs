@@ -8,7 +8,8 @@ use super::{Courier, Observer};
 use crate::lease::Turn;
 use crate::outage::Span;
 use crate::policy::LONGEST_DEFERRAL;
-use crate::{Outcome, Report, Setback, Sink, Ticket};
+use crate::sink::Report;
+use crate::{Outcome, Reporter, Setback, Sink, Ticket};
 
 /// A ticket is a lease's number, and in these low bits the entry's place in it.
 const PLACE_BITS: u32 = 20;
@@ -19,8 +20,6 @@ const MOST_STALLED: usize = 8;
 const LONGEST_WAVE: Duration = Duration::from_millis(50);
 /// ...and not at all for one of fewer entries than this.
 const SMALLEST_WAVE: usize = 5;
-/// Timers ring about this late, which a rate limit makes up for.
-const TIMER_SLACK: Duration = Duration::from_millis(2);
 
 pub fn ticket(number: usize, place: usize) -> Ticket {
     Ticket(number << PLACE_BITS | place)
@@ -31,7 +30,7 @@ fn number_and_place(ticket: Ticket) -> (usize, usize) {
 }
 
 pub struct Sending {
-    under_way: usize,
+    pub under_way: usize,
     /// The tickets of stalled entries that are being tried again.
     stalled: Vec<usize>,
     pub not_before: Instant,
@@ -65,16 +64,25 @@ impl<O: Observer> Courier<O> {
         let room = if now < self.sending.not_before {
             0
         } else {
-            self.limits.concurrency - self.sending.under_way
+            self.limits
+                .concurrency
+                .saturating_sub(self.sending.under_way)
         };
         self.turns.len().min(room)
     }
 
+    fn may_start(&mut self, now: Instant) -> bool {
+        if !self.limits.spacing.is_zero() && !self.turns.is_empty() {
+            self.sending.not_before = self.share.slot(self.limits.spacing, now);
+        }
+        self.sending.not_before <= now
+    }
+
     /// Returns whether it has ended entries without sending them.
-    pub fn send(&mut self, sink: &dyn Sink, now: Instant) -> bool {
+    pub fn send(&mut self, sink: &dyn Sink, reporter: &Reporter, now: Instant) -> bool {
         let (mut batch, mut any_unsent) = (Vec::with_capacity(self.sendable(now)), false);
         while self.sending.under_way < self.limits.concurrency
-            && self.sending.not_before <= now
+            && self.may_start(now)
             && let Some(ticket) = self.turns.pop_front()
         {
             let (number, place) = number_and_place(ticket);
@@ -109,10 +117,7 @@ impl<O: Observer> Courier<O> {
                 self.sending.stalled.push(ticket.0);
             }
             self.sending.under_way += 1;
-            if !self.limits.spacing.is_zero() {
-                self.sending.not_before =
-                    self.sending.not_before.max(now - TIMER_SLACK) + self.limits.spacing;
-            }
+            self.share.use_slot();
             batch.push((ticket, lease.start(place, now)));
         }
         if self.limits.in_waves && batch.len() >= SMALLEST_WAVE {
@@ -120,8 +125,9 @@ impl<O: Observer> Courier<O> {
             self.sending.not_before = now + LONGEST_WAVE;
         }
         if !batch.is_empty() {
-            sink.send(&batch);
+            sink.send(&batch, reporter);
         }
+        self.update_share();
         any_unsent
     }
 

@@ -229,3 +229,37 @@ async fn a_lease_that_is_delivered_whole_costs_no_call_of_its_own() {
         world.state().calls
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn databases_share_a_rate_limit_and_the_calls_evenly() {
+    // Each allows ten sends a second.
+    let by_rate = Limits {
+        spacing: Duration::from_millis(100),
+        ..LIMITS
+    };
+    for (limits, millis) in [
+        (by_rate, 1),
+        (
+            Limits {
+                concurrency: 10,
+                ..LIMITS
+            },
+            1000,
+        ),
+    ] {
+        let allowance = std::sync::Arc::<outbox_delivery::Allowance>::default();
+        let worlds: Vec<_> = (0..5)
+            .map(|seed| {
+                World::sharing(allowance.clone(), seed, limits.clone(), move |_| {
+                    (millis, None)
+                })
+            })
+            .collect();
+        worlds.iter().for_each(|world| world.enqueue(0..1000));
+        tokio::time::sleep(Duration::from_secs(60)).await;
+        for world in &worlds {
+            let sends = world.starts().len();
+            assert!((100..=135).contains(&sends), "{sends} sends");
+        }
+    }
+}

@@ -25,11 +25,10 @@ pub struct Send {
 struct Scripted<F> {
     script: Mutex<F>,
     sends: Arc<Mutex<Vec<Send>>>,
-    reporter: Reporter,
 }
 
 impl<F: FnMut(&Entry) -> Answer + std::marker::Send> Sink for Scripted<F> {
-    fn send(&self, batch: &[(Ticket, Entry)]) {
+    fn send(&self, batch: &[(Ticket, Entry)], reporter: &Reporter) {
         for (ticket, entry) in batch {
             let (millis, failure) = (self.script.lock().unwrap())(entry);
             let mut send = Send {
@@ -39,7 +38,7 @@ impl<F: FnMut(&Entry) -> Answer + std::marker::Send> Sink for Scripted<F> {
                 arrived: false,
             };
             self.sends.lock().unwrap().push(send);
-            let (ticket, sends, reporter) = (*ticket, self.sends.clone(), self.reporter.clone());
+            let (ticket, sends, reporter) = (*ticket, self.sends.clone(), reporter.clone());
             // It arrives only as it is confirmed, so a successor that does not wait overtakes it.
             tokio::spawn(async move {
                 sleep(Duration::from_millis(millis)).await;
@@ -89,12 +88,19 @@ impl World {
         limits: Limits,
         script: impl FnMut(&Entry) -> Answer + std::marker::Send + 'static,
     ) -> Self {
+        Self::sharing(Arc::default(), seed, limits, script)
+    }
+
+    pub fn sharing(
+        allowance: Arc<Allowance>,
+        seed: u64,
+        limits: Limits,
+        script: impl FnMut(&Entry) -> Answer + std::marker::Send + 'static,
+    ) -> Self {
         let (queue, stopping) = (Arc::new(Memory::new(seed)), CancellationToken::new());
-        let (reporter, reports) = reports();
         let sink = Scripted {
             script: Mutex::new(script),
             sends: Arc::default(),
-            reporter,
         };
         let (sends, served, stop) = (sink.sends.clone(), queue.clone(), stopping.clone());
         let courier = tokio::spawn(async move {
@@ -102,8 +108,8 @@ impl World {
                 "simulated",
                 served,
                 &sink,
-                reports,
                 limits,
+                allowance,
                 Unobserved,
                 stop,
             )

@@ -6,11 +6,11 @@ use axum::extract::FromRequestParts;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 
-use super::Admin;
 use super::caller::Caller;
 use super::link::OneTimeLink;
 use super::problem::Problem;
 use super::provider::Provider;
+use super::{Admin, Estate};
 
 pub enum Gate {
     Provider(Box<Provider>),
@@ -21,6 +21,17 @@ impl FromRequestParts<Arc<Admin>> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, admin: &Arc<Admin>) -> Result<Self, Problem> {
+        Self::from_request_parts(request, &admin.estate).await
+    }
+}
+
+impl FromRequestParts<Arc<Estate>> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(
+        request: &mut Parts,
+        estate: &Arc<Estate>,
+    ) -> Result<Self, Problem> {
         let header = request
             .headers
             .get(AUTHORIZATION)
@@ -29,7 +40,7 @@ impl FromRequestParts<Arc<Admin>> for Caller {
         else {
             return Err(Problem::unauthorized("a bearer token is needed"));
         };
-        match &admin.gate {
+        match &estate.gate {
             Gate::Provider(provider) => provider.check(token).await,
             Gate::Link(link) => link.check(token),
         }

@@ -7,13 +7,12 @@ use axum::Router;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::answer::{Answer, answer};
-use super::caller::{Caller, PAYLOADS, READ, SCOPES};
+use super::caller::{Caller, PAYLOADS, READ};
 use super::problem::Problem;
 use super::{Admin, Shared};
 use crate::sql::Filter;
@@ -24,14 +23,6 @@ type Parameters = Result<Query<BTreeMap<String, String>>, QueryRejection>;
 
 pub(super) fn routes() -> Router<Arc<Admin>> {
     Router::new()
-        .route(
-            "/openapi.json",
-            get((
-                [(CONTENT_TYPE, "application/json")],
-                include_str!("openapi.json"),
-            )),
-        )
-        .route("/me", get(me))
         .route("/stats", get(stats))
         .route("/activity", get(activity))
         .route("/blocked", get(blocked))
@@ -68,12 +59,6 @@ fn listing<F: DeserializeOwned>(parameters: Parameters) -> Result<(F, Option<i64
         before,
         limit,
     ))
-}
-
-async fn me(caller: Caller) -> Answer {
-    answer(
-        json!({ "subject": caller.subject, "scopes": SCOPES.iter().filter(|scope| caller.may(scope)).collect::<Vec<_>>() }),
-    )
 }
 
 async fn stats(State(admin): Shared, caller: Caller) -> Answer {

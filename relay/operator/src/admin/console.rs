@@ -11,14 +11,14 @@ use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Admin;
+use super::Estate;
 use super::access::Gate;
 use super::link::OneTimeLink;
 use super::problem::Problem;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../console");
 
-pub(super) fn routes() -> Router<Arc<Admin>> {
+pub(super) fn routes() -> Router<Arc<Estate>> {
     let routes = Router::new()
         .route("/", get(Redirect::to("outbox/console/")))
         .route("/console", get(Redirect::to("console/")))
@@ -49,10 +49,10 @@ struct SignIn {
 }
 
 async fn sign_in(
-    State(admin): State<Arc<Admin>>,
+    State(estate): State<Arc<Estate>>,
     Json(request): Json<SignIn>,
 ) -> Result<Json<Value>, Problem> {
-    match &admin.gate {
+    match &estate.gate {
         Gate::Provider(provider) => provider
             .begin_sign_in(&request.redirect_uri, request.anew)
             .await
@@ -62,10 +62,10 @@ async fn sign_in(
 }
 
 async fn token(
-    State(admin): State<Arc<Admin>>,
+    State(estate): State<Arc<Estate>>,
     Json(request): Json<SignIn>,
 ) -> Result<Json<Value>, Problem> {
-    let token = match &admin.gate {
+    let token = match &estate.gate {
         Gate::Provider(provider) => {
             provider
                 .finish_sign_in(&request.code, &request.verifier, &request.redirect_uri)

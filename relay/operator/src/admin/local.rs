@@ -12,18 +12,28 @@ use crate::Outbox;
 use outbox_config::Config;
 
 pub async fn serve(config: &Config, port: u16, actor: String) -> Result<()> {
-    let connector = outbox_database::connector(config)?;
-    let database = Outbox::new(connector.clone(), 1, config.database_timeout);
-    database.installed().await?;
-    database
-        .audit(&Default::default(), None, 1)
-        .await
-        .with_context(|| {
+    let mut connectors = Vec::new();
+    for database in config.databases() {
+        connectors.push((
+            database.name.clone(),
+            outbox_database::connector(config, &database)?,
+        ));
+    }
+    // Of several, the console itself shows which cannot be read.
+    if let [(_, connector)] = &connectors[..] {
+        let database = Outbox::new(connector.clone(), 1, config.database_timeout);
+        database.installed().await?;
+        let advice = || {
             format!(
                 "the console's user needs {}",
                 outbox_database::access_advice("operator")
             )
-        })?;
+        };
+        database
+            .audit(&Default::default(), None, 1)
+            .await
+            .with_context(advice)?;
+    }
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .await
@@ -37,6 +47,6 @@ pub async fn serve(config: &Config, port: u16, actor: String) -> Result<()> {
     );
     eprintln!("Open this link; it works once. Ctrl-C closes the console.");
     let link = OneTimeLink::new(code, actor);
-    crate::listener::serve(listener, super::protected(connector, Gate::Link(link))).await;
+    crate::listener::serve(listener, super::protected(connectors, Gate::Link(link))).await;
     Ok(())
 }

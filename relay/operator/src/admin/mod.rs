@@ -9,11 +9,13 @@ mod caller;
 mod changes;
 mod claims;
 mod console;
+mod estate;
 mod link;
 pub mod local;
 mod problem;
 mod provider;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,45 +27,86 @@ use axum::response::Response;
 use crate::Outbox;
 use crate::backlog::Backlog;
 use outbox_config::{self as config, Config};
-use outbox_database::Connector;
+use outbox_database::{Connector, Database, Keep};
 
 const ROOT: &str = "/admin/outbox";
 
+/// One database, as the API serves it.
 struct Admin {
     database: Outbox,
     backlog: Arc<Backlog>,
+    estate: Arc<Estate>,
+}
+
+/// What all databases share.
+struct Estate {
     gate: access::Gate,
+    /// Of the databases that have names.
+    backlogs: BTreeMap<String, Arc<Backlog>>,
 }
 
 type Shared = axum::extract::State<Arc<Admin>>;
 
+pub use provider::check;
+
 /// The routes for a relay, protected by an OpenID provider.
 pub fn routes(config: &Config, admin: &config::Admin) -> Result<Router> {
-    let connector = match &admin.database_url {
-        Some(url) => Connector::new(Some(url), None, config.database_timeout)
-            .context("admin.database_url")?,
-        None => outbox_database::connector(config)?,
-    };
+    let mut connectors = Vec::new();
+    for database in config.databases() {
+        let connector = match &database.admin_url {
+            Some(url) => Connector::new(Some(url), None, config.database_timeout)
+                .context("the admin API's database URL")?,
+            None => outbox_database::connector(config, &database)?,
+        };
+        connectors.push((database.name, connector.writable()));
+    }
     let provider = provider::Provider::new(admin).context("admin")?;
     Ok(protected(
-        connector.writable(),
+        connectors,
         access::Gate::Provider(Box::new(provider)),
     ))
 }
 
-fn protected(connector: Connector, gate: access::Gate) -> Router {
-    let database =
-        |connections| Outbox::new(connector.clone(), connections, Duration::from_secs(60));
-    let admin = Admin {
-        database: database(4),
-        backlog: Arc::new(Backlog::for_people(database(1))),
-        gate,
+fn protected(connectors: Vec<(Option<String>, Connector)>, gate: access::Gate) -> Router {
+    let open = |connector: &Connector, connections| {
+        Database::new(connector.clone(), connections, Duration::from_secs(60))
     };
-    let routes = api::routes()
-        .merge(changes::routes())
+    let backlog = |connector| {
+        Arc::new(Backlog::for_people(Outbox(
+            open(connector, 1).keeping(Keep::None),
+        )))
+    };
+    let named = connectors
+        .iter()
+        .filter_map(|(name, connector)| Some((name.clone()?, backlog(connector))));
+    let estate = Arc::new(Estate {
+        gate,
+        backlogs: named.collect(),
+    });
+
+    let mut routes = estate::routes()
         .merge(console::routes())
+        .with_state(estate.clone());
+    for (name, connector) in &connectors {
+        let admin = Admin {
+            database: Outbox(open(connector, 4)),
+            backlog: name
+                .as_ref()
+                .map_or_else(|| backlog(connector), |name| estate.backlogs[name].clone()),
+            estate: estate.clone(),
+        };
+        let own = api::routes()
+            .merge(changes::routes())
+            .with_state(Arc::new(admin));
+        routes = match name {
+            Some(name) => routes.nest(&format!("/databases/{name}"), own),
+            None => routes.merge(own),
+        };
+    }
+    let routes = routes
+        .fallback(estate::no_such_route)
         .layer(axum::middleware::map_response(harden));
-    Router::new().nest(ROOT, routes.with_state(Arc::new(admin)))
+    Router::new().nest(ROOT, routes)
 }
 
 async fn harden(mut response: Response) -> Response {

@@ -63,15 +63,20 @@ fn unavailable() -> Problem {
     )
 }
 
+pub fn check(admin: &config::Admin) -> Result<()> {
+    let issuer = Url::parse(&admin.issuer).context("issuer")?;
+    let is_local = matches!(issuer.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+    ensure!(
+        issuer.scheme() == "https" || is_local,
+        "issuer must be an https:// URL, since its keys are trusted"
+    );
+    ensure!(!admin.audience.is_empty(), "audience must not be empty");
+    Ok(())
+}
+
 impl Provider {
     pub fn new(admin: &config::Admin) -> Result<Self> {
-        let issuer = Url::parse(&admin.issuer).context("issuer")?;
-        let is_local = matches!(issuer.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        ensure!(
-            issuer.scheme() == "https" || is_local,
-            "issuer must be an https:// URL, since its keys are trusted"
-        );
-        ensure!(!admin.audience.is_empty(), "audience must not be empty");
+        check(admin)?;
         let client = admin.console.as_ref().map(|console| {
             let secret = console
                 .client_secret

@@ -7,34 +7,6 @@ use super::output::{Output, cell, table};
 use crate::Outbox;
 use crate::sql::Filter;
 
-pub async fn status(database: &Outbox, out: Output) -> Result<bool> {
-    database.installed().await?;
-    let stats = database.stats().await?;
-    out.print(&stats, || {
-        let columns = [
-            "destination",
-            "pending",
-            "leased",
-            "blocked",
-            "oldest_pending_age_seconds",
-            "paused",
-            "state",
-        ];
-        let troubles = stats.iter().filter(|row| row["state"] != "flowing");
-        let sentences: String = troubles
-            .map(|row| {
-                format!(
-                    "\n{}: {}",
-                    cell("", &row["destination"]),
-                    cell("", &row["summary"])
-                )
-            })
-            .collect();
-        format!("{}\n{sentences}", table(&stats, &columns))
-    });
-    Ok(true)
-}
-
 pub async fn subscriptions(database: &Outbox, out: Output) -> Result<bool> {
     let rows = database.subscriptions().await?;
     out.print(&rows, || match rows.is_empty() {

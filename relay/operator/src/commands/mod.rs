@@ -5,6 +5,7 @@ mod destination;
 mod doctor;
 mod look;
 mod output;
+mod status;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -126,12 +127,15 @@ impl Command {
         let (config, out) = (Config::load(common, flags)?, Output { json });
         // Looking works on a standby too.
         let open = |connector| Outbox::new(connector, 1, LONGEST_STATEMENT);
-        let reader = || outbox_database::connector(&config).map(open);
-        let writer =
-            || outbox_database::connector(&config).map(|connector| open(connector.writable()));
+        let connector = || match &config.databases()[..] {
+            [database] => outbox_database::connector(&config, database),
+            _ => anyhow::bail!("the settings have several databases; name one with --database"),
+        };
+        let reader = || connector().map(open);
+        let writer = || connector().map(|connector| open(connector.writable()));
 
         let all_well = match self {
-            Command::Status => look::status(&reader()?, out).await,
+            Command::Status => status::show(&config, out).await,
             Command::Blocked {
                 list,
                 limit,

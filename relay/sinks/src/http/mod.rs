@@ -21,7 +21,6 @@ const SUSPICIOUS_STREAK: usize = 20;
 
 pub struct HttpSink {
     caller: Arc<Caller>,
-    reporter: Reporter,
 }
 
 struct Caller {
@@ -35,11 +34,7 @@ struct Caller {
 }
 
 impl HttpSink {
-    pub fn new(
-        http: &Http,
-        cloudevents_source: Option<String>,
-        reporter: Reporter,
-    ) -> Result<Self> {
+    pub fn new(http: &Http, cloudevents_source: Option<String>) -> Result<Self> {
         let caller = Caller {
             client: Client::new(tls::connector(http, tls::Peer::Receiver)?, http.timeout),
             template: request::Template::new(http, cloudevents_source)?,
@@ -50,15 +45,33 @@ impl HttpSink {
         };
         Ok(HttpSink {
             caller: Arc::new(caller),
-            reporter,
         })
     }
 }
 
+pub fn check(http: &Http) -> Result<()> {
+    let mut http = Http {
+        ca_file: None,
+        client_cert_file: None,
+        client_key_file: None,
+        ..http.clone()
+    };
+    http.url = http.url.map(|url| url.or_stand_in("http://stand-in"));
+    let secrets = http
+        .bearer_token
+        .iter_mut()
+        .chain(http.headers.values_mut())
+        .chain(&mut http.signing_secrets);
+    for secret in secrets.chain(http.oauth2.as_mut().map(|oauth2| &mut oauth2.client_secret)) {
+        *secret = secret.or_stand_in("c3RhbmQtaW4=");
+    }
+    HttpSink::new(&http, None).map(drop)
+}
+
 impl Sink for HttpSink {
-    fn send(&self, batch: &[(Ticket, Entry)]) {
+    fn send(&self, batch: &[(Ticket, Entry)], reporter: &Reporter) {
         for (ticket, entry) in batch {
-            let (caller, reporter) = (self.caller.clone(), self.reporter.clone());
+            let (caller, reporter) = (self.caller.clone(), reporter.clone());
             let (ticket, entry) = (*ticket, entry.detached());
             tokio::spawn(async move { reporter.report(ticket, caller.call(&entry).await) });
         }

@@ -1,22 +1,24 @@
 //! The record for an entry.
 
-use outbox_delivery::{Entry, Ticket};
+use outbox_delivery::{Entry, Reporter, Ticket};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
 
 pub type Record<'a> = BaseRecord<'a, [u8], [u8], Box<Sent>>;
 
 /// Comes back with a record's report.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Sent {
+    pub reporter: Reporter,
     pub ticket: Ticket,
     /// librdkafka hides the timestamp of a record that has failed.
     pub timestamp: Option<i64>,
 }
 
 pub fn empty(topic: &str, sent: Sent) -> Record<'_> {
+    let timestamp = sent.timestamp;
     let mut record = Record::with_opaque_to(topic, Box::new(sent));
-    record.timestamp = sent.timestamp;
+    record.timestamp = timestamp;
     record
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use outbox_delivery::{FailureKind, Reporter, Ticket};
+use outbox_delivery::{Failure, FailureKind};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{BorrowedHeaders, BorrowedMessage};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
@@ -15,14 +15,13 @@ use super::record::{self, Sent};
 
 #[derive(Clone)]
 pub struct Reports {
-    pub reporter: Reporter,
     pub cluster: Arc<Cluster>,
     /// Sends each record in a batch of its own, to find which of a refused batch is at fault.
     pub alone: Option<Arc<Rebuilding>>,
 }
 
 impl Reports {
-    pub fn failed(&self, ticket: Ticket, topic: &str, code: RDKafkaErrorCode) {
+    pub fn failure(&self, topic: &str, code: RDKafkaErrorCode) -> Failure {
         let kind = match errors::sort(code) {
             FailureKind::Stalled if self.cluster.unreachable().is_some() => FailureKind::Outage,
             kind => kind,
@@ -32,18 +31,18 @@ impl Reports {
             (FailureKind::Outage, None) => format!("Kafka: {code}"),
             _ => format!("Kafka, topic {topic}: {code}"),
         };
-        self.reporter.report(ticket, Err(kind.because(reason)));
+        kind.because(reason)
     }
 }
 
 /// To the partition that was chosen for it the first time.
 fn send_again(
     alone: &Rebuilding,
-    sent: Sent,
+    sent: &Sent,
     refused: &BorrowedMessage,
 ) -> Result<(), RDKafkaErrorCode> {
     let send = || {
-        let mut record = record::empty(refused.topic(), sent);
+        let mut record = record::empty(refused.topic(), sent.clone());
         record.key = refused.key();
         record.payload = refused.payload();
         record.headers = refused.headers().map(BorrowedHeaders::detach);
@@ -80,19 +79,19 @@ impl ProducerContext for Reports {
     type DeliveryOpaque = Box<Sent>;
 
     fn delivery(&self, result: &DeliveryResult, sent: Box<Sent>) {
-        let ticket = sent.ticket;
         let Err((error, refused)) = result else {
-            return self.reporter.report(ticket, Ok(()));
+            return sent.reporter.report(sent.ticket, Ok(()));
         };
         let code = errors::code(error);
         let outcome = match &self.alone {
             Some(alone) if errors::sort(code) == FailureKind::Block => {
-                send_again(alone, *sent, refused)
+                send_again(alone, &sent, refused)
             }
             _ => Err(code),
         };
         if let Err(code) = outcome {
-            self.failed(ticket, refused.topic(), code);
+            sent.reporter
+                .report(sent.ticket, Err(self.failure(refused.topic(), code)));
         }
     }
 }

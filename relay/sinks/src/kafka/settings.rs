@@ -3,8 +3,9 @@
 use anyhow::{Context, Result, anyhow, bail};
 use rdkafka::ClientConfig;
 use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaConfRes;
 
-use outbox_config::Kafka;
+use outbox_config::{Kafka, Secret};
 
 const DEFAULTS: [(&str, &str); 9] = [
     ("client.id", "outbox-relay"),
@@ -100,4 +101,28 @@ pub fn explain(error: KafkaError) -> anyhow::Error {
         }
         other => anyhow!("{other}"),
     }
+}
+
+/// Of a secret property, only the name is checked.
+pub fn check(kafka: &Kafka) -> Result<()> {
+    let mut plain = kafka.clone();
+    let secrets = plain
+        .properties
+        .0
+        .extract_if(.., |_, value| !matches!(value, Secret::Plain(_)));
+    for (name, _) in secrets {
+        let error = ClientConfig::new()
+            .set(name, "stand-in")
+            .create_native_config()
+            .err();
+        if let Some(error @ KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) =
+            error
+        {
+            return Err(explain(error));
+        }
+    }
+    client(&plain)?
+        .create_native_config()
+        .map(drop)
+        .map_err(explain)
 }

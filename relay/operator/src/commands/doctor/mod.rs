@@ -3,6 +3,7 @@
 mod kafka;
 mod postgres;
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -23,6 +24,8 @@ enum Level {
 #[derive(Serialize)]
 struct Finding {
     level: Level,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    database: Option<String>,
     check: &'static str,
     finding: String,
     advice: Option<String>,
@@ -35,6 +38,7 @@ impl Report {
     fn ok(&mut self, check: &'static str, finding: String) {
         self.0.push(Finding {
             level: Level::Ok,
+            database: None,
             check,
             finding,
             advice: None,
@@ -44,6 +48,7 @@ impl Report {
     fn warning(&mut self, check: &'static str, finding: String, advice: impl Into<String>) {
         self.0.push(Finding {
             level: Level::Warning,
+            database: None,
             check,
             finding,
             advice: Some(advice.into()),
@@ -53,6 +58,7 @@ impl Report {
     fn problem(&mut self, check: &'static str, finding: String, advice: impl Into<String>) {
         self.0.push(Finding {
             level: Level::Problem,
+            database: None,
             check,
             finding,
             advice: Some(advice.into()),
@@ -72,8 +78,13 @@ impl Report {
                 .as_ref()
                 .map(|advice| format!("{:22}-> {}\n", "", plain(advice)));
             format!(
-                "{level:<9}{:<13}{}\n{}",
+                "{level:<9}{:<13}{}{}\n{}",
                 finding.check,
+                finding
+                    .database
+                    .as_ref()
+                    .map(|name| format!("{name}: "))
+                    .unwrap_or_default(),
                 plain(&finding.finding),
                 advice.unwrap_or_default()
             )
@@ -83,18 +94,34 @@ impl Report {
 }
 
 pub async fn examine(config: &Config, out: Output, old_after: Duration) -> Result<bool> {
-    let database = Outbox::new(
-        outbox_database::connector(config)?,
-        1,
-        Duration::from_secs(60),
-    );
-    let mut report = Report::default();
-    let known = postgres::examine(&mut report, &database, config, old_after).await?;
+    let (mut report, mut known) = (Report::default(), HashMap::<_, postgres::Known>::new());
+    for database in config.databases() {
+        let outbox = Outbox::new(
+            outbox_database::connector(config, &database)?,
+            1,
+            Duration::from_secs(60),
+        );
+        let mut own = Report::default();
+        for (name, mut destination) in
+            postgres::examine(&mut own, &outbox, config, old_after).await?
+        {
+            destination.topics.extend(
+                known
+                    .remove(&name)
+                    .into_iter()
+                    .flat_map(|other| other.topics),
+            );
+            destination.topics.sort();
+            destination.topics.dedup();
+            known.insert(name, destination);
+        }
+        report.0.extend(own.0.into_iter().map(|finding| Finding {
+            database: database.name.clone(),
+            ..finding
+        }));
+    }
     for (name, destination) in &config.destinations {
-        match (
-            outbox_sinks::open(name, destination, outbox_delivery::reports().0),
-            destination.target()?,
-        ) {
+        match (outbox_sinks::open(name, destination), destination.target()?) {
             (Err(error), _) => report.problem(
                 "settings",
                 format!("{error:#}"),
@@ -107,6 +134,17 @@ pub async fn examine(config: &Config, out: Output, old_after: Duration) -> Resul
                 "settings",
                 format!("{name}: the HTTP settings are valid; no call was made"),
             ),
+            (Ok(_), target) => {
+                let topics = known.get(name).map_or(&[][..], |known| &known.topics);
+                match outbox_sinks::examine(target, topics).await {
+                    Ok(finding) => report.ok("brokers", format!("{name}: {finding}")),
+                    Err(error) => report.problem(
+                        "brokers",
+                        format!("{name}: {error:#}"),
+                        "Check the address, the credentials, and that the stream, exchange or queue exists.",
+                    ),
+                }
+            }
         }
     }
     if config.destinations.is_empty() {

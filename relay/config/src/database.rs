@@ -1,0 +1,25 @@
+//! The settings under `[databases.NAME]`, or those of the one database that has no name.
+
+use serde::Deserialize;
+
+use super::Secret;
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Database {
+    #[serde(skip)]
+    pub name: Option<String>,
+    pub url: Option<Secret>,
+    pub password: Option<Secret>,
+    /// For the admin API, so that delivery needs only a worker's rights.
+    pub admin_url: Option<Secret>,
+}
+
+impl Database {
+    /// What a message calls its `url`.
+    pub fn setting(&self) -> String {
+        self.name.as_ref().map_or("database_url".into(), |name| {
+            format!("databases.{name}.url")
+        })
+    }
+}

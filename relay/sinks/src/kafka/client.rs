@@ -1,0 +1,86 @@
+//! The producers for one cluster. Each has several threads, so destinations with equal settings share them.
+
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use anyhow::Result;
+use outbox_config::Kafka;
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::producer::Rebuilding;
+use super::reports::Reports;
+use super::settings;
+
+const LONGEST_PROBE: Duration = Duration::from_secs(5);
+
+pub struct Client {
+    /// The only producer that chooses partitions, so a key never goes back to one that it has left.
+    pub producer: Arc<Rebuilding>,
+    pub reports: Reports,
+    pub hurried: Arc<Notify>,
+    _tasks: [AbortOnDropHandle<()>; 2],
+}
+
+/// With the stamp of the files that the settings name.
+static OPEN: Mutex<Vec<(Kafka, u64, Weak<Client>)>> = Mutex::new(Vec::new());
+
+impl Client {
+    pub fn shared(kafka: &Kafka) -> Result<Arc<Self>> {
+        let (mut open, stamp) = (OPEN.lock().unwrap(), outbox_config::stamp(kafka.files()));
+        open.retain(|(.., client)| client.strong_count() > 0);
+        let equal = open
+            .iter()
+            .find(|(other, then, _)| other == kafka && *then == stamp);
+        if let Some(client) = equal.and_then(|(.., client)| client.upgrade()) {
+            return Ok(client);
+        }
+        let client = Arc::new(Self::new(kafka)?);
+        open.push((kafka.clone(), stamp, Arc::downgrade(&client)));
+        Ok(client)
+    }
+
+    fn new(kafka: &Kafka) -> Result<Self> {
+        let mut config = settings::client(kafka)?;
+        config.set("message.timeout.ms", kafka.timeout.as_millis().to_string());
+        let mut alone = config.clone();
+        alone.set("batch.num.messages", "1");
+        let last_word = Reports {
+            cluster: Arc::default(),
+            alone: None,
+        };
+        let reports = Reports {
+            alone: Some(Arc::new(Rebuilding::new(alone, last_word.clone()))),
+            ..last_word
+        };
+        let producer = Arc::new(Rebuilding::new(config, reports.clone()));
+        producer.get()?;
+
+        let hurried = Arc::<Notify>::default();
+        let tasks = [
+            tokio::spawn(
+                reports
+                    .cluster
+                    .clone()
+                    .watch(producer.clone(), kafka.timeout.min(LONGEST_PROBE)),
+            ),
+            tokio::spawn(hurry(producer.clone(), hurried.clone())),
+        ];
+        Ok(Client {
+            producer,
+            reports,
+            hurried,
+            _tasks: tasks.map(AbortOnDropHandle::new),
+        })
+    }
+}
+
+/// Cuts `linger.ms` short once a batch is queued whole.
+async fn hurry(producer: Arc<Rebuilding>, hurried: Arc<Notify>) {
+    loop {
+        hurried.notified().await;
+        if let Ok(producer) = producer.get() {
+            _ = tokio::task::spawn_blocking(move || producer.flush()).await;
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! `outbox-relay check`: whether a relay would take these settings, as far as that shows without secrets or a network.
+
+use anyhow::{Context, Result, ensure};
+use outbox_config::Config;
+
+pub fn log_level(config: &Config) -> Result<tracing::Level> {
+    config
+        .log_level
+        .parse()
+        .ok()
+        .context("log_level must be error, warn, info or debug")
+}
+
+/// What only `run` needs of the settings.
+pub fn runnable(config: &Config) -> Result<()> {
+    log_level(config)?;
+    ensure!(
+        !config.destinations.is_empty(),
+        "no destination to serve; pass --kafka-brokers, or --config with [destinations.NAME]"
+    );
+    ensure!(
+        config.admin.is_none() || config.listen.is_some(),
+        "[admin] needs listen, the address to serve it on"
+    );
+    Ok(())
+}
+
+pub fn all(config: &Config) -> Result<()> {
+    runnable(config)?;
+    for database in config.databases() {
+        outbox_database::check_url(database.url.as_ref()).context(database.setting())?;
+        outbox_database::check_url(database.admin_url.as_ref())
+            .context("the admin API's database URL")?;
+    }
+    for (name, destination) in &config.destinations {
+        outbox_sinks::check(name, destination)?;
+    }
+    config
+        .admin
+        .iter()
+        .try_for_each(outbox_operator::admin::check)
+        .context("admin")
+}

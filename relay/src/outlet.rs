@@ -1,0 +1,67 @@
+//! A destination's sink and limits, which all databases share.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use outbox_config::{Config, Destination, Target, stamp};
+use outbox_delivery::{Allowance, Limits, Sink};
+
+pub struct Outlet {
+    settings: Destination,
+    /// Of the secrets and certificates that the sink has read.
+    stamp: u64,
+    pub sink: Arc<dyn Sink>,
+    pub limits: Limits,
+    pub allowance: Arc<Allowance>,
+}
+
+pub type Outlets = BTreeMap<String, Arc<Outlet>>;
+
+impl Outlet {
+    /// The `former` one, if nothing about it has changed.
+    pub fn open(config: &Config, name: &str, former: Option<&Arc<Outlet>>) -> Result<Arc<Self>> {
+        let settings = &config.destinations[name];
+        let stamp = stamp(settings.files());
+        let is_current = |former: &&Arc<Outlet>| {
+            (
+                &former.settings,
+                former.stamp,
+                former.limits.shutdown_timeout,
+            ) == (settings, stamp, config.shutdown_timeout)
+        };
+        if let Some(former) = former.filter(is_current) {
+            return Ok(former.clone());
+        }
+        Ok(Arc::new(Outlet {
+            settings: settings.clone(),
+            stamp,
+            sink: outbox_sinks::open(name, settings)?,
+            limits: limits(settings, config.shutdown_timeout)?,
+            allowance: former
+                .map(|former| former.allowance.clone())
+                .unwrap_or_default(),
+        }))
+    }
+}
+
+fn limits(destination: &Destination, shutdown_timeout: Duration) -> Result<Limits> {
+    let batch_size = destination.batch_size();
+    let (keys, concurrency, rate_limit) = match destination.target()? {
+        Target::Http(http) => (2 * http.concurrency, http.concurrency, http.rate_limit),
+        _ => (2 * batch_size + 16, usize::MAX, None),
+    };
+    let in_waves = !matches!(destination.target()?, Target::Http(_) | Target::Sqs(_));
+    let spacing = rate_limit.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate));
+    let bytes = destination.max_in_flight_bytes.as_u64() as usize;
+    Ok(Limits {
+        batch_size,
+        keys,
+        bytes,
+        concurrency,
+        spacing,
+        in_waves,
+        shutdown_timeout,
+    })
+}

@@ -1,0 +1,294 @@
+//! Serving one database: a courier for each destination, and the chores.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use outbox_config::Config;
+use outbox_database::{self as database, Database, DestinationQueue, Keep, Unusable, Waiter};
+use outbox_delivery::{deliver, pause_after};
+use outbox_operator::Outbox;
+use outbox_operator::backlog::Backlog;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tracing::{Instrument, Span};
+
+use crate::metrics::{DatabaseMetrics, DestinationMetrics, Metrics};
+use crate::outlet::{Outlet, Outlets};
+use crate::upkeep::{self, BlockLog};
+
+/// What a station is made from. If any of it changes, a new one takes over.
+#[derive(PartialEq)]
+pub struct Terms {
+    database: outbox_config::Database,
+    timeout: Duration,
+    connections: usize,
+    worker: String,
+    runbook: String,
+}
+
+impl Terms {
+    pub fn new(config: &Config, database: outbox_config::Database) -> Self {
+        Terms {
+            database,
+            timeout: config.database_timeout,
+            connections: config.database_connections,
+            worker: config.worker.clone().unwrap_or_else(default_worker),
+            runbook: config.runbook.clone(),
+        }
+    }
+}
+
+pub struct Served {
+    pub metrics: DestinationMetrics,
+    outlet: Arc<Outlet>,
+    queue: Arc<DestinationQueue>,
+    stopping: CancellationToken,
+}
+
+impl Served {
+    /// Why the destination is down, if it is.
+    fn outage(&self) -> Option<String> {
+        self.metrics
+            .unanswered()
+            .or_else(|| self.outlet.sink.unreachable())
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.outage().is_none() && !self.queue.is_missing()
+    }
+}
+
+pub struct Station {
+    pub terms: Terms,
+    pub metrics: DatabaseMetrics,
+    pub backlog: Arc<Backlog>,
+    pub served: Mutex<BTreeMap<String, Served>>,
+    pub stopping: CancellationToken,
+    database: Arc<Database>,
+    waiter: Arc<Waiter>,
+    blocked: Arc<Notify>,
+    /// Cancelled once the database has proved usable, which lets the couriers start.
+    contact: CancellationToken,
+    couriers: TaskTracker,
+    /// Names the database in the log.
+    span: Span,
+}
+
+impl Station {
+    /// It connects to nothing yet.
+    pub fn new(
+        config: &Config,
+        terms: Terms,
+        metrics: &Arc<Metrics>,
+        stopping: CancellationToken,
+    ) -> Result<Self> {
+        let name = terms.database.name.as_deref();
+        let span = name.map_or(Span::none(), |database| {
+            tracing::error_span!("serving", database)
+        });
+        let open = |connections, timeout, keep| {
+            let connector = database::connector(config, &terms.database)?.writable();
+            anyhow::Ok(
+                Database::new(connector, connections, timeout)
+                    .yielding()
+                    .keeping(keep),
+            )
+        };
+        let database = Arc::new(open(terms.connections, terms.timeout, Keep::One)?);
+        Ok(Station {
+            metrics: metrics.database(name),
+            backlog: Arc::new(Backlog::for_scrapes(Outbox(open(
+                1,
+                Duration::from_secs(60),
+                Keep::None,
+            )?))),
+            served: Mutex::default(),
+            stopping,
+            waiter: Arc::new(span.in_scope(|| Waiter::start(&database))),
+            database,
+            blocked: Arc::default(),
+            contact: CancellationToken::new(),
+            couriers: TaskTracker::new(),
+            span,
+            terms,
+        })
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.terms.database.name.as_deref()
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.contact.is_cancelled() && self.database.failure().is_none()
+    }
+
+    pub fn destinations(&self) -> Vec<String> {
+        self.served.lock().unwrap().keys().cloned().collect()
+    }
+
+    /// A courier whose outlet has changed ends as at a shutdown. Its leases keep the new one in order.
+    pub fn follow(&self, outlets: &Outlets) {
+        let mut all = self.served.lock().unwrap();
+        let is_outdated = |name: &String, served: &mut Served| {
+            outlets
+                .get(name)
+                .is_none_or(|outlet| !Arc::ptr_eq(outlet, &served.outlet))
+        };
+        all.extract_if(.., is_outdated)
+            .for_each(|(_, served)| served.stopping.cancel());
+        for (name, outlet) in outlets {
+            all.entry(name.clone())
+                .or_insert_with(|| self.start_courier(name, outlet));
+        }
+    }
+
+    fn start_courier(&self, name: &str, outlet: &Arc<Outlet>) -> Served {
+        let queue = Arc::new(DestinationQueue {
+            destination: name.into(),
+            worker: self.terms.worker.clone(),
+            database: self.database.clone(),
+            waiter: self.waiter.clone(),
+            blocked: self.blocked.clone(),
+            missed_at: Mutex::default(),
+        });
+        let (metrics, stopping) = (self.metrics.destination(name), self.stopping.child_token());
+        let served = Served {
+            metrics: metrics.clone(),
+            outlet: outlet.clone(),
+            queue: queue.clone(),
+            stopping: stopping.clone(),
+        };
+        let (name, outlet, contact) = (name.to_owned(), outlet.clone(), self.contact.clone());
+        let courier = async move {
+            if stopping
+                .run_until_cancelled(contact.cancelled())
+                .await
+                .is_some()
+            {
+                deliver(
+                    &name,
+                    queue,
+                    &*outlet.sink,
+                    outlet.limits.clone(),
+                    outlet.allowance.clone(),
+                    metrics,
+                    stopping,
+                )
+                .await
+            }
+        };
+        self.couriers.spawn(courier.instrument(self.span.clone()));
+        served
+    }
+
+    /// Returns once it is stopped and every lease is settled. If it `may_give_up`, also on a database that refuses us.
+    pub async fn serve(self: Arc<Self>, may_give_up: bool) -> Result<()> {
+        let work = async {
+            let Some(version) = self
+                .stopping
+                .run_until_cancelled(self.first_contact(may_give_up))
+                .await
+                .transpose()?
+            else {
+                return Ok(());
+            };
+            let (worker, destinations) = (&self.terms.worker, self.destinations());
+            tracing::info!(
+                relay = env!("CARGO_PKG_VERSION"),
+                extension = version,
+                worker,
+                ?destinations,
+                "started"
+            );
+            self.contact.cancel();
+            self.do_chores().await;
+            Ok(())
+        };
+        work.instrument(self.span.clone()).await
+    }
+
+    async fn do_chores(&self) {
+        let outages = || {
+            let served = self.served.lock().unwrap();
+            served
+                .iter()
+                .filter_map(|(name, served)| Some((name.clone(), served.outage()?)))
+                .collect()
+        };
+        let log = BlockLog {
+            database: &self.database,
+            metrics: &self.metrics,
+            runbook: &self.terms.runbook,
+        };
+        let endless = async {
+            tokio::join!(
+                upkeep::housekeep(&self.database, &self.metrics),
+                upkeep::report_outages(&self.database, &self.terms.worker, outages),
+            )
+        };
+        tokio::join!(
+            self.stopping.run_until_cancelled(endless),
+            log.keep_up(|| self.destinations(), &self.blocked, &self.stopping)
+        );
+        self.couriers.close();
+        self.couriers.wait().await;
+        log.catch_up(&self.destinations()).await;
+    }
+
+    async fn try_contact(&self) -> Result<String> {
+        let advice = || {
+            format!(
+                "the relay's role needs {}",
+                database::access_advice("worker")
+            )
+        };
+        let (version, wanted) = (
+            self.database.installed().await?.version,
+            self.destinations(),
+        );
+        let existing = self.database.existing(&wanted).await.with_context(advice)?;
+        if let ([], [name, ..]) = (&existing[..], &wanted[..]) {
+            bail!(Unusable(format!(
+                "destination {name:?} does not exist; create it with outbox.create_destination"
+            )));
+        }
+        self.database
+            .wait(&existing, Duration::ZERO)
+            .await
+            .with_context(advice)?;
+        Ok(version)
+    }
+
+    async fn first_contact(&self, may_give_up: bool) -> Result<String> {
+        let mut failures = 0u32;
+        loop {
+            let error = match self.try_contact().await {
+                Ok(version) => return Ok(version),
+                Err(error) => error,
+            };
+            // Failed authentication, no such database, no permission.
+            let is_refusal = database::sql_state(&error)
+                .is_some_and(|state| ["28", "3D", "42"].contains(&&state.code()[..2]));
+            if may_give_up && (is_refusal || error.is::<Unusable>()) {
+                return Err(error);
+            }
+            failures += 1;
+            if failures.is_power_of_two() || failures.is_multiple_of(32) {
+                tracing::warn!(
+                    error = format!("{error:#}"),
+                    "cannot use the database; trying again"
+                );
+            }
+            tokio::time::sleep(pause_after(failures)).await;
+        }
+    }
+}
+
+fn default_worker() -> String {
+    let host =
+        std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_else(|_| "relay".into());
+    format!("{}:{}", host.trim(), std::process::id())
+}
