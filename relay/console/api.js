@@ -5,14 +5,26 @@ const TIMEOUT = 150_000;
 
 export class NotSignedIn extends Error {}
 
-export const caller = { subject: "", scopes: /** @type {string[]} */ ([]) };
+export const caller = { subject: "", scopes: /** @type {string[]} */ ([]), has_databases: false };
+
+/**
+ * The one that this tab shows, if the relay has several.
+ * @type {() => string | null}
+ */
+export const database = () => new URLSearchParams(location.search).get("database");
+
+/** @type {(path: string) => string} */
+function address(path) {
+  const name = database();
+  return name && !/^(me|databases|console)\b/.test(path) ? `../databases/${encodeURIComponent(name)}/${path}` : `../${path}`;
+}
 
 /** @type {(right: string) => boolean} */
 export const may = (right) => caller.scopes.includes(`outbox:${right}`);
 
 /** @type {(path: string, body?: object, signal?: AbortSignal) => Promise<any>} */
 export async function call(path, body, signal) {
-  const response = await fetch(`../${path}`, {
+  const response = await fetch(address(path), {
     method: body ? "POST" : "GET",
     headers: { authorization: `Bearer ${sessionStorage.getItem("token")}`, "content-type": "application/json" },
     body: JSON.stringify(body),

@@ -1,5 +1,6 @@
 // The dialog in which every change is confirmed, with a reason.
 
+import { database } from "./api.js";
 import { h, row } from "./dom.js";
 import { problem } from "./session.js";
 
@@ -28,7 +29,7 @@ export function ask(title, content, work) {
   const [state, confirm] = [h("div", { role: "status" }), h("button", { className: "primary" }, title)];
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
   const stop = h("button", { type: "button", hidden: true, onclick: () => (stop.disabled = true) }, "Stop after this part");
-  const form = h("form", {}, h("h2", {}, title), fields, state, row(confirm, cancel, stop));
+  const form = h("form", {}, h("h2", {}, title, database() && ` in ${database()}`), fields, state, row(confirm, cancel, stop));
   const [dialog, closed] = [h("dialog", { ariaLabel: title }, form), new AbortController()];
   let hasFailed = false;
 

@@ -1,7 +1,8 @@
 // Choosing the page from the address.
 
-import { caller } from "./api.js";
+import { caller, database } from "./api.js";
 import { audit } from "./audit.js";
+import { databases } from "./databases.js";
 import { element, h } from "./dom.js";
 import { search } from "./entries.js";
 import { entry } from "./entry.js";
@@ -25,8 +26,11 @@ const signedIn = (page) => async (parameters, loading) => {
   if (!caller.subject) {
     Object.assign(caller, await loading.get("me"));
     who.replaceChildren(caller.subject, h("button", { onclick: signOut }, "Sign out"));
+    element("#database").replaceChildren(caller.has_databases ? (database() ?? "") : "");
   }
-  return page(parameters, loading);
+  const mustChoose = caller.has_databases && !database();
+  element("nav").hidden = mustChoose;
+  return (mustChoose ? databases : page)(parameters, loading);
 };
 
 /** @type {(isNew: boolean) => void} */

@@ -24,7 +24,7 @@ const backlogs = new Map();
  * Trouble comes first. Among the rest, the order must not change with every entry.
  * @type {(stats: Stats) => number}
  */
-function rank({ state, pending, blocked }) {
+export function rank({ state, pending, blocked }) {
   if (state === "unserved" && !pending && !blocked) return WORST_FIRST.length;
   return WORST_FIRST.indexOf(state) - (blocked ? 0.5 : 0);
 }

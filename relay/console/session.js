@@ -8,7 +8,7 @@ const here = location.origin + location.pathname;
 /** @returns {Promise<void>} */
 async function beginSignIn() {
   const { url, ...attempt } = await call("console/sign-in", { redirect_uri: here, anew: "signed out" in localStorage });
-  sessionStorage.setItem("attempt", JSON.stringify({ ...attempt, page: location.hash }));
+  sessionStorage.setItem("attempt", JSON.stringify({ ...attempt, page: location.search + location.hash }));
   location.assign(url);
 }
 

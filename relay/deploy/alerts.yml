@@ -2,13 +2,13 @@ groups:
   - name: outbox
     rules:
       - alert: OutboxEntriesBlocked
-        expr: max by (job, destination) (outbox_blocked) > 0
+        expr: max by (job, database, destination) (outbox_blocked) > 0
         labels: { severity: critical }
         annotations:
           summary: "{{ $value }} entries for {{ $labels.destination }} wait for an operator. Run: outbox-relay blocked"
 
       - alert: OutboxFallingBehind
-        expr: max by (job, destination) (outbox_oldest_pending_age_seconds) > 300
+        expr: max by (job, database, destination) (outbox_oldest_pending_age_seconds) > 300
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -16,22 +16,22 @@ groups:
 
       - alert: OutboxDestinationDown
         expr: >
-          max by (job, destination) (outbox_outage) == 1
-          and time() - max by (job, destination) (outbox_last_success_timestamp_seconds) > 60
+          max by (job, database, destination) (outbox_outage) == 1
+          and time() - max by (job, database, destination) (outbox_last_success_timestamp_seconds) > 60
         for: 5m
         labels: { severity: warning }
         annotations:
           summary: "No relay reaches {{ $labels.destination }}. Its entries wait at no cost."
 
       - alert: OutboxDatabaseDown
-        expr: max by (job) (outbox_database_up) == 0
+        expr: max by (job, database) (outbox_database_up) == 0
         for: 2m
         labels: { severity: critical }
         annotations:
           summary: No relay reaches the database.
 
       - alert: OutboxBacklogUnknown
-        expr: max by (job) (outbox_database_up) == 1 unless max by (job) (outbox_blocked)
+        expr: max by (job, database) (outbox_database_up) == 1 unless max by (job, database) (outbox_blocked)
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -45,7 +45,7 @@ groups:
           summary: No relay is being scraped.
 
       - alert: OutboxHousekeepingStopped
-        expr: time() - max by (job) (outbox_housekeeping_last_success_timestamp_seconds) > 3600
+        expr: time() - max by (job, database) (outbox_housekeeping_last_success_timestamp_seconds) > 3600
         for: 10m
         labels: { severity: warning }
         annotations:

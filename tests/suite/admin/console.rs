@@ -113,3 +113,24 @@ async fn the_local_console_opens_once_and_takes_no_request_without_its_token() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn each_database_has_its_own_pages() {
+    let (eu, us, file) = (
+        with_blocked_entries().await,
+        with_blocked_entries().await,
+        scratch("settings").join("relay.toml"),
+    );
+    let settings = format!(
+        "[databases]\neu.url = '{}'\nus.url = '{}'\naway.url = 'postgres://127.0.0.1:{}/shop?user=me'",
+        eu.url,
+        us.url,
+        free_port()
+    );
+    std::fs::write(&file, settings).unwrap();
+    let mut console = Process::start(relay_command().args(["console", "--config"]).arg(file));
+    console.await_start(|console| console.log().contains("works once"));
+    browse("databases", console.log().lines().next().unwrap(), &us).await;
+    eu.expect("SELECT blocked FROM outbox.stats", "4").await;
+    us.expect("SELECT blocked FROM outbox.stats", "0").await;
+}
