@@ -1,0 +1,88 @@
+//! A connection to a broker that is made again when it breaks.
+//!
+//! The clients could reconnect by themselves, but they would keep messages meanwhile and send them
+//! at some later time, whatever has become of their entries.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use outbox_delivery::{Failure, FailureKind};
+use tokio_util::task::AbortOnDropHandle;
+
+/// How long a failure counts, or every waiting send would try again.
+const FAILURE_LIFE: Duration = Duration::from_millis(500);
+const WATCH: Duration = Duration::from_secs(1);
+
+pub trait Broker: Send + Sync + 'static {
+    type Connection: Send + Sync;
+    const NAME: &str;
+
+    fn connect(&self) -> impl Future<Output = Result<Self::Connection>> + Send;
+    fn is_open(connection: &Self::Connection) -> bool;
+}
+
+pub struct Link<B: Broker> {
+    pub broker: B,
+    pub timeout: Duration,
+    connection: tokio::sync::Mutex<Option<Arc<B::Connection>>>,
+    failure: Mutex<Option<(String, Instant)>>,
+}
+
+impl<B: Broker> Link<B> {
+    pub fn new(broker: B, timeout: Duration) -> Arc<Self> {
+        Arc::new(Link {
+            broker,
+            timeout,
+            connection: Default::default(),
+            failure: Mutex::default(),
+        })
+    }
+
+    /// Keeps [`Self::unreachable`] true to the facts while nothing is being sent.
+    pub fn watch(self: &Arc<Self>) -> AbortOnDropHandle<()> {
+        let link = self.clone();
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            loop {
+                _ = link.get().await;
+                tokio::time::sleep(WATCH).await;
+            }
+        }))
+    }
+
+    pub fn unreachable(&self) -> Option<String> {
+        Some(self.failure.lock().unwrap().as_ref()?.0.clone())
+    }
+
+    pub async fn get(&self) -> Result<Arc<B::Connection>, Failure> {
+        let mut connection = self.connection.lock().await;
+        connection.take_if(|connection| !B::is_open(connection));
+        if let Some(connection) = &*connection {
+            return Ok(connection.clone());
+        }
+        if let Some((reason, at)) = &*self.failure.lock().unwrap()
+            && at.elapsed() < FAILURE_LIFE
+        {
+            return Err(FailureKind::Outage.because(reason));
+        }
+        let patience = self.timeout / 2;
+        let reason = match tokio::time::timeout(patience, self.broker.connect()).await {
+            Ok(Ok(made)) => {
+                self.failure.lock().unwrap().take();
+                return Ok(connection.insert(Arc::new(made)).clone());
+            }
+            Ok(Err(error)) => format!("{}: cannot connect: {error}", B::NAME),
+            Err(_) => format!("{}: no answer within {patience:?}", B::NAME),
+        };
+        if self
+            .failure
+            .lock()
+            .unwrap()
+            .replace((reason.clone(), Instant::now()))
+            .is_none()
+        {
+            tracing::warn!(reason, "{} is out of reach", B::NAME);
+        }
+        Err(FailureKind::Outage.because(reason))
+    }
+}
