@@ -33,9 +33,15 @@ extension:
 	@sed 's/@VERSION@/$(VERSION)/' outbox_ext/outbox.control > "$(EXTENSION)/share/outbox.control"
 	@cargo run -q --release --locked -p outbox-schema -- "$(EXTENSION)/share"
 
+# Built together, so that they share one build of their dependencies.
+TOOLS = --release --locked --workspace --exclude outbox_ext $(FEATURES)
+FEATURES ?= --features all-sinks
+# These need only Kafka and HTTP, and the other sinks take minutes to build.
+demo dev faults: FEATURES =
+
 relay:
 	@tests/setup build
-	cargo build --release --locked -p outbox-relay
+	cargo build $(TOOLS) --bin outbox-relay
 
 install: all
 	@$(MAKE) --no-print-directory install-built
@@ -48,9 +54,6 @@ install-built:
 
 package: all
 	relay/deploy/package $(VERSION) $(PG_MAJOR) "$(EXTENSION)" "$(RELEASE)/outbox-relay" "$(CARGO_TARGET_DIR)/package"
-
-# Built together, so that they share one build of their dependencies.
-TOOLS := --release --locked --workspace --exclude outbox_ext
 
 tools: extension
 	@tests/setup servers
@@ -106,8 +109,9 @@ test-all:
 lint: PYTHON = $(shell tests/setup cache)/python/bin
 lint: clients
 	cargo fmt --all --check
-	PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" cargo clippy --locked --workspace --all-targets \
-		--no-default-features --features outbox_ext/pg$(PG_MAJOR) -- -D warnings
+	PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" cargo clippy --release --locked -p outbox_ext --all-targets \
+		--no-default-features --features pg$(PG_MAJOR) -- -D warnings
+	cargo clippy $(TOOLS) --all-targets -- -D warnings
 	shellcheck .ci/* relay/deploy/package tests/setup tests/src/harness/janitor.sh
 	$(PYTHON)/ruff check --no-cache tests
 	$(PYTHON)/mypy --strict --cache-dir "$(CARGO_TARGET_DIR)/mypy" tests/clients/python
@@ -126,4 +130,5 @@ faults: tools
 # The poller and the bare producer are part of the benchmark's binary, so it is optimised as fully as the relay.
 bench: TOOLS += --config profile.release.package.outbox-tests.opt-level=3
 bench: tools
+	@tests/setup brokers
 	@"$(RELEASE)/bench" $(ARGS)

@@ -73,8 +73,10 @@ mod production {
 }
 
 mod relay {
+    mod conformance;
     mod connections;
     mod crashes;
+    mod databases;
     mod fairness;
     mod http;
     mod http_auth;
@@ -85,6 +87,7 @@ mod relay {
     mod operators;
     mod outages;
     mod proxies;
+    mod reloading;
     mod settings;
 }
 
