@@ -233,3 +233,40 @@ async fn https_with_a_private_authority_and_a_client_certificate() {
     db.until("SELECT status FROM outbox.entries", "done").await;
     assert_has(&server.log(), "from relay");
 }
+
+#[tokio::test]
+async fn kafka_with_a_token_from_an_openid_provider() {
+    let (db, port) = (Db::new().await, free_port());
+    let provider = crate::admin::stage::Provider::start(free_port(), "http://127.0.0.1/");
+    let (issuer, module) = (
+        &provider.issuer,
+        "org.apache.kafka.common.security.oauthbearer",
+    );
+    let kafka = Kafka::start(KafkaOptions {
+        settings: format!(
+            "sasl.enabled.mechanisms=OAUTHBEARER\nsasl.oauthbearer.jwks.endpoint.url={issuer}/jwks\nsasl.oauthbearer.expected.audience=urn:outbox\n\
+             listener.name.sasl_plaintext.oauthbearer.sasl.jaas.config={module}.OAuthBearerLoginModule required;\n\
+             listener.name.sasl_plaintext.oauthbearer.sasl.server.callback.handler.class={module}.OAuthBearerValidatorCallbackHandler"
+        ),
+        java_options: format!("-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={issuer}/jwks"),
+        listeners: vec![format!("SASL_PLAINTEXT://127.0.0.1:{port}")],
+        ..Default::default()
+    });
+    let (topic, secret) = (kafka.topic().await, scratch("secret").join("client"));
+    std::fs::write(&secret, "wrong").unwrap();
+    let settings = format!(
+        "[destinations.default.kafka]\nbrokers = '127.0.0.1:{port}'\ntimeout = '3s'\n[destinations.default.kafka.properties]\n\
+         security.protocol = 'SASL_PLAINTEXT'\nsasl.mechanism = 'OAUTHBEARER'\nsasl.oauthbearer.method = 'oidc'\n\
+         sasl.oauthbearer.token.endpoint.url = '{issuer}/token'\nsasl.oauthbearer.client.id = 'script'\nsasl.oauthbearer.client.secret.file = {secret:?}"
+    );
+    db.enqueue_many(&topic, 5, "n").await;
+    let _relay = Relay::start(&db.url, &settings).await;
+    db.until(
+        "SELECT state, outage_reason ~ 'invalid_client' FROM outbox.stats",
+        "down|t",
+    )
+    .await;
+    std::fs::write(&secret, "secret").unwrap();
+    db.until_drained().await;
+    assert_eq!(kafka.read(&topic).len(), 5);
+}
