@@ -14,7 +14,7 @@ const DESTINATIONS: usize = 200;
 const BATCH: usize = 5000;
 
 /// What each page asks for before it shows something.
-const PAGES: [(&str, &[&str]); 12] = [
+const PAGES: [(&str, &[&str]); 13] = [
     (
         "Overview",
         &[
@@ -28,6 +28,10 @@ const PAGES: [(&str, &[&str]); 12] = [
     (
         "Blocked, by failure",
         &["failures?status=blocked&failure=address"],
+    ),
+    (
+        "Blocked, by topic",
+        &["failures?status=blocked&topic=orders"],
     ),
     ("Retrying", &["failures?status=retrying"]),
     ("Entries", &["search"]),

@@ -2,6 +2,7 @@
 
 mod console;
 mod database;
+mod estate;
 mod fan_out;
 mod idle;
 mod kafka;
@@ -9,6 +10,7 @@ mod latency;
 mod load;
 mod report;
 mod senders;
+mod sinks;
 mod soak;
 mod stores;
 
@@ -27,6 +29,8 @@ enum Part {
     Latency,
     Load,
     Idle,
+    Sinks,
+    Estate,
     Console,
     Soak,
 }
@@ -122,6 +126,12 @@ async fn main() {
         if plan.wants(Part::Idle) {
             idle::compare(&plan, &stage, &mut report).await;
         }
+    }
+    if plan.wants(Part::Sinks) {
+        sinks::compare(&plan, &mut report).await;
+    }
+    if plan.wants(Part::Estate) {
+        estate::measure(&plan, &mut report).await;
     }
     if plan.wants(Part::Console) {
         console::pages(&plan, &mut report).await;
