@@ -35,7 +35,7 @@ async fn the_runbook_runs() {
     }
     db.expect(
         "SELECT action FROM outbox.audit ORDER BY id",
-        "reopen discard purge replay configure configure",
+        "reopen retry_now discard purge replay configure configure",
     )
     .await;
 }
@@ -188,6 +188,10 @@ async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() 
         "admin.console.",
         "destinations.d.",
         "destinations.d.kafka.",
+        "databases.d.",
+        "destinations.d.nats.",
+        "destinations.d.amqp.",
+        "destinations.d.sqs.",
         "destinations.d.http.",
         "destinations.d.http.oauth2.",
     ] {
@@ -200,7 +204,7 @@ async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() 
             .1;
     }
     assert_in(
-        &["relay-reference", "admin"],
+        &["relay-reference", "admin", "brokers"],
         keys.split('`').skip(1).step_by(2).collect(),
     );
 
