@@ -9,6 +9,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
 
 use crate::Database;
@@ -18,6 +19,10 @@ const CONNECTIONS: usize = 3;
 const TIMEOUT: Duration = Duration::from_secs(1);
 /// The last free connection comes back soon, so that no destination waits long for a call.
 const LAST_TIMEOUT: Duration = Duration::from_millis(20);
+/// A call for more destinations than this costs the server more than an entry does...
+const MANY: usize = 32;
+/// ...so the next waits this long, by when those that it woke are mostly idle again.
+const BETWEEN_LARGE_CALLS: Duration = Duration::from_millis(10);
 
 type Request = (String, oneshot::Sender<()>);
 
@@ -44,10 +49,12 @@ async fn serve(database: Database, mut incoming: mpsc::UnboundedReceiver<Request
     let mut idle = HashMap::<String, oneshot::Sender<()>>::new();
     let mut covering = HashMap::<String, usize>::new();
     let mut calls = FuturesUnordered::new();
+    let mut resting_until = None;
     loop {
         // A reload may have ended a destination's delivery.
         idle.retain(|_, wake| !wake.is_closed());
         if calls.len() < CONNECTIONS
+            && resting_until.is_none()
             && idle
                 .keys()
                 .any(|name| covering.get(name).is_none_or(|calls| *calls == 0))
@@ -78,7 +85,11 @@ async fn serve(database: Database, mut incoming: mpsc::UnboundedReceiver<Request
                 Some((name, wake)) => _ = idle.insert(name, wake),
                 None => return,
             },
+            () = sleep_until(resting_until.unwrap_or_else(Instant::now)), if resting_until.is_some() => resting_until = None,
             Some((working, names)) = calls.next() => {
+                if names.len() > MANY && !working.is_empty() {
+                    resting_until.get_or_insert(Instant::now() + BETWEEN_LARGE_CALLS);
+                }
                 names.into_iter().for_each(|name| *covering.entry(name).or_default() -= 1);
                 working.iter().filter_map(|name| idle.remove(name)).for_each(|wake| _ = wake.send(()));
             }

@@ -76,7 +76,8 @@ async fn millis_for_an_entry(
 }
 
 /// Once, since it takes a quiet half minute.
-async fn databases(postgres: &Postgres, count: usize, report: &mut Report) {
+pub async fn databases(plan: &Plan, report: &mut Report) {
+    let (postgres, count) = (&server("max_connections = 600"), plan.size(100));
     let (first, endpoint) = (
         Store::Outbox.create(postgres).await,
         Endpoint::accepting().await,
@@ -113,8 +114,8 @@ async fn databases(postgres: &Postgres, count: usize, report: &mut Report) {
     report.add(MEMORY, "100 databases", relay.peak_memory() as f64 / 1e6);
 }
 
-pub async fn measure(plan: &Plan, report: &mut Report) {
-    let postgres = server("max_connections = 600");
+pub async fn destinations(plan: &Plan, report: &mut Report) {
+    let postgres = server("");
     let cases = [
         ("1", Store::Outbox, 1),
         ("1,000", Store::Outbox, 1000),
@@ -130,5 +131,4 @@ pub async fn measure(plan: &Plan, report: &mut Report) {
             millis,
         );
     }
-    databases(&postgres, plan.size(100), report).await;
 }

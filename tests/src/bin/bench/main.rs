@@ -30,7 +30,8 @@ enum Part {
     Load,
     Idle,
     Sinks,
-    Estate,
+    Destinations,
+    Databases,
     Console,
     Soak,
 }
@@ -130,8 +131,11 @@ async fn main() {
     if plan.wants(Part::Sinks) {
         sinks::compare(&plan, &mut report).await;
     }
-    if plan.wants(Part::Estate) {
-        estate::measure(&plan, &mut report).await;
+    if plan.wants(Part::Destinations) {
+        estate::destinations(&plan, &mut report).await;
+    }
+    if plan.wants(Part::Databases) {
+        estate::databases(&plan, &mut report).await;
     }
     if plan.wants(Part::Console) {
         console::pages(&plan, &mut report).await;
