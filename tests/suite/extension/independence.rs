@@ -129,10 +129,12 @@ async fn a_backlog_too_long_for_statement_timeout_is_passed_in_steps() {
     db.enqueue("other").await;
     db.claims("max_entries => 1, lease => '1 hour'", &[1]).await;
     db.sql("SET statement_timeout = '200 ms'").await;
-    eventually("the other key", async || {
-        (db.attempt("SELECT key FROM outbox.claim()").await == Ok("other".into())).then_some(())
-    })
-    .await;
+    for _ in 0..2000 {
+        if db.attempt("SELECT key FROM outbox.claim()").await == Ok("other".into()) {
+            return;
+        }
+    }
+    panic!("no claim got past the backlog");
 }
 
 #[tokio::test]

@@ -19,7 +19,9 @@ DECLARE
     chosen bigint[];
     per_key int := CASE WHEN one_each THEN 1 END;
     wanted int := CASE WHEN one_each THEN room + room / 4 + 100 ELSE room END;
-    most_skipped int := most_passed;
+    -- A round cannot be cut short, so it must fit in the time, also on a busy server.
+    most_skipped int := least(most_passed, greatest(
+        1000, 20000 * date_part('epoch', deadline - clock_timestamp())));
     parked int := 0;
     first_due record := outbox._first_due(for_destination, mark);
     any_due boolean := first_due.due <= clock_timestamp();
