@@ -42,7 +42,7 @@ struct Known {
 
 struct Client {
     id: String,
-    secret: Option<String>,
+    secret: Option<config::Secret>,
     parameters: BTreeMap<String, String>,
 }
 
@@ -78,7 +78,7 @@ impl Provider {
     pub fn new(admin: &config::Admin) -> Result<Self> {
         check(admin)?;
         let client = admin.console.as_ref().map(|console| {
-            let secret = console
+            console
                 .client_secret
                 .as_ref()
                 .map(config::Secret::reveal)
@@ -86,7 +86,7 @@ impl Provider {
                 .context("console.client_secret")?;
             Ok::<_, anyhow::Error>(Client {
                 id: console.client_id.clone(),
-                secret,
+                secret: console.client_secret.clone(),
                 parameters: console.parameters.clone(),
             })
         });
@@ -266,12 +266,13 @@ impl Provider {
             ("code_verifier", verifier),
             ("redirect_uri", redirect_uri),
         ];
-        form.extend(
-            client
-                .secret
-                .as_deref()
-                .map(|secret| ("client_secret", secret)),
-        );
+        // Read each time, so that it can be rotated.
+        let secret = client
+            .secret
+            .as_ref()
+            .map(config::Secret::reveal)
+            .transpose()?;
+        form.extend(secret.as_deref().map(|secret| ("client_secret", secret)));
         form.extend(
             client
                 .parameters
