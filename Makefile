@@ -112,7 +112,7 @@ lint: clients
 	PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" cargo clippy --release --locked -p outbox_ext --all-targets \
 		--no-default-features --features pg$(PG_MAJOR) -- -D warnings
 	cargo clippy $(TOOLS) --all-targets -- -D warnings
-	shellcheck .ci/* relay/deploy/package tests/setup tests/src/harness/janitor.sh
+	shellcheck .ci/* relay/deploy/package relay/deploy/postinst tests/setup tests/src/harness/janitor.sh
 	$(PYTHON)/ruff check --no-cache tests
 	$(PYTHON)/mypy --strict --cache-dir "$(CARGO_TARGET_DIR)/mypy" tests/clients/python
 	cd tests/clients/django && PGDATABASE=unused $(PYTHON)/mypy --cache-dir "$(CARGO_TARGET_DIR)/mypy" .
