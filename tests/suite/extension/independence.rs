@@ -125,7 +125,12 @@ async fn a_row_that_lives_long_makes_no_later_claim_dearer() {
 #[tokio::test]
 async fn a_backlog_too_long_for_statement_timeout_is_passed_in_steps() {
     let db = Db::new().await;
-    db.enqueue_many("t", 300_000, "'huge'").await;
+    // Either is several times what that engine parks within the timeout.
+    let backlog = match Engine::under_test() {
+        Engine::Native => 300_000,
+        Engine::Sql => 60_000,
+    };
+    db.enqueue_many("t", backlog, "'huge'").await;
     db.enqueue("other").await;
     db.claims("max_entries => 1, lease => '1 hour'", &[1]).await;
     db.sql("SET statement_timeout = '200 ms'").await;
