@@ -192,6 +192,24 @@ fn own_slot(shared: Shared) -> Option<&'static AtomicI64> {
     shared.in_flight.get(number as usize)
 }
 
+/// Whether the backend with this number is connected to our database.
+fn is_in_our_database(number: usize) -> bool {
+    unsafe extern "C-unwind" {
+        #[cfg_attr(
+            any(feature = "pg14", feature = "pg15", feature = "pg16"),
+            link_name = "BackendIdGetProc"
+        )]
+        fn ProcNumberGetProc(number: i32) -> *mut pg_sys::PGPROC;
+    }
+    // SAFETY: it answers with a place in shared memory, or NULL if the backend has ended. The
+    // boundary turns an error into a panic, and the closure owns nothing to drop.
+    unsafe {
+        let process = pg_sys::ffi::pg_guard_ffi_boundary(|| ProcNumberGetProc(number as i32));
+        !process.is_null()
+            && (&raw const (*process).databaseId).read_volatile() == pg_sys::MyDatabaseId
+    }
+}
+
 /// Announces, for as long as it lives, that this backend holds an id that is in no index yet.
 pub struct IdInFlight(&'static AtomicI64);
 
@@ -207,13 +225,13 @@ impl IdInFlight {
         self.0.store(id, SeqCst);
     }
 
-    /// No backend is holding an id below this one. Other databases can only make it lower.
+    /// No backend of this database is holding an id below this one.
     pub fn lowest() -> i64 {
-        shared()
-            .in_flight
-            .iter()
-            .map(|slot| slot.load(SeqCst))
-            .filter(|id| *id != 0)
+        let announced = shared().in_flight.iter().map(|slot| slot.load(SeqCst));
+        announced
+            .enumerate()
+            .filter(|(number, id)| *id != 0 && is_in_our_database(*number))
+            .map(|(_, id)| id)
             .min()
             .unwrap_or(i64::MAX)
     }

@@ -226,3 +226,27 @@ async fn an_open_action_on_very_many_entries_holds_up_no_other_key() {
         db.claims("", &[45_001]).await;
     }
 }
+
+#[tokio::test]
+async fn an_enqueue_in_another_database_makes_no_claim_dearer() {
+    let (db, neighbour) = (Db::new().await, Db::new().await);
+    // Stops an enqueue between drawing its id and the end of storing it.
+    neighbour
+        .sql(
+            "CREATE FUNCTION stop() RETURNS trigger LANGUAGE plpgsql AS
+             'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
+             CREATE TRIGGER stop AFTER INSERT ON outbox._ready FOR EACH ROW EXECUTE FUNCTION stop();
+             SELECT pg_advisory_lock(1)",
+        )
+        .await;
+    let writer = neighbour.session().await;
+    tokio::join!(writer.enqueue("k"), async {
+        let waiting = "SELECT count(*) FROM pg_stat_activity
+                       WHERE datname = current_database() AND wait_event = 'advisory'";
+        neighbour.until(waiting, "1").await;
+        db.enqueue_many("t", 60_000, "n").await;
+        assert_eq!(db.drain().await.len(), 60_000);
+        assert_cheap(&db, 100).await;
+        neighbour.sql("SELECT pg_advisory_unlock(1)").await;
+    });
+}
