@@ -67,7 +67,7 @@ fn require(role: Oid, used: &'static CStr, destination: &str) {
         return;
     }
     let (used, role) = (session::to_name(used), session::role_name(role));
-    function::perform(
+    function::call(
         c"_require_reach",
         [Value::name(&used), destination.into(), Value::name(&role)],
     );

@@ -77,7 +77,7 @@ pub fn enqueue(entry: &Entry, duplicate: Duplicate) -> Option<i64> {
     };
     hold_sequence_no(entry, destination.id, id);
     message::insert(&messages, id, destination.id, now, entry, body);
-    fan_out::copy_last_row(&messages, destination.id);
+    fan_out::copy_last_row(&messages, destination.id, entry);
     shared::wake_at_end(destination.id);
     Some(id)
 }

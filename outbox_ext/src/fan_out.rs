@@ -1,38 +1,78 @@
-//! Handing a new entry to `outbox._fan_out`, if its destination has subscribers.
+//! Handing a new entry to `outbox._fan_out`. `outbox._subscribers` decides who gets it; this only
+//! saves calls to that.
 
 use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
+use crate::enqueue::Entry;
 use crate::server::scan::{Bound, SnapshotType};
 use crate::server::table::Table;
 use crate::server::{function, hooks, session};
 
+/// An application may have any number of topics and types.
+const MOST_ANSWERS: usize = 4096;
+
+#[derive(Default)]
+struct Known {
+    generation: u64,
+    has_subscriptions: FxHashMap<i32, bool>,
+    /// By source, topic and type.
+    subscribers: FxHashMap<(i32, String, String), Vec<i32>>,
+}
+
 thread_local! {
-    /// For each source, with the generation in which it was read.
-    static HAS_SUBSCRIBERS: RefCell<FxHashMap<i32, (u64, bool)>> = RefCell::default();
+    static KNOWN: RefCell<Known> = RefCell::default();
 }
 
-/// For the row that was just inserted into `messages`.
-pub fn copy_last_row(messages: &Table, source: i32) {
-    if has_subscribers(source) {
-        function::perform(c"_fan_out", [messages.last_row()]);
-    }
-}
-
-fn has_subscribers(source: i32) -> bool {
+/// For the entry whose row was just inserted into `messages`.
+pub fn copy_last_row(messages: &Table, source: i32, entry: &Entry) {
     let generation = hooks::generation();
-    match HAS_SUBSCRIBERS.with_borrow(|known| known.get(&source).copied()) {
-        Some((read_in, has_any)) if read_in == generation => has_any,
-        _ => {
-            let has_any = read(source);
-            HAS_SUBSCRIBERS.with_borrow_mut(|known| known.insert(source, (generation, has_any)));
-            has_any
+    KNOWN.with_borrow_mut(|known| {
+        if known.generation != generation || known.subscribers.len() == MOST_ANSWERS {
+            *known = Known {
+                generation,
+                ..Known::default()
+            };
         }
+    });
+    if !has_subscriptions(source) {
+        return;
+    }
+    let subscribers = subscribers(source, entry.topic, entry.kind.unwrap_or_default());
+    if !subscribers.is_empty() {
+        function::call(c"_fan_out", [messages.last_row(), subscribers.into()]);
     }
 }
 
-fn read(source: i32) -> bool {
+fn subscribers(source: i32, topic: &str, kind: &str) -> Vec<i32> {
+    let ask = || {
+        let answer = function::call(c"_subscribers", [source.into(), topic.into(), kind.into()]);
+        answer.ints().unwrap_or_default()
+    };
+    // An older snapshot has answers of its own.
+    if !session::is_read_committed() {
+        return ask();
+    }
+    let question = (source, topic.to_owned(), kind.to_owned());
+    let known = KNOWN.with_borrow(|known| known.subscribers.get(&question).cloned());
+    known.unwrap_or_else(|| {
+        let answer = ask();
+        KNOWN.with_borrow_mut(|known| known.subscribers.insert(question, answer.clone()));
+        answer
+    })
+}
+
+fn has_subscriptions(source: i32) -> bool {
+    let known = KNOWN.with_borrow(|known| known.has_subscriptions.get(&source).copied());
+    known.unwrap_or_else(|| {
+        let has_any = has_row(source);
+        KNOWN.with_borrow_mut(|known| known.has_subscriptions.insert(source, has_any));
+        has_any
+    })
+}
+
+fn has_row(source: i32) -> bool {
     session::find_relation(c"_subscription").is_some()
         && Table::read(c"_subscription")
             .scan(

@@ -7,8 +7,8 @@ use pgrx::pg_sys::{self, Datum, NullableDatum, Oid};
 
 use super::value::Value;
 
-/// Calls `outbox.NAME` for its effect. It must be `SECURITY DEFINER`, and no argument may be NULL.
-pub fn perform<const N: usize>(name: &CStr, arguments: [Value; N]) {
+/// Calls `outbox.NAME`. It must be `SECURITY DEFINER`, and no argument may be NULL.
+pub fn call<const N: usize>(name: &CStr, arguments: [Value; N]) -> Value<'static> {
     /// A `FunctionCallInfoBaseData` ends in an array of unknown length.
     #[repr(C)]
     struct CallInfo<const N: usize>(pg_sys::FunctionCallInfoBaseData, [NullableDatum; N]);
@@ -19,7 +19,8 @@ pub fn perform<const N: usize>(name: &CStr, arguments: [Value; N]) {
         isnull: argument.is_null(),
     });
     // SAFETY: the function is looked up by the exact types of these arguments, which follow the
-    // call's header in memory. The guard turns an error inside it into a panic.
+    // call's header in memory. The guard turns an error inside it into a panic. Its result lies in
+    // our memory context.
     unsafe {
         let mut path = null_mut();
         for part in [c"outbox", name] {
@@ -42,7 +43,11 @@ pub fn perform<const N: usize>(name: &CStr, arguments: [Value; N]) {
             ..Default::default()
         };
         let mut call = CallInfo(header, arguments);
-        let call = (&raw mut call).cast();
-        pg_sys::ffi::pg_guard_ffi_boundary(|| entry(call));
+        let info = (&raw mut call).cast();
+        let result = pg_sys::ffi::pg_guard_ffi_boundary(|| entry(info));
+        Value::new(
+            (!call.0.isnull).then_some(result),
+            pg_sys::get_func_rettype(function),
+        )
     }
 }

@@ -112,6 +112,10 @@ impl<'a> Value<'a> {
         self.read::<pgrx::Uuid>().map(|uuid| *uuid.as_bytes())
     }
 
+    pub fn ints(self) -> Option<Vec<i32>> {
+        self.read()
+    }
+
     pub fn bigints(self) -> Option<Vec<i64>> {
         self.read()
     }
@@ -172,7 +176,17 @@ macro_rules! into_value {
         }
     )*};
 }
-into_value!(bool, i32, i64, &str, &[u8], &[i64], Vec<String>, pgrx::Uuid);
+into_value!(
+    bool,
+    i32,
+    i64,
+    &str,
+    &[u8],
+    &[i64],
+    Vec<i32>,
+    Vec<String>,
+    pgrx::Uuid
+);
 
 impl From<[u8; 16]> for Value<'_> {
     fn from(uuid: [u8; 16]) -> Self {

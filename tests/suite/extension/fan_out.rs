@@ -324,3 +324,36 @@ async fn backfill_gives_the_history_once_and_in_order() {
         );
     }
 }
+
+#[tokio::test]
+async fn each_topic_and_type_follows_the_subscriptions_as_they_change() {
+    let db = subscribed(", 'a', 'x'").await;
+    let enqueue = "SELECT outbox.enqueue(topic, '1', type => type)
+                   FROM unnest('{a, a, a, b}'::text[], '{x, y, NULL, x}'::text[]) AS kind (topic, type)";
+    let operator = db.session().await;
+    let mut expected = Vec::new();
+    for (change, copied) in [
+        ("SELECT", "a|x"),
+        ("SELECT outbox.subscribe('partner', 'b')", "a|x b|x"),
+        ("SELECT outbox.unsubscribe('partner', 'a', 'x')", "b|x"),
+    ] {
+        operator.sql(change).await;
+        db.sql(&format!(
+            "BEGIN; SELECT outbox.subscribe('partner'); {enqueue}; ROLLBACK"
+        ))
+        .await;
+        db.sql(enqueue).await;
+        expected.push(copied);
+        db.expect(&copies("topic, type"), &expected.join(" ")).await;
+    }
+
+    // What an old snapshot has seen is not kept.
+    db.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+        .await;
+    operator
+        .sql("SELECT outbox.subscribe('partner', 'a', 'y')")
+        .await;
+    db.sql(&format!("{enqueue}; COMMIT; {enqueue}")).await;
+    let last = "SELECT count(*) FROM outbox.entries WHERE destination = 'partner' AND type = 'y'";
+    db.expect(last, "1").await;
+}

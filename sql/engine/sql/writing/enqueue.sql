@@ -95,7 +95,7 @@ BEGIN
         topic, key, type, idempotency_key, content_type, headers, body)
     RETURNING CASE WHEN has_subscribers THEN stored END AS stored INTO original;
     IF has_subscribers THEN
-        PERFORM outbox._fan_out(original.stored);
+        PERFORM outbox._fan_out(original.stored, outbox._subscribers(destination_id, topic, type));
     END IF;
     RETURN id;
 END $$;
