@@ -54,11 +54,11 @@ CREATE CONSTRAINT TRIGGER supersede_at_commit AFTER INSERT ON outbox._superseded
 INITIALLY DEFERRED FOR EACH ROW WHEN (current_setting('search_path') = 'pg_catalog, pg_temp')
 EXECUTE FUNCTION outbox._supersede_at_commit();
 
-CREATE TRIGGER hash_first_failure BEFORE INSERT ON outbox._state
+CREATE TRIGGER note_first_failure BEFORE INSERT ON outbox._state
 FOR EACH ROW WHEN (NEW.last_failure IS NOT NULL
                    AND current_setting('search_path') = 'pg_catalog, pg_temp')
-EXECUTE FUNCTION outbox._hash_failure();
+EXECUTE FUNCTION outbox._note_failure();
 
-CREATE TRIGGER hash_failure BEFORE UPDATE ON outbox._state
+CREATE TRIGGER note_failure BEFORE UPDATE ON outbox._state
 FOR EACH ROW WHEN (NEW.last_failure IS DISTINCT FROM OLD.last_failure)
-EXECUTE FUNCTION outbox._hash_failure();
+EXECUTE FUNCTION outbox._note_failure();

@@ -47,7 +47,11 @@ CREATE TABLE outbox._state (
     blocked_cause text CONSTRAINT known_cause
         CHECK (blocked_cause IN ('permanent', 'attempts', 'waited')),
     last_failure text,
-    failure_hash text COLLATE "C"  -- see _failure_hash; NULL for a failure that 0.1.0 recorded
+    -- Set with last_failure by _note_failure, but not for a failure that 0.1.0 recorded.
+    failure_hash text COLLATE "C",
+    failed_topic text,
+    failed_type text,
+    enqueued_at timestamptz
 );
 COMMENT ON TABLE outbox._state IS
     'Private. One row for each entry that was not simply delivered at the first attempt.';

@@ -1,9 +1,11 @@
 CREATE VIEW outbox.failing AS
 SELECT s.id, d.name AS destination, s.status, s.blocked_cause, s.blocked_at, s.last_failure,
-       -- Each is looked up only if it is used.
-       (SELECT topic FROM outbox._message WHERE id = s.id) AS topic,
-       (SELECT type FROM outbox._message WHERE id = s.id) AS type,
-       (SELECT created_at FROM outbox._message WHERE id = s.id) AS created_at,
+       -- A failure that 0.1.0 recorded has none of these beside it.
+       coalesce(s.failed_topic, (SELECT topic FROM outbox._message WHERE id = s.id)) AS topic,
+       CASE WHEN s.failed_topic IS NOT NULL THEN s.failed_type
+            ELSE (SELECT type FROM outbox._message WHERE id = s.id) END AS type,
+       coalesce(s.enqueued_at, (SELECT created_at FROM outbox._message WHERE id = s.id))
+           AS created_at,
        left(coalesce(s.blocked_cause, 'retrying'), 1) || coalesce(s.failure_hash, (
            SELECT outbox._failure_hash(s.destination_id, topic, coalesce(s.last_failure, ''))
            FROM outbox._message WHERE id = s.id)) AS failure_group

@@ -2,6 +2,9 @@
 
 use outbox_tests::harness::*;
 
+/// Leaves the failures as 0.1.0 recorded them.
+const AS_RELEASED: &str = "UPDATE outbox._state
+    SET failure_hash = NULL, failed_topic = NULL, failed_type = NULL, enqueued_at = NULL";
 const GROUPS: &str = "SELECT entries FROM outbox.failures ORDER BY 1";
 /// Eight letters that differ for each `id`.
 const WORD: &str = "translate(left(md5(id::text), 8), '0123456789', 'ghijklmnop')";
@@ -65,8 +68,7 @@ async fn codes_statuses_and_wordings_stay_apart_and_each_group_selects_its_entri
         let listed = cli(&db.url, &list).await.exits(0).json();
         assert_eq!(listed.as_array().unwrap().len(), group["entries"]);
     }
-    // As 0.1.0 left them.
-    db.sql("UPDATE outbox._state SET failure_hash = NULL").await;
+    db.sql(AS_RELEASED).await;
     db.expect(GROUPS, "1 2 3 94 200").await;
 }
 
@@ -105,4 +107,22 @@ async fn kafkas_failures_are_grouped_by_topic_and_error() {
         &format!("no such topic|2|f {small}|3|t"),
     )
     .await;
+}
+
+#[tokio::test]
+async fn failures_are_filtered_by_topic_type_and_time_without_reading_their_entries() {
+    let db = Db::new().await;
+    db.sql(
+        "SELECT outbox.enqueue('t' || n % 2, '1', type => nullif(n % 3, 0)::text) FROM generate_series(1, 12) n",
+    )
+    .await;
+    db.block_all("no").await;
+    let filtered = "SELECT id FROM outbox.failing
+                    WHERE topic = 't1' AND type IS DISTINCT FROM '2' AND created_at < now() ORDER BY id";
+    let reader = db.begin().await;
+    reader.expect(filtered, "1 3 7 9").await;
+    let look_ups = "SELECT pg_stat_get_xact_numscans('outbox._message_pkey'::regclass)";
+    reader.expect(look_ups, "0").await;
+    db.sql(AS_RELEASED).await;
+    reader.expect(filtered, "1 3 7 9").await;
 }
