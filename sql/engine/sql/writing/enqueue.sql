@@ -28,15 +28,19 @@ BEGIN
     IF destination <> 'default' THEN
         PERFORM outbox._keep_destination(destination);
     END IF;
-    SELECT d.id, d.max_payload_bytes, s.is_sound AND s.has_own_hash,
+    -- _settings would add a tenth to the call. So 'default', while it has no row, starts with a
+    -- limit well below its real one.
+    SELECT coalesce(d.id, 0), CASE WHEN d.id IS NOT NULL THEN d.max_payload_bytes
+                                   WHEN destination = 'default' THEN 65536 END,
+           s.is_sound AND s.has_own_hash,
            has_function_privilege(caller, CASE WHEN content_type IS NULL
                THEN 'outbox.enqueue'::regproc ELSE 'outbox.enqueue_bytes' END, 'EXECUTE')
            AND NOT EXISTS (SELECT FROM outbox._permission p
                            WHERE p.destination <> '' AND p.access = 'writer'),
-           EXISTS (SELECT FROM outbox._subscription WHERE source_id = d.id)
+           EXISTS (SELECT FROM outbox._subscription WHERE source_id = coalesce(d.id, 0))
     INTO destination_id, max_payload_bytes, is_sound, is_allowed, has_subscribers
     FROM outbox._soundness s
-    LEFT JOIN outbox._settings d ON d.name = destination AND NOT d.dropped;
+    LEFT JOIN outbox._destination d ON d.name = destination AND NOT d.builtin AND NOT d.dropped;
 
     IF is_allowed IS NOT TRUE THEN
         PERFORM outbox._require_writer(
@@ -50,6 +54,10 @@ BEGIN
         AND headers IS NULL AND sequence_no IS NULL AND not_before IS NULL) IS NOT TRUE
     THEN
         PERFORM outbox._require_sound(), outbox._note_hash() WHERE is_sound IS NOT TRUE;
+        IF (octet_length(body) <= max_payload_bytes) IS NOT TRUE THEN
+            SELECT d.id, d.max_payload_bytes INTO destination_id, max_payload_bytes
+            FROM outbox._settings d WHERE d.name = destination AND NOT d.dropped;
+        END IF;
         PERFORM outbox._require_destination(destination, destination_id),
                 outbox._require_name('content_type', coalesce(content_type, 'application/json')),
                 outbox._check_entry(topic, key, type, idempotency_key, sequence_no, not_before,
