@@ -6,5 +6,5 @@ DECLARE
 BEGIN
     INSERT INTO outbox._receipt (bucket, mask, settled_at, destination_id)
     SELECT id >> 6, bit_or(1::bigint << (id & 63)::int), moment, for_destination
-    FROM unnest(entry_ids) AS id GROUP BY 1;
+    FROM (SELECT unnest(entry_ids) AS id) entry GROUP BY 1;
 END $$;

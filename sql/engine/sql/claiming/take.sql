@@ -29,6 +29,16 @@ BEGIN
                   FROM unnest(ready.ids, ready.lanes, ready.tids) AS entry (id, lane, tid)) entry
               WHERE place <= per_key ORDER BY id LIMIT room) allowed;
     END IF;
+
+    -- Usually no key is in trouble, everything fits, and nobody else wants a row.
+    IF due IS NULL AND outbox._fits(ids, max_bytes) THEN
+        IF outbox._try_delete_ready(tids) THEN
+            batch := ROW(NULL, NULL, ids, lanes, NULL);
+            retrys_turn := false;
+            RETURN;
+        END IF;
+    END IF;
+
     IF cardinality(tids) > (SELECT count(*) FROM (SELECT FROM outbox._ready WHERE ctid = ANY (tids)
                                                   FOR UPDATE SKIP LOCKED) locked) THEN
         SELECT array_agg(id) AS ids, array_agg(lane) AS lanes, array_agg(tid) AS tids INTO free
@@ -41,16 +51,6 @@ BEGIN
             RETURN;
         END IF;
         SELECT free.ids, free.lanes, free.tids INTO ids, lanes, tids;
-    END IF;
-
-    -- Usually no key is in trouble, and everything fits.
-    IF due IS NULL AND (SELECT count(*) = cardinality(ids) AND
-                               coalesce(sum(outbox._size_of(body, headers)), 0) <= max_bytes
-                        FROM outbox._message WHERE id = ANY (ids)) THEN
-        DELETE FROM outbox._ready WHERE ctid = ANY (tids);
-        batch := ROW(NULL, NULL, ids, lanes, NULL);
-        retrys_turn := false;
-        RETURN;
     END IF;
 
     filled := outbox._fill_batch(
