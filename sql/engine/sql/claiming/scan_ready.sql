@@ -29,7 +29,7 @@ BEGIN
             WHERE destination_id = for_destination AND id BETWEEN beginning.first_id AND to_id
             ORDER BY id OFFSET reach - 1 LIMIT 1;
         END IF;
-        SELECT array_agg(lane) INTO parked_lanes FROM outbox._lane_rows(for_destination, lanes);
+        parked_lanes := outbox._parked_among(for_destination, lanes);
     END IF;
     ready := ROW(ids, lanes, tids, beginning.first_id, coalesce(last_id, to_id),
                  last_id IS NOT NULL AND ids[wanted] IS NULL, parked_lanes);
