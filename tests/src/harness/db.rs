@@ -218,12 +218,15 @@ impl Db {
     }
 
     pub async fn empty(postgres: &Postgres, options: &str) -> Self {
+        Self::created(postgres, &format!("TEMPLATE template0 {options}")).await
+    }
+
+    /// With these options of `CREATE DATABASE`.
+    pub async fn created(postgres: &Postgres, options: &str) -> Self {
         let name = unique("db");
         Session::connect(&postgres.url("postgres"))
             .await
-            .sql(&format!(
-                "CREATE DATABASE {name} TEMPLATE template0 {options}"
-            ))
+            .sql(&format!("CREATE DATABASE {name} {options}"))
             .await;
         Self::existing(postgres, &name).await
     }

@@ -7,9 +7,10 @@ use outbox_tests::harness::{PATIENCE, pause};
 use rdkafka::Message;
 
 use crate::Plan;
+use crate::producer::Producer;
 use crate::report::Report;
-use crate::senders::{Producer, RELAY, Sender, Stage};
-use crate::stores::{FIRST, MANY_KEYS};
+use crate::senders::{Backlog, RELAY, Sender, Stage};
+use crate::stores::MANY_KEYS;
 
 const SENDERS: [Sender; 5] = [
     RELAY,
@@ -26,19 +27,17 @@ struct Drained {
 }
 
 /// The time runs from the broker's first append to its last, so nobody's start-up counts.
-async fn drain_once(stage: &Stage, sender: Sender, count: usize, key: &str) -> Drained {
-    let (mut turn, numbers) = (stage.turn(sender).await, FIRST..FIRST + count);
+async fn drain_once(stage: &Stage, sender: Sender, count: usize, key: &'static str) -> Drained {
+    let backlog = Backlog { count, key };
+    let mut turn = match sender {
+        Sender::Producer => stage.turn(sender).await,
+        _ => stage.turn_with(sender, backlog).await,
+    };
+    turn.start_sending(false).await;
     if sender == Sender::Producer {
         Producer::new(&stage.kafka, &turn.topic, false)
-            .send_all(numbers.clone())
+            .send_all(backlog.numbers())
             .await;
-    } else {
-        sender
-            .store()
-            .fill(&turn.db, &turn.topic, key, numbers.clone())
-            .await;
-        turn.db.sql("VACUUM ANALYZE").await;
-        turn.start_sending(false).await;
     }
     let (arrived, started) = (stage.kafka.counter(&turn.topic), Instant::now());
     while arrived() < count as i64 {
@@ -58,7 +57,9 @@ async fn drain_once(stage: &Stage, sender: Sender, count: usize, key: &str) -> D
         let time = message.timestamp().to_millis().unwrap();
         (first, last) = (first.min(time), last.max(time));
     });
-    checker.judge(numbers.map(|n| n as u64)).assert_clean();
+    checker
+        .judge(backlog.numbers().map(|n| n as u64))
+        .assert_clean();
     let megabytes = turn.relays.first().map_or(0, |relay| relay.peak_memory()) as f64 / 1e6;
     turn.end().await;
     Drained {

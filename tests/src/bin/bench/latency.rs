@@ -7,8 +7,9 @@ use outbox_tests::harness::PATIENCE;
 use rdkafka::Message;
 
 use crate::Plan;
+use crate::producer::Producer;
 use crate::report::Report;
-use crate::senders::{Producer, RELAY, Sender, Stage, Turn};
+use crate::senders::{RELAY, Sender, Stage, Turn};
 use crate::stores::{FIRST, MANY_KEYS, REST, payload};
 
 #[derive(Clone, Copy)]

@@ -8,6 +8,7 @@ mod idle;
 mod kafka;
 mod latency;
 mod load;
+mod producer;
 mod report;
 mod senders;
 mod sinks;

@@ -1,19 +1,15 @@
 //! The ways to get messages into Kafka.
 
+use std::cell::RefCell;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::Duration;
 
 use futures_util::future::join_all;
 use outbox_tests::harness::{Connect, Db, Kafka, KafkaOptions, Postgres, Relay, pause, unique};
-use rdkafka::message::{Header, OwnedHeaders};
-use rdkafka::producer::{BaseRecord, DeliveryResult, ProducerContext, ThreadedProducer};
 use serde_json::json;
-use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::stores::{Store, drop_database, payload};
+use crate::producer::Producer;
+use crate::stores::{FIRST, Store, drop_database};
 
 /// How long the poller sleeps when it finds nothing, and Debezium's `poll.interval.ms`.
 const POLL_MILLIS: u64 = 10;
@@ -22,6 +18,23 @@ pub struct Stage {
     pub postgres: Postgres,
     pub kafka: Kafka,
     connect: Option<Connect>,
+    backlogs: RefCell<Vec<Written>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Backlog {
+    pub count: usize,
+    /// An expression of the entry's number `n`.
+    pub key: &'static str,
+}
+
+/// A database with a backlog, kept to be copied.
+#[derive(Clone)]
+struct Written {
+    store: Store,
+    backlog: Backlog,
+    database: String,
+    topic: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -92,24 +105,73 @@ impl Stage {
         });
         Stage {
             connect: None,
+            backlogs: RefCell::default(),
             postgres,
             kafka,
         }
     }
 
     pub async fn turn(&self, sender: Sender) -> Turn<'_> {
+        let db = sender.store().create(&self.postgres).await;
+        self.turn_on(sender, db, unique("outbox.event.orders"))
+            .await
+    }
+
+    /// Writing a backlog takes longer than draining it, so each is written once and then copied.
+    /// Debezium's is not: it must be in the log.
+    pub async fn turn_with(&self, sender: Sender, backlog: Backlog) -> Turn<'_> {
+        if sender == Sender::Debezium {
+            let turn = self.turn(sender).await;
+            backlog.write(Store::Debezium, &turn.db, &turn.topic).await;
+            return turn;
+        }
+        let written = self.written(sender.store(), backlog).await;
+        let template = format!("TEMPLATE {}", written.database);
+        let db = Db::created(&self.postgres, &template).await;
+        self.turn_on(sender, db, written.topic).await
+    }
+
+    async fn written(&self, store: Store, backlog: Backlog) -> Written {
+        let is_wanted = |written: &&Written| (written.store, written.backlog) == (store, backlog);
+        if let Some(written) = self.backlogs.borrow().iter().find(is_wanted) {
+            return written.clone();
+        }
+        let db = store.create(&self.postgres).await;
         let topic = unique("outbox.event.orders");
+        backlog.write(store, &db, &topic).await;
+        let written = Written {
+            store,
+            backlog,
+            database: db.name,
+            topic,
+        };
+        self.backlogs.borrow_mut().push(written.clone());
+        written
+    }
+
+    async fn turn_on(&self, sender: Sender, db: Db, topic: String) -> Turn<'_> {
         self.kafka
             .create_topic(&topic, 4, &[("message.timestamp.type", "LogAppendTime")])
             .await;
         Turn {
             stage: self,
             sender,
-            db: sender.store().create(&self.postgres).await,
+            db,
             topic,
             relays: Vec::new(),
             poller: None,
         }
+    }
+}
+
+impl Backlog {
+    pub fn numbers(self) -> Range<usize> {
+        FIRST..FIRST + self.count
+    }
+
+    async fn write(self, store: Store, db: &Db, topic: &str) {
+        store.fill(db, topic, self.key, self.numbers()).await;
+        db.sql("VACUUM ANALYZE").await;
     }
 }
 
@@ -120,6 +182,7 @@ impl Turn<'_> {
             postgres,
             kafka,
             connect,
+            ..
         } = self.stage;
         match self.sender {
             Sender::Relays { count, batch } => self.start_relays(count, batch).await,
@@ -200,105 +263,5 @@ impl Turn<'_> {
         self.poller.take();
         drop_database(&self.stage.postgres, self.db).await;
         self.stage.kafka.delete_topic(&self.topic).await;
-    }
-}
-
-#[derive(Default)]
-pub struct Unconfirmed {
-    count: AtomicUsize,
-    wake_at: AtomicUsize,
-    fell: Notify,
-}
-
-pub struct Context(Arc<Unconfirmed>);
-
-impl rdkafka::ClientContext for Context {}
-
-impl ProducerContext for Context {
-    type DeliveryOpaque = ();
-
-    /// A failed record shows as a loss when the topic is checked.
-    fn delivery(&self, _: &DeliveryResult, (): ()) {
-        if self.0.count.fetch_sub(1, SeqCst) - 1 <= self.0.wake_at.load(SeqCst) {
-            self.0.fell.notify_one();
-        }
-    }
-}
-
-/// The relay's Kafka client, settings and record shape.
-pub struct Producer {
-    inner: ThreadedProducer<Context>,
-    unconfirmed: Arc<Unconfirmed>,
-    topic: String,
-}
-
-impl Producer {
-    /// Like the relay, it lingers only under load.
-    pub fn new(kafka: &Kafka, topic: &str, for_latency: bool) -> Self {
-        let (mut config, unconfirmed) = (kafka.config(), Arc::<Unconfirmed>::default());
-        config
-            .set("enable.idempotence", "true")
-            .set("acks", "all")
-            .set("partitioner", "murmur2_random")
-            .set("linger.ms", if for_latency { "0" } else { "5" });
-        let inner: ThreadedProducer<_> = config
-            .create_with_context(Context(unconfirmed.clone()))
-            .unwrap();
-        rdkafka::producer::Producer::client(&inner)
-            .fetch_metadata(Some(topic), Duration::from_secs(10))
-            .unwrap();
-        Producer {
-            inner,
-            unconfirmed,
-            topic: topic.into(),
-        }
-    }
-
-    pub fn send(&self, id: uuid::Uuid, key: &str, payload: &[u8]) {
-        let headers = [
-            ("id", &*id.to_string()),
-            ("type", "order.created.v1"),
-            ("content-type", "application/json"),
-        ]
-        .into_iter()
-        .fold(OwnedHeaders::new(), |headers, (key, value)| {
-            headers.insert(Header {
-                key,
-                value: Some(value),
-            })
-        });
-        self.unconfirmed.count.fetch_add(1, SeqCst);
-        assert!(
-            self.inner
-                .send(
-                    BaseRecord::to(&self.topic)
-                        .key(key)
-                        .payload(payload)
-                        .headers(headers)
-                )
-                .is_ok()
-        );
-    }
-
-    /// Waits until at most that many records are unconfirmed.
-    pub async fn confirmed(&self, but: usize) {
-        self.unconfirmed.wake_at.store(but, SeqCst);
-        while self.unconfirmed.count.load(SeqCst) > but {
-            self.unconfirmed.fell.notified().await;
-        }
-    }
-
-    pub async fn send_all(&self, numbers: Range<usize>) {
-        for number in numbers {
-            self.send(
-                uuid::Uuid::from_u128(number as u128),
-                &format!("order-{}", number % 10_000),
-                payload(number).as_bytes(),
-            );
-            if number % 10_000 == 0 {
-                self.confirmed(50_000).await;
-            }
-        }
-        self.confirmed(0).await;
     }
 }
