@@ -21,10 +21,8 @@ BEGIN
         GROUP BY destination, idempotency_key, CASE WHEN idempotency_key IS NULL THEN id END) END;
 
     PERFORM outbox._let_go(reopened);
-    UPDATE outbox._state s
+    UPDATE outbox._state
     SET status = 'open', attempts = 0, expiries = 0, postponements = 0,
-        next_attempt_at = greatest(clock_timestamp(),
-                                   (SELECT not_before FROM outbox._message m WHERE m.id = s.id)),
         first_postponed_at = CASE WHEN restart_wait IS NOT TRUE THEN first_postponed_at END,
         blocked_at = NULL, blocked_cause = NULL, unreported = false
     WHERE id = ANY (reopened);
@@ -34,8 +32,7 @@ BEGIN
     WHERE id = ANY (reopened) AND sequence_no IS NOT NULL
       AND NOT EXISTS (SELECT FROM outbox._copy WHERE id = m.id)
     ON CONFLICT DO NOTHING;
-    PERFORM outbox._park(destination_id, array_agg(lane), array_agg(id))
-    FROM outbox._state WHERE id = ANY (reopened) GROUP BY destination_id;
+    PERFORM outbox._make_due(reopened);
     PERFORM outbox._record('reopen', reason, actor, reopened);
 
     RETURN QUERY
