@@ -1,7 +1,6 @@
 -- Records for _served_at that a worker has asked, unless that is known from a moment ago.
 CREATE FUNCTION outbox._note_poll(for_destination int) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    lag CONSTANT interval := '3 seconds';
     -- Under an old snapshot the row gathers versions, so it is not read by every call.
     own_note text := 'outbox.polled_' || for_destination;
     this_second text := floor(date_part('epoch', clock_timestamp()));
@@ -11,7 +10,8 @@ BEGIN
     END IF;
     PERFORM set_config(own_note, this_second, false);
     IF EXISTS (SELECT FROM outbox._poll WHERE destination_id = for_destination
-               AND at > greatest(clock_timestamp() - lag, pg_postmaster_start_time())) THEN
+               AND at > greatest(clock_timestamp() - outbox._poll_lag(),
+                                 pg_postmaster_start_time())) THEN
         RETURN;
     ELSIF pg_try_advisory_xact_lock('outbox._poll'::regclass::oid::int, for_destination) THEN
         INSERT INTO outbox._poll VALUES (for_destination, clock_timestamp())

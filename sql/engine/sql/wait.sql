@@ -31,6 +31,6 @@ BEGIN
     END LOOP;
     PERFORM outbox._note_poll(id) FROM unnest(found_work.ids) AS id
     WHERE id NOT IN (SELECT destination_id FROM outbox._poll WHERE cardinality(names) > 1
-                     AND at > (SELECT clock_timestamp() - interval '3 seconds'));
+                     AND at > (SELECT clock_timestamp() - outbox._poll_lag()));
     RETURN found_work.names;
 END $$;
