@@ -112,12 +112,12 @@ lint: clients
 	PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" cargo clippy --release --locked -p outbox_ext --all-targets \
 		--no-default-features --features pg$(PG_MAJOR) -- -D warnings
 	cargo clippy $(TOOLS) --all-targets -- -D warnings
-	shellcheck .ci/* relay/deploy/package relay/deploy/postinst tests/setup tests/src/harness/janitor.sh
+	shellcheck .ci/* relay/deploy/package relay/deploy/postinst tests/setup tests/harness/janitor.sh
 	$(PYTHON)/ruff check --no-cache tests
 	$(PYTHON)/mypy --strict --cache-dir "$(CARGO_TARGET_DIR)/mypy" tests/clients/python
 	cd tests/clients/django && PGDATABASE=unused $(PYTHON)/mypy --cache-dir "$(CARGO_TARGET_DIR)/mypy" .
 	$(PYTHON)/openapi-spec-validator relay/operator/src/admin/openapi.json
-	tests/node_modules/.bin/eslint -c tests/eslint.config.js relay/console tests/browser tests/clients/node
+	tests/node_modules/.bin/eslint -c tests/eslint.config.js relay/console tests/suite/browser tests/clients/node
 	tests/node_modules/.bin/tsc -p tests
 	go vet -C tests/clients/go && test -z "$$(gofmt -l tests/clients/go)"
 	$(MAVEN) org.apache.maven.plugins:maven-pmd-plugin:3.28.0:check -Dpmd.printFailingErrors

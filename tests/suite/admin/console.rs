@@ -8,7 +8,7 @@ use super::stage::{AUDIENCE, FIRST, Provider, Stage, with_blocked_entries};
 
 async fn browse(scenario: &str, url: &str, db: &Db) {
     let mut node = Command::new("node");
-    node.arg(repository().join(format!("tests/browser/{scenario}.js")))
+    node.arg(repository().join(format!("tests/suite/browser/{scenario}.js")))
         .args([url, &db.url])
         .arg(target().join("screenshots"));
     Run::of(node).await.exits(0);

@@ -38,7 +38,7 @@ impl Provider {
     pub fn with(port: u16, arguments: &[&str]) -> Self {
         let mut process = Process::start(
             Command::new("node")
-                .arg(repository().join("tests/browser/provider.js"))
+                .arg(repository().join("tests/suite/browser/provider.js"))
                 .arg(port.to_string())
                 .args(arguments),
         );

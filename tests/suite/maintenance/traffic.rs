@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use outbox_tests::checker::{Checker, number_in};
+use outbox_tests::harness::checker::{Checker, number_in};
 use outbox_tests::harness::*;
 
 /// Delivers to `endpoint`, which sends each tenth entry round by the retry path.

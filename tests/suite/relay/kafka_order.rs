@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use outbox_tests::checker::number_in;
+use outbox_tests::harness::checker::number_in;
 use outbox_tests::harness::*;
 
 /// Twenty entries of the key `k`, of which three in a row fit the topic only one at a time.

@@ -8,8 +8,8 @@ use rdkafka::Message;
 use super::operator::Decisions;
 use super::world::World;
 use super::writer::{FLAKY, HOPELESS, MENDABLE};
-use crate::checker::{Checker, number_in};
 use crate::harness::Endpoint;
+use crate::harness::checker::{Checker, number_in};
 
 /// A key and a number.
 pub type Arrival = (Vec<u8>, u64);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Instant;
 
-use outbox_tests::checker::{Checker, number_in};
+use outbox_tests::harness::checker::{Checker, number_in};
 use outbox_tests::harness::{Db, Postgres, output, scratch};
 
 use crate::report::Report;

@@ -4,6 +4,7 @@
 pub mod brokers;
 mod build;
 mod certificates;
+pub mod checker;
 mod connect;
 mod db;
 mod endpoint;

@@ -7,7 +7,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::writer::{HOPELESS, MENDABLE};
-use crate::checker::number_in;
+use crate::harness::checker::number_in;
 use crate::harness::{Session, pause};
 
 /// By the messages' numbers. Each is noted before it is asked for, since a crash can hide the answer.

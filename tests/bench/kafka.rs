@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use outbox_tests::checker::{Checker, number_in};
+use outbox_tests::harness::checker::{Checker, number_in};
 use outbox_tests::harness::{PATIENCE, pause};
 use rdkafka::Message;
 

@@ -1,5 +1,4 @@
 //! What the suite, the demo, the fault run and the benchmark share.
 
-pub mod checker;
 pub mod faults;
 pub mod harness;

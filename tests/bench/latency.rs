@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use outbox_tests::checker::{Checker, number_in};
 use outbox_tests::harness::PATIENCE;
+use outbox_tests::harness::checker::{Checker, number_in};
 use rdkafka::Message;
 
 use crate::Plan;
