@@ -20,7 +20,8 @@ EXTENSION = $(CARGO_TARGET_DIR)/extension/$(PG_MAJOR)
 RELEASED_COMMIT := 120a6bb
 RELEASED := $(CARGO_TARGET_DIR)/released
 
-.PHONY: all extension relay install install-built tools released clients demo dev test test-all lint bench faults package
+.PHONY: all extension relay install install-built tools released clients more-clients
+.PHONY: demo dev test test-more test-all lint bench faults package
 
 all: extension relay
 
@@ -85,8 +86,11 @@ MAVEN := mvn -B -q -f tests/clients/java/pom.xml
 
 clients:
 	@tests/setup suite
-	go build -C tests/clients/go -buildvcs=false -o "$(CARGO_TARGET_DIR)/go-client"
 	$(MAVEN) compile dependency:copy-dependencies
+
+more-clients: clients
+	@tests/setup more
+	go build -C tests/clients/go -buildvcs=false -o "$(CARGO_TARGET_DIR)/go-client"
 
 # The server at the other end of pg_upgrade: the oldest, since a target must be patched as recently as its source.
 OTHER_PG_CONFIG = $(shell tests/setup postgres $(if $(filter 14,$(PG_MAJOR)),18,14))
@@ -98,16 +102,22 @@ SKIPPED = $(if $(filter $(shell tests/setup cache)/%,$(PG_CONFIG)),--skip pg_rep
 SKIPPED += $(if $(filter sql,$(ENGINE)),--skip engines:: --skip upgrade:: --skip native_)
 
 # make test ONLY=order runs the tests with that in their name. Tests mostly wait, so several share a core.
+SELECTION = --no-fail-fast -- --test-threads=4 $(SKIPPED) $(ONLY)
+
 test: released tools clients
+	cargo test $(TOOLS) $(SELECTION)
+
+# The tests that need Node, Go or micromamba.
+test-more: tools more-clients
 	@$(MAKE) --no-print-directory extension PG_CONFIG="$(OTHER_PG_CONFIG)"
-	OTHER_PG_CONFIG="$(OTHER_PG_CONFIG)" cargo test $(TOOLS) --no-fail-fast -- --test-threads=4 $(SKIPPED) $(ONLY)
+	OTHER_PG_CONFIG="$(OTHER_PG_CONFIG)" cargo test $(TOOLS) $(SELECTION) --ignored
 
 test-all:
 	set -e; for major in 14 15 16 17 18; do for engine in native sql; do \
-		$(MAKE) test ENGINE=$$engine PG_CONFIG="$$(tests/setup postgres $$major)"; done; done
+		$(MAKE) test test-more ENGINE=$$engine PG_CONFIG="$$(tests/setup postgres $$major)"; done; done
 
 lint: PYTHON = $(shell tests/setup cache)/python/bin
-lint: clients
+lint: more-clients
 	cargo fmt --all --check
 	PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" cargo clippy --release --locked -p outbox_ext --all-targets \
 		--no-default-features --features pg$(PG_MAJOR) -- -D warnings

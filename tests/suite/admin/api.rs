@@ -21,6 +21,7 @@ async fn it_is_off_unless_configured() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn every_described_route_needs_a_token_with_its_scope() {
     let stage = Stage::start().await;
     let (_, description) = stage.call("", "/openapi.json", Value::Null).await;
@@ -56,6 +57,7 @@ async fn every_described_route_needs_a_token_with_its_scope() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn only_valid_tokens_pass_also_after_the_keys_rotate() {
     let stage = Stage::start().await;
     let token = async |provider: &Provider, client, audience| {
@@ -132,6 +134,7 @@ async fn only_valid_tokens_pass_also_after_the_keys_rotate() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn payloads_need_their_scope_and_changes_are_audited_with_the_subject() {
     let stage = Stage::start().await;
     let [read, payloads, admin] = ["outbox:read", "outbox:payloads", "outbox:admin"]
@@ -221,6 +224,7 @@ async fn payloads_need_their_scope_and_changes_are_audited_with_the_subject() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn a_search_goes_on_through_gaps_and_knows_its_last_page() {
     let stage = Stage::start().await;
     stage
@@ -260,6 +264,7 @@ async fn a_search_goes_on_through_gaps_and_knows_its_last_page() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn the_audit_trail_is_searched_and_a_bulk_action_is_one_line() {
     let stage = Stage::start().await;
     stage.db.enqueue_many("t", 2500, "n").await;
@@ -322,6 +327,7 @@ async fn the_audit_trail_is_searched_and_a_bulk_action_is_one_line() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn a_token_with_prefixed_scopes_its_audience_elsewhere_and_a_list_in_its_header_passes() {
     let stage = Stage::with(
         "audience = 'prefixed'\naudience_claim = 'client_id'\nscope_prefix = 'api://outbox/'",

@@ -24,6 +24,7 @@ async fn local_console(db: &Db) -> (Process, String) {
 }
 
 #[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn pages_and_actions_stay_true_with_a_slow_or_failing_api_and_a_second_operator() {
     let db = with_blocked_entries().await;
     let (_console, link) = local_console(&db).await;
@@ -33,6 +34,7 @@ async fn pages_and_actions_stay_true_with_a_slow_or_failing_api_and_a_second_ope
 }
 
 #[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn rights_come_from_a_claim_behind_tls_and_a_person_can_sign_out() {
     let (db, authority) = (with_blocked_entries().await, Authority::default());
     let (certificate, key) = authority.issue("localhost");
@@ -61,6 +63,7 @@ async fn rights_come_from_a_claim_behind_tls_and_a_person_can_sign_out() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn a_person_signs_in_reopens_a_blocked_entry_and_sees_it_delivered() {
     let stage = Stage::start().await;
     browse("incident", &stage.api, &stage.db).await;
@@ -83,6 +86,7 @@ async fn a_person_signs_in_reopens_a_blocked_entry_and_sees_it_delivered() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn the_local_console_opens_once_and_takes_no_request_without_its_token() {
     let db = with_blocked_entries().await;
     let (_console, link) = local_console(&db).await;
@@ -115,6 +119,7 @@ async fn the_local_console_opens_once_and_takes_no_request_without_its_token() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn each_database_has_its_own_pages() {
     let (eu, us, file) = (
         with_blocked_entries().await,

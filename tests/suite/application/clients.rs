@@ -31,22 +31,27 @@ pub fn java_client(class: &str) -> Command {
 }
 
 #[tokio::test]
-async fn each_client_enqueues_once_and_rolls_back() {
-    let mut node = Command::new(repository().join("tests/node_modules/.bin/tsx"));
-    node.arg(repository().join("tests/clients/node/orders.ts"));
-    let compiled = [
-        target().join("go-client"),
-        target().join("release/rust-client"),
-    ]
-    .map(Command::new);
-    let others = [
+async fn the_rust_python_and_java_clients_enqueue_once_and_roll_back() {
+    each_enqueues_once_and_rolls_back([
+        Command::new(target().join("release/rust-client")),
         python("clients/python/with_psycopg.py"),
         python("clients/python/with_sqlalchemy.py"),
-        node,
         java_client("WithJdbc"),
         java_client("WithSpring"),
-    ];
-    for mut client in compiled.into_iter().chain(others) {
+    ])
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Node and Go; in make test-more"]
+async fn the_typescript_and_go_clients_enqueue_once_and_roll_back() {
+    let mut node = Command::new(repository().join("tests/node_modules/.bin/tsx"));
+    node.arg(repository().join("tests/clients/node/orders.ts"));
+    each_enqueues_once_and_rolls_back([node, Command::new(target().join("go-client"))]).await;
+}
+
+async fn each_enqueues_once_and_rolls_back(clients: impl IntoIterator<Item = Command>) {
+    for mut client in clients {
         let db = Db::new().await;
         db.sql("CREATE TABLE orders (id text PRIMARY KEY); GRANT ALL ON orders TO outbox_writer")
             .await;

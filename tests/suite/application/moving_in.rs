@@ -215,6 +215,7 @@ async fn the_gruelbox_recipe_keeps_order_delays_blocks_and_finished_keys() {
 }
 
 #[tokio::test]
+#[ignore = "needs micromamba; in make test-more"]
 async fn the_mongodb_recipe_keeps_blocked_documents_blocked_with_their_reasons() {
     let (db, folder, port) = (Db::new().await, scratch("mongodb"), free_port());
     let tool = |name| {

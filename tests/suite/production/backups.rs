@@ -48,8 +48,9 @@ async fn a_dump_restores_whole_into_another_cluster() {
 
 /// From 14 to the server under test, or from it to 18.
 #[tokio::test]
+#[ignore = "needs micromamba; in make test-more"]
 async fn pg_upgrade_keeps_everything() {
-    let other = Installation::copy(&std::env::var("OTHER_PG_CONFIG").expect("use make test"));
+    let other = Installation::copy(&std::env::var("OTHER_PG_CONFIG").expect("use make test-more"));
     let mut versions = [Installation::shared(), other];
     versions.sort_by_key(|version| version.major);
     assert!(versions[0].major < versions[1].major);

@@ -195,6 +195,7 @@ async fn kafka_over_tls_and_sasl_with_the_right_to_write_one_topic_only() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn https_with_a_private_authority_and_a_client_certificate() {
     let (db, authority, port) = (Db::new().await, Authority::default(), free_port());
     let ((server_cert, server_key), (cert, key), root) = (
@@ -235,6 +236,7 @@ async fn https_with_a_private_authority_and_a_client_certificate() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn kafka_with_a_token_from_an_openid_provider() {
     let (db, port) = (Db::new().await, free_port());
     let provider = crate::admin::stage::Provider::start(free_port(), "http://127.0.0.1/");

@@ -166,6 +166,7 @@ async fn nats() {
 }
 
 #[tokio::test]
+#[ignore = "needs micromamba; in make test-more"]
 async fn rabbitmq() {
     let (db, rabbit, _relay) = conforms::<RabbitMq>().await;
     assert_has(&doctor(&db, &rabbit).await, "has the exchange");

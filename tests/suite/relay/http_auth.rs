@@ -76,6 +76,7 @@ async fn an_oauth2_token_is_shared_and_replaced_when_refused() {
 }
 
 #[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn a_public_provider_that_wants_the_secret_in_the_body_works_beside_a_private_authority() {
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
     let (public, private, port) = (Authority::default(), Authority::default(), free_port());
