@@ -38,7 +38,7 @@ extension:
 TOOLS = --release --locked --workspace --exclude outbox_ext $(FEATURES)
 FEATURES ?= --features all-sinks
 # These need only Kafka and HTTP, and the other sinks take minutes to build.
-demo dev faults: FEATURES =
+demo dev: FEATURES =
 
 relay:
 	@tests/setup build
@@ -131,14 +131,17 @@ lint: more-clients
 	tests/node_modules/.bin/tsc -p tests
 	go vet -C tests/clients/go && test -z "$$(gofmt -l tests/clients/go)"
 	$(MAVEN) org.apache.maven.plugins:maven-pmd-plugin:3.28.0:check -Dpmd.printFailingErrors
+	$(PYTHON)/check-jsonschema --builtin-schema vendor.compose-spec relay/deploy/compose.yaml
+	$(PYTHON)/kubernetes-validate --strict relay/deploy/kubernetes.yaml
 	promtool check rules relay/deploy/alerts.yml
 
 faults: tools
+	@$(if $(findstring --sink,$(ARGS)),tests/setup brokers)
 	@"$(RELEASE)/faults" $(ARGS)
 
 # make bench ARGS=--quick, or ARGS='--only drain,latency'
 # The poller and the bare producer are part of the benchmark's binary, so it is optimised as fully as the relay.
 bench: TOOLS += --config profile.release.package.outbox-tests.opt-level=3
-bench: tools
+bench: released tools
 	@tests/setup brokers
 	@"$(RELEASE)/bench" $(ARGS)

@@ -1,9 +1,33 @@
 //! `make faults`.
 
 use clap::Parser;
-use outbox_tests::faults;
+use outbox_tests::faults::{self, Plan, brokers};
+use outbox_tests::harness::brokers::{ElasticMq, Nats, RabbitMq};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Sink {
+    Nats,
+    Amqp,
+    Sqs,
+}
+
+#[derive(Parser)]
+struct Arguments {
+    #[command(flatten)]
+    plan: Plan,
+    /// Deliver to this one, and not to Kafka and HTTP
+    #[arg(long)]
+    sink: Option<Sink>,
+}
 
 #[tokio::main]
 async fn main() {
-    println!("{}", faults::run(faults::Plan::parse()).await);
+    let Arguments { plan, sink } = Arguments::parse();
+    let summary = match sink {
+        None => faults::run(plan).await,
+        Some(Sink::Nats) => brokers::run::<Nats>(&plan).await,
+        Some(Sink::Amqp) => brokers::run::<RabbitMq>(&plan).await,
+        Some(Sink::Sqs) => brokers::run::<ElasticMq>(&plan).await,
+    };
+    println!("{summary}");
 }

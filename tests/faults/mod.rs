@@ -2,6 +2,8 @@
 //! schedule of faults and maintenance.
 
 mod arrivals;
+#[cfg(feature = "all-sinks")]
+pub mod brokers;
 mod operator;
 mod schedule;
 mod world;
@@ -19,7 +21,7 @@ const WRITERS: u64 = 4;
 /// The run stops waiting for a backlog that has not shrunk during this many faults.
 const FAULTS_WITHOUT_PROGRESS: usize = 40;
 
-#[derive(clap::Parser)]
+#[derive(clap::Args)]
 pub struct Plan {
     /// Chooses the faults and what the writers do. Timing still differs from run to run
     #[arg(long, default_value_t = 1)]

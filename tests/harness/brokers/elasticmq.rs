@@ -127,6 +127,12 @@ impl Broker for ElasticMq {
 }
 
 impl Measured for ElasticMq {
+    const KEEPS_MESSAGES_IN_A_CRASH: bool = false;
+
+    fn port(&self) -> u16 {
+        self.port
+    }
+
     async fn publish_alone(&self, topic: &str, payload: &str, count: usize) {
         let message = |number: usize| {
             let message = SendMessageBatchRequestEntry::builder()

@@ -31,9 +31,12 @@ pub trait Broker {
     async fn restart(&mut self);
 }
 
-/// A broker that the benchmark compares with its own client.
+/// A broker that the benchmark compares with its own client, and that has a fault run of its own.
 #[allow(async_fn_in_trait, reason = "as above")]
 pub trait Measured: Broker {
+    const KEEPS_MESSAGES_IN_A_CRASH: bool = true;
+
+    fn port(&self) -> u16;
     /// Sends as fast as the client can, and waits for every confirmation.
     async fn publish_alone(&self, topic: &str, payload: &str, count: usize);
     async fn count(&self, topic: &str) -> usize;

@@ -102,6 +102,10 @@ impl Broker for Nats {
 }
 
 impl Measured for Nats {
+    fn port(&self) -> u16 {
+        self.port
+    }
+
     async fn publish_alone(&self, topic: &str, payload: &str, count: usize) {
         let (context, payload) = (
             &self.context().await,

@@ -168,6 +168,10 @@ impl Broker for RabbitMq {
 }
 
 impl Measured for RabbitMq {
+    fn port(&self) -> u16 {
+        self.ports[0]
+    }
+
     async fn publish_alone(&self, topic: &str, payload: &str, count: usize) {
         let (_connection, channel) = self.channel().await;
         channel.confirm_select(Default::default()).await.unwrap();
