@@ -14,6 +14,7 @@ mod senders;
 mod sinks;
 mod soak;
 mod stores;
+mod upgrade;
 
 use clap::Parser;
 use outbox_tests::harness::{Postgres, target};
@@ -25,6 +26,7 @@ enum Part {
     Claims,
     Wal,
     Burdens,
+    SqlBurdens,
     Drain,
     Shapes,
     Latency,
@@ -35,6 +37,7 @@ enum Part {
     Databases,
     Console,
     Soak,
+    Upgrade,
 }
 
 #[derive(Parser)]
@@ -75,10 +78,11 @@ impl Plan {
 }
 
 /// Durable, and sized so that no checkpoint falls into a measurement.
+const SETTINGS: &str =
+    "fsync = on\nshared_buffers = 2GB\nmax_wal_size = 16GB\ncheckpoint_timeout = 1h";
+
 fn server(more: &str) -> Postgres {
-    Postgres::start(&format!(
-        "fsync = on\nshared_buffers = 2GB\nmax_wal_size = 16GB\ncheckpoint_timeout = 1h\n{more}"
-    ))
+    Postgres::start(&format!("{SETTINGS}\n{more}"))
 }
 
 #[tokio::main]
@@ -97,9 +101,10 @@ async fn main() {
         database::wal(&plan, &mut report).await;
     }
     if plan.wants(Part::Burdens) {
-        for store in [stores::Store::Outbox, stores::Store::OutboxSql] {
-            database::burdens(&plan, store, &mut report).await;
-        }
+        database::burdens(&plan, stores::Store::Outbox, &mut report).await;
+    }
+    if plan.wants(Part::SqlBurdens) {
+        database::burdens(&plan, stores::Store::OutboxSql, &mut report).await;
     }
     if [
         Part::Drain,
@@ -143,6 +148,9 @@ async fn main() {
     }
     if plan.wants(Part::Soak) {
         soak::run(&plan, &mut report).await;
+    }
+    if plan.wants(Part::Upgrade) {
+        upgrade::run(&plan, &mut report).await;
     }
     report.write(&target().join("bench"));
 }
