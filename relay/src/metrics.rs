@@ -148,7 +148,12 @@ impl Metrics {
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry)
             .expect("a String takes any text");
-        text
+        // The library gives a series without labels empty braces, which a script may not expect.
+        let without_braces = |line: &str| match line.split_once('{') {
+            Some((name, rest)) if rest.starts_with('}') => format!("{name}{}\n", &rest[1..]),
+            _ => format!("{line}\n"),
+        };
+        text.lines().map(without_braces).collect()
     }
 }
 
