@@ -33,7 +33,7 @@ pub use pgbouncer::PgBouncer;
 pub use postgres::Postgres;
 pub use process::{Process, free_port, output, scratch};
 pub use proxy::{Link, Proxy};
-pub use relay::{Relay, Run, cli, relay_command};
+pub use relay::{Relay, Run, cli, cli_of, relay_command};
 
 /// Longer than anything takes on a loaded machine. Tests wait for conditions and never measure speed.
 pub const PATIENCE: Duration = Duration::from_secs(90);

@@ -172,7 +172,11 @@ impl Run {
 
 /// Runs `outbox-relay` with arguments that a shell splits.
 pub async fn cli(database_url: &str, arguments: &str) -> Run {
-    let (relay, mut shell) = (relay_command(), Command::new("sh"));
+    cli_of(Build::under_test(), database_url, arguments).await
+}
+
+pub async fn cli_of(build: Build, database_url: &str, arguments: &str) -> Run {
+    let (relay, mut shell) = (build.relay(), Command::new("sh"));
     shell.env_clear().envs(
         relay
             .get_envs()

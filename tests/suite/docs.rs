@@ -1,5 +1,7 @@
 //! The manual's commands work, and its reference is complete.
 
+use std::collections::BTreeSet;
+
 use outbox_tests::harness::*;
 
 fn page(path: &str) -> String {
@@ -7,20 +9,34 @@ fn page(path: &str) -> String {
 }
 
 /// The fenced blocks of a page, with their languages.
-fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
+pub fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
     page.split("```")
         .skip(1)
         .step_by(2)
         .filter_map(|block| block.split_once('\n'))
 }
 
-#[tokio::test]
-async fn the_runbook_runs() {
-    let db = Db::new().await;
+/// The relay lists the keys of a section when it refuses an unknown one.
+pub async fn keys_of(build: Build, section: &str) -> BTreeSet<String> {
+    let file = scratch("keys").join("relay.toml");
+    std::fs::write(&file, format!("{section}unknown = 1")).unwrap();
+    let refusal = cli_of(build, "", &format!("run --config {file:?}")).await;
+    let expected = refusal.errors.split_once("expected").unwrap().1;
+    let quoted = expected.split('`').skip(1).step_by(2);
+    quoted.map(String::from).collect()
+}
+
+pub async fn with_runbooks_entries(db: &Db) {
     db.sql("SELECT outbox.enqueue('orders', '{}', 'order-' || n) FROM generate_series(1, 4) n")
         .await;
     let lease = db.claim("").await;
     db.sql(&format!("SELECT outbox.block({lease}, n, 'HTTP ' || 421 + n) FROM generate_series(1, 3) n; SELECT outbox.ack({lease}, '{{4}}')")).await;
+}
+
+#[tokio::test]
+async fn the_runbook_runs() {
+    let db = Db::new().await;
+    with_runbooks_entries(&db).await;
     let operator = db.url_as("outbox_operator").await;
     for (language, block) in blocks(&page("docs/blocked-entries.md")) {
         if language == "sql" {
@@ -180,8 +196,7 @@ async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() 
         .filter(|word| word.starts_with("--") && !["--help", "--version"].contains(word));
     assert_in(&["relay-reference"], flags.collect());
 
-    // The relay lists the keys of a section when it refuses an unknown one.
-    let (file, mut keys) = (scratch("keys").join("relay.toml"), String::new());
+    let mut keys = BTreeSet::new();
     for section in [
         "",
         "admin.",
@@ -195,17 +210,11 @@ async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() 
         "destinations.d.http.",
         "destinations.d.http.oauth2.",
     ] {
-        std::fs::write(&file, format!("{section}unknown = 1")).unwrap();
-        keys += cli("", &format!("run --config {file:?}"))
-            .await
-            .errors
-            .split_once("expected")
-            .unwrap()
-            .1;
+        keys.extend(keys_of(Build::Current, section).await);
     }
     assert_in(
         &["relay-reference", "admin", "brokers"],
-        keys.split('`').skip(1).step_by(2).collect(),
+        keys.iter().map(String::as_str).collect(),
     );
 
     let relay = Relay::http(&db, &endpoint.url, "").await;

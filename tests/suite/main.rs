@@ -63,6 +63,7 @@ mod operator {
 
 mod production {
     mod backups;
+    mod compatibility;
     mod faults;
     mod privileges;
     mod security;
