@@ -13,6 +13,10 @@ BEGIN
     END LOOP;
 END $$;
 
+CREATE TRIGGER forget_all AFTER TRUNCATE ON outbox._subscription
+EXECUTE FUNCTION outbox._forget_on_change();
+ALTER TABLE outbox._subscription ENABLE ALWAYS TRIGGER forget_all;
+
 -- A parallel restore can set the sequences while tables are still loading. The library's inserts
 -- fire no statement trigger, and those of our functions are known by their search_path.
 DO $$

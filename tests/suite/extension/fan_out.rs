@@ -356,4 +356,8 @@ async fn each_topic_and_type_follows_the_subscriptions_as_they_change() {
     db.sql(&format!("{enqueue}; COMMIT; {enqueue}")).await;
     let last = "SELECT count(*) FROM outbox.entries WHERE destination = 'partner' AND type = 'y'";
     db.expect(last, "1").await;
+
+    operator.sql("TRUNCATE outbox._subscription").await;
+    db.sql(enqueue).await;
+    db.expect(last, "1").await;
 }
