@@ -30,8 +30,8 @@ BEGIN
     END IF;
     -- _settings would add a tenth to the call. So 'default', while it has no row, starts with a
     -- limit well below its real one.
-    SELECT coalesce(d.id, 0), CASE WHEN d.id IS NOT NULL THEN d.max_payload_bytes
-                                   WHEN destination = 'default' THEN 65536 END,
+    SELECT CASE destination WHEN 'default' THEN 0 ELSE d.id END,
+           coalesce(d.max_payload_bytes, CASE destination WHEN 'default' THEN 65536 END),
            s.is_sound AND s.has_own_hash,
            has_function_privilege(caller, CASE WHEN content_type IS NULL
                THEN 'outbox.enqueue'::regproc ELSE 'outbox.enqueue_bytes' END, 'EXECUTE')
@@ -54,9 +54,9 @@ BEGIN
         AND headers IS NULL AND sequence_no IS NULL AND not_before IS NULL) IS NOT TRUE
     THEN
         PERFORM outbox._require_sound(), outbox._note_hash() WHERE is_sound IS NOT TRUE;
-        IF (octet_length(body) <= max_payload_bytes) IS NOT TRUE THEN
-            SELECT d.id, d.max_payload_bytes INTO destination_id, max_payload_bytes
-            FROM outbox._settings d WHERE d.name = destination AND NOT d.dropped;
+        IF destination_id = 0 AND (octet_length(body) <= max_payload_bytes) IS NOT TRUE THEN
+            max_payload_bytes := (SELECT d.max_payload_bytes FROM outbox._settings d
+                                  WHERE d.id = 0);
         END IF;
         PERFORM outbox._require_destination(destination, destination_id),
                 outbox._require_name('content_type', coalesce(content_type, 'application/json')),
