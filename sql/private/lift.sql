@@ -5,6 +5,9 @@ RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM outbox._ready WHERE (destination_id, id) = (for_destination, entry_id);
     IF NOT FOUND THEN
+        -- It keeps nobody out. A worker who sees it knows not to wait for a key.
+        PERFORM pg_advisory_xact_lock_shared('outbox._parked'::regclass::oid::int, for_destination)
+        WHERE entry_lane >= 0;
         IF outbox._unpark(for_destination, ARRAY[entry_lane], ARRAY[entry_id]) = '{}' THEN
             RETURN false;
         END IF;

@@ -326,3 +326,31 @@ async fn bad_arguments_are_refused_and_the_holder_stays() {
     }
     db.expect(STATUSES, "open").await;
 }
+
+#[tokio::test]
+async fn no_call_of_a_worker_waits_for_the_cancel_of_a_parked_entry_of_its_key() {
+    let db = impatient().await;
+    db.sql("SELECT outbox.enqueue('t', '1', key, idempotency_key => n::text) FROM unnest('{a, b, a}'::text[]) WITH ORDINALITY e (key, n)")
+        .await;
+    let first = db.claim("").await;
+    db.sql(&format!("SELECT outbox.release({first})")).await;
+    let (lease, application) = (
+        db.claims("max_entries => 2", &[1, 2]).await,
+        db.begin().await,
+    );
+    application.expect("SELECT outbox.cancel('3')", "t").await;
+    for call in ["fail", "postpone", "block"] {
+        db.expect(&format!("SELECT outbox.{call}({lease}, 1, 'no')"), "")
+            .await;
+    }
+    db.expect(&format!("SELECT outbox.release({lease})"), "1")
+        .await;
+    application.sql("COMMIT").await;
+    db.expect(
+        &format!("SELECT outbox.fail({lease}, 1, 'no', '0')"),
+        "open",
+    )
+    .await;
+    assert_eq!(db.drain().await, [1, 2]);
+    assert_sound(&db).await;
+}
