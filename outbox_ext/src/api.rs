@@ -6,7 +6,8 @@ use pgrx::pg_sys;
 use rustc_hash::FxHashSet;
 
 use crate::claim::End;
-use crate::enqueue::{Duplicate, Entry, Payload};
+use crate::enqueue::Duplicate;
+use crate::entry::{Entry, Payload};
 use crate::error::required;
 use crate::lane::{Lanes, Locked};
 use crate::server::call::Call;

@@ -12,20 +12,10 @@ use crate::lane::DueMark;
 use crate::server::marks::Marks;
 use crate::server::value::Time;
 use crate::server::{hooks, session};
-use crate::trail::Trail;
+use crate::trail::{Span, Trail};
 
 /// Transaction ids wrap around, so one that has been lying here this long is not trusted.
 const SHELF_LIFE: i64 = 3_600_000_000;
-
-/// Rows this close together are remembered as one span: stepping over a dead row is cheaper than a new descent.
-pub const SPAN_GAP: i64 = 32;
-
-/// The positions from `first` to `last`, both included.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Span {
-    pub first: i64,
-    pub last: i64,
-}
 
 /// Every live row of `_ready` is at or after `tail`, or in one of the spans.
 #[derive(Clone, Default)]

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 
 use rustc_hash::FxHashMap;
 
-use crate::enqueue::Entry;
+use crate::entry::Entry;
 use crate::server::scan::{Bound, SnapshotType};
 use crate::server::table::Table;
 use crate::server::{function, hooks, session};

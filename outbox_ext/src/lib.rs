@@ -10,6 +10,7 @@ mod claim;
 mod destination;
 mod digest;
 mod enqueue;
+mod entry;
 mod error;
 mod exchange;
 mod fan_out;
@@ -31,5 +32,8 @@ pgrx::pg_module_magic!();
 /// Runs once in each backend that loads the library.
 #[pgrx::pg_guard]
 pub extern "C-unwind" fn _PG_init() {
-    server::hooks::install();
+    server::hooks::install(server::hooks::AtEnd {
+        commit: bookmark::commit,
+        roll_back: bookmark::roll_back,
+    });
 }

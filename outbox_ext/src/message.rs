@@ -1,6 +1,6 @@
 //! `_message`: what the application said, written once.
 
-use crate::enqueue::{Entry, Payload};
+use crate::entry::{Entry, Payload};
 use crate::server::scan::{Bound, Row, Scan, SnapshotType};
 use crate::server::table::Table;
 use crate::server::value::{NULL, Time, Value};

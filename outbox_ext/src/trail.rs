@@ -2,10 +2,19 @@
 //!
 //! A plain floor would stay at a row that lives long, with ever more dead rows behind it.
 
-use crate::bookmark::{SPAN_GAP, Span};
 use crate::server::scan::{Bound, Row, SnapshotType};
 use crate::server::table::Table;
 use crate::server::value::Value;
+
+/// Rows this close together are remembered as one span: stepping over a dead row is cheaper than a new descent.
+pub const SPAN_GAP: i64 = 32;
+
+/// The positions from `first` to `last`, both included.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span {
+    pub first: i64,
+    pub last: i64,
+}
 
 /// An index on `destination_id` and a position.
 pub struct Route {

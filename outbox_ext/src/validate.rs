@@ -1,6 +1,6 @@
 //! Every check on what an application enqueues.
 
-use crate::enqueue::{Entry, Payload};
+use crate::entry::{Entry, Payload};
 use crate::error::{self, invalid, too_large};
 use crate::server::value::{Time, Value};
 

@@ -9,13 +9,22 @@ use pgrx::pg_sys::{self, Datum, Oid, SubXactEvent, XactEvent};
 
 use super::session::relation;
 
+/// What to do with this backend's memory of a transaction as that ends. Neither may panic.
+#[derive(Clone, Copy)]
+pub struct AtEnd {
+    pub commit: fn(),
+    pub roll_back: fn(),
+}
+
 thread_local! {
+    static AT_END: Cell<AtEnd> = const { Cell::new(AtEnd { commit: || {}, roll_back: || {} }) };
     static WATCHED: Cell<[Oid; 2]> = const { Cell::new([Oid::INVALID; 2]) };
     static GENERATION: Cell<u64> = const { Cell::new(0) };
     static RIGHTS_GENERATION: Cell<u64> = const { Cell::new(0) };
 }
 
-pub fn install() {
+pub fn install(at_end: AtEnd) {
+    AT_END.set(at_end);
     // SAFETY: the callbacks have the right signatures, and a library is never unloaded.
     unsafe {
         pg_sys::RegisterXactCallback(Some(on_transaction), null_mut());
@@ -67,8 +76,8 @@ extern "C-unwind" fn on_rights(_: Datum, _: i32, _: u32) {
 
 extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_void) {
     match event {
-        XactEvent::XACT_EVENT_COMMIT => crate::bookmark::commit(),
-        XactEvent::XACT_EVENT_ABORT | XactEvent::XACT_EVENT_PREPARE => crate::bookmark::roll_back(),
+        XactEvent::XACT_EVENT_COMMIT => (AT_END.get().commit)(),
+        XactEvent::XACT_EVENT_ABORT | XactEvent::XACT_EVENT_PREPARE => (AT_END.get().roll_back)(),
         _ => return,
     }
     // An abort wakes too: it gives back whatever a claim had taken.
@@ -77,6 +86,6 @@ extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_void) {
 
 extern "C-unwind" fn on_subtransaction(event: SubXactEvent::Type, _: u32, _: u32, _: *mut c_void) {
     if event == SubXactEvent::SUBXACT_EVENT_ABORT_SUB {
-        crate::bookmark::roll_back();
+        (AT_END.get().roll_back)();
     }
 }
