@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
-use super::shared;
+use super::area::{area, number};
 
 /// Destinations of all databases share this many. Sharing one only causes an extra look.
 const COUNTERS: usize = 2048;
@@ -17,11 +17,10 @@ thread_local! {
 
 fn counter(destination: i32) -> &'static AtomicU32 {
     // SAFETY: zero is valid for the atomics, and shared memory outlives the backend.
-    let attach =
-        || unsafe { &*shared::area(c"outbox changes 1", size_of::<Counters>(), |_| {}).cast() };
+    let attach = || unsafe { &*area(c"outbox changes 1", size_of::<Counters>(), |_| {}).cast() };
     let counters: &Counters = SHARED.get().unwrap_or_else(attach);
     SHARED.set(Some(counters));
-    &counters[shared::number(destination) as usize % COUNTERS]
+    &counters[number(destination) as usize % COUNTERS]
 }
 
 pub fn count(destination: i32) -> u32 {

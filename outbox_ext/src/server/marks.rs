@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicI64, AtomicU32, Ordering::SeqCst};
 
 use pgrx::pg_sys;
 
-use super::shared::area;
+use super::area::area;
 
 /// Beyond this many, databases take each other's places, and their bookmarks start over.
 const DATABASES: usize = 256;

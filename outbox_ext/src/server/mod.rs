@@ -6,6 +6,7 @@
 //! transaction's abort.
 
 mod additions;
+mod area;
 pub mod call;
 pub mod changes;
 pub mod function;

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::area;
 use super::value::Time;
 use super::{session, shared};
 
@@ -20,7 +21,7 @@ thread_local! {
 
 fn choices(number: u32) -> impl Iterator<Item = &'static AtomicU64> {
     // SAFETY: zero is valid for the atomics, and shared memory outlives the backend.
-    let attach = || unsafe { &*shared::area(c"outbox polls 1", size_of::<Slots>(), |_| {}).cast() };
+    let attach = || unsafe { &*area::area(c"outbox polls 1", size_of::<Slots>(), |_| {}).cast() };
     let slots: &Slots = SHARED.with(|slots| *slots.get_or_init(attach));
     // One database's numbers are consecutive. Multiplying spreads them out.
     let first = (number.wrapping_mul(0x9e37_79b1) >> 16) as usize;
@@ -34,7 +35,7 @@ fn second_in(slot: &AtomicU64, number: u32) -> Option<u32> {
 
 pub fn note(destination: i32) {
     let (number, second) = (
-        shared::number(destination),
+        area::number(destination),
         (session::now().0 / 1_000_000) as u32,
     );
     let own = choices(number).find(|slot| second_in(slot, number).is_some());
@@ -49,7 +50,7 @@ pub fn note(destination: i32) {
 }
 
 pub fn last(destination: i32) -> Option<Time> {
-    let number = shared::number(destination);
+    let number = area::number(destination);
     let slots = choices(number).chain([shared::former_poll(number)]);
     let second = slots.filter_map(|slot| second_in(slot, number)).max()?;
     Some(Time(i64::from(second) * 1_000_000))
