@@ -18,7 +18,6 @@ const LATENCY_BUCKETS: [f64; 17] = [
     600.0, 3600.0,
 ];
 const OUTCOMES: [&str; 5] = ["done", "failed", "postponed", "blocked", "outage"];
-const CAUSES: [&str; 3] = ["permanent", "attempts", "waited"];
 
 /// The gauges that mirror a column of `outbox.stats`.
 const FROM_STATS: [(&str, &str, &str); 4] = [
@@ -173,7 +172,7 @@ impl DatabaseMetrics {
     pub fn destination(&self, name: &str) -> DestinationMetrics {
         let (all, own) = (&self.all, self.labels(name, None));
         // A series that starts at zero lets increase() see its first step.
-        for cause in CAUSES {
+        for cause in outbox_database::CAUSES {
             all.blocks
                 .get_or_create_owned(&self.labels(name, Some(("cause", cause))));
         }

@@ -102,7 +102,7 @@ impl Station {
             metrics: metrics.database(name),
             backlog: Arc::new(Backlog::for_scrapes(Outbox(open(
                 1,
-                Duration::from_secs(60),
+                outbox_operator::STATEMENT_TIMEOUT,
                 Keep::None,
             )?))),
             served: Mutex::default(),

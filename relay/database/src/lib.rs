@@ -33,7 +33,7 @@ pub use installed::{Engine, Installed};
 use outbox_config::Config;
 pub use queue::DestinationQueue;
 pub use waiter::Waiter;
-pub use worker::Block;
+pub use worker::{Block, CAUSES};
 
 pub type Parameters<'a> = [(&'a (dyn ToSql + Sync), Type)];
 

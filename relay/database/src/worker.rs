@@ -8,6 +8,9 @@ use tokio_postgres::types::Type;
 
 use crate::{Database, Parameters, sql_state, storable};
 
+/// Why an entry can be blocked.
+pub const CAUSES: [&str; 3] = ["permanent", "attempts", "waited"];
+
 /// An entry that has just been blocked. What it lacks is empty.
 pub struct Block {
     pub id: i64,

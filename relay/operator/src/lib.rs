@@ -9,3 +9,6 @@ pub mod listener;
 mod sql;
 
 pub use sql::Outbox;
+
+/// For one statement of the metrics, `doctor` or the admin API.
+pub const STATEMENT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);

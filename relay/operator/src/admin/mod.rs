@@ -17,7 +17,6 @@ mod provider;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
@@ -69,7 +68,7 @@ pub fn routes(config: &Config, admin: &config::Admin) -> Result<Router> {
 
 fn protected(connectors: Vec<(Option<String>, Connector)>, gate: access::Gate) -> Router {
     let open = |connector: &Connector, connections| {
-        Database::new(connector.clone(), connections, Duration::from_secs(60))
+        Database::new(connector.clone(), connections, crate::STATEMENT_TIMEOUT)
     };
     let backlog = |connector| {
         Arc::new(Backlog::for_people(Outbox(

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use outbox_database::CAUSES;
 use serde::Deserialize;
 
 use super::Invalid;
@@ -67,7 +68,6 @@ pub struct Filter {
 }
 
 const STATUSES: [&str; 5] = ["open", "retrying", "done", "blocked", "discarded"];
-const CAUSES: [&str; 3] = ["permanent", "attempts", "waited"];
 
 fn one_of(words: &[&'static str]) -> impl TypedValueParser<Value = String> + use<> {
     PossibleValuesParser::new(words).map(|word| word.to_lowercase())

@@ -99,7 +99,7 @@ pub async fn examine(config: &Config, out: Output, old_after: Duration) -> Resul
         let outbox = Outbox::new(
             outbox_database::connector(config, &database)?,
             1,
-            Duration::from_secs(60),
+            crate::STATEMENT_TIMEOUT,
         );
         let mut own = Report::default();
         for (name, mut destination) in
