@@ -87,7 +87,7 @@ pub async fn examine(
         (true, false) => report.warning(
             "rights",
             format!("{role} can deliver, but cannot read entries"),
-            "To check topics, run doctor as an outbox_operator.",
+            "To check topics, run doctor as a role with the access operator.",
         ),
         (false, true) => report.warning(
             "rights",
