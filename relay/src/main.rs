@@ -24,6 +24,8 @@ use clap::Parser;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    // Set up by librdkafka, OpenSSL would free its state at the exit, under threads that still use it.
+    openssl::init();
     let cli = cli::Cli::parse();
     threads::exit_on_panic();
     // One thread hands nothing over to another, and outruns a claim. More relays add more.
