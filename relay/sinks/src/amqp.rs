@@ -118,7 +118,7 @@ fn message(entry: &Entry, cloudevents_source: Option<&str>) -> Result<Message> {
         ShortString::try_new(text).context("a header's name or the content type is over 255 bytes")
     };
     let mut headers = FieldTable::default();
-    for (name, value) in crate::headers::of(entry, cloudevents_source, "cloudEvents_") {
+    for (name, value) in crate::headers::with_key(entry, cloudevents_source, "cloudEvents_") {
         ensure!(
             name != "CC" && name != "BCC",
             "the header {name} would steer the routing"

@@ -5,7 +5,6 @@
 #[cfg(feature = "amqp")]
 mod amqp;
 mod cloud_event;
-#[cfg(any(feature = "amqp", feature = "nats", feature = "sqs"))]
 mod headers;
 mod http;
 pub mod kafka;

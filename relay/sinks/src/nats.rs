@@ -81,7 +81,7 @@ impl Server {
             "a subject that begins with $ is the server's own"
         );
         let mut headers = HeaderMap::new();
-        for (name, value) in headers::of(entry, self.cloudevents_source.as_deref(), "ce-") {
+        for (name, value) in headers::with_key(entry, self.cloudevents_source.as_deref(), "ce-") {
             ensure!(
                 !name.to_ascii_lowercase().starts_with("nats-"),
                 "the header {name:?} would steer the server"

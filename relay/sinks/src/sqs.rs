@@ -217,7 +217,7 @@ impl SqsSink {
             .context("a message cannot be empty")?;
         let body =
             std::str::from_utf8(body).map_err(|_| anyhow!("a message must be UTF-8 text"))?;
-        let mut attributes = headers::of(entry, self.cloudevents_source.as_deref(), "ce-");
+        let mut attributes = headers::with_key(entry, self.cloudevents_source.as_deref(), "ce-");
         attributes.push(("outbox-topic".into(), entry.topic.to_string()));
         ensure!(
             attributes.len() <= MOST_ATTRIBUTES,

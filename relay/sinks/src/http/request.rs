@@ -7,22 +7,22 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use openssl::hash::MessageDigest;
 use openssl::pkey::{PKey, Private};
-use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
 
 use outbox_config::Http;
 use outbox_delivery::Entry;
+
+use crate::headers::{encoded, is_relays};
 
 const IN_URL: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
     .remove(b'.')
     .remove(b'_')
     .remove(b'~');
-const IN_HEADER: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'%');
 const PLACEHOLDERS: [&str; 3] = ["{topic}", "{key}", "{type}"];
 
-/// An entry cannot set these: they steer the connection, or the receiver takes them to be ours.
-const NOT_FROM_ENTRIES: [&str; 10] = [
+const STEERING: [&str; 10] = [
     "host",
     "connection",
     "content-length",
@@ -34,7 +34,12 @@ const NOT_FROM_ENTRIES: [&str; 10] = [
     "keep-alive",
     "proxy-authorization",
 ];
-const OUR_PREFIXES: [&str; 2] = ["outbox-", "webhook-"];
+
+/// Not those that steer the connection, or that the receiver takes to be the relay's.
+fn entry_may_set(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    !(STEERING.contains(&name.as_str()) || is_relays(&name) || name.starts_with("webhook-"))
+}
 
 pub struct Template {
     url: String,
@@ -137,7 +142,6 @@ impl Template {
                 .map(drop)
                 .context("the entry has too many headers for HTTP")
         };
-        let encoded = |text: &str| utf8_percent_encode(text, IN_HEADER).to_string();
 
         // Each group replaces the one before: the event's attributes, the entry's own, ours, the file's.
         for (name, value) in self
@@ -148,10 +152,7 @@ impl Template {
             set(&format!("ce-{name}"), &encoded(&value))?;
         }
         for (name, value) in &entry.headers {
-            let lower = name.to_ascii_lowercase();
-            if !NOT_FROM_ENTRIES.contains(&lower.as_str())
-                && !OUR_PREFIXES.iter().any(|prefix| lower.starts_with(prefix))
-            {
+            if entry_may_set(name) {
                 set(name, value)?;
             }
         }

@@ -36,35 +36,6 @@ fn headers(entry: &Entry, cloudevents_source: Option<&str>) -> OwnedHeaders {
             value: Some(value),
         })
     };
-    let mut id = [0; uuid::fmt::Hyphenated::LENGTH];
-    let sequence_no = entry.sequence_no.map(|number| number.to_string());
-    let reserved = [
-        (
-            "id",
-            Some(&*entry.message_id.hyphenated().encode_lower(&mut id)),
-        ),
-        ("type", entry.kind.as_deref()),
-        ("sequence_no", sequence_no.as_deref()),
-        ("content-type", entry.content_type.as_deref()),
-    ];
-    let mut headers = OwnedHeaders::new_with_capacity(reserved.len());
-    for (name, value) in reserved {
-        if let Some(value) = value {
-            headers = add(headers, name, value);
-        }
-    }
-    for (name, value) in cloudevents_source
-        .iter()
-        .flat_map(|source| crate::cloud_event::attributes(entry, source))
-    {
-        let name = format!("ce_{name}");
-        // An entry's own ce_ headers win, so an application can set any attribute.
-        if !entry.headers.iter().any(|(own, _)| *own == name) {
-            headers = add(headers, &name, &value);
-        }
-    }
-    entry
-        .headers
-        .iter()
-        .fold(headers, |headers, (name, value)| add(headers, name, value))
+    let empty = OwnedHeaders::new_with_capacity(4);
+    crate::headers::add_common(empty, entry, cloudevents_source, "ce_", add)
 }
