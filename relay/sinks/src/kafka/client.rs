@@ -16,7 +16,7 @@ const LONGEST_PROBE: Duration = Duration::from_secs(5);
 
 pub struct Client {
     /// The only producer that chooses partitions, so a key never goes back to one that it has left.
-    pub producer: Arc<Rebuilding>,
+    pub producer: Arc<Rebuilding<Reports>>,
     pub reports: Reports,
     pub hurried: Arc<Notify>,
     _tasks: [AbortOnDropHandle<()>; 2],
@@ -76,7 +76,7 @@ impl Client {
 }
 
 /// Cuts `linger.ms` short once a batch is queued whole.
-async fn hurry(producer: Arc<Rebuilding>, hurried: Arc<Notify>) {
+async fn hurry(producer: Arc<Rebuilding<Reports>>, hurried: Arc<Notify>) {
     loop {
         hurried.notified().await;
         if let Ok(producer) = producer.get() {

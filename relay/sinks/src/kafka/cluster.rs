@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use super::producer::Rebuilding;
+use super::producer::{Context, Rebuilding};
 
 #[derive(Default)]
 pub struct Cluster {
@@ -20,7 +20,11 @@ impl Cluster {
     }
 
     /// Keeps `unreachable` true to the facts while nothing is being sent.
-    pub async fn watch(self: Arc<Self>, producer: Arc<Rebuilding>, patience: Duration) {
+    pub async fn watch(
+        self: Arc<Self>,
+        producer: Arc<Rebuilding<impl Context>>,
+        patience: Duration,
+    ) {
         loop {
             let producer = producer.clone();
             let probe = move || {
@@ -34,19 +38,10 @@ impl Cluster {
                 self.all_brokers_down.notified().await;
                 continue;
             }
-            let reason = self
-                .last_error
-                .lock()
-                .unwrap()
-                .clone()
-                .unwrap_or_else(|| "no broker answers".into());
-            if self
-                .unreachable
-                .lock()
-                .unwrap()
-                .replace(reason.clone())
-                .is_none()
-            {
+            let last_error = self.last_error.lock().unwrap().clone();
+            let reason = last_error.unwrap_or_else(|| "no broker answers".into());
+            let former = self.unreachable.lock().unwrap().replace(reason.clone());
+            if former.is_none() {
                 tracing::warn!(reason, "Kafka is out of reach");
             }
             tokio::time::sleep(Duration::from_secs(1)).await;

@@ -20,6 +20,7 @@ use outbox_delivery::{Entry, Failure, FailureKind, Reporter, Sink, Ticket};
 
 use client::Client;
 use producer::Producer;
+use reports::Reports;
 
 pub struct KafkaSink {
     client: Arc<Client>,
@@ -38,7 +39,7 @@ impl KafkaSink {
 
     fn queue(
         &self,
-        producer: &Producer,
+        producer: &Producer<Reports>,
         ticket: Ticket,
         entry: &Entry,
         reporter: &Reporter,

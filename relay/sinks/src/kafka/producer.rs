@@ -6,18 +6,20 @@ use std::time::Duration;
 use anyhow::Result;
 use rdkafka::ClientConfig;
 use rdkafka::error::RDKafkaErrorCode;
-use rdkafka::producer::{Producer as _, ThreadedProducer};
+use rdkafka::producer::{Producer as _, ProducerContext, ThreadedProducer};
 
-use super::record::Record;
-use super::reports::Reports;
+use super::record::{Record, Sent};
 
 /// A flush ends as soon as everything is confirmed, or after this long.
 const FLUSH_MILLIS: i32 = 5;
 
-pub struct Producer(Option<ThreadedProducer<Reports>>);
+/// Is told what became of each record.
+pub trait Context: ProducerContext<DeliveryOpaque = Box<Sent>> + Clone + 'static {}
 
-impl Producer {
-    fn inner(&self) -> &ThreadedProducer<Reports> {
+pub struct Producer<C: Context>(Option<ThreadedProducer<C>>);
+
+impl<C: Context> Producer<C> {
+    fn inner(&self) -> &ThreadedProducer<C> {
         self.0.as_ref().expect("taken only when dropped")
     }
 
@@ -44,7 +46,7 @@ impl Producer {
     }
 }
 
-impl Drop for Producer {
+impl<C: Context> Drop for Producer<C> {
     /// Every record must get its report first, which `message.timeout.ms` bounds. Closing also
     /// joins threads, and neither may stall the runtime.
     fn drop(&mut self) {
@@ -60,22 +62,22 @@ impl Drop for Producer {
     }
 }
 
-pub struct Rebuilding {
+pub struct Rebuilding<C: Context> {
     config: ClientConfig,
-    reports: Reports,
-    current: Mutex<Option<Arc<Producer>>>,
+    context: C,
+    current: Mutex<Option<Arc<Producer<C>>>>,
 }
 
-impl Rebuilding {
-    pub fn new(config: ClientConfig, reports: Reports) -> Self {
+impl<C: Context> Rebuilding<C> {
+    pub fn new(config: ClientConfig, context: C) -> Self {
         Rebuilding {
             config,
-            reports,
+            context,
             current: Mutex::default(),
         }
     }
 
-    pub fn get(&self) -> Result<Arc<Producer>> {
+    pub fn get(&self) -> Result<Arc<Producer<C>>> {
         let mut current = self.current.lock().unwrap();
         if let Some(producer) = &*current {
             let Some((_, reason)) = producer.inner().client().fatal_error() else {
@@ -85,7 +87,7 @@ impl Rebuilding {
         }
         let producer = self
             .config
-            .create_with_context(self.reports.clone())
+            .create_with_context(self.context.clone())
             .map_err(super::settings::explain)?;
         Ok(current.insert(Arc::new(Producer(Some(producer)))).clone())
     }

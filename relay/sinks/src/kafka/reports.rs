@@ -10,14 +10,14 @@ use rdkafka::{ClientContext, Message};
 
 use super::cluster::Cluster;
 use super::errors;
-use super::producer::Rebuilding;
+use super::producer::{Context, Rebuilding};
 use super::record::{self, Sent};
 
 #[derive(Clone)]
 pub struct Reports {
     pub cluster: Arc<Cluster>,
     /// Sends each record in a batch of its own, to find which of a refused batch is at fault.
-    pub alone: Option<Arc<Rebuilding>>,
+    pub alone: Option<Arc<Rebuilding<Reports>>>,
 }
 
 impl Reports {
@@ -37,7 +37,7 @@ impl Reports {
 
 /// To the partition that was chosen for it the first time.
 fn send_again(
-    alone: &Rebuilding,
+    alone: &Rebuilding<Reports>,
     sent: &Sent,
     refused: &BorrowedMessage,
 ) -> Result<(), RDKafkaErrorCode> {
@@ -61,6 +61,8 @@ fn send_again(
         send()
     })
 }
+
+impl Context for Reports {}
 
 impl ClientContext for Reports {
     fn log(&self, _: rdkafka::config::RDKafkaLogLevel, facility: &str, message: &str) {
