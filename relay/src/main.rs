@@ -5,6 +5,7 @@
 
 mod check;
 mod cli;
+mod contact;
 mod estate;
 mod install;
 mod metrics;

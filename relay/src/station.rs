@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use outbox_config::Config;
-use outbox_database::{self as database, Database, DestinationQueue, Keep, Unusable, Waiter};
-use outbox_delivery::{deliver, pause_after};
+use outbox_database::{self as database, Database, DestinationQueue, Keep, Waiter};
+use outbox_delivery::deliver;
 use outbox_operator::Outbox;
 use outbox_operator::backlog::Backlog;
 use tokio::sync::Notify;
@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::{Instrument, Span};
 
+use crate::contact;
 use crate::metrics::{DatabaseMetrics, DestinationMetrics, Metrics};
 use crate::outlet::{Outlet, Outlets};
 use crate::upkeep::{self, BlockLog};
@@ -187,14 +188,11 @@ impl Station {
     /// Returns once it is stopped and every lease is settled. If it `may_give_up`, also on a database that refuses us.
     pub async fn serve(self: Arc<Self>, may_give_up: bool) -> Result<()> {
         let work = async {
-            let Some(version) = self
-                .stopping
-                .run_until_cancelled(self.first_contact(may_give_up))
-                .await
-                .transpose()?
-            else {
+            let contact = contact::make(&self.database, || self.destinations(), may_give_up);
+            let Some(version) = self.stopping.run_until_cancelled(contact).await else {
                 return Ok(());
             };
+            let version = version?;
             let (worker, destinations) = (&self.terms.worker, self.destinations());
             tracing::info!(
                 relay = env!("CARGO_PKG_VERSION"),
@@ -236,54 +234,6 @@ impl Station {
         self.couriers.close();
         self.couriers.wait().await;
         log.catch_up(&self.destinations()).await;
-    }
-
-    async fn try_contact(&self) -> Result<String> {
-        let advice = || {
-            format!(
-                "the relay's role needs {}",
-                database::access_advice("worker")
-            )
-        };
-        let (version, wanted) = (
-            self.database.installed().await?.version,
-            self.destinations(),
-        );
-        let existing = self.database.existing(&wanted).await.with_context(advice)?;
-        if let ([], [name, ..]) = (&existing[..], &wanted[..]) {
-            bail!(Unusable(format!(
-                "destination {name:?} does not exist; create it with outbox.create_destination"
-            )));
-        }
-        self.database
-            .wait(&existing, Duration::ZERO)
-            .await
-            .with_context(advice)?;
-        Ok(version)
-    }
-
-    async fn first_contact(&self, may_give_up: bool) -> Result<String> {
-        let mut failures = 0u32;
-        loop {
-            let error = match self.try_contact().await {
-                Ok(version) => return Ok(version),
-                Err(error) => error,
-            };
-            // Failed authentication, no such database, no permission.
-            let is_refusal = database::sql_state(&error)
-                .is_some_and(|state| ["28", "3D", "42"].contains(&&state.code()[..2]));
-            if may_give_up && (is_refusal || error.is::<Unusable>()) {
-                return Err(error);
-            }
-            failures += 1;
-            if failures.is_power_of_two() || failures.is_multiple_of(32) {
-                tracing::warn!(
-                    error = format!("{error:#}"),
-                    "cannot use the database; trying again"
-                );
-            }
-            tokio::time::sleep(pause_after(failures)).await;
-        }
     }
 }
 

@@ -20,7 +20,7 @@ mod sink;
 pub use courier::{Limits, Observer};
 pub use driver::deliver;
 pub use entry::Entry;
-pub use pace::pause_after;
+pub use pace::{is_worth_logging, pause_after};
 pub use queue::{Claim, Exchange, Exchanged, Outcome, Queue, Setback, Settled, Settlement, Wanted};
 pub use share::Allowance;
 pub use sink::{Failure, FailureKind, Reporter, Sink, Ticket, UNANSWERED};

@@ -83,12 +83,17 @@ impl Pace {
         self.failures += 1;
         self.drained = false;
         self.not_before = now + pause_after(self.failures);
-        self.failures.is_power_of_two() || self.failures.is_multiple_of(32)
+        is_worth_logging(self.failures)
     }
 
     pub fn times(&self) -> [Instant; 2] {
         [self.not_before, self.last_found + AWAIT_LEASE]
     }
+}
+
+/// Whether so many failures in a row get another line in the log.
+pub fn is_worth_logging(failures: u32) -> bool {
+    failures.is_power_of_two() || failures.is_multiple_of(32)
 }
 
 /// The pause before trying the database again.
