@@ -12,6 +12,7 @@ mod metrics;
 mod outlet;
 mod probes;
 mod run;
+mod served;
 mod station;
 mod threads;
 mod upkeep;

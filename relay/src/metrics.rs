@@ -1,7 +1,7 @@
 //! The Prometheus metrics.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use prometheus_client::metrics::counter::Counter;
@@ -11,7 +11,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 use serde_json::Value;
 
-use outbox_delivery::{Observer, Outcome};
+use outbox_delivery::Outcome;
 
 const LATENCY_BUCKETS: [f64; 17] = [
     0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0,
@@ -48,10 +48,7 @@ pub struct Metrics {
 }
 
 /// The series of one destination, looked up once.
-#[derive(Clone)]
 pub struct DestinationMetrics {
-    /// What delivery makes of the answers. The gauge also counts what the sink knows.
-    unanswered: Arc<Mutex<Option<String>>>,
     latency: Histogram,
     attempts: [Counter; OUTCOMES.len()],
     outage: Gauge,
@@ -179,7 +176,6 @@ impl DatabaseMetrics {
         all.housekept.get_or_create_owned(&self.labels);
         all.last_housekeeping.get_or_create_owned(&self.labels);
         DestinationMetrics {
-            unanswered: Arc::default(),
             latency: all.latency.get_or_create_owned(&own),
             attempts: OUTCOMES.map(|outcome| {
                 all.attempts
@@ -225,15 +221,15 @@ impl DatabaseMetrics {
     }
 }
 
-impl Observer for DestinationMetrics {
-    fn delivered(&self, ages: &[Duration]) {
+impl DestinationMetrics {
+    pub fn delivered(&self, ages: &[Duration]) {
         ages.iter()
             .for_each(|age| self.latency.observe(age.as_secs_f64()));
         self.attempts("done").inc_by(ages.len() as u64);
         self.last_success.set(now());
     }
 
-    fn set_back(&self, outcome: Outcome) {
+    pub fn set_back(&self, outcome: Outcome) {
         let label = match outcome {
             Outcome::Fail | Outcome::Conflict => "failed",
             Outcome::Postpone => "postponed",
@@ -244,21 +240,11 @@ impl Observer for DestinationMetrics {
         self.attempts(label).inc();
     }
 
-    fn outage(&self, reason: Option<&str>) {
-        *self.unanswered.lock().unwrap() = reason.map(String::from);
-    }
-}
-
-impl DestinationMetrics {
     fn attempts(&self, outcome: &str) -> &Counter {
         &self.attempts[OUTCOMES
             .iter()
             .position(|known| *known == outcome)
             .expect("a known outcome")]
-    }
-
-    pub fn unanswered(&self) -> Option<String> {
-        self.unanswered.lock().unwrap().clone()
     }
 
     pub fn set_health(&self, database_up: bool, outage: bool) {

@@ -7,7 +7,6 @@ use std::time::Duration;
 use anyhow::Result;
 use outbox_config::Config;
 use outbox_database::{self as database, Database, DestinationQueue, Keep, Waiter};
-use outbox_delivery::deliver;
 use outbox_operator::Outbox;
 use outbox_operator::backlog::Backlog;
 use tokio::sync::Notify;
@@ -16,8 +15,9 @@ use tokio_util::task::TaskTracker;
 use tracing::{Instrument, Span};
 
 use crate::contact;
-use crate::metrics::{DatabaseMetrics, DestinationMetrics, Metrics};
+use crate::metrics::{DatabaseMetrics, Metrics};
 use crate::outlet::{Outlet, Outlets};
+use crate::served::Served;
 use crate::upkeep::{self, BlockLog};
 
 /// What a station is made from. If any of it changes, a new one takes over.
@@ -42,31 +42,11 @@ impl Terms {
     }
 }
 
-pub struct Served {
-    pub metrics: DestinationMetrics,
-    outlet: Arc<Outlet>,
-    queue: Arc<DestinationQueue>,
-    stopping: CancellationToken,
-}
-
-impl Served {
-    /// Why the destination is down, if it is.
-    fn outage(&self) -> Option<String> {
-        self.metrics
-            .unanswered()
-            .or_else(|| self.outlet.sink.unreachable())
-    }
-
-    pub fn is_up(&self) -> bool {
-        self.outage().is_none() && !self.queue.is_missing()
-    }
-}
-
 pub struct Station {
     pub terms: Terms,
     pub metrics: DatabaseMetrics,
     pub backlog: Arc<Backlog>,
-    pub served: Mutex<BTreeMap<String, Served>>,
+    pub served: Mutex<BTreeMap<String, Arc<Served>>>,
     pub stopping: CancellationToken,
     database: Arc<Database>,
     waiter: Arc<Waiter>,
@@ -133,7 +113,7 @@ impl Station {
     /// A courier whose outlet has changed ends as at a shutdown. Its leases keep the new one in order.
     pub fn follow(&self, outlets: &Outlets) {
         let mut all = self.served.lock().unwrap();
-        let is_outdated = |name: &String, served: &mut Served| {
+        let is_outdated = |name: &String, served: &mut Arc<Served>| {
             outlets
                 .get(name)
                 .is_none_or(|outlet| !Arc::ptr_eq(outlet, &served.outlet))
@@ -146,39 +126,26 @@ impl Station {
         }
     }
 
-    fn start_courier(&self, name: &str, outlet: &Arc<Outlet>) -> Served {
-        let queue = Arc::new(DestinationQueue {
+    fn start_courier(&self, name: &str, outlet: &Arc<Outlet>) -> Arc<Served> {
+        let queue = DestinationQueue {
             destination: name.into(),
             worker: self.terms.worker.clone(),
             database: self.database.clone(),
             waiter: self.waiter.clone(),
             blocked: self.blocked.clone(),
             missed_at: Mutex::default(),
-        });
-        let (metrics, stopping) = (self.metrics.destination(name), self.stopping.child_token());
-        let served = Served {
-            metrics: metrics.clone(),
-            outlet: outlet.clone(),
-            queue: queue.clone(),
-            stopping: stopping.clone(),
         };
-        let (name, outlet, contact) = (name.to_owned(), outlet.clone(), self.contact.clone());
+        let served = Arc::new(Served::new(
+            queue,
+            outlet.clone(),
+            self.metrics.destination(name),
+            self.stopping.child_token(),
+        ));
+        let (its_own, contact) = (served.clone(), self.contact.clone());
         let courier = async move {
-            if stopping
-                .run_until_cancelled(contact.cancelled())
-                .await
-                .is_some()
-            {
-                deliver(
-                    &name,
-                    queue,
-                    &*outlet.sink,
-                    outlet.limits.clone(),
-                    outlet.allowance.clone(),
-                    metrics,
-                    stopping,
-                )
-                .await
+            let contact = its_own.stopping.run_until_cancelled(contact.cancelled());
+            if contact.await.is_some() {
+                its_own.deliver().await
             }
         };
         self.couriers.spawn(courier.instrument(self.span.clone()));
@@ -213,7 +180,7 @@ impl Station {
             let served = self.served.lock().unwrap();
             served
                 .iter()
-                .filter_map(|(name, served)| Some((name.clone(), served.outage()?)))
+                .filter_map(|(name, served)| Some((name.clone(), served.outage_reason()?)))
                 .collect()
         };
         let log = BlockLog {

@@ -1,0 +1,75 @@
+//! One destination of one database, as its courier finds it.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use outbox_database::DestinationQueue;
+use outbox_delivery::{Observer, Outcome, deliver};
+use tokio_util::sync::CancellationToken;
+
+use crate::metrics::DestinationMetrics;
+use crate::outlet::Outlet;
+
+pub struct Served {
+    pub metrics: DestinationMetrics,
+    pub outlet: Arc<Outlet>,
+    pub stopping: CancellationToken,
+    queue: Arc<DestinationQueue>,
+    /// Why the courier takes the destination for down. The sink may know of an outage by itself.
+    unanswered: Mutex<Option<String>>,
+}
+
+impl Served {
+    pub fn new(
+        queue: DestinationQueue,
+        outlet: Arc<Outlet>,
+        metrics: DestinationMetrics,
+        stopping: CancellationToken,
+    ) -> Self {
+        Served {
+            metrics,
+            outlet,
+            stopping,
+            queue: Arc::new(queue),
+            unanswered: Mutex::default(),
+        }
+    }
+
+    /// Returns once it is stopped and its leases are settled.
+    pub async fn deliver(&self) {
+        deliver(
+            &self.queue.destination,
+            self.queue.clone(),
+            &*self.outlet.sink,
+            self.outlet.limits.clone(),
+            self.outlet.allowance.clone(),
+            self,
+            self.stopping.clone(),
+        )
+        .await
+    }
+
+    /// Why the destination is down, if it is.
+    pub fn outage_reason(&self) -> Option<String> {
+        let unanswered = self.unanswered.lock().unwrap().clone();
+        unanswered.or_else(|| self.outlet.sink.unreachable())
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.outage_reason().is_none() && !self.queue.is_missing()
+    }
+}
+
+impl Observer for &Served {
+    fn delivered(&self, ages: &[Duration]) {
+        self.metrics.delivered(ages);
+    }
+
+    fn set_back(&self, outcome: Outcome) {
+        self.metrics.set_back(outcome);
+    }
+
+    fn outage(&self, reason: Option<&str>) {
+        *self.unanswered.lock().unwrap() = reason.map(String::from);
+    }
+}
