@@ -6,6 +6,7 @@ CREATE FUNCTION outbox.failures_of(ids bigint[] DEFAULT NULL) RETURNS TABLE (
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 WITH variant AS (
     SELECT failure_group AS name, destination, status, blocked_cause, count(*) AS entries,
+           outbox.groups_of(failure_group) AS groups,
            min(id) AS first_id, max(id) AS last_id, min(blocked_at) AS blocked_at
     FROM outbox.failing
     WHERE ids IS NULL OR id IN (SELECT unnest(ids))
@@ -15,12 +16,12 @@ WITH variant AS (
            outbox._is_scattered(count(*) OVER opening, sum(entries) OVER opening) AS is_scattered
     FROM variant, outbox._reach(outbox._session_role(), '{failures_of}') AS reach
     WHERE reach IS NULL OR destination = ANY (reach)
-    WINDOW opening AS (PARTITION BY left(name, 12))
+    WINDOW opening AS (PARTITION BY groups[2])
 ), grouped AS (
-    SELECT *, left(name, CASE
+    SELECT *, groups[CASE
         WHEN outbox._is_scattered(count(*) FILTER (WHERE opens) OVER head, sum(entries) OVER head)
-        THEN 8 WHEN is_scattered THEN 12 ELSE 16 END) AS failure_group
-    FROM by_opening WINDOW head AS (PARTITION BY left(name, 8))
+        THEN 1 WHEN is_scattered THEN 2 ELSE 3 END] AS failure_group
+    FROM by_opening WINDOW head AS (PARTITION BY groups[1])
 ), ranked AS (
     SELECT *, row_number() OVER (PARTITION BY failure_group ORDER BY entries DESC, first_id) AS rank
     FROM grouped

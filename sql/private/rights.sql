@@ -13,7 +13,7 @@ VALUES
                    purge, replay, backfill, set_aside, subscribe, unsubscribe, housekeep,
                    last_polled, check, repair, version, entries, pending, blocked, activity,
                    audit, stats, destinations, permissions, subscriptions, failing, failures,
-                   failures_of, retry_now, unchanged, risks}'),
+                   failures_of, groups_of, retry_now, unchanged, risks}'),
     ('monitor', '{check, version, stats, destinations}'),
     ('owner', '{allow, disallow, reset, version, permissions}'),
     ('public', '{_reach, _hidden, _enqueue, _replace, _cancel, _failure_hash, _served_at}')

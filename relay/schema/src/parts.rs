@@ -50,6 +50,7 @@ pub fn code(engine: &[&str]) -> Vec<String> {
         "views/_backlog.sql",
         "views/entries.sql",
         "views/failing.sql",
+        "operator/groups_of.sql",
         "operator/failures_of.sql",
         "views",
         "application",

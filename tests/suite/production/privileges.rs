@@ -31,7 +31,7 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         (
             "outbox_operator",
             "activity audit backfill blocked check configure create_destination destinations discard drop_destination \
-             entries erase failing failures failures_of housekeep last_polled pending permissions purge reopen repair \
+             entries erase failing failures failures_of groups_of housekeep last_polled pending permissions purge reopen repair \
              replay retry_now risks set_aside stats subscribe subscriptions unchanged unsubscribe version",
         ),
     ] {

@@ -28,8 +28,8 @@ impl Outbox {
         let sql = format!(
             "WITH selected AS (SELECT ARRAY(SELECT id {clause}) AS ids),
              with_twin AS MATERIALIZED (
-                 SELECT left(failure_group, length) AS name, count(*) AS twins
-                 FROM outbox.failing, unnest('{{8, 12, 16}}'::int[]) AS length
+                 SELECT name, count(*) AS twins
+                 FROM outbox.failing, unnest(outbox.groups_of(failure_group)) AS name
                  WHERE id = ANY (ARRAY(SELECT id FROM outbox.blocked
                                        WHERE id = ANY ((TABLE selected)::bigint[]) AND twin_id IS NOT NULL))
                  GROUP BY 1)

@@ -56,7 +56,7 @@ pub struct Filter {
     /// Only where the last failure contains this text
     #[arg(long, value_name = "TEXT")]
     pub failure: Option<String>,
-    /// Only this group of failures, as `blocked` names it
+    /// Only this group of failures, by the id that `blocked` prints
     #[arg(long)]
     pub group: Option<String>,
     /// Only those enqueued at or after this time, such as '2026-03-01 14:00+01', or 1h for an hour ago
@@ -135,7 +135,7 @@ impl Filter {
             _ => "entries",
         });
         let status = clause.bind("status = ?", &self.stored_status());
-        let in_group = "? IN (failure_group, left(failure_group, 12), left(failure_group, 8))";
+        let in_group = "? = ANY (outbox.groups_of(failure_group))";
         let in_group = clause.bind(in_group, &trimmed(&self.group));
         clause.require(match self.is_about_failures() && !self.fits_failing() {
             true => format!("id IN (SELECT id FROM outbox.failing WHERE {status} AND {in_group})"),
