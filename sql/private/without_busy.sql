@@ -6,6 +6,10 @@ LANGUAGE plpgsql AS $$
 DECLARE
     busy bigint[] := '{}';
 BEGIN
+    -- Another claim has taken it over.
+    IF held.lease_id IS NULL THEN
+        RETURN held;
+    END IF;
     BEGIN
         busy := outbox._try_lock_lanes(held.destination_id, wanted_lanes);
     EXCEPTION WHEN undefined_function THEN

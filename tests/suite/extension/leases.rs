@@ -98,6 +98,9 @@ async fn an_expired_lease_works_until_it_is_taken_over_and_then_changes_nothing(
         "SELECT outbox.block({a}, 1, 'from a'), outbox.ack({a}, '{{1}}'), outbox.release({a}), outbox.extend({a})"
     );
     db.expect(&late, "|0|0|f").await;
+    let late =
+        format!("SELECT * FROM outbox.settle({a}, '{{2}}', '{{1}}', '{{fail}}', '{{from a}}')");
+    db.expect(&late, "{}|0|f|").await;
     db.expect(
         "SELECT status, attempts, last_failure FROM outbox.entries WHERE id = 1",
         "open|1|from b",
