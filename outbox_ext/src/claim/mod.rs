@@ -76,13 +76,24 @@ impl Request<'_> {
     }
 }
 
-/// When a scan that finds nothing gives up, keeping its progress. Without it, a backlog too long to
-/// pass within `statement_timeout` would be rolled back and started over for ever.
+/// When a takeover, or a scan that finds nothing, gives up and keeps its progress. Without it, work
+/// too long for `statement_timeout` would be rolled back and started over for ever.
 pub fn scan_deadline() -> Time {
     session::now().plus(
         session::statement_timeout_micros()
             .map_or(LONGEST_SCAN, |timeout| LONGEST_SCAN.min(timeout / 3)),
     )
+}
+
+/// At least the first. Later claims take the rest.
+fn take_over(expired: &[[u8; 16]], deadline: Time) {
+    for lease_id in expired {
+        let lease_id = pgrx::Uuid::from_bytes(*lease_id);
+        Spi::run_with_args("SELECT outbox._expire($1)", &[lease_id.into()]).expect("SPI failed");
+        if session::now() > deadline {
+            break;
+        }
+    }
 }
 
 pub struct Lease {
@@ -121,13 +132,7 @@ pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
     let (mut snapshot, mut mark, mut leases) = survey();
     let took_over = !leases.expired.is_empty();
     if took_over {
-        for lease_id in &leases.expired {
-            Spi::run_with_args(
-                "SELECT outbox._expire($1)",
-                &[pgrx::Uuid::from_bytes(*lease_id).into()],
-            )
-            .expect("SPI failed");
-        }
+        take_over(&leases.expired, deadline);
         (snapshot, mark, leases) = survey();
     }
 

@@ -143,6 +143,30 @@ async fn a_backlog_too_long_for_statement_timeout_is_passed_in_steps() {
 }
 
 #[tokio::test]
+async fn more_expired_leases_than_statement_timeout_allows_are_taken_over_in_steps() {
+    let db = Db::new().await;
+    // Several times what a claim takes over within the timeout.
+    db.enqueue_many("t", 20_000, "n").await;
+    let mut leases = Vec::new();
+    for _ in 0..200 {
+        leases.push(db.claim("max_entries => 100, lease => '1 hour'").await);
+    }
+    for lease in leases {
+        db.sql(&format!("SELECT outbox.extend({lease}, '1 us')"))
+            .await;
+    }
+    db.sql("SET statement_timeout = '300 ms'").await;
+    for _ in 0..100 {
+        let claim = "SELECT id FROM outbox.claim(max_entries => 1, lease => '1 us')";
+        if db.attempt(claim).await.is_ok_and(|id| !id.is_empty()) {
+            db.sql("RESET statement_timeout").await;
+            return assert_eq!(db.drain().await.len(), 20_000);
+        }
+    }
+    panic!("no claim got past the expired leases");
+}
+
+#[tokio::test]
 async fn open_transactions_of_workers_and_operators_hold_up_only_their_keys() {
     let db = Db::new().await;
     db.enqueue("blocked").await;

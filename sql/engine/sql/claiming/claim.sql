@@ -11,6 +11,8 @@ DECLARE
     leases record;
     picked record;
     batch outbox._batch;
+    deadline timestamptz := outbox._scan_deadline(timeout);
+    expired uuid;
 BEGIN
     PERFORM outbox._begin_writing(), outbox._check_claim(room, lease, worker, max_bytes, max_keys),
             outbox._require_reach('claim', coalesce(destination, 'default')),
@@ -29,12 +31,14 @@ BEGIN
     leases := outbox._read_leases(settings.id, outbox._load_bookmark(settings.id),
                                   pg_sequence_last_value('outbox._lease_no_seq'));
     IF leases.expired <> '{}' THEN
-        PERFORM outbox._expire(lease_id) FROM unnest(leases.expired) AS lease_id;
+        FOREACH expired IN ARRAY leases.expired LOOP
+            PERFORM outbox._expire(expired);
+            EXIT WHEN clock_timestamp() > deadline;
+        END LOOP;
         leases := outbox._read_leases(settings.id, leases.mark, NULL);
     END IF;
     picked := outbox._pick(settings.id, leases.mark, leases.leased, room,
-                           coalesce(max_bytes, 16777216), max_keys, one_each,
-                           outbox._scan_deadline(timeout));
+                           coalesce(max_bytes, 16777216), max_keys, one_each, deadline);
     batch := picked.batch;
     IF batch.ids IS NOT NULL THEN
         batch.lease_id := outbox._uuid_v7(clock_timestamp());
