@@ -1,4 +1,4 @@
-//! When the next claim is worth making.
+//! When the next claim is worth making, and how large it may be.
 
 use std::time::Duration;
 
@@ -23,6 +23,8 @@ pub struct Pace {
     last_found: Instant,
     steady: bool,
     failures: u32,
+    /// Below the batch size after a failure, since the claim may have been too much for a busy server.
+    most_entries: usize,
 }
 
 impl Pace {
@@ -34,11 +36,16 @@ impl Pace {
             last_found: now,
             steady: false,
             failures: 0,
+            most_entries: usize::MAX,
         }
     }
 
     pub fn allows_call(&self, now: Instant) -> bool {
         now >= self.not_before
+    }
+
+    pub fn most_entries(&self) -> usize {
+        self.most_entries
     }
 
     pub fn is_drained(&self) -> bool {
@@ -64,6 +71,7 @@ impl Pace {
     pub fn claimed(&mut self, entries: usize, was_full: bool, now: Instant) {
         let since_last = now - self.last_found;
         self.failures = 0;
+        self.most_entries = self.most_entries.saturating_add(self.most_entries / 8 + 1);
         self.drained = !was_full;
         self.steady = entries > 0 && since_last < STEADY;
         if entries > 0 {
@@ -79,7 +87,8 @@ impl Pace {
     }
 
     /// Returns whether this failure is worth a line in the log.
-    pub fn failed(&mut self, now: Instant) -> bool {
+    pub fn failed(&mut self, asked_for: usize, now: Instant) -> bool {
+        self.most_entries = asked_for.div_ceil(2);
         self.failures += 1;
         self.drained = false;
         self.not_before = now + pause_after(self.failures);

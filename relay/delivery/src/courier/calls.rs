@@ -26,7 +26,7 @@ pub enum Answer {
 pub struct Exchanging {
     asked: Instant,
     finished: Vec<usize>,
-    purpose: Option<Purpose>,
+    claim: Option<(Purpose, Wanted)>,
     losses: u64,
 }
 
@@ -82,7 +82,11 @@ impl<O: Observer> Courier<O> {
         };
         let usual =
             (may_find_work && self.takes_usual_claims()).then_some((Purpose::Usual, wanted));
-        let (purpose, wanted) = probe.or(usual).unzip();
+        let mut claim = probe.or(usual);
+        if let Some((_, wanted)) = &mut claim {
+            wanted.entries = wanted.entries.min(self.pace.most_entries());
+        }
+        let (purpose, wanted) = claim.unzip();
         if purpose.is_none() && finished.is_empty() {
             return None;
         }
@@ -99,7 +103,7 @@ impl<O: Observer> Courier<O> {
         self.exchange = Some(Exchanging {
             asked: now,
             finished,
-            purpose,
+            claim,
             losses: self.losses,
         });
         Some(Exchange {
@@ -141,7 +145,7 @@ impl<O: Observer> Courier<O> {
         let Exchanging {
             asked,
             finished,
-            purpose,
+            claim,
             losses,
         } = self.exchange.take().expect("an exchange was under way");
         let all_finished = result
@@ -165,12 +169,14 @@ impl<O: Observer> Courier<O> {
                 false => ledger.failed(now),
             }
         }
-        let Some(purpose) = purpose else { return };
+        let Some((purpose, wanted)) = claim else {
+            return;
+        };
         self.probes.claimed(purpose, now);
         let claim = match result {
             Ok(exchanged) => exchanged.claim,
             Err(error) => {
-                if self.pace.failed(now) {
+                if self.pace.failed(wanted.entries, now) {
                     tracing::warn!(
                         destination = self.name,
                         error = format!("{error:#}"),
@@ -187,8 +193,8 @@ impl<O: Observer> Courier<O> {
                 .filter_map(|entry| entry.payload.as_ref())
                 .map(|payload| payload.len())
                 .sum();
-            let was_full = entries.len() == self.limits.batch_size
-                || bytes > self.limits.usual_claim().bytes / 2;
+            let was_full =
+                entries.len() == wanted.entries || bytes > self.limits.usual_claim().bytes / 2;
             self.pace.claimed(entries.len(), was_full, now);
         }
         self.has_many_keys = false;

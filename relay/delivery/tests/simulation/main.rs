@@ -154,6 +154,25 @@ async fn healthy_keys_behind_thousands_of_failing_ones_arrive_within_half_a_minu
 }
 
 #[tokio::test(start_paused = true)]
+async fn claims_shrink_to_what_a_busy_database_manages_and_grow_again() {
+    let world = World::start(1, LIMITS, |_| (1, None));
+    world.state().largest_claim = 20;
+    world.enqueue(0..500);
+    world
+        .within(120, |world| world.count(Status::Done) == 500)
+        .await;
+
+    world.state().largest_claim = usize::MAX;
+    let calls_before = world.state().calls;
+    world.enqueue(0..5000);
+    world
+        .within(120, |world| world.count(Status::Done) == 5500)
+        .await;
+    let calls = world.state().calls - calls_before;
+    assert!(calls < 5000 / 20, "{calls} calls");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_key_that_fails_alone_is_blamed_for_it() {
     let world = World::start(1, LIMITS, |entry| {
         (5, (entry.lane == 0).then_some(Doubtful))

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use outbox_delivery::*;
 use rand::prelude::*;
 use tokio::time::{Instant, sleep};
@@ -37,6 +37,8 @@ pub struct State {
     pub trouble: f64,
     pub losses: u64,
     pub calls: usize,
+    /// A claim for more entries than this times out.
+    pub largest_claim: usize,
     random: StdRng,
 }
 
@@ -54,6 +56,7 @@ impl Memory {
             trouble: 0.0,
             losses: 0,
             calls: 0,
+            largest_claim: usize::MAX,
             random,
         }))
     }
@@ -231,6 +234,11 @@ fn entry(id: i64, stored: &Stored) -> Entry {
 
 impl Queue for Memory {
     async fn exchange(&self, request: Exchange) -> Result<Exchanged> {
+        let entries = request.wanted.map_or(0, |wanted| wanted.entries);
+        if entries > self.0.lock().unwrap().largest_claim {
+            sleep(Duration::from_secs(9)).await;
+            bail!("statement timeout");
+        }
         self.call(|state| {
             for lease in request.finished {
                 state.finish(lease, &state.in_lease(lease));
