@@ -1,6 +1,8 @@
 -- Takes over a lease that has run out, as far as it can without waiting for anybody.
 CREATE FUNCTION outbox._expire(wanted uuid) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
+    -- So that a step fits any usual statement_timeout.
+    most CONSTANT int := 5000;
     held outbox._lease;
     reason text;
 BEGIN
@@ -11,6 +13,9 @@ BEGIN
         RETURN;
     END IF;
     held := outbox._without_busy(held, held.lanes);
+    -- The last entries, which no other in the lease follows.
+    held.ids := held.ids[cardinality(held.ids) - most + 1:];
+    held.lanes := held.lanes[cardinality(held.lanes) - most + 1:];
     reason := outbox._one_line(
         format('the lease expired with no answer from %s', coalesce(held.worker, 'its worker')));
     -- Only an entry that was alone can be blamed.
@@ -32,7 +37,7 @@ BEGIN
         END IF;
     ELSE
         PERFORM outbox._hand_back(held, held.ids);
-        -- If busy keys keep the lease alive, its worker must not renew it: the rest is gone.
+        -- If entries are left in the lease, its worker must not renew it: the rest is gone.
         UPDATE outbox._lease SET expires_at = '-infinity' WHERE lease_id = wanted;
     END IF;
 END $$;

@@ -109,6 +109,17 @@ async fn an_expired_lease_works_until_it_is_taken_over_and_then_changes_nothing(
 }
 
 #[tokio::test]
+async fn a_large_lease_is_taken_over_in_steps_and_in_order() {
+    let db = Db::new().await;
+    db.enqueue_many("t", 5002, "least(n, 2)").await;
+    let large = db.claim("max_entries => 6000, lease => '1 us'").await;
+    db.claims("", &[]).await;
+    let left = format!("SELECT remaining, outbox.extend({large}) FROM outbox.settle({large})");
+    db.expect(&left, "{1,2}|f").await;
+    assert_eq!(db.drain().await, large.ids);
+}
+
+#[tokio::test]
 async fn an_entry_that_kills_its_workers_is_blocked_and_no_bystander_is() {
     let db = Db::new().await;
     db.configure("block_after_attempts => 2").await;
