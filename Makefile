@@ -18,10 +18,11 @@ EXTENSION = $(CARGO_TARGET_DIR)/extension/$(PG_MAJOR)
 
 # The last release, which the suite upgrades from and compares with.
 RELEASED_COMMIT := 120a6bb
+RELEASED_VERSION := 0.1.0
 RELEASED := $(CARGO_TARGET_DIR)/released
 
 .PHONY: all extension relay install install-built tools released clients more-clients
-.PHONY: demo dev test test-more test-all lint bench faults package
+.PHONY: demo dev test test-more test-all lint bench faults package try-systemd
 
 all: extension relay
 
@@ -55,6 +56,12 @@ install-built:
 
 package: all
 	relay/deploy/package $(VERSION) $(PG_MAJOR) "$(EXTENSION)" "$(RELEASE)/outbox-relay" "$(CARGO_TARGET_DIR)/package"
+
+# Needs root.
+try-systemd: released package
+	"$(RELEASED)/source/relay/deploy/package" $(RELEASED_VERSION) $(PG_MAJOR) "$(RELEASED)/extension/$(PG_MAJOR)" \
+		"$(RELEASED)/outbox-relay" "$(RELEASED)/package"
+	tests/systemd/run "$(RELEASED)/package" "$(CARGO_TARGET_DIR)/package"
 
 tools: extension
 	@tests/setup servers
@@ -122,7 +129,8 @@ lint: more-clients
 	PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" cargo clippy --release --locked -p outbox_ext --all-targets \
 		--no-default-features --features pg$(PG_MAJOR) -- -D warnings
 	cargo clippy $(TOOLS) --all-targets -- -D warnings
-	shellcheck .ci/* relay/deploy/package relay/deploy/postinst tests/setup tests/harness/janitor.sh
+	shellcheck .ci/* relay/deploy/package relay/deploy/postinst relay/deploy/prerm \
+		tests/setup tests/systemd/* tests/harness/janitor.sh
 	$(PYTHON)/ruff check --no-cache tests
 	$(PYTHON)/mypy --strict --cache-dir "$(CARGO_TARGET_DIR)/mypy" tests/clients/python
 	cd tests/clients/django && PGDATABASE=unused $(PYTHON)/mypy --cache-dir "$(CARGO_TARGET_DIR)/mypy" .
