@@ -7,9 +7,9 @@ use uuid::Uuid;
 
 use crate::{Setback, Settled, Settlement, pause_after};
 
-/// How long an outcome waits for the rest of its lease. Its key is not free until it is settled.
+/// How long a key's last outcome waits for the rest of its lease. The key is not free until it is settled.
 const GATHER: Duration = Duration::from_millis(100);
-/// With nothing to report, the database is still asked this often...
+/// With no key to free, the database is still asked this often...
 const HEARTBEAT: Duration = Duration::from_millis(500);
 /// ...since no send starts on an answer older than this. It bounds how late a pause takes effect.
 const ANSWER_LIFE: Duration = Duration::from_millis(1500);
@@ -22,6 +22,8 @@ pub struct Ledger {
     heard_at: Instant,
     done: Vec<i64>,
     setbacks: Vec<Setback>,
+    /// One of `done` is the last of its key.
+    frees_key: bool,
     /// A key waits for the answer.
     urgent: bool,
     /// When the call that is under way began.
@@ -41,6 +43,7 @@ impl Ledger {
             heard_at: now,
             done: Vec::new(),
             setbacks: Vec::new(),
+            frees_key: false,
             urgent: false,
             asked_at: None,
             not_before: now,
@@ -49,8 +52,9 @@ impl Ledger {
         }
     }
 
-    pub fn done(&mut self, id: i64) {
+    pub fn done(&mut self, id: i64, is_last_of_key: bool) {
         self.done.push(id);
+        self.frees_key |= is_last_of_key;
     }
 
     pub fn set_back(&mut self, setback: Setback, urgent: bool) {
@@ -88,8 +92,8 @@ impl Ledger {
 
     /// When to call `settle` next. Once `complete`, there is nothing to wait for.
     pub fn due(&self, complete: bool) -> Option<Instant> {
-        let has_news = !self.done.is_empty() || !self.setbacks.is_empty();
-        let pause = match (self.urgent || complete, has_news) {
+        let frees_key = self.frees_key || !self.setbacks.is_empty();
+        let pause = match (self.urgent || complete, frees_key) {
             (true, _) => Duration::ZERO,
             (false, true) => GATHER,
             (false, false) => HEARTBEAT,
@@ -105,7 +109,8 @@ impl Ledger {
     }
 
     pub fn begin_call(&mut self, now: Instant) {
-        (self.asked_at, self.urgent) = (Some(now), false);
+        self.asked_at = Some(now);
+        (self.urgent, self.frees_key) = (false, false);
     }
 
     /// A lease that is `complete` is not renewed, so that a busy key cannot keep it for ever.

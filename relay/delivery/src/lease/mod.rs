@@ -184,8 +184,9 @@ impl Lease {
     /// Returns the place of the entry whose turn it now is.
     pub fn deliver(&mut self, place: usize) -> Option<usize> {
         self.delivered += 1;
-        self.ledger.done(self.slots[place].id);
-        self.go_on(place)
+        let next = self.go_on(place);
+        self.ledger.done(self.slots[place].id, next.is_none());
+        next
     }
 
     fn go_on(&mut self, place: usize) -> Option<usize> {

@@ -250,6 +250,17 @@ async fn a_lease_that_is_delivered_whole_costs_no_call_of_its_own() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_long_run_of_one_key_is_settled_only_twice_a_second() {
+    let world = World::start(1, LIMITS, |_| (100, None));
+    world.enqueue([7; 100]);
+    world
+        .within(11, |world| world.count(Status::Done) == 100)
+        .await;
+    let calls = world.state().calls;
+    assert!(calls < 30, "{calls} calls");
+}
+
+#[tokio::test(start_paused = true)]
 async fn databases_share_a_rate_limit_and_the_calls_evenly() {
     // Each allows ten sends a second.
     let by_rate = Limits {
