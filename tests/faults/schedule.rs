@@ -120,36 +120,10 @@ async fn begin(fault: Fault, n: usize, world: &mut World) {
         KillBroker => world.kafka.kill(n),
         CrashPostgres => block_in_place(|| world.postgres.restart()),
         FailOver => world.postgres.fail_over().await,
-        Repack => {
-            let mut repack = world.postgres.installation.command("pg_repack");
-            let (port, database) = (
-                world.postgres.port.to_string(),
-                world.url.rsplit('/').next().unwrap(),
-            );
-            block_in_place(|| {
-                output(repack.args([
-                    "--schema",
-                    "outbox",
-                    "-h",
-                    "127.0.0.1",
-                    "-p",
-                    &port,
-                    database,
-                ]))
-            });
-        }
+        Repack => repack(world).await,
         VacuumFull => on_each_table("VACUUM FULL", world).await,
-        Reindex => {
-            on_each_table(
-                if n == 0 {
-                    "REINDEX TABLE"
-                } else {
-                    "REINDEX TABLE CONCURRENTLY"
-                },
-                world,
-            )
-            .await
-        }
+        Reindex if n == 0 => on_each_table("REINDEX TABLE", world).await,
+        Reindex => on_each_table("REINDEX TABLE CONCURRENTLY", world).await,
         NewTopic => world.add_topic().await,
         AddPartition => world.add_partition().await,
         ChangeLimit => world.change_limit().await,
@@ -166,15 +140,28 @@ fn end(fault: Fault, n: usize, world: &mut World) {
     }
 }
 
+/// Each table costs a wait for the running transactions, so those that the run leaves empty are spared.
+async fn tables_in_use(world: &World) -> Vec<String> {
+    let sql = "SELECT oid::regclass FROM pg_class
+               WHERE relnamespace = 'outbox'::regnamespace AND relkind = 'r' AND relpersistence = 'p'
+                 AND (pg_relation_size(oid) > 0 OR relname IN ('_ready', '_lease'))";
+    let tables = Session::connect(&world.url).await.sql(sql).await;
+    tables.split(' ').map(String::from).collect()
+}
+
 async fn on_each_table(command: &str, world: &World) {
     let administrator = Session::connect(&world.url).await;
-    for table in administrator
-        .sql("SELECT tablename FROM pg_tables WHERE schemaname = 'outbox'")
-        .await
-        .split(' ')
-    {
-        administrator
-            .sql(&format!("{command} outbox.{table}"))
-            .await;
+    for table in tables_in_use(world).await {
+        administrator.sql(&format!("{command} {table}")).await;
     }
+}
+
+async fn repack(world: &World) {
+    let mut repack = world.postgres.installation.command("pg_repack");
+    repack.args(["-h", "127.0.0.1", "-p", &world.postgres.port.to_string()]);
+    for table in tables_in_use(world).await {
+        repack.args(["--table", &table]);
+    }
+    let database = world.url.rsplit('/').next().unwrap();
+    block_in_place(|| output(repack.arg(database)));
 }

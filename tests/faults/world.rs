@@ -29,7 +29,8 @@ impl World {
     pub async fn start() -> Self {
         let (postgres, kafka) = block_in_place(|| {
             (
-                Postgres::start(""),
+                // A crash of its processes loses the same either way.
+                Postgres::start("fsync = off"),
                 Kafka::start(KafkaOptions {
                     brokers: 3,
                     ..Default::default()
