@@ -14,9 +14,10 @@ use tokio::time::timeout;
 use tokio_postgres::config::TargetSessionAttrs;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::conninfo;
+use super::error::{explain, sql_state};
 use super::servers::{self, Server};
 use super::tls::Tls;
-use super::{conninfo, explain, sql_state};
 
 /// How long a name is believed to keep its address.
 const ADDRESS_LIFE: Duration = Duration::from_secs(30);

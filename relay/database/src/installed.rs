@@ -5,7 +5,8 @@ use std::cmp::Ordering;
 use anyhow::{Result, bail};
 use tokio_postgres::Row;
 
-use crate::{Database, Unusable};
+use crate::error::Unusable;
+use crate::pool::Database;
 
 /// The oldest version that has every function that this relay calls. Any later one works too.
 const OLDEST: &str = "0.2.0";

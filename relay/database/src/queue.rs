@@ -11,7 +11,10 @@ use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
-use crate::{Database, Parameters, Waiter, packed, sql_state, storable};
+use crate::error::sql_state;
+use crate::packed;
+use crate::pool::{Database, Parameters, storable};
+use crate::waiter::Waiter;
 
 /// How long an exchange waits for the next entry.
 const PATIENCE: Duration = Duration::from_millis(20);

@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
 use tracing::Instrument;
 
-use crate::Database;
+use crate::pool::Database;
 
 const CONNECTIONS: usize = 3;
 /// Also the longest that a prepared transaction's commit goes unnoticed.

@@ -6,7 +6,8 @@ use anyhow::Result;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
-use crate::{Database, Parameters, sql_state, storable};
+use crate::error::sql_state;
+use crate::pool::{Database, Parameters, storable};
 
 /// Why an entry can be blocked.
 pub const CAUSES: [&str; 3] = ["permanent", "attempts", "waited"];

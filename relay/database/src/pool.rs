@@ -1,0 +1,185 @@
+//! A few connections, and one way to use them: a single statement, as its own transaction, with a deadline.
+//!
+//! Nothing is prepared and nothing is set for the session, so PgBouncer's transaction mode works.
+//! The server keeps the deadline too: it does not notice that a client has left while it waits for a lock.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use tokio::sync::Semaphore;
+use tokio_postgres::Row;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::types::{ToSql, Type};
+
+use crate::connect::{Connection, Connector};
+use crate::error::{explain, is_statement_error, sql_state};
+use crate::idle::{Idle, Keep};
+
+pub type Parameters<'a> = [(&'a (dyn ToSql + Sync), Type)];
+
+/// PostgreSQL's text cannot hold a NUL, and a destination's answer may.
+pub fn storable(reason: &str) -> String {
+    reason.replace('\0', " ")
+}
+
+pub struct Database {
+    pub(crate) connector: Connector,
+    pub(crate) timeout: Duration,
+    turns: Semaphore,
+    idle: Idle,
+    /// Chores take turns, so that a quiet database needs one connection for them.
+    pub(crate) chores: tokio::sync::Mutex<()>,
+    lock_timeout: Duration,
+    /// The server's default isolation is stricter than the outbox allows, so every statement needs a BEGIN.
+    needs_begin: AtomicBool,
+    failure: Arc<Mutex<Option<String>>>,
+}
+
+impl Database {
+    pub fn new(connector: Connector, connections: usize, timeout: Duration) -> Self {
+        Database {
+            connector,
+            timeout,
+            turns: Semaphore::new(connections),
+            idle: Idle::new(Keep::ForAWhile),
+            chores: Default::default(),
+            lock_timeout: timeout,
+            needs_begin: AtomicBool::new(false),
+            failure: Arc::new(Mutex::new(Some("not connected yet".into()))),
+        }
+    }
+
+    /// For delivery, which can always try again. Giving up on a lock well within `deadlock_timeout`
+    /// means that an administrator's statement never loses a deadlock to us.
+    pub fn yielding(self) -> Self {
+        Database {
+            lock_timeout: self.timeout.min(Duration::from_millis(500)),
+            ..self
+        }
+    }
+
+    pub fn keeping(self, keep: Keep) -> Self {
+        Database {
+            idle: Idle::new(keep),
+            ..self
+        }
+    }
+
+    /// More connections to the same server, for statements that take `longer`. The two share their [`failure`](Self::failure).
+    pub fn beside(&self, connections: usize, longer: Duration) -> Self {
+        Database {
+            failure: self.failure.clone(),
+            lock_timeout: self.lock_timeout,
+            ..Self::new(self.connector.clone(), connections, self.timeout + longer)
+        }
+    }
+
+    /// Why the server is out of reach, if the last statement found it so.
+    pub fn failure(&self) -> Option<String> {
+        self.failure.lock().unwrap().clone()
+    }
+
+    pub async fn query(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
+        self.run(sql, parameters, Some("COMMIT")).await
+    }
+
+    /// For a statement that keeps [`Self::server_timeout`] by itself, and so can go in one message.
+    pub(crate) async fn query_bare(
+        &self,
+        sql: &str,
+        parameters: &Parameters<'_>,
+    ) -> Result<Vec<Row>> {
+        if !self.needs_begin.load(Relaxed) {
+            match self.run(sql, parameters, None).await {
+                Err(error) if sql_state(&error) == Some(&SqlState::INVALID_TRANSACTION_STATE) => {
+                    self.needs_begin.store(true, Relaxed)
+                }
+                result => return result,
+            }
+        }
+        self.query(sql, parameters).await
+    }
+
+    /// A little less than ours, so that the server gives up first.
+    pub(crate) fn server_timeout(&self) -> Duration {
+        self.timeout.mul_f64(0.9)
+    }
+
+    pub(crate) fn has_spare_connections(&self) -> bool {
+        self.turns.available_permits() > 2
+    }
+
+    /// Runs the statement and undoes it.
+    pub async fn rehearse(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
+        self.run(sql, parameters, Some("ROLLBACK")).await
+    }
+
+    fn begin(&self, connection: &Connection) -> String {
+        let ours = self.server_timeout();
+        let statement = connection
+            .statement_timeout
+            .map_or(ours, |servers| servers.min(ours))
+            .as_millis();
+        format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off; SET LOCAL statement_timeout = {statement}; \
+             SET LOCAL lock_timeout = {}; SET LOCAL idle_in_transaction_session_timeout = {}",
+            self.lock_timeout.as_millis(),
+            self.timeout.as_millis()
+        )
+    }
+
+    async fn connection(&self) -> Result<Connection> {
+        if let Some(mut idle) = self.idle.take() {
+            if !idle.has_moved().await {
+                return Ok(idle);
+            }
+            self.start_over();
+        }
+        self.connector.connect().await
+    }
+
+    /// What has happened to one connection has probably happened to the others.
+    fn start_over(&self) {
+        self.connector.note_loss();
+        self.idle.clear();
+    }
+
+    async fn run(
+        &self,
+        sql: &str,
+        parameters: &Parameters<'_>,
+        end: Option<&str>,
+    ) -> Result<Vec<Row>> {
+        let _turn = self.turns.acquire().await?;
+        let mut kept = None;
+        let result = async {
+            let connection = kept.insert(self.connection().await?);
+            let (client, connection) = (&connection.client, &*connection);
+            let statement = async {
+                let Some(end) = end else { return client.query_typed(sql, parameters).await };
+                let begin = self.begin(connection);
+                // All three go out together, so no transaction stays open while we wait for anything.
+                let begin = client.batch_execute(&begin);
+                let (begun, rows, ended) =
+                    tokio::join!(biased; begin, client.query_typed(sql, parameters), client.batch_execute(end));
+                begun.and(rows).and_then(|rows| ended.map(|()| rows))
+            };
+            let answer = tokio::time::timeout(self.timeout, statement).await;
+            answer.map_err(|_| anyhow!("PostgreSQL gave no answer within {:?}", self.timeout))?.map_err(explain)
+        }
+        .await;
+
+        let lost = result
+            .as_ref()
+            .err()
+            .filter(|error| kept.is_none() || !is_statement_error(error));
+        *self.failure.lock().unwrap() = lost.map(|error| format!("{error:#}"));
+        match (lost, kept) {
+            (None, Some(connection)) => self.idle.put(connection),
+            _ => self.start_over(),
+        }
+        result
+    }
+}
