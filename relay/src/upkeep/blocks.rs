@@ -1,0 +1,57 @@
+//! Logs and counts each blocked entry.
+
+use std::time::Duration;
+
+use outbox_database::Database;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use crate::metrics::DatabaseMetrics;
+
+/// The longest wait for a block that this relay did not cause, such as one by expired leases.
+const IDLE_REPORTING: Duration = Duration::from_secs(5);
+
+pub struct BlockLog<'a> {
+    pub database: &'a Database,
+    pub metrics: &'a DatabaseMetrics,
+    pub runbook: &'a str,
+}
+
+impl BlockLog<'_> {
+    pub async fn keep_up(
+        &self,
+        destinations: impl Fn() -> Vec<String>,
+        blocked: &Notify,
+        stopping: &CancellationToken,
+    ) {
+        while stopping
+            .run_until_cancelled(tokio::time::timeout(IDLE_REPORTING, blocked.notified()))
+            .await
+            .is_some()
+        {
+            self.catch_up(&destinations()).await;
+        }
+    }
+
+    pub async fn catch_up(&self, destinations: &[String]) {
+        // What cannot be read now stays unreported until the next round.
+        while let Ok(blocks) = self.database.report_blocks(destinations).await
+            && !blocks.is_empty()
+        {
+            for block in blocks {
+                self.metrics.blocked(&block.destination, &block.cause);
+                tracing::error!(
+                    id = block.id,
+                    destination = block.destination,
+                    topic = block.topic,
+                    key = block.key,
+                    r#type = block.kind,
+                    cause = block.cause,
+                    reason = block.reason,
+                    runbook = %self.runbook,
+                    "an entry is blocked and waits for an operator"
+                );
+            }
+        }
+    }
+}
