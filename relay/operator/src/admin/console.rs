@@ -54,7 +54,8 @@ async fn sign_in(
 ) -> Result<Json<Value>, Problem> {
     match &estate.gate {
         Gate::Provider(provider) => provider
-            .begin_sign_in(&request.redirect_uri, request.anew)
+            .sign_in()?
+            .begin(&request.redirect_uri, request.anew)
             .await
             .map(Json),
         Gate::Link(_) => Err(OneTimeLink::ask_for_another()),
@@ -68,7 +69,8 @@ async fn token(
     let token = match &estate.gate {
         Gate::Provider(provider) => {
             provider
-                .finish_sign_in(&request.code, &request.verifier, &request.redirect_uri)
+                .sign_in()?
+                .finish(&request.code, &request.verifier, &request.redirect_uri)
                 .await?
         }
         Gate::Link(link) => link.redeem(&request.code)?,

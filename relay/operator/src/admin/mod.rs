@@ -10,10 +10,12 @@ mod changes;
 mod claims;
 mod console;
 mod estate;
+mod issuer;
 mod link;
 pub mod local;
 mod problem;
 mod provider;
+mod sign_in;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
