@@ -68,10 +68,14 @@ impl Pace {
         (self.waiting, self.drained) = (false, false);
     }
 
-    pub fn claimed(&mut self, entries: usize, was_full: bool, now: Instant) {
-        let since_last = now - self.last_found;
+    /// The database has answered a claim or a probe.
+    pub fn succeeded(&mut self) {
         self.failures = 0;
         self.most_entries = self.most_entries.saturating_add(self.most_entries / 8 + 1);
+    }
+
+    pub fn claimed(&mut self, entries: usize, was_full: bool, now: Instant) {
+        let since_last = now - self.last_found;
         self.drained = !was_full;
         self.steady = entries > 0 && since_last < STEADY;
         if entries > 0 {

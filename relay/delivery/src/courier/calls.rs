@@ -186,6 +186,7 @@ impl<O: Observer> Courier<O> {
                 return self.probes.ended(purpose, false, now);
             }
         };
+        self.pace.succeeded();
         if purpose == Purpose::Usual {
             let entries = claim.as_ref().map_or(&[][..], |claim| &claim.entries);
             let bytes: usize = entries

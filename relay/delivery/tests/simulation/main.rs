@@ -154,6 +154,23 @@ async fn healthy_keys_behind_thousands_of_failing_ones_arrive_within_half_a_minu
 }
 
 #[tokio::test(start_paused = true)]
+async fn probes_regain_their_size_after_the_database_was_down_too() {
+    let world = World::start(1, LIMITS, |entry| (5, (entry.lane > 0).then_some(Outage)));
+    world.enqueue(1..=3000);
+    pass(20_000).await;
+    world.state().trouble = 1.0;
+    pass(60_000).await;
+    world.state().trouble = 0.0;
+    let calls_before = world.state().calls;
+    world.enqueue(-2000..0);
+    world
+        .within(30, |world| world.count(Status::Done) == 2000)
+        .await;
+    let calls = world.state().calls - calls_before;
+    assert!(calls < 2000 / 4, "{calls} calls");
+}
+
+#[tokio::test(start_paused = true)]
 async fn claims_shrink_to_what_a_busy_database_manages_and_grow_again() {
     let world = World::start(1, LIMITS, |_| (1, None));
     world.state().largest_claim = 20;
