@@ -195,7 +195,7 @@ pub async fn compare(plan: &Plan, stage: &Stage, report: &mut Report) {
     for sender in plan.turns(&[RELAY, Sender::Poller, Sender::Debezium]) {
         let median = percentile(&measure_once(stage, sender, slow_disk).await.latencies, 50);
         report.add(
-            "The same with 2 ms added to every flush, median ms",
+            "Commit to consumer with 2 ms added to every flush, median ms",
             sender.name(),
             median,
         );
