@@ -1,8 +1,8 @@
 //! The entries of one claim, within its limits.
 
-use super::Request;
 use super::output::{Output, Taken};
 use super::quota::{Candidate, Quota};
+use super::request::Request;
 use crate::lane::History;
 use crate::message::Messages;
 use crate::server::value::Value;

@@ -4,7 +4,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Request;
+use super::request::Request;
 
 pub struct Quota {
     /// Whether an untried entry is waiting.
