@@ -1,8 +1,6 @@
 -- Takes over a lease that has run out, as far as it can without waiting for anybody.
 CREATE FUNCTION outbox._expire(wanted uuid) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    -- So that a step fits any usual statement_timeout.
-    most CONSTANT int := 5000;
     held outbox._lease;
     reason text;
 BEGIN
@@ -12,10 +10,7 @@ BEGIN
     IF NOT FOUND THEN
         RETURN;
     END IF;
-    held := outbox._without_busy(held, held.lanes);
-    -- The last entries, which no other in the lease follows.
-    held.ids := held.ids[cardinality(held.ids) - most + 1:];
-    held.lanes := held.lanes[cardinality(held.lanes) - most + 1:];
+    held := outbox._last_free(held);
     reason := outbox._one_line(
         format('the lease expired with no answer from %s', coalesce(held.worker, 'its worker')));
     -- Only an entry that was alone can be blamed.

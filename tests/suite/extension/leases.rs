@@ -120,6 +120,27 @@ async fn a_large_lease_is_taken_over_in_steps_and_in_order() {
 }
 
 #[tokio::test]
+async fn a_step_of_a_takeover_passes_busy_keys_and_holds_up_only_its_own() {
+    let db = Db::new().await;
+    // The operator takes the key of the last 5,000 leased entries.
+    db.enqueue_many("t", 10_002, "least(n, 5002)").await;
+    let large = db.claim("max_entries => 10001, lease => '1 us'").await;
+    let (operator, worker) = (db.begin().await, db.begin().await);
+    operator.sql("SELECT outbox.discard('{10002}', 'no')").await;
+    worker.claims("max_entries => 1", &[2]).await;
+    db.expect(
+        "SELECT outbox._try_lock_lanes(destination_id, lanes[:1]) FROM outbox._lease",
+        "{}",
+    )
+    .await;
+    operator.sql("ROLLBACK").await;
+    worker.sql("ROLLBACK").await;
+    let mut delivered = db.drain().await;
+    delivered.sort();
+    assert_eq!(delivered[..10_001], large.ids);
+}
+
+#[tokio::test]
 async fn an_entry_that_kills_its_workers_is_blocked_and_no_bystander_is() {
     let db = Db::new().await;
     db.configure("block_after_attempts => 2").await;
