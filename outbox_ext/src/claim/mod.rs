@@ -38,10 +38,13 @@ pub fn scan_deadline() -> Time {
     )
 }
 
-/// At least the first. Later claims take the rest.
+/// At least one. Later claims take the rest.
 fn take_over(expired: &[[u8; 16]], deadline: Time) {
-    for lease_id in expired {
+    // From a fixed start, a large lease whose keys are busy could use up every claim's time.
+    let (before, after) = expired.split_at(deadline.0 as usize % expired.len());
+    for lease_id in after.iter().chain(before) {
         let lease_id = pgrx::Uuid::from_bytes(*lease_id);
+        // The schema may still be that of 0.1.0, which has this function too.
         Spi::run_with_args("SELECT outbox._expire($1)", &[lease_id.into()]).expect("SPI failed");
         if session::now() > deadline {
             break;

@@ -167,6 +167,32 @@ async fn more_expired_leases_than_statement_timeout_allows_are_taken_over_in_ste
 }
 
 #[tokio::test]
+async fn an_expired_lease_whose_keys_are_busy_holds_up_no_later_one() {
+    let db = Db::new().await;
+    db.enqueue("busy free busy").await;
+    let busy = db.claims("max_entries => 1", &[1]).await;
+    db.claims("lease => '1 us'", &[2]).await;
+    db.sql(&format!("SELECT outbox.extend({busy}, '1 us')"))
+        .await;
+    // Each takeover now uses up a claim's time for them, as that of a large lease does.
+    db.sql(
+        "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql
+             AS 'BEGIN PERFORM pg_sleep(0.2); RETURN NULL; END';
+         CREATE TRIGGER slow BEFORE INSERT ON outbox._state EXECUTE FUNCTION slow()",
+    )
+    .await;
+    let operator = db.begin().await;
+    operator.sql("SELECT outbox.discard('{3}', 'no')").await;
+    db.sql("SET statement_timeout = '590 ms'").await;
+    for _ in 0..40 {
+        if db.attempt("SELECT id FROM outbox.claim()").await == Ok("2".into()) {
+            return;
+        }
+    }
+    panic!("no claim got past the busy lease");
+}
+
+#[tokio::test]
 async fn open_transactions_of_workers_and_operators_hold_up_only_their_keys() {
     let db = Db::new().await;
     db.enqueue("blocked").await;

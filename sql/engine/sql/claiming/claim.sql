@@ -31,7 +31,8 @@ BEGIN
     leases := outbox._read_leases(settings.id, outbox._load_bookmark(settings.id),
                                   pg_sequence_last_value('outbox._lease_no_seq'));
     IF leases.expired <> '{}' THEN
-        FOREACH expired IN ARRAY leases.expired LOOP
+        -- In a fixed order, a large lease whose keys are busy could use up every claim's time.
+        FOR expired IN SELECT unnest(leases.expired) ORDER BY random() LOOP
             PERFORM outbox._expire(expired);
             EXIT WHEN clock_timestamp() > deadline;
         END LOOP;
