@@ -14,7 +14,7 @@ use crate::server::call::Call;
 use crate::server::polls;
 use crate::server::table::IfBusy;
 use crate::server::value::{NULL, Value};
-use crate::server::{hooks, locks, session, shared};
+use crate::server::{bells, hooks, locks, session};
 use crate::{access, claim, destination, digest, enqueue, exchange, ids, ready, wait};
 
 const DEFAULT_ENTRIES: i32 = 100;
@@ -231,7 +231,7 @@ fn admit(call: &Call) -> Value<'_> {
     let destination = destination_id(destination);
     ids::verify_now_and_then(session::now());
     locks::keep_destination(destination);
-    shared::wake_at_end(destination);
+    bells::wake_at_end(destination);
     ready::admit(destination, ordered_key.text(), |_| true).into()
 }
 
@@ -241,7 +241,7 @@ fn admit_later(call: &Call) -> Value<'_> {
     ids::verify_now_and_then(session::now());
     let id = ids::draw();
     Lanes::write(destination).schedule(id, required("due", due.time()));
-    shared::wake_at_end(destination);
+    bells::wake_at_end(destination);
     id.into()
 }
 
@@ -272,7 +272,7 @@ fn change_lanes(call: &Call, mut change: impl FnMut(&mut Locked, Vec<i64>)) {
         change(&mut locked, ids);
         locked.save();
     }
-    shared::wake_at_end(destination);
+    bells::wake_at_end(destination);
 }
 
 fn park(call: &Call) -> Value<'_> {
@@ -297,7 +297,7 @@ fn try_lock_lanes(call: &Call) -> Value<'_> {
     let wanted: BTreeSet<i64> = wanted.bigints().into_iter().flatten().collect();
     let is_busy = |lane: &i64| lanes.lock(*lane, IfBusy::Skip).map(Locked::save).is_none();
     let busy: Vec<i64> = wanted.into_iter().filter(is_busy).collect();
-    shared::wake_at_end(destination);
+    bells::wake_at_end(destination);
     busy.as_slice().into()
 }
 
@@ -331,7 +331,7 @@ fn sequence_digest(call: &Call) -> Value<'_> {
 
 fn wake(call: &Call) -> Value<'_> {
     let [destination] = call.arguments();
-    shared::wake_at_end(destination_id(destination));
+    bells::wake_at_end(destination_id(destination));
     NULL
 }
 

@@ -6,7 +6,7 @@ use crate::destination::Destination;
 use crate::entry::{Entry, Payload};
 use crate::lane::Lanes;
 use crate::reserve::Reservation;
-use crate::server::{session, shared};
+use crate::server::{bells, session};
 use crate::{access, digest, error, fan_out, ids, message, ready, validate};
 
 /// What becomes of an entry whose idempotency key is held.
@@ -56,7 +56,7 @@ pub fn enqueue(entry: &Entry, duplicate: Duplicate) -> Option<i64> {
     hold_sequence_no(entry, destination.id, id);
     message::insert(&messages, id, destination.id, now, entry, body);
     fan_out::copy_last_row(&messages, destination.id, entry);
-    shared::wake_at_end(destination.id);
+    bells::wake_at_end(destination.id);
     Some(id)
 }
 

@@ -8,9 +8,9 @@ use std::ffi::CStr;
 
 use crate::digest;
 use crate::error::needs_repair;
+use crate::server::in_flight::IdInFlight;
 use crate::server::marks::Marks;
 use crate::server::scan::{Bound, Row, SnapshotType};
-use crate::server::shared::IdInFlight;
 use crate::server::table::Table;
 use crate::server::value::Time;
 use crate::server::{hooks, locks, sequence, session};

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::ffi::CStr;
 
 use crate::bookmark::ReadyMark;
+use crate::server::in_flight::IdInFlight;
 use crate::server::scan::{Bound, Scan, SnapshotType, Visibility};
 use crate::server::session::{self, Snapshot};
-use crate::server::shared::IdInFlight;
 use crate::server::table::{Table, Tid};
 use crate::server::value::Time;
 use crate::trail::{SPAN_GAP, Span};

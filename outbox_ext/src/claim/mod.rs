@@ -21,7 +21,7 @@ use crate::server::locks::ClaimTurn;
 use crate::server::session::{self, Snapshot};
 use crate::server::table::Table;
 use crate::server::value::Time;
-use crate::server::{polls, shared};
+use crate::server::{bells, polls};
 use batch::Batch;
 pub use output::{Output, Taken};
 use queue::Queue;
@@ -109,7 +109,7 @@ pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
     mark.save(destination.id);
 
     if took_over || !batch.ids.is_empty() {
-        shared::wake_at_end(destination.id);
+        bells::wake_at_end(destination.id);
     }
     if batch.ids.is_empty() {
         return None;

@@ -81,7 +81,9 @@ extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_void) {
         _ => return,
     }
     // An abort wakes too: it gives back whatever a claim had taken.
-    super::shared::transaction_ended();
+    super::changes::transaction_ended();
+    super::in_flight::transaction_ended();
+    super::bells::transaction_ended();
 }
 
 extern "C-unwind" fn on_subtransaction(event: SubXactEvent::Type, _: u32, _: u32, _: *mut c_void) {

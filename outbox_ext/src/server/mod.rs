@@ -7,10 +7,12 @@
 
 mod additions;
 mod area;
+pub mod bells;
 pub mod call;
 pub mod changes;
 pub mod function;
 pub mod hooks;
+pub mod in_flight;
 mod index;
 pub mod locks;
 pub mod marks;
@@ -19,6 +21,6 @@ pub mod scan;
 pub mod sequence;
 pub mod session;
 pub mod settings;
-pub mod shared;
+mod shared;
 pub mod table;
 pub mod value;
