@@ -8,6 +8,7 @@ mod cli;
 mod contact;
 mod estate;
 mod install;
+mod listen;
 mod metrics;
 mod outlet;
 mod probes;

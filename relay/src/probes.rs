@@ -1,9 +1,9 @@
-//! `/metrics`, `/healthz` and `/readyz`. Any other request goes to the admin API.
+//! `/metrics`, `/healthz` and `/readyz`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
@@ -13,7 +13,6 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use tower_service::Service;
 
 use crate::estate::{Current, Estate};
 use crate::metrics::Metrics;
@@ -39,17 +38,11 @@ pub fn routes(estate: &Estate) -> Router {
         .route("/readyz", get(ready::<true>))
         .route("/readyz/relay", get(ready::<false>))
         .route("/metrics", get(metrics))
-        .fallback(admin)
         .with_state(Observed {
             metrics: estate.metrics.clone(),
             current: estate.current.subscribe(),
             stopping: estate.stopping.clone(),
         })
-}
-
-async fn admin(State(observed): State<Observed>, request: Request) -> impl IntoResponse {
-    let mut routes = observed.current.borrow().admin.clone();
-    routes.call(request).await
 }
 
 /// Whether all is up, and each part as a word. The reasons may quote an answer, and these routes have no token.

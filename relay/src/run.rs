@@ -1,14 +1,14 @@
 //! `outbox-relay run`: start everything, follow the settings as they change, and stop cleanly.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use outbox_config::{Config, LogFormat};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::check;
 use crate::estate::Estate;
-use crate::{check, probes};
+use crate::listen::listen;
 
 /// After `shutdown_timeout`, how long settling may take.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -78,20 +78,6 @@ fn reload(
     }
     tracing::info!("reloaded");
     Ok(config)
-}
-
-/// Serves the probes, the metrics and the admin API, which share neither a thread nor a connection with delivery.
-fn listen(address: SocketAddr, estate: &Estate) -> Result<()> {
-    let routes = probes::routes(estate);
-    let listener = std::net::TcpListener::bind(address)
-        .with_context(|| format!("cannot listen on {address}"))?;
-    listener.set_nonblocking(true)?;
-    tracing::info!(address = %listener.local_addr()?, "listening");
-    crate::threads::run_apart(async {
-        let listener =
-            tokio::net::TcpListener::from_std(listener).expect("a runtime can watch a socket");
-        outbox_operator::listener::serve(listener, routes).await
-    })
 }
 
 fn start_logging(config: &Config) -> Result<()> {

@@ -1,0 +1,29 @@
+//! Serves the probes, the metrics and the admin API, which share neither a thread nor a connection with delivery.
+
+use std::net::SocketAddr;
+
+use anyhow::{Context, Result};
+use axum::extract::Request;
+use tower_service::Service;
+
+use crate::estate::Estate;
+use crate::probes;
+
+pub fn listen(address: SocketAddr, estate: &Estate) -> Result<()> {
+    let current = estate.current.subscribe();
+    // A reload replaces the admin API's routes.
+    let admin = move |request: Request| {
+        let mut routes = current.borrow().admin.clone();
+        routes.call(request)
+    };
+    let routes = probes::routes(estate).fallback(admin);
+    let listener = std::net::TcpListener::bind(address)
+        .with_context(|| format!("cannot listen on {address}"))?;
+    listener.set_nonblocking(true)?;
+    tracing::info!(address = %listener.local_addr()?, "listening");
+    crate::threads::run_apart(async {
+        let listener =
+            tokio::net::TcpListener::from_std(listener).expect("a runtime can watch a socket");
+        outbox_operator::listener::serve(listener, routes).await
+    })
+}
