@@ -1,7 +1,7 @@
 //! The layout of the shared memory behind the bells and the ids in flight.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicI64, AtomicU64};
 
 use pgrx::pg_sys;
 
