@@ -16,10 +16,13 @@ CREATE FUNCTION outbox.configure(
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
-    configured_id int := outbox._managed_destination('configure', destination);
+    configured_id int;
     blocked bigint[];
     changes jsonb;
 BEGIN
+    -- Before it is read; see _lock_for_writing.
+    LOCK outbox._destination IN ROW EXCLUSIVE MODE;
+    configured_id := outbox._managed_destination('configure', destination);
     PERFORM outbox._check_range('retry_delay', retry_delay, '0', '100 years'),
             outbox._check_range('retry_delay_max', retry_delay_max, '0', '100 years'),
             outbox._check_range('block_after_attempts', block_after_attempts, 1, 2000000000),

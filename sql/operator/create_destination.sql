@@ -3,6 +3,8 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     former_id int;
 BEGIN
+    -- Before it is read; see _lock_for_writing.
+    LOCK outbox._destination IN ROW EXCLUSIVE MODE;
     PERFORM outbox._require_text('destination', destination, 255),
             outbox._require_reach('create_destination', destination);
     IF destination <> outbox._one_line(destination) THEN

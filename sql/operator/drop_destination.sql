@@ -1,9 +1,12 @@
 CREATE FUNCTION outbox.drop_destination(destination text) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    dropped_id int := outbox._managed_destination('drop_destination', destination);
+    dropped_id int;
     remaining record;
 BEGIN
+    -- Before it is read; see _lock_for_writing.
+    LOCK outbox._destination IN ROW EXCLUSIVE MODE;
+    dropped_id := outbox._managed_destination('drop_destination', destination);
     PERFORM outbox._require_read_committed();
     LOCK outbox._subscription IN EXCLUSIVE MODE;
     IF destination = 'default' THEN

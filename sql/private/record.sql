@@ -3,6 +3,8 @@ CREATE FUNCTION outbox._record(
     action text, reason text, actor text, entry_ids bigint[], destination text DEFAULT NULL
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
+    -- Before it is read; see _lock_for_writing.
+    LOCK outbox._audit IN ROW EXCLUSIVE MODE;
     PERFORM outbox._require_sequence('outbox._audit_id_seq', max(id)) FROM outbox._audit;
     INSERT INTO outbox._audit (at, role, actor, action, entry_id, destination, reason)
     SELECT clock_timestamp(), outbox._session_role(),

@@ -9,6 +9,8 @@ BEGIN
         RETURN;
     END IF;
     PERFORM set_config(own_note, this_second, false);
+    -- Before it is read; see _lock_for_writing.
+    LOCK outbox._poll IN ROW EXCLUSIVE MODE;
     IF EXISTS (SELECT FROM outbox._poll WHERE destination_id = for_destination
                AND at > greatest(clock_timestamp() - outbox._poll_lag(),
                                  pg_postmaster_start_time())) THEN

@@ -2,6 +2,8 @@
 CREATE FUNCTION outbox._require_sound() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     generation text;
+    is_behind boolean := false;
+    has_other_hashes boolean := false;
     problem text;
 BEGIN
     IF (SELECT is_sound AND has_own_hash IS NOT FALSE FROM outbox._soundness) THEN
@@ -14,6 +16,15 @@ BEGIN
     generation := outbox._generation();
     PERFORM outbox._require_whole_copy();
 
+    -- These views name tables that the caller may go on to write, and planning a statement already
+    -- locks what it names; see _lock_for_writing.
+    IF (SELECT last_value = 1 AND NOT is_called FROM outbox._message_id_seq) THEN
+        is_behind := EXISTS (SELECT FROM outbox._sequences
+                             WHERE sequence = 'outbox._message_id_seq' AND stored > 0);
+    END IF;
+    IF (SELECT has_own_hash IS NOT TRUE FROM outbox._soundness) THEN
+        has_other_hashes := EXISTS (TABLE outbox._other_hashes);
+    END IF;
     problem := CASE
         WHEN EXISTS (SELECT FROM pg_sequence WHERE seqrelid = 'outbox._message_id_seq'::regclass
                                                AND (seqincrement < 0 OR seqcache > 1))
@@ -22,13 +33,10 @@ BEGIN
         WHEN EXISTS (SELECT FROM outbox._message
                      WHERE id > (SELECT last_value - (NOT is_called)::int
                                  FROM outbox._message_id_seq))
-          -- That view reads the whole queue, so it is only for a sequence that was never used.
-          OR CASE WHEN (SELECT last_value = 1 AND NOT is_called FROM outbox._message_id_seq)
-             THEN EXISTS (SELECT FROM outbox._sequences
-                          WHERE sequence = 'outbox._message_id_seq' AND stored > 0) END
+          OR is_behind
         THEN 'the outbox''s sequences are behind its rows: a restore has not ended, '
              'or this is a logical replica. Wait until the copy is whole'
-        WHEN EXISTS (TABLE outbox._other_hashes)
+        WHEN has_other_hashes
         THEN 'the outbox has rows of the native engine, which hashes keys in another way' END;
     IF problem IS NOT NULL THEN
         RAISE object_not_in_prerequisite_state USING MESSAGE =

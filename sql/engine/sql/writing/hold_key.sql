@@ -4,6 +4,8 @@ CREATE FUNCTION outbox._hold_key(wanted uuid) RETURNS bigint LANGUAGE plpgsql AS
 DECLARE
     id bigint;
 BEGIN
+    -- Before it is read; see _lock_for_writing.
+    LOCK outbox._held_key IN ROW EXCLUSIVE MODE;
     -- An older snapshot could show a key that has been freed since.
     IF current_setting('transaction_isolation') = 'read committed' THEN
         PERFORM FROM outbox._held_key
