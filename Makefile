@@ -143,13 +143,14 @@ lint: more-clients
 	$(PYTHON)/kubernetes-validate --strict relay/deploy/kubernetes.yaml
 	promtool check rules relay/deploy/alerts.yml
 
+# These two make their own load, and the benchmark holds two of the peers, so they are optimised as fully as the relay.
+faults bench: TOOLS += --config profile.release.package.outbox-tests.opt-level=3
+
 faults: tools
 	@$(if $(findstring --sink,$(ARGS)),tests/setup brokers)
 	@"$(RELEASE)/faults" $(ARGS)
 
 # make bench ARGS=--quick, or ARGS='--only drain,latency'
-# The poller and the bare producer are part of the benchmark's binary, so it is optimised as fully as the relay.
-bench: TOOLS += --config profile.release.package.outbox-tests.opt-level=3
 bench: released tools
 	@tests/setup brokers
 	@"$(RELEASE)/bench" $(ARGS)
