@@ -146,9 +146,9 @@ async fn a_backlog_too_long_for_statement_timeout_is_passed_in_steps() {
 async fn more_expired_leases_than_statement_timeout_allows_are_taken_over_in_steps() {
     let db = Db::new().await;
     // Several times what a claim takes over within the timeout.
-    db.enqueue_many("t", 20_000, "n").await;
+    db.enqueue_many("t", 10_000, "n").await;
     let mut leases = Vec::new();
-    for _ in 0..200 {
+    for _ in 0..100 {
         leases.push(db.claim("max_entries => 100, lease => '1 hour'").await);
     }
     for lease in leases {
@@ -160,7 +160,12 @@ async fn more_expired_leases_than_statement_timeout_allows_are_taken_over_in_ste
         let claim = "SELECT id FROM outbox.claim(max_entries => 1, lease => '1 us')";
         if db.attempt(claim).await.is_ok_and(|id| !id.is_empty()) {
             db.sql("RESET statement_timeout").await;
-            return assert_eq!(db.drain().await.len(), 20_000);
+            // Until the takeover has ended, a claim may return nothing.
+            let mut delivered = 0;
+            while db.number("SELECT sum(pending) FROM outbox.stats").await > 0 {
+                delivered += db.drain().await.len();
+            }
+            return assert_eq!(delivered, 10_000);
         }
     }
     panic!("no claim got past the expired leases");

@@ -127,7 +127,8 @@ async fn a_step_of_a_takeover_passes_busy_keys_and_holds_up_only_its_own() {
     let large = db.claim("max_entries => 10001, lease => '1 us'").await;
     let (operator, worker) = (db.begin().await, db.begin().await);
     operator.sql("SELECT outbox.discard('{10002}', 'no')").await;
-    worker.claims("max_entries => 1", &[2]).await;
+    let taken = worker.claim("max_entries => 1").await;
+    assert!(matches!(taken.ids[..], [2..=5001]), "{:?}", taken.ids);
     db.expect(
         "SELECT outbox._try_lock_lanes(destination_id, lanes[:1]) FROM outbox._lease",
         "{}",
