@@ -230,12 +230,13 @@ async fn of_racing_replacements_the_last_committed_arrives_last() {
             ][round % 3];
             let lease = session.claim("").await;
             let call = call.replace("lease_id", &lease.to_string());
-            session
-                .sql(&format!(
-                    "SELECT outbox.{call} FROM unnest(ARRAY{:?}::bigint[]) id",
-                    lease.ids
-                ))
-                .await;
+            // A call that meets a replacement at work passes over the key, and must be repeated.
+            let settle_all = format!(
+                "SELECT outbox.{call} FROM unnest(ARRAY{:?}::bigint[]) id;
+                 SELECT remaining FROM outbox.settle({lease})",
+                lease.ids
+            );
+            session.until(&settle_all, "{}").await;
         }
     };
     tokio::join!(writer(), writer(), writer(), worker);
