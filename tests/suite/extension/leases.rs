@@ -129,8 +129,10 @@ async fn a_step_of_a_takeover_passes_busy_keys_and_holds_up_only_its_own() {
     operator.sql("SELECT outbox.discard('{10002}', 'no')").await;
     let taken = worker.claim("max_entries => 1").await;
     assert!(matches!(taken.ids[..], [2..=5001]), "{:?}", taken.ids);
+    // With another search_path, the SQL engine takes this write for a restore.
     db.expect(
-        "SELECT outbox._try_lock_lanes(destination_id, lanes[:1]) FROM outbox._lease",
+        "SET search_path = pg_catalog, pg_temp;
+         SELECT outbox._try_lock_lanes(destination_id, lanes[:1]) FROM outbox._lease",
         "{}",
     )
     .await;

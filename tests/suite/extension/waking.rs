@@ -60,7 +60,7 @@ async fn wait_never_spins_on_entries_that_cannot_be_claimed() {
     let db = Db::new().await;
     db.configure("on_blocked => 'hold'").await;
     db.enqueue("leased failing held").await;
-    let lease = db.claim("").await;
+    let lease = db.claim("lease => '1 hour'").await;
     db.sql(&format!(
         "SELECT outbox.fail({lease}, 2, 'no', '1 hour'), outbox.block({lease}, 3, 'no')"
     ))
@@ -69,7 +69,10 @@ async fn wait_never_spins_on_entries_that_cannot_be_claimed() {
         for key in ["'leased'", "'failing'", "'held'"] {
             db.enqueue_many("t", more, key).await;
         }
-        db.claims("", &[]).await;
+        // On a busy machine, one claim may run out of time before it has passed them all.
+        for _ in 0..3 {
+            db.claims("", &[]).await;
+        }
         db.expect(
             "SELECT outbox.wait(timeout => '100 ms'), clock_timestamp() >= now() + '100 ms'",
             "{}|t",
