@@ -162,9 +162,11 @@ async fn more_expired_leases_than_statement_timeout_allows_are_taken_over_in_ste
             db.sql("RESET statement_timeout").await;
             // Until the takeover has ended, a claim may return nothing.
             let mut delivered = 0;
-            while db.number("SELECT sum(pending) FROM outbox.stats").await > 0 {
+            eventually("the takeover to end", async || {
                 delivered += db.drain().await.len();
-            }
+                (db.number("SELECT sum(pending) FROM outbox.stats").await == 0).then_some(())
+            })
+            .await;
             return assert_eq!(delivered, 10_000);
         }
     }
