@@ -158,3 +158,22 @@ async fn a_sequence_that_would_break_the_order_is_refused_until_it_is_repaired()
         assert_eq!(db.drain().await, (1..=7).collect::<Vec<_>>(), "{change}");
     }
 }
+
+#[tokio::test]
+async fn the_very_first_entry_is_not_taken_for_a_copy() {
+    // The native engine's writer would stop at the same obstacle.
+    let db = Db::with(Engine::Sql, Postgres::shared()).await;
+    let (obstacle, worker) = (db.begin().await, db.session().await);
+    // The writer checks the tables now, so that it need not below.
+    db.sql("SELECT outbox.wait(timeout => '0')").await;
+    // This stops the worker once it has seen that no id was ever drawn.
+    obstacle.sql("LOCK outbox._held_sequence").await;
+    tokio::join!(
+        worker.expect("SELECT outbox.wait(timeout => '30 s')", "{default}"),
+        async {
+            db.until_waiting_on("Lock").await;
+            db.enqueue("k").await;
+            obstacle.sql("COMMIT").await;
+        }
+    );
+}

@@ -19,8 +19,9 @@ BEGIN
     -- These views name tables that the caller may go on to write, and planning a statement already
     -- locks what it names; see _lock_for_writing.
     IF (SELECT last_value = 1 AND NOT is_called FROM outbox._message_id_seq) THEN
+        -- The view reads the sequence again, since the first entry may have committed by now.
         is_behind := EXISTS (SELECT FROM outbox._sequences
-                             WHERE sequence = 'outbox._message_id_seq' AND stored > 0);
+                             WHERE sequence = 'outbox._message_id_seq' AND stored > drawn);
     END IF;
     IF (SELECT has_own_hash IS NOT TRUE FROM outbox._soundness) THEN
         has_other_hashes := EXISTS (TABLE outbox._other_hashes);
