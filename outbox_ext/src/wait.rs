@@ -1,6 +1,7 @@
 //! `outbox.wait`: sleep until a claim would find something to do.
 
 use std::cell::RefCell;
+use std::ffi::CStr;
 
 use rustc_hash::FxHashMap;
 
@@ -11,11 +12,14 @@ use crate::lane::Lanes;
 use crate::leases::{self, Leases};
 use crate::ready::{self, MOST_PASSED, ReadyScan};
 use crate::server::bells::Listener;
+use crate::server::locks::Reading;
 use crate::server::session::{self, Snapshot};
 use crate::server::table::Table;
 use crate::server::value::Time;
 use crate::server::{changes, polls};
 
+/// The tables that a look has open at once.
+const QUEUE: [&CStr; 5] = [ready::TABLE, c"_lane", c"_parked", c"_state", leases::TABLE];
 const LONGEST_WAIT: i64 = 30_000_000;
 /// Among more destinations than this, one that has not changed is not looked at again...
 const FEW: usize = 32;
@@ -120,6 +124,7 @@ fn next_work(destination: &Destination) -> Time {
     if destination.paused {
         return Time::MAX;
     }
+    let _reading = Reading::lock(&QUEUE);
     let (ready, lanes) = (Table::read(ready::TABLE), Lanes::read(destination.id));
     let lease_table = Table::read(leases::TABLE);
     let snapshot = Snapshot::take();

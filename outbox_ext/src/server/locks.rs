@@ -1,5 +1,7 @@
 //! The two locks that each destination has, which `pg_locks` shows as objects of
-//! `outbox._destination`, and the one that a restore holds.
+//! `outbox._destination`, the one that a restore holds, and those of a reader of several tables.
+
+use std::ffi::CStr;
 
 use pgrx::pg_sys::{self, LockAcquireResult};
 
@@ -81,4 +83,43 @@ pub fn is_restoring() -> bool {
         }
         !free
     })
+}
+
+/// A reader's locks on several tables. It waits for none while it holds another, so it cannot
+/// deadlock with a `TRUNCATE` of them all.
+pub struct Reading(Vec<pg_sys::Oid>);
+
+const READ: i32 = pg_sys::AccessShareLock as i32;
+
+impl Reading {
+    pub fn lock(names: &[&CStr]) -> Self {
+        let tables: Vec<_> = names.iter().map(|name| relation(name)).collect();
+        let mut awaited = tables[0];
+        loop {
+            // SAFETY: transaction-level locks, each noted in `held` once it is granted.
+            unsafe { pg_sys::LockRelationOid(awaited, READ) };
+            let mut held = Reading(vec![awaited]);
+            let mut try_lock = |table| {
+                // SAFETY: as above.
+                let granted = unsafe { pg_sys::ConditionalLockRelationOid(table, READ) };
+                held.0.extend(granted.then_some(table));
+                granted
+            };
+            match tables.iter().find(|table| !try_lock(**table)) {
+                Some(busy) => awaited = *busy,
+                None => return held,
+            }
+        }
+    }
+}
+
+impl Drop for Reading {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            for table in &self.0 {
+                // SAFETY: acquired in `lock`, under the same resource owner.
+                unsafe { pg_sys::UnlockRelationOid(*table, READ) };
+            }
+        }
+    }
 }

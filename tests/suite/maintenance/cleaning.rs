@@ -143,3 +143,25 @@ async fn reset_is_the_owners_and_empties_all_but_the_settings() {
     assert_eq!(db.drain().await, [id]);
     db.expect("SELECT * FROM outbox.check()", "").await;
 }
+
+#[tokio::test]
+async fn a_wait_that_meets_a_truncate_half_way_causes_no_deadlock() {
+    let db = Db::new().await;
+    let tables = db.sql(TABLES).await;
+    for table in ["_message", "_ready", "_lane", "_lease"] {
+        let (cleaner, worker) = (db.begin().await, db.session().await);
+        db.enqueue("k").await;
+        db.drain().await;
+        cleaner.sql(&format!("LOCK outbox.{table}")).await;
+        tokio::join!(
+            worker.expect("SELECT outbox.wait(timeout => '30 s')", "{default}"),
+            async {
+                db.until_waiting_on("Lock").await;
+                cleaner
+                    .sql(&format!("TRUNCATE {tables} RESTART IDENTITY; COMMIT"))
+                    .await;
+                db.enqueue("k").await;
+            }
+        );
+    }
+}

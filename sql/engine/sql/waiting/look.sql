@@ -1,9 +1,10 @@
 -- Those of the destinations that have work, the ids of all, and when to look again at the latest.
 --
--- The look is rolled back, which lets go of its locks: a sleeping wait must hold none.
+-- The look is rolled back, which lets go of its locks: a sleeping wait must hold none. It gives
+-- up on a locked table well within deadlock_timeout, since a TRUNCATE may need one that it has.
 CREATE FUNCTION outbox._look(
     wanted text[], OUT names text[], OUT ids int[], OUT next_look timestamptz
-) LANGUAGE plpgsql AS $$
+) LANGUAGE plpgsql SET lock_timeout = '250 ms' AS $$
 DECLARE
     few CONSTANT int := 32;
     known text[];
@@ -52,5 +53,7 @@ BEGIN
         PERFORM set_config('outbox.verified', verified, false);
         PERFORM outbox._save_bookmark(ids[place], marks[place])
         FROM generate_subscripts(marks, 1) AS place WHERE (marks[place]).generation IS NOT NULL;
+    WHEN lock_not_available THEN
+        next_look := clock_timestamp();
     END;
 END $$;
