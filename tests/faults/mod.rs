@@ -5,15 +5,17 @@ mod arrivals;
 #[cfg(feature = "all-sinks")]
 pub mod brokers;
 mod operator;
+mod pace;
 mod schedule;
 mod world;
 mod writer;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
 use crate::harness::Session;
+use pace::{BACKLOG, Pace};
 use schedule::Schedule;
 use world::World;
 
@@ -33,19 +35,12 @@ pub struct Plan {
     pub faults: usize,
 }
 
-/// How far the writers may get, so that their work is spread over all the faults.
-#[derive(Default)]
-struct Pace {
-    committed: AtomicUsize,
-    allowed: AtomicUsize,
-    finished: AtomicBool,
-}
-
 /// Panics if a promise was broken, and otherwise returns a summary.
 pub async fn run(plan: Plan) -> String {
     let started = Instant::now();
     let mut world = World::start().await;
     let pace = Arc::<Pace>::default();
+    let pacing = tokio::spawn(pace.clone().follow_backlog(world.url.clone()));
     let write = |n| {
         writer::write(
             world.url.clone(),
@@ -61,10 +56,10 @@ pub async fn run(plan: Plan) -> String {
     let mut schedule = Schedule::new(plan.seed, &world);
     while schedule.struck() < plan.faults || pace.committed.load(SeqCst) < plan.entries {
         assert!(
-            !writers.iter().any(|writer| writer.is_finished()),
+            !pacing.is_finished() && !writers.iter().any(|writer| writer.is_finished()),
             "a writer failed"
         );
-        pace.allowed.store(
+        pace.share.store(
             plan.entries
                 .min(plan.entries * (schedule.struck() + 1) / plan.faults),
             SeqCst,
@@ -111,10 +106,7 @@ async fn strike_until_drained(schedule: &mut Schedule, world: &mut World) -> i64
     let (mut fewest, mut progress_at) = (i64::MAX, schedule.struck());
     while fewest > 0 && schedule.struck() < progress_at + FAULTS_WITHOUT_PROGRESS {
         let fault = schedule.strike(world).await;
-        let left = Session::connect(&world.url)
-            .await
-            .number("SELECT sum(pending + blocked) FROM outbox.stats")
-            .await;
+        let left = Session::connect(&world.url).await.number(BACKLOG).await;
         eprintln!(
             "fault {}: {fault:?}; {left} entries left",
             schedule.struck()

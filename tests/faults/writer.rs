@@ -67,11 +67,11 @@ pub async fn write(
         (writer + 1) * 1_000_000_000,
     );
     while !pace.finished.load(SeqCst) {
-        if pace.committed.load(SeqCst) >= pace.allowed.load(SeqCst) {
+        if !pace.allows_more() {
             pause(20).await;
             continue;
         }
-        pause(random.random_range(0..60)).await;
+        pause(random.random_range(0..40)).await;
         let numbers = next..next + random.random_range(1..100);
         next = numbers.end;
         let enqueue = format!(
