@@ -11,6 +11,9 @@ use super::world::{HIGH_LIMIT, LOW_LIMIT};
 use super::{Pace, WRITERS};
 use crate::harness::{Session, pause};
 
+/// For each writer and destination.
+const KEYS: u64 = 199;
+
 // The types of entries that a destination refuses.
 /// For ever.
 pub const HOPELESS: &str = "hopeless";
@@ -22,16 +25,22 @@ pub const FLAKY: &str = "flaky";
 /// The rows of one transaction, as `(n, destination, key, type, size)`.
 fn entries(random: &mut StdRng, numbers: Range<u64>) -> String {
     let policy = *["pass", "hold"].choose(random).unwrap();
-    let is_hot_run = random.random_bool(0.06);
+    let is_run = random.random_bool(0.06);
+    // A key moves one entry at a time, so if the hot key had every run it would set the pace of all.
+    let key_of_run = if random.random_bool(0.2) {
+        0
+    } else {
+        numbers.start % KEYS
+    };
     // In a run: three that fit the topic only one at a time.
     let first_large = numbers.start
-        + if is_hot_run && random.random_bool(0.25) {
+        + if is_run && random.random_bool(0.25) {
             1
         } else {
             1000
         };
     let row = |n: u64| {
-        let sink = if !is_hot_run && n.is_multiple_of(20) {
+        let sink = if !is_run && n.is_multiple_of(20) {
             "http"
         } else {
             "kafka"
@@ -46,7 +55,7 @@ fn entries(random: &mut StdRng, numbers: Range<u64>) -> String {
             _ if n == first_large + 2 => ("", LOW_LIMIT * 2 / 5),
             _ => ("", 0),
         };
-        let key = if is_hot_run { 0 } else { n % 199 };
+        let key = if is_run { key_of_run } else { n % KEYS };
         format!("({n}, '{sink}_{policy}', {key}, '{kind}', {size})")
     };
     numbers.map(row).collect::<Vec<_>>().join(", ")
