@@ -70,6 +70,9 @@ impl<'t> Batch<'t> {
         history: &History,
         seize: impl FnOnce() -> bool,
     ) -> Offer {
+        if self.is_full() {
+            return Offer::Missed;
+        }
         let Some(message) = self.messages.get(id) else {
             return Offer::Lost;
         };

@@ -24,13 +24,17 @@ pub fn fill(queue: &Queue, mark: &mut Bookmark, batch: &mut Batch) {
                 }),
         );
     }
-    if !due.is_empty()
-        && (due.iter().any(|lane| lane.untried) || has_ready_head(queue, mark.ready.clone()))
-    {
+    let only_retries = !due.is_empty()
+        && !due.iter().any(|lane| lane.untried)
+        && !has_ready_head(queue, mark.ready.clone());
+    if !due.is_empty() && !only_retries {
         batch.quota.enforce(mark.retrys_turn);
     }
     let mut scan = queue.scan(std::mem::take(&mut mark.ready));
-    Picker::new(queue, batch).run(due, &mut scan, |_| true);
+    let mut picker = Picker::new(queue, batch);
+    // Every ready row was read to learn that. Left there, they would be read for each retry again.
+    picker.passes_all_ready = only_retries;
+    picker.run(due, &mut scan, |_| true);
     mark.ready = scan.into_mark();
     mark.retrys_turn = batch.quota.owes_turn;
 }

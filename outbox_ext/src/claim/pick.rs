@@ -42,6 +42,8 @@ pub struct Picker<'a, 't> {
     open: FxHashMap<i64, Locked<'a>>,
     passed: Vec<Ready>,
     passed_in_all: usize,
+    /// Goes on through the ready rows when the batch is full, to park those that wait.
+    pub passes_all_ready: bool,
 }
 
 impl<'a, 't> Picker<'a, 't> {
@@ -57,6 +59,7 @@ impl<'a, 't> Picker<'a, 't> {
             open: FxHashMap::default(),
             passed: Vec::new(),
             passed_in_all: 0,
+            passes_all_ready: false,
         }
     }
 
@@ -87,6 +90,10 @@ impl<'a, 't> Picker<'a, 't> {
                 }
                 (_, None) => break,
             }
+        }
+        while let Some(row) = next.filter(|_| self.passes_all_ready) {
+            self.take_ready(row);
+            next = next_wanted(scan);
         }
         self.open.drain().for_each(|(_, lane)| lane.save());
         self.put_away(scan);

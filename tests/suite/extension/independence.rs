@@ -56,6 +56,26 @@ async fn a_new_connection_enqueues_without_reading_the_backlog() {
 }
 
 #[tokio::test]
+async fn a_claim_reads_no_queue_behind_the_entries_that_must_go_alone() {
+    let db = Db::new().await;
+    db.enqueue_many("t", 6000, "n % 300").await;
+    for _ in 0..2 {
+        let lease = db.claim("max_entries => 3000, lease => '1 us'").await;
+        assert_eq!(lease.ids.len(), 3000);
+    }
+    for id in 1..=3 {
+        db.claims("max_entries => 3000", &[id]).await;
+    }
+    let rows_read = "SELECT pg_stat_get_xact_tuples_returned('outbox._parked_pkey'::regclass)
+                          + pg_stat_get_xact_tuples_returned('outbox._ready_pkey'::regclass)";
+    db.sql("BEGIN").await;
+    let before = db.number(rows_read).await;
+    db.claims("max_entries => 3000", &[4]).await;
+    let read = db.number(rows_read).await - before;
+    assert!((1..100).contains(&read), "{read} rows");
+}
+
+#[tokio::test]
 async fn scheduled_entries_cost_nothing_until_due() {
     let db = Db::new().await;
     db.sql("SELECT count(outbox.enqueue('t', '1', not_before => now() + '1 day')) FROM generate_series(1, 50000)")

@@ -8,8 +8,6 @@ CREATE FUNCTION outbox._fill_batch(
     OUT batch outbox._batch, OUT lost bigint[], OUT lost_lanes bigint[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
-    -- An entry whose lease has expired this often may be what kills its workers.
-    expiries_before_alone CONSTANT int := 2;
     -- Of many lanes, not each is read as far as it could fill the batch.
     share int := least(per_key, room, greatest(16, 4 * room / cardinality(due)));
     had_turn boolean := retrys_turn IS TRUE;
@@ -27,7 +25,7 @@ BEGIN
     retrys_turn := false;
     FOR entry IN
         SELECT c.*, s.id IS NOT NULL AS tried, coalesce(s.attempts, 0) AS attempts,
-               (s.expiries >= expiries_before_alone) IS TRUE AS alone,
+               outbox._goes_alone(s.expiries) AS alone,
                (s.holds OR s.next_attempt_at > clock_timestamp()) IS TRUE AS waits,
                (SELECT outbox._size_of(body, headers) FROM outbox._message
                 WHERE id = c.id AND NOT c.is_lost) AS size

@@ -10,6 +10,7 @@ DECLARE
     lanes bigint[] := ready.lanes[:room];
     tids tid[] := ready.tids[:room];
     free record;
+    contested boolean;
     filled record;
 BEGIN
     IF ids IS NULL AND due IS NULL THEN
@@ -53,10 +54,12 @@ BEGIN
         SELECT free.ids, free.lanes, free.tids INTO ids, lanes, tids;
     END IF;
 
-    filled := outbox._fill_batch(
-        for_destination, ids, lanes, due, ready.last_id, room, max_bytes, per_key,
-        contested => due IS NOT NULL AND (any_untried OR ids IS NOT NULL),
-        retrys_turn => retrys_turn);
+    contested := due IS NOT NULL AND (any_untried OR ids IS NOT NULL);
+    IF cardinality(due) > 1 THEN
+        due := outbox._lanes_to_read(for_destination, due, ids[1], retrys_turn OR NOT contested);
+    END IF;
+    filled := outbox._fill_batch(for_destination, ids, lanes, due, ready.last_id, room, max_bytes,
+                                 per_key, contested, retrys_turn);
     batch := filled.batch;
     retrys_turn := filled.retrys_turn;
     DELETE FROM outbox._ready
