@@ -32,7 +32,7 @@ BEGIN
                                   pg_sequence_last_value('outbox._lease_no_seq'));
     IF leases.expired <> '{}' THEN
         -- In a fixed order, a large lease whose keys are busy could use up every claim's time.
-        FOR expired IN SELECT unnest(leases.expired) ORDER BY random() LOOP
+        FOR expired IN SELECT * FROM unnest(leases.expired) ORDER BY random() LOOP
             PERFORM outbox._expire(expired);
             EXIT WHEN clock_timestamp() > deadline;
         END LOOP;
