@@ -59,12 +59,12 @@ pub async fn run(plan: Plan) -> String {
             !pacing.is_finished() && !writers.iter().any(|writer| writer.is_finished()),
             "a writer failed"
         );
-        pace.share.store(
-            plan.entries
-                .min(plan.entries * (schedule.struck() + 1) / plan.faults),
-            SeqCst,
-        );
+        let share = plan.entries * (schedule.struck() + 1) / plan.faults;
+        let last_share = pace.share.swap(share.min(plan.entries), SeqCst);
         let fault = schedule.strike(&mut world).await;
+        // Not the new share, so that the next fault meets writers at work.
+        let has_kept_up = || pace.committed.load(SeqCst) >= last_share;
+        schedule.wait_for(&mut world, has_kept_up).await;
         eprintln!(
             "fault {}: {fault:?}; {} entries so far",
             schedule.struck(),

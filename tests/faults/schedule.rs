@@ -13,6 +13,7 @@ use crate::harness::{Link, Session, output, pause};
 /// Longer than the lease.
 const LONG: Duration = Duration::from_secs(3);
 const SHORT: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -95,13 +96,26 @@ impl Schedule {
         };
         self.lasting.push((Instant::now() + duration, fault, n));
         pause(self.random.random_range(500..1300)).await;
+        self.end_those_due(world);
+        fault
+    }
+
+    /// Puts the next fault off until `is_done`, but not for long.
+    pub async fn wait_for(&mut self, world: &mut World, is_done: impl Fn() -> bool) {
+        let deadline = Instant::now() + LONGEST_WAIT;
+        while !is_done() && Instant::now() < deadline {
+            pause(50).await;
+            self.end_those_due(world);
+        }
+    }
+
+    fn end_those_due(&mut self, world: &mut World) {
         for (_, fault, n) in self
             .lasting
             .extract_if(.., |(until, ..)| *until < Instant::now())
         {
             end(fault, n, world);
         }
-        fault
     }
 }
 
