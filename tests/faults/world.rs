@@ -29,8 +29,9 @@ impl World {
     pub async fn start() -> Self {
         let (postgres, kafka) = block_in_place(|| {
             (
-                // A crash of its processes loses the same either way.
-                Postgres::start("fsync = off"),
+                // A crash of its processes loses the same with or without fsync.
+                // A silenced connection that has yet to sign in would hold a crash up for a minute.
+                Postgres::start("fsync = off\nauthentication_timeout = 3s"),
                 Kafka::start(KafkaOptions {
                     brokers: 3,
                     ..Default::default()
