@@ -7,7 +7,7 @@ use crate::harness::{Session, pause};
 
 /// The writers hold back at this backlog. In a deeper one, leases are full when they expire, and
 /// the faults leave entries to be leased alone faster than the relays send them one by one.
-const DEEPEST_BACKLOG: usize = 15_000;
+const DEEPEST_BACKLOG: usize = 5_000;
 
 pub const BACKLOG: &str = "SELECT sum(pending + blocked) FROM outbox.stats";
 
