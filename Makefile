@@ -16,10 +16,12 @@ PG_MAJOR = $(shell $(PG_CONFIG) --version | sed 's/[^0-9]*\([0-9]*\).*/\1/')
 RELEASE := $(CARGO_TARGET_DIR)/release
 EXTENSION = $(CARGO_TARGET_DIR)/extension/$(PG_MAJOR)
 
-# The last release, which the suite upgrades from and compares with.
-RELEASED_COMMIT := 120a6bb
-RELEASED_VERSION := 0.1.0
+# The suite upgrades from every release, and compares the interface with the last.
+RELEASES := 0.1.0 0.2.0
+COMMIT_0.1.0 := 120a6bb
+COMMIT_0.2.0 := 42807b8
 RELEASED := $(CARGO_TARGET_DIR)/released
+LAST_RELEASE := $(lastword $(RELEASES))
 
 .PHONY: all extension relay install install-built tools released clients more-clients
 .PHONY: demo dev test test-more test-all lint bench faults package try-systemd
@@ -59,28 +61,28 @@ package: all
 
 # Needs root.
 try-systemd: released package
-	"$(RELEASED)/source/relay/deploy/package" $(RELEASED_VERSION) $(PG_MAJOR) "$(RELEASED)/extension/$(PG_MAJOR)" \
-		"$(RELEASED)/outbox-relay" "$(RELEASED)/package"
-	tests/systemd/run "$(RELEASED)/package" "$(CARGO_TARGET_DIR)/package"
+	cd "$(RELEASED)/$(LAST_RELEASE)" && source/relay/deploy/package $(LAST_RELEASE) $(PG_MAJOR) \
+		"$$PWD/extension/$(PG_MAJOR)" "$$PWD/outbox-relay" "$$PWD/package"
+	tests/systemd/run "$(RELEASED)/$(LAST_RELEASE)/package" "$(CARGO_TARGET_DIR)/package"
 
 tools: extension
 	@tests/setup servers
 	cargo build $(TOOLS)
 
-released: $(RELEASED)/outbox-relay $(RELEASED)/extension/$(PG_MAJOR)
+released: $(foreach version,$(RELEASES),$(addprefix $(RELEASED)/$(version)/,source outbox-relay extension/$(PG_MAJOR)))
 
-$(RELEASED)/source:
-	@git cat-file -e $(RELEASED_COMMIT) || { echo "The suite needs the history; run git fetch --unshallow." >&2; exit 1; }
-	mkdir -p "$@" && git archive $(RELEASED_COMMIT) | tar -x -C "$@"
+$(RELEASED)/%/source:
+	@git cat-file -e $(COMMIT_$*) || { echo "The suite needs the history; run git fetch --unshallow." >&2; exit 1; }
+	mkdir -p "$@" && git archive $(COMMIT_$*) | tar -x -C "$@"
 
-$(RELEASED)/outbox-relay: | $(RELEASED)/source
-	cd "$(RELEASED)/source" && cargo build --release --locked -p outbox-relay
+$(RELEASED)/%/outbox-relay: | $(RELEASED)/%/source
+	$(MAKE) -C "$(@D)/source" relay
 	mv "$(RELEASE)/outbox-relay" "$@"
 
-# Both versions share their dependencies' build, and cargo cannot tell their libraries apart.
-$(RELEASED)/extension/%: | $(RELEASED)/source
+# All versions share their dependencies' build, and cargo cannot tell their libraries apart.
+$(RELEASED)/%/extension/$(PG_MAJOR): | $(RELEASED)/%/source
 	rm -f "$(RELEASE)/deps/liboutbox.so"
-	$(MAKE) -C "$(RELEASED)/source" extension EXTENSION="$@"
+	$(MAKE) -C "$(RELEASED)/$*/source" extension EXTENSION="$@"
 	rm "$(RELEASE)/deps/liboutbox.so"
 
 demo: tools

@@ -23,7 +23,7 @@ spec:
     spec:
       containers:
         - name: relay
-          image: outbox-relay:0.2.0
+          image: outbox-relay:0.3.0
           args: [run, --config, /etc/outbox/relay.toml, --listen, "0.0.0.0:9464", --log-format, json]
           env:
             - name: OUTBOX_DATABASE_URL

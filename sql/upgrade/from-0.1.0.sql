@@ -1,4 +1,4 @@
--- Takes the tables of 0.1.0 to this version. The new ones come from their own files.
+-- Takes the tables of 0.1.0 to those of 0.2.0. The new ones come from their own files.
 
 DROP TRIGGER forget ON outbox._ready;
 DROP TRIGGER forget ON outbox._lane;

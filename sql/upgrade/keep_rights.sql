@@ -1,4 +1,5 @@
--- roles.sql leaves these with the rights that administrators have given them.
-SELECT set_config('outbox.installed_objects', array_agg(objid)::text, true)
-FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
-WHERE deptype = 'e' AND extname = 'outbox';
+-- roles.sql leaves these objects with the rights that administrators have given them.
+SELECT set_config('outbox.installed_objects', array_agg(oid)::text, true)
+FROM (SELECT oid FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace
+      UNION ALL
+      SELECT oid FROM pg_class WHERE relnamespace = 'outbox'::regnamespace) installed;

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::sync::LazyLock;
 
-use outbox_tests::harness::{Connect, Db, Engine, Postgres, Session, output, repository};
+use outbox_tests::harness::{Build, Connect, Db, Engine, Postgres, Session, output, repository};
 use tokio_postgres::Row;
 
 /// 10,000 keys, in no pattern.
@@ -65,7 +65,7 @@ impl Store {
                     .sql("CREATE EXTENSION outbox; SELECT outbox.create_destination('named')")
                     .await
             }
-            Store::OutboxSql => Engine::Sql.install(&db).await,
+            Store::OutboxSql => Engine::Sql.install(Build::Current, &db).await,
             Store::HandWritten => _ = db.sql(HAND_WRITTEN).await,
             Store::Pgmq => _ = db.sql(&format!("{}; SELECT pgmq.create('q')", *PGMQ)).await,
             Store::Debezium => Connect::prepare(&db).await,

@@ -61,16 +61,19 @@ async fn write(db: &Db, stop: &AtomicBool) -> (usize, Duration) {
 
 /// Once, since writing the entries takes minutes.
 pub async fn run(plan: &Plan, report: &mut Report) {
-    let mut postgres = Postgres::with_released_library();
+    let mut postgres = Postgres::with_library_of(Build::LAST_RELEASE);
     postgres.configure(crate::SETTINGS);
     postgres.restart();
-    let (db, endpoint) = (Db::released(&postgres).await, Endpoint::accepting().await);
+    let (db, endpoint) = (
+        Db::released(Build::LAST_RELEASE, &postgres).await,
+        Endpoint::accepting().await,
+    );
     let stored = plan.size(10_000_000);
     join_all(["a", "b"].map(|destination| fill(&db, destination, stored / BATCH / 2))).await;
     db.sql("VACUUM ANALYZE").await;
 
     let settings = format!("destinations.default.http.url = '{}'", endpoint.url);
-    let _relay = Relay::spawn_with(Build::Released.relay(), &db.url, &settings);
+    let _relay = Relay::spawn_with(Build::LAST_RELEASE.relay(), &db.url, &settings);
     let stop = AtomicBool::new(false);
     let upgrade = async {
         endpoint.until_calls(500).await;

@@ -1,33 +1,56 @@
-//! Which build of the product runs: this tree's, or the last release's.
+//! Which build of the product runs: this tree's, or a release's.
 
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::target;
+use super::{Engine, target};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Build {
     Current,
-    Released,
+    /// The Makefile builds these from git.
+    Release(&'static str),
 }
 
 impl Build {
-    /// `OUTBOX_BUILD=released` shows that a test or the fault run catches a fault of the release.
+    pub const FIRST_RELEASE: Build = Build::Release("0.1.0");
+    pub const LAST_RELEASE: Build = Build::Release("0.2.0");
+    pub const RELEASES: [Build; 2] = [Build::FIRST_RELEASE, Build::LAST_RELEASE];
+
+    /// Each release with each engine that it had.
+    pub const INSTALLATIONS: [(Build, Engine); 3] = [
+        (Build::FIRST_RELEASE, Engine::Native),
+        (Build::LAST_RELEASE, Engine::Native),
+        (Build::LAST_RELEASE, Engine::Sql),
+    ];
+
+    /// `OUTBOX_BUILD=released` shows that a test or the fault run catches a fault of the last release.
     pub fn under_test() -> Self {
         match std::env::var("OUTBOX_BUILD").as_deref() {
-            Ok("released") => Build::Released,
+            Ok("released") => Build::LAST_RELEASE,
             Ok(other) => panic!("OUTBOX_BUILD can only be \"released\", not {other:?}"),
             Err(_) => Build::Current,
         }
     }
 
+    pub fn version(self) -> &'static str {
+        match self {
+            Build::Current => env!("CARGO_PKG_VERSION"),
+            Build::Release(version) => version,
+        }
+    }
+
+    /// Holds what was built, and for a release also its `source`.
+    pub fn folder(self) -> PathBuf {
+        match self {
+            Build::Current => target(),
+            Build::Release(version) => target().join("released").join(version),
+        }
+    }
+
     /// The folder that holds the extension's `lib` and `share`.
     pub fn extension(self, major: u32) -> PathBuf {
-        let root = match self {
-            Build::Current => target(),
-            Build::Released => target().join("released"),
-        };
-        let built = root.join(format!("extension/{major}"));
+        let built = self.folder().join(format!("extension/{major}"));
         assert!(
             built.exists(),
             "{} is not built; use the make targets",
@@ -38,9 +61,9 @@ impl Build {
 
     /// The relay, without the settings that this shell may have.
     pub fn relay(self) -> Command {
-        let mut command = Command::new(target().join(match self {
+        let mut command = Command::new(self.folder().join(match self {
             Build::Current => "release/outbox-relay",
-            Build::Released => "released/outbox-relay",
+            Build::Release(_) => "outbox-relay",
         }));
         command
             .env_clear()

@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
-use super::{Engine, Postgres, eventually, unique};
+use super::{Build, Engine, Postgres, eventually, unique};
 
 pub struct Session {
     pub client: Client,
@@ -206,14 +206,18 @@ impl Db {
 
     pub async fn with(engine: Engine, postgres: &Postgres) -> Self {
         let db = Self::empty(postgres, "").await;
-        engine.install(&db).await;
+        engine.install(Build::under_test(), &db).await;
         db
     }
 
-    /// With the released version, on a server [that has its library](Postgres::with_released_library).
-    pub async fn released(postgres: &Postgres) -> Self {
+    /// With a release's extension, on a server [that has its library](Postgres::with_library_of).
+    pub async fn released(release: Build, postgres: &Postgres) -> Self {
+        Self::released_with(release, Engine::Native, postgres).await
+    }
+
+    pub async fn released_with(release: Build, engine: Engine, postgres: &Postgres) -> Self {
         let db = Self::empty(postgres, "").await;
-        db.sql("CREATE EXTENSION outbox VERSION '0.1.0'").await;
+        engine.install(release, &db).await;
         db
     }
 

@@ -1,6 +1,6 @@
 //! Which engine the tests run on.
 
-use super::{Db, cli};
+use super::{Build, Db, cli_of};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Engine {
@@ -27,17 +27,37 @@ impl Engine {
     }
 
     /// The SQL engine goes in as on a managed server: through an owner with no special rights.
-    pub async fn install(self, db: &Db) {
+    pub async fn install(self, build: Build, db: &Db) {
         if self == Engine::Native {
-            db.sql("CREATE EXTENSION outbox").await;
+            let version = build.version();
+            db.sql(&format!("CREATE EXTENSION outbox VERSION '{version}'"))
+                .await;
             return;
         }
         // Many tests use the four roles, which such an owner cannot create.
         for access in ["writer", "worker", "operator", "monitor"] {
             _ = db.attempt(&format!("CREATE ROLE outbox_{access}")).await;
         }
-        cli(&db.hand_to_owner().await, "install --engine sql")
+        cli_of(build, &db.hand_to_owner().await, "install --engine sql")
             .await
             .exits(0);
+    }
+
+    /// Takes a release to this version, as the one who installed it would.
+    pub async fn upgrade(self, db: &Db) {
+        match self {
+            Engine::Native => {
+                _ = db
+                    .session()
+                    .await
+                    .sql("ALTER EXTENSION outbox UPDATE")
+                    .await
+            }
+            Engine::Sql => {
+                _ = cli_of(Build::Current, &db.hand_to_owner().await, "install")
+                    .await
+                    .exits(0)
+            }
+        }
     }
 }

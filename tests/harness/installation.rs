@@ -106,11 +106,11 @@ impl Installation {
         })
     }
 
-    /// Lets `CREATE EXTENSION` name the released version.
-    pub fn add_released_script(&self) {
-        let script = Build::Released
+    /// Lets `CREATE EXTENSION` name the version of that release.
+    pub fn add_script_of(&self, release: Build) {
+        let script = release
             .extension(self.major)
-            .join("share/outbox--0.1.0.sql");
+            .join(format!("share/outbox--{}.sql", release.version()));
         static COPYING: std::sync::Mutex<()> = std::sync::Mutex::new(());
         let _turn = COPYING.lock().unwrap();
         output(

@@ -40,11 +40,11 @@ impl Postgres {
         postgres
     }
 
-    /// A server whose connections load the released library, until [`Postgres::install_library`].
-    pub fn with_released_library() -> Self {
+    /// A server whose connections load the library of a release, until [`Postgres::install_library`].
+    pub fn with_library_of(release: Build) -> Self {
         let mut postgres = Self::init(Installation::shared());
-        postgres.installation.add_released_script();
-        postgres.install_library(Build::Released);
+        postgres.installation.add_script_of(release);
+        postgres.install_library(release);
         postgres.configure(&format!(
             "fsync = off\ndynamic_library_path = '{}:$libdir'",
             postgres.folder.display()

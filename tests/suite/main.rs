@@ -20,6 +20,7 @@ mod engines {
     mod dumps;
     mod managed;
     mod seam;
+    mod upgrading;
 }
 
 mod extension {

@@ -1,39 +1,49 @@
 //! The scripts of the native engine, which `CREATE EXTENSION` and `ALTER EXTENSION` read.
 
 use crate::parts::{code, read, replacing, table_changes};
-use crate::{RELEASED, VERSION};
+use crate::{RELEASES, VERSION};
 
 const GUARD: &str = "\\echo Use CREATE EXTENSION or ALTER EXTENSION to load this file. \\quit\n";
+const ENGINE: &[&str] = &["engine/native"];
+const ENDING: &[&str] = &[
+    "engine/native/setup/hash.sql",
+    "engine/native/setup/backup.sql",
+];
 
 /// Each with its name.
-pub fn files() -> [(String, String); 2] {
-    let (code, ending) = (
-        code(&["engine/native"]),
+pub fn files() -> Vec<(String, String)> {
+    let upgrades = RELEASES.map(|from| (format!("outbox--{from}--{VERSION}.sql"), upgrade(from)));
+    let mut files = vec![(format!("outbox--{VERSION}.sql"), install())];
+    files.extend(upgrades);
+    files
+}
+
+fn install() -> String {
+    script(&[
         read(&[
-            "engine/native/setup/hash.sql",
-            "engine/native/setup/backup.sql",
+            "engine/native/setup/preflight.sql",
+            "preflight.sql",
+            "tables",
         ]),
-    );
-    let install = read(&[
-        "engine/native/setup/preflight.sql",
-        "preflight.sql",
-        "tables",
-    ]);
-    let upgrade = read(&[
-        "engine/native/setup/require_new_library.sql",
-        "upgrade/lock_everything.sql",
-        "upgrade/keep_rights.sql",
-    ]);
-    let upgrade = [upgrade, table_changes()].concat();
-    let script = |parts: [Vec<String>; 3]| GUARD.to_owned() + &parts.concat().join("\n");
-    [
-        (
-            format!("outbox--{VERSION}.sql"),
-            script([install, code.clone(), ending.clone()]),
-        ),
-        (
-            format!("outbox--{RELEASED}--{VERSION}.sql"),
-            script([upgrade, replacing(code), ending]),
-        ),
-    ]
+        code(ENGINE),
+        read(ENDING),
+    ])
+}
+
+fn upgrade(from: &str) -> String {
+    script(&[
+        read(&[
+            "engine/native/setup/require_new_library.sql",
+            "upgrade/lock_everything.sql",
+            "upgrade/keep_rights.sql",
+        ]),
+        table_changes(from),
+        replacing(code(ENGINE)),
+        read(&["engine/native/setup/keep_old_library_out.sql"]),
+        read(ENDING),
+    ])
+}
+
+fn script(parts: &[Vec<String>]) -> String {
+    GUARD.to_owned() + &parts.concat().join("\n")
 }

@@ -8,5 +8,5 @@ pub mod plain;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// The last release. `sql/upgrade` leads from it to [`VERSION`].
-pub const RELEASED: &str = "0.1.0";
+/// Oldest first. `sql/upgrade` has a file that leads from each to the next.
+pub const RELEASES: [&str; 2] = ["0.1.0", "0.2.0"];

@@ -2,7 +2,7 @@
 
 use include_dir::{Dir, include_dir};
 
-use crate::{RELEASED, VERSION};
+use crate::{RELEASES, VERSION};
 
 static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../sql");
 
@@ -27,17 +27,30 @@ pub fn read(names: &[&str]) -> Vec<String> {
         .collect()
 }
 
-/// Takes the tables from the released version to this one.
-pub fn table_changes() -> Vec<String> {
-    read(&[
-        &format!("upgrade/from-{RELEASED}.sql"),
-        "tables/fan_out.sql",
-        "tables/hash.sql",
-        "tables/outage.sql",
-        "tables/permission.sql",
-        "tables/replacing.sql",
-        "tables/withdrawal.sql",
-    ])
+/// Takes the tables from a release to this version. From this version itself, it is empty.
+pub fn table_changes(from: &str) -> Vec<String> {
+    let steps = RELEASES.into_iter().skip_while(|release| *release != from);
+    steps
+        .flat_map(|release| {
+            let changes = read(&[&format!("upgrade/from-{release}.sql")]);
+            [changes, read(tables_added_after(release))].concat()
+        })
+        .collect()
+}
+
+/// The files of the tables that the next version has and this release has not.
+fn tables_added_after(release: &str) -> &'static [&'static str] {
+    match release {
+        "0.1.0" => &[
+            "tables/fan_out.sql",
+            "tables/hash.sql",
+            "tables/outage.sql",
+            "tables/permission.sql",
+            "tables/replacing.sql",
+            "tables/withdrawal.sql",
+        ],
+        _ => &[],
+    }
 }
 
 /// All but the tables, with these functions of an engine.

@@ -1,9 +1,10 @@
 //! The scripts of the SQL engine, for `outbox-relay install` and for migration tools.
 
 use crate::parts::{code, read, replacing, table_changes};
-use crate::{RELEASED, VERSION};
+use crate::{RELEASES, VERSION};
 
 const LOCK: &str = "upgrade/lock_everything.sql";
+const KEEP_RIGHTS: &str = "upgrade/keep_rights.sql";
 const STATE: &str = "engine/sql/setup/state.sql";
 const ENGINE: [&str; 7] = [
     "engine/sql",
@@ -25,34 +26,41 @@ pub fn install() -> String {
     ]);
     one_statement(
         &format!("Installs outbox {VERSION}"),
-        [tables, code(&ENGINE)].concat(),
+        execute(&[tables, code(&ENGINE)]),
     )
 }
 
-/// For a database that has the extension in that version, if there is such a version.
-pub fn from_extension(version: &str, forget_keys: bool) -> Option<String> {
-    let tables = match version {
-        VERSION => Vec::new(),
-        RELEASED => table_changes(),
-        _ => return None,
-    };
-    let require = read(&["engine/change/require_extension.sql"]);
-    let parts = [
-        vec![require.concat().replace("@FROM@", version)],
-        read(&[
-            LOCK,
-            "upgrade/keep_rights.sql",
-            "engine/change/leave_extension.sql",
-        ]),
-        tables,
+/// For a database that has the SQL engine in that version.
+pub fn upgrade(from: &str) -> String {
+    let body = execute(&[
+        starting_from(from, "engine/sql/setup/require_upgradable.sql"),
+        read(&[LOCK, KEEP_RIGHTS]),
+        table_changes(from),
+        replacing(code(&ENGINE)),
+    ]);
+    let purpose = format!("Upgrades outbox {from} to {VERSION}");
+    one_statement(&purpose, unless_current(body))
+}
+
+/// For a database that has the extension in that version.
+pub fn from_extension(from: &str, forget_keys: bool) -> String {
+    let body = execute(&[
+        starting_from(from, "engine/change/require_extension.sql"),
+        read(&[LOCK, KEEP_RIGHTS, "engine/change/leave_extension.sql"]),
+        table_changes(from),
         read(&[STATE]),
         replacing(code(&ENGINE)),
         vec![format!(
             "SELECT outbox._rehash(forget_keys => {forget_keys});"
         )],
-    ];
-    let purpose = format!("Replaces the extension outbox {version} with outbox {VERSION}");
-    Some(one_statement(&purpose, parts.concat()))
+    ]);
+    let purpose = format!("Replaces the extension outbox {from} with outbox {VERSION}");
+    one_statement(&purpose, unless_current(body))
+}
+
+/// Whether a script can start from that version.
+pub fn is_known(version: &str) -> bool {
+    version == VERSION || RELEASES.contains(&version)
 }
 
 /// Makes room for the extension: the SQL engine's schema becomes `outbox_former`.
@@ -69,24 +77,40 @@ pub fn drop_former() -> String {
     .concat()
 }
 
+fn starting_from(version: &str, file: &str) -> Vec<String> {
+    vec![read(&[file]).concat().replace("@FROM@", version)]
+}
+
+/// PL/pgSQL that runs each text in turn.
+fn execute(parts: &[Vec<String>]) -> String {
+    let statement = |part: &String| format!("EXECUTE $part$\n{}\n$part$;\n\n", part.trim());
+    parts.iter().flatten().map(statement).collect()
+}
+
+/// Makes a script harmless to repeat.
+fn unless_current(body: String) -> String {
+    let look = execute(&[read(&["engine/sql/setup/installed_version.sql"])]);
+    format!(
+        "{look}IF current_setting('outbox.sql_engine_version') <> '{VERSION}' THEN\n\n{body}END IF;\n\n"
+    )
+}
+
 /// So it is atomic whether or not a tool begins a transaction, and no tool has to split it.
-fn one_statement(purpose: &str, parts: Vec<String>) -> String {
-    let body: String = parts
-        .iter()
-        .map(|part| format!("EXECUTE $part$\n{}\n$part$;\n\n", part.trim()))
-        .collect();
+fn one_statement(purpose: &str, body: String) -> String {
     format!(
         "-- {purpose}, with the SQL engine. Printed by outbox-relay install.
 DO $outbox$
 DECLARE
     own_search_path text := pg_catalog.current_setting('search_path');
     own_checks text := pg_catalog.current_setting('check_function_bodies');
+    own_role text := pg_catalog.current_setting('role');
 BEGIN
 SET LOCAL search_path = pg_catalog, pg_temp;
 SET LOCAL check_function_bodies = off;
 
 {body}PERFORM set_config('search_path', own_search_path, true),
-        set_config('check_function_bodies', own_checks, true);
+        set_config('check_function_bodies', own_checks, true),
+        set_config('role', own_role, true);
 END $outbox$;
 "
     )

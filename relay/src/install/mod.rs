@@ -8,7 +8,7 @@ use std::io::Write;
 use anyhow::{Context, Result, bail, ensure};
 use outbox_config::{CommonFlags, Config, RunFlags};
 use outbox_database::{Engine, Installed, explain};
-use outbox_schema::{VERSION, plain};
+use outbox_schema::{RELEASES, VERSION, plain};
 use tokio_postgres::Client;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -28,7 +28,7 @@ pub struct Install {
     /// Print the SQL engine's script for a migration tool, and connect to nothing
     #[arg(long)]
     print: bool,
-    /// With --print: the version that the database has
+    /// With --print: the script that upgrades from this version
     #[arg(long, requires = "print", value_name = "VERSION")]
     from: Option<String>,
     /// Change the engine even though idempotency keys that have outlived their entries are lost
@@ -70,25 +70,17 @@ impl Install {
     }
 
     fn print_script(&self) -> Result<()> {
-        ensure!(
-            self.engine == Choice::Sql,
-            "--print needs --engine sql; the native engine's script is CREATE EXTENSION outbox, \
-             or ALTER EXTENSION outbox UPDATE"
-        );
-        let script = match &self.from {
-            Some(version) => self.script_from(version)?,
-            None => plain::install(),
+        let script = match (self.engine, self.from.as_deref()) {
+            (Choice::Native, _) | (Choice::Auto, None) => bail!(
+                "--print needs --engine sql; the native engine's script is CREATE EXTENSION outbox, \
+                 or ALTER EXTENSION outbox UPDATE"
+            ),
+            (Choice::Sql, None) => plain::install(),
+            // The first release had no other engine than the extension.
+            (Choice::Sql, Some(from @ "0.1.0")) => plain::from_extension(from, self.forget_keys),
+            (_, Some(from)) => plain::upgrade(known(from)?),
         };
         Ok(std::io::stdout().write_all(script.as_bytes())?)
-    }
-
-    fn script_from(&self, version: &str) -> Result<String> {
-        plain::from_extension(version, self.forget_keys).with_context(|| {
-            format!(
-                "there is no script from version {version:?}, only from {} and {VERSION}",
-                outbox_schema::RELEASED
-            )
-        })
     }
 
     /// Returns the engine, and what was done. An error ends the connection, and so the transaction.
@@ -179,18 +171,31 @@ impl Install {
                 "upgraded"
             }
             (_, Engine::Native, Engine::Sql) => {
-                run(client, &self.script_from(&from.version)?).await?;
+                let script = plain::from_extension(known(&from.version)?, self.forget_keys);
+                run(client, &script).await?;
                 "changed the engine"
             }
-            (Ordering::Equal, Engine::Sql, _) => {
+            (_, Engine::Sql, Engine::Sql) => {
+                run(client, &plain::upgrade(known(&from.version)?)).await?;
+                "upgraded"
+            }
+            (_, Engine::Sql, Engine::Native) => {
+                // The rows are copied into today's tables, so they must have today's columns.
+                run(client, &plain::upgrade(known(&from.version)?)).await?;
                 to_native::copy(client).await?;
                 "changed the engine"
             }
-            (Ordering::Less, Engine::Sql, _) => {
-                bail!("the SQL engine never had a version {}", from.version)
-            }
         })
     }
+}
+
+fn known(version: &str) -> Result<&str> {
+    ensure!(
+        plain::is_known(version),
+        "there is no script from version {version:?}, only from {} and {VERSION}",
+        RELEASES.join(", ")
+    );
+    Ok(version)
 }
 
 fn create_extension() -> String {

@@ -91,14 +91,14 @@ async fn auto_takes_the_extension_where_it_may_and_then_keeps_what_is_there() {
 
 #[tokio::test]
 async fn the_release_is_upgraded_to_either_engine() {
-    let postgres = Postgres::with_released_library();
+    let postgres = Postgres::with_library_of(Build::FIRST_RELEASE);
     let mut cases = Vec::new();
     for step in [
         "install",
         "install --engine sql",
         "install --engine sql --print --from 0.1.0",
     ] {
-        let db = Db::released(&postgres).await;
+        let db = Db::released(Build::FIRST_RELEASE, &postgres).await;
         let lease = fill(&db).await;
         cases.push((step, contents(&db).await, lease, db.name));
     }
@@ -108,7 +108,7 @@ async fn the_release_is_upgraded_to_either_engine() {
         let printed = cli(&db.url, step).await.exits(0).out;
         if step.contains("--print") {
             db.sql(&printed).await;
-            assert_has(&db.error(&printed).await, "no such extension");
+            db.sql(&printed).await;
         }
         assert_whole(&db, &before, &lease).await;
         let engine = if step.contains("sql") {
@@ -199,13 +199,13 @@ async fn a_relay_and_writers_that_retry_go_on_through_both_changes() {
 
 #[tokio::test]
 async fn a_call_into_the_released_library_that_waited_for_the_change_fails() {
-    let postgres = Postgres::with_released_library();
+    let postgres = Postgres::with_library_of(Build::FIRST_RELEASE);
     let script = cli("", "install --engine sql --print --from 0.1.0")
         .await
         .exits(0)
         .out;
     for call in ["enqueue('t', '1', 'k')", "claim()"] {
-        let db = Db::released(&postgres).await;
+        let db = Db::released(Build::FIRST_RELEASE, &postgres).await;
         db.enqueue("k").await;
         let (installer, observer) = (db.begin().await, db.session().await);
         installer.sql(&script).await;

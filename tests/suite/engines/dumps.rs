@@ -106,14 +106,11 @@ async fn a_restore_of_the_sql_engine_is_refused_work_until_its_keys_are_there() 
 
 #[tokio::test]
 async fn a_dump_of_the_extension_is_loaded_into_the_sql_engine() {
-    let (own, managed) = (Postgres::with_released_library(), Postgres::stock());
-    let released = Db::released(&own).await;
-    let released_lease = fill(&released).await;
-    own.install_library(Build::Current);
-    let current = Db::with(Engine::Native, &own).await;
-    let current_lease = fill(&current).await;
-
-    for (source, lease) in [(released, released_lease), (current, current_lease)] {
+    let managed = Postgres::stock();
+    for build in Build::RELEASES.into_iter().chain([Build::Current]) {
+        let own = Postgres::with_library_of(build);
+        let source = Db::released(build, &own).await;
+        let lease = fill(&source).await;
         let copy = Db::empty(&managed, "").await;
         let owner = copy.hand_to_owner().await;
         cli(&owner, "install").await.exits(0);

@@ -55,8 +55,8 @@ async fn pg_partman_moves_rows_without_new_entries_or_is_refused() {
 
 #[tokio::test]
 async fn a_table_that_the_release_adopted_is_reported_until_it_is_adopted_again() {
-    let postgres = Postgres::with_released_library();
-    let db = Db::released(&postgres).await;
+    let postgres = Postgres::with_library_of(Build::FIRST_RELEASE);
+    let db = Db::released(Build::FIRST_RELEASE, &postgres).await;
     db.sql(&format!(
         "{TABLE}; CREATE TABLE rest PARTITION OF events DEFAULT; {ADOPT})"
     ))

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::docs::{blocks, keys_of, with_runbooks_entries};
 
 fn released(path: &str) -> String {
-    std::fs::read_to_string(target().join("released/source").join(path)).unwrap()
+    std::fs::read_to_string(Build::LAST_RELEASE.folder().join("source").join(path)).unwrap()
 }
 
 #[track_caller]
@@ -40,8 +40,11 @@ fn shape(value: &Value) -> BTreeSet<String> {
 
 #[tokio::test]
 async fn the_releases_runbook_runs_and_prints_all_that_it_did() {
-    let postgres = Postgres::with_released_library();
-    let (old, new) = (Db::released(&postgres).await, Db::new().await);
+    let postgres = Postgres::with_library_of(Build::LAST_RELEASE);
+    let (old, new) = (
+        Db::released(Build::LAST_RELEASE, &postgres).await,
+        Db::new().await,
+    );
     with_runbooks_entries(&old).await;
     with_runbooks_entries(&new).await;
     let mut printed = [BTreeSet::new(), BTreeSet::new()];
@@ -52,7 +55,7 @@ async fn the_releases_runbook_runs_and_prints_all_that_it_did() {
         }
         for line in block.lines() {
             let arguments = line.strip_prefix("outbox-relay ").unwrap().to_owned() + " --json";
-            let builds = [(Build::Released, &old), (Build::Current, &new)];
+            let builds = [(Build::LAST_RELEASE, &old), (Build::Current, &new)];
             for ((build, db), printed) in builds.into_iter().zip(&mut printed) {
                 let run = cli_of(build, &db.url, &arguments).await.exits(0);
                 printed.extend(
@@ -80,7 +83,10 @@ async fn each_command_keeps_its_flags() {
         };
         script.lines().filter_map(flag).collect()
     };
-    assert_kept(flags(Build::Released).await, flags(Build::Current).await);
+    assert_kept(
+        flags(Build::LAST_RELEASE).await,
+        flags(Build::Current).await,
+    );
 }
 
 #[tokio::test]
@@ -92,10 +98,14 @@ async fn each_section_keeps_its_keys_and_the_releases_file_is_valid() {
         "admin.console.",
         "destinations.d.",
         "destinations.d.kafka.",
+        "databases.d.",
+        "destinations.d.nats.",
+        "destinations.d.amqp.",
+        "destinations.d.sqs.",
         "destinations.d.http.",
         "destinations.d.http.oauth2.",
     ] {
-        let old = keys_of(Build::Released, section).await;
+        let old = keys_of(Build::LAST_RELEASE, section).await;
         assert_kept(old, keys_of(Build::Current, section).await);
     }
     let with_every_example = released("relay/deploy/relay.toml")
@@ -110,7 +120,7 @@ async fn each_section_keeps_its_keys_and_the_releases_file_is_valid() {
 #[tokio::test]
 async fn each_series_that_alerts_can_use_stays_with_its_labels() {
     let (postgres, endpoint) = (
-        Postgres::with_released_library(),
+        Postgres::with_library_of(Build::LAST_RELEASE),
         Endpoint::accepting().await,
     );
     let settings = format!("destinations.default.http.url = '{}'", endpoint.url);
@@ -128,7 +138,11 @@ async fn each_series_that_alerts_can_use_stays_with_its_labels() {
             .filter_map(|line| Some(line.rsplit_once(' ')?.0.to_owned()))
             .collect()
     };
-    let old = series(Build::Released, Db::released(&postgres).await).await;
+    let old = series(
+        Build::LAST_RELEASE,
+        Db::released(Build::LAST_RELEASE, &postgres).await,
+    )
+    .await;
     assert_kept(old, series(Build::Current, Db::new().await).await);
 }
 
@@ -145,7 +159,7 @@ fn each_route_stays_described() {
     };
     let current = repository().join("relay/operator/src/admin/openapi.json");
     assert_kept(
-        routes(released("relay/src/admin/openapi.json")),
+        routes(released("relay/operator/src/admin/openapi.json")),
         routes(std::fs::read_to_string(current).unwrap()),
     );
 }

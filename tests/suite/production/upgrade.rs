@@ -1,4 +1,4 @@
-//! From the released version, which `make test` builds from git, to this one.
+//! From each release, which `make test` builds from git, to this version.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use crate::maintenance::traffic::Traffic;
 
 const UPGRADE: &str = "ALTER EXTENSION outbox UPDATE";
 
-/// Every object of the extension with its rights, and what `pg_dump` takes of it.
+/// Every object of the outbox with its rights, and what `pg_dump` takes of it.
 async fn schema(postgres: &Postgres, db: &Db) -> String {
     // Only a dump for pg_upgrade spells out an extension's objects. It also names OIDs and ages.
     let mut dump = postgres.installation.command("pg_dump");
@@ -20,6 +20,7 @@ async fn schema(postgres: &Postgres, db: &Db) -> String {
         "frozenxid",
         "WHERE oid = ",
         "restrict ",
+        "setval(",
     ];
     let lines = dump
         .lines()
@@ -34,39 +35,38 @@ async fn schema(postgres: &Postgres, db: &Db) -> String {
 
 #[tokio::test]
 async fn the_upgraded_schema_equals_a_fresh_one() {
-    let postgres = Postgres::with_released_library();
-    let old = Db::released(&postgres).await;
-    postgres.install_library(Build::Current);
-    assert_has(
-        &old.error(UPGRADE).await,
-        "run ALTER EXTENSION in a new one",
-    );
-    old.session().await.sql(UPGRADE).await;
-    let (upgraded, fresh) = (
-        schema(&postgres, &old).await,
-        schema(&postgres, &Db::with(Engine::Native, &postgres).await).await,
-    );
-    assert_has(&fresh, "CREATE FUNCTION outbox.enqueue(");
-    let only_in = |one: &str, other: &str| {
-        let other: BTreeSet<_> = other.lines().collect();
-        one.lines()
-            .filter(|line| !other.contains(line))
-            .collect::<Vec<_>>()
-            .join("\n")
-    };
-    assert!(
-        upgraded == fresh,
-        "upgraded:\n{}\nfresh:\n{}",
-        only_in(&upgraded, &fresh),
-        only_in(&fresh, &upgraded)
-    );
+    for (release, engine) in Build::INSTALLATIONS {
+        let postgres = Postgres::with_library_of(release);
+        let old = Db::released_with(release, engine, &postgres).await;
+        postgres.install_library(Build::Current);
+        engine.upgrade(&old).await;
+        let (upgraded, fresh) = (
+            schema(&postgres, &old).await,
+            schema(&postgres, &Db::with(engine, &postgres).await).await,
+        );
+        assert_has(&fresh, "CREATE FUNCTION outbox.enqueue(");
+        let only_in = |one: &str, other: &str| {
+            let other: BTreeSet<_> = other.lines().collect();
+            one.lines()
+                .filter(|line| !other.contains(line))
+                .collect::<Vec<_>>()
+                .join("\n")
+        };
+        assert!(
+            upgraded == fresh,
+            "upgraded:\n{}\nfresh:\n{}",
+            only_in(&upgraded, &fresh),
+            only_in(&fresh, &upgraded)
+        );
+    }
 }
 
 #[tokio::test]
 async fn what_users_built_on_the_release_stays() {
-    let postgres = Postgres::with_released_library();
-    let db = Db::released(&postgres).await;
-    let interface = r"
+    for (release, engine) in Build::INSTALLATIONS {
+        let postgres = Postgres::with_library_of(release);
+        let db = Db::released_with(release, engine, &postgres).await;
+        let interface = r"
         SELECT string_agg(line, E'\n') FROM (
             SELECT format('%s %s(%s) %s %s', oid, proname, pg_get_function_arguments(oid), pg_get_function_result(oid), proacl)
             FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND proname NOT LIKE '\_%'
@@ -75,112 +75,128 @@ async fn what_users_built_on_the_release_stays() {
             FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
             WHERE relnamespace = 'outbox'::regnamespace AND relkind IN ('r', 'v', 'S') AND attnum > 0
         ) lines (line)";
-    db.sql(
+        db.sql(
         "GRANT EXECUTE ON FUNCTION outbox.enqueue TO pg_monitor; REVOKE SELECT ON outbox.entries FROM outbox_operator;
          CREATE FUNCTION mine() RETURNS bigint BEGIN ATOMIC SELECT outbox.enqueue('t', '1'); END;
          CREATE VIEW backlog AS TABLE outbox.stats",
     )
     .await;
-    let before = db.sql(interface).await;
-    postgres.install_library(Build::Current);
-    db.session().await.sql(UPGRADE).await;
-    let after = db.sql(interface).await;
-    before
-        .lines()
-        .for_each(|line| assert!(after.lines().any(|kept| kept == line), "changed: {line}"));
-    db.expect("SELECT mine(); SELECT pending FROM backlog", "1")
-        .await;
+        let before = db.sql(interface).await;
+        postgres.install_library(Build::Current);
+        engine.upgrade(&db).await;
+        let after = db.sql(interface).await;
+        before
+            .lines()
+            .for_each(|line| assert!(after.lines().any(|kept| kept == line), "changed: {line}"));
+        db.expect("SELECT mine(); SELECT pending FROM backlog", "1")
+            .await;
+    }
 }
 
 #[tokio::test]
 async fn an_upgrade_in_place_disturbs_neither_writers_nor_the_old_relay() {
-    let postgres = Postgres::with_released_library();
-    let db = Db::released(&postgres).await;
-    let traffic = Traffic::new(&db).await;
-    let lease = fill(&db).await;
-    let before = contents(&db).await;
-    let old_relay = || Relay::spawn_with(Build::Released.relay(), &db.url, &traffic.settings);
-    let mut relays = vec![old_relay()];
-    let upgrade = async {
-        postgres.install_library(Build::Current);
-        // This one's connections have the new library, on the old schema.
-        relays.push(old_relay());
-        traffic.flows().await;
-        db.session().await.sql(UPGRADE).await;
-        traffic.flows().await;
-        relays.push(Relay::start(&db.url, &traffic.settings).await);
-    };
-    traffic.survives(upgrade).await;
-    assert!(!postgres.log().contains("deadlock"), "{}", postgres.log());
-    for relay in &mut relays {
-        relay.stop().await;
-    }
-
-    db.sql("SELECT outbox.configure('live', retention => '0'), outbox.housekeep(1000000)")
-        .await;
-    db.sql("SELECT outbox.configure('live', retention => '7 days'); DELETE FROM outbox._audit WHERE id > 5").await;
-    // This connection still has the old library.
-    assert_whole(&db, &before, &lease).await;
-}
-
-#[tokio::test]
-async fn stored_entries_are_whole_under_the_new_library_before_and_after_the_upgrade() {
-    let postgres = Postgres::with_released_library();
-    let mut cases = Vec::new();
-    for step in ["SELECT", UPGRADE] {
-        let db = Db::released(&postgres).await;
+    for (release, engine) in Build::INSTALLATIONS {
+        let postgres = Postgres::with_library_of(release);
+        let db = Db::released_with(release, engine, &postgres).await;
+        let traffic = Traffic::new(&db).await;
         let lease = fill(&db).await;
-        cases.push((step, contents(&db).await, lease, db.name));
-    }
-    postgres.install_library(Build::Current);
-    for (step, before, lease, name) in cases {
-        let db = Db::existing(&postgres, &name).await;
-        db.sql(step).await;
+        let before = contents(&db).await;
+        let old_relay = || Relay::spawn_with(release.relay(), &db.url, &traffic.settings);
+        let mut relays = vec![old_relay()];
+        let upgrade = async {
+            postgres.install_library(Build::Current);
+            // This one's connections have the new library, on the old schema.
+            relays.push(old_relay());
+            traffic.flows().await;
+            engine.upgrade(&db).await;
+            traffic.flows().await;
+            relays.push(Relay::start(&db.url, &traffic.settings).await);
+        };
+        traffic.survives(upgrade).await;
+        assert!(!postgres.log().contains("deadlock"), "{}", postgres.log());
+        for relay in &mut relays {
+            relay.stop().await;
+        }
+
+        db.sql("SELECT outbox.configure('live', retention => '0'), outbox.housekeep(1000000)")
+            .await;
+        db.sql("SELECT outbox.configure('live', retention => '7 days'); DELETE FROM outbox._audit WHERE id > 5").await;
+        // This connection still has the old library.
         assert_whole(&db, &before, &lease).await;
     }
 }
 
 #[tokio::test]
-async fn a_dump_of_the_release_restores_whole() {
-    let (old, new) = (
-        Postgres::with_released_library(),
-        Postgres::start("fsync = off"),
-    );
-    let (source, copy) = (Db::released(&old).await, Db::empty(&new, "").await);
-    source
-        .sql("GRANT EXECUTE ON FUNCTION outbox.claim TO pg_monitor")
-        .await;
-    let lease = fill(&source).await;
-    let file = new.folder.join("dump");
-    output(
-        new.installation
-            .command("pg_dump")
-            .args([&source.url, "-f"])
-            .arg(&file),
-    );
-    output(
-        new.installation
-            .command("psql")
-            .args([&copy.url, "-vON_ERROR_STOP=1", "-f"])
-            .arg(&file),
-    );
-    copy.expect(
-        "SELECT extversion FROM pg_extension WHERE extname = 'outbox'",
-        env!("CARGO_PKG_VERSION"),
-    )
-    .await;
-    assert_whole(&copy, &contents(&source).await, &lease).await;
+async fn stored_entries_are_whole_under_the_new_library_before_and_after_the_upgrade() {
+    for release in Build::RELEASES {
+        let postgres = Postgres::with_library_of(release);
+        let mut cases = Vec::new();
+        for step in ["SELECT", UPGRADE] {
+            let db = Db::released(release, &postgres).await;
+            let lease = fill(&db).await;
+            cases.push((step, contents(&db).await, lease, db.name));
+        }
+        postgres.install_library(Build::Current);
+        for (step, before, lease, name) in cases {
+            let db = Db::existing(&postgres, &name).await;
+            db.sql(step).await;
+            assert_whole(&db, &before, &lease).await;
+        }
+    }
 }
 
 #[tokio::test]
-async fn the_old_library_enqueues_past_no_new_rule_and_still_claims() {
-    let postgres = Postgres::with_released_library();
+async fn a_dump_of_the_release_restores_whole() {
+    for (release, engine) in Build::INSTALLATIONS {
+        let (old, new) = (
+            Postgres::with_library_of(release),
+            Postgres::start("fsync = off"),
+        );
+        let (source, copy) = (
+            Db::released_with(release, engine, &old).await,
+            Db::empty(&new, "").await,
+        );
+        // The SQL engine's dump names its owner and the roles that have rights.
+        if engine == Engine::Sql {
+            copy.hand_to_owner().await;
+            Db::released_with(release, engine, &new).await;
+        }
+        let lease = fill(&source).await;
+        let file = new.folder.join("dump");
+        output(
+            new.installation
+                .command("pg_dump")
+                .args([&source.url, "-f"])
+                .arg(&file),
+        );
+        output(
+            new.installation
+                .command("psql")
+                .args([&copy.url, "-vON_ERROR_STOP=1", "-f"])
+                .arg(&file),
+        );
+        // A dump of the extension lands in the newest schema. One of the SQL engine brings its own.
+        if engine == Engine::Sql {
+            engine.upgrade(&copy).await;
+        }
+        copy.expect(
+            "SELECT version FROM outbox.version()",
+            env!("CARGO_PKG_VERSION"),
+        )
+        .await;
+        assert_whole(&copy, &contents(&source).await, &lease).await;
+    }
+}
+
+#[tokio::test]
+async fn the_first_releases_library_enqueues_past_no_new_rule_and_still_claims() {
+    let postgres = Postgres::with_library_of(Build::FIRST_RELEASE);
     let mut cases = Vec::new();
     for rule in [
         "allow('pg_monitor', 'writer', 'other')",
         "subscribe('other')",
     ] {
-        let old = Db::released(&postgres).await;
+        let old = Db::released(Build::FIRST_RELEASE, &postgres).await;
         old.sql("SELECT outbox.create_destination('other')").await;
         cases.push((rule, old));
     }
@@ -199,4 +215,15 @@ async fn the_old_library_enqueues_past_no_new_rule_and_still_claims() {
         new.enqueue("a").await;
         assert_eq!(old.drain().await, [1, 2]);
     }
+}
+
+#[tokio::test]
+async fn the_first_releases_library_cannot_run_the_upgrade() {
+    let postgres = Postgres::with_library_of(Build::FIRST_RELEASE);
+    let old = Db::released(Build::FIRST_RELEASE, &postgres).await;
+    postgres.install_library(Build::Current);
+    assert_has(
+        &old.error(UPGRADE).await,
+        "run ALTER EXTENSION in a new one",
+    );
 }

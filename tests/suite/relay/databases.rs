@@ -89,7 +89,10 @@ async fn commands_name_the_database() {
         &run("status").await.exits(3).out,
         "us: the outbox is not in this database",
     );
-    assert_has(&run("install").await.exits(0).out, "us: outbox 0.2.0");
+    assert_has(
+        &run("install").await.exits(0).out,
+        concat!("us: outbox ", env!("CARGO_PKG_VERSION")),
+    );
     us.enqueue("k").await;
     let stats = run("status --json").await.exits(0).json();
     assert_eq!(

@@ -1,0 +1,4 @@
+-- Takes the tables of 0.2.0 to this version. The new ones come from their own files.
+--
+-- An upgrade from 0.1.0 passes through here too. It has made some tables from today's files, and it
+-- never had the functions of 0.2.0. So each statement must allow for what is already as it should be.
