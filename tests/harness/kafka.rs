@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
@@ -16,7 +16,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::{BorrowedMessage, Headers};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 
-use super::{PATIENCE, Process, free_port, output, scratch, unique};
+use super::{KafkaFaults, KafkaProxy, PATIENCE, Process, free_port, output, scratch, unique};
 
 /// Runs a class from the jars that `tests/setup` fetched.
 pub fn java(quick_start: bool, class: &str) -> Command {
@@ -46,6 +46,8 @@ pub struct KafkaOptions {
     pub java_options: String,
     /// More listeners for a single broker, as `NAME://host:port`.
     pub listeners: Vec<String>,
+    /// Gives each broker a second listener, which is reached through [`Kafka::start_proxies`].
+    pub proxied: bool,
 }
 
 struct Node {
@@ -57,6 +59,8 @@ struct Node {
 pub struct Kafka {
     pub brokers: String,
     nodes: Vec<Node>,
+    /// For each broker, the port that its second listener advertises, and the one that it binds.
+    proxied_ports: Vec<(u16, u16)>,
     replicas: i32,
     for_speed: bool,
     java_options: String,
@@ -103,6 +107,7 @@ impl Kafka {
         let (controller, replicas) = (free_port(), brokers.min(3));
         let mut nodes = Vec::new();
         let mut addresses = Vec::new();
+        let mut proxied_ports = Vec::new();
         for id in 0..brokers + usize::from(brokers > 1) {
             let (is_broker, is_controller) = (id < brokers, brokers == 1 || id == brokers);
             let (folder, port) = (
@@ -115,10 +120,19 @@ impl Kafka {
             listeners.extend(is_broker.then(|| format!("PLAINTEXT://127.0.0.1:{port}")));
             listeners.extend(is_controller.then(|| format!("CONTROLLER://127.0.0.1:{controller}")));
             addresses.extend(is_broker.then(|| format!("127.0.0.1:{port}")));
+            let mut advertised = String::new();
+            if is_broker && options.proxied {
+                let (proxy, behind) = (free_port(), free_port());
+                proxied_ports.push((proxy, behind));
+                listeners.push(format!("PROXIED://127.0.0.1:{behind}"));
+                advertised = format!(
+                    "advertised.listeners=PLAINTEXT://127.0.0.1:{port},PROXIED://127.0.0.1:{proxy}"
+                );
+            }
             let settings = format!(
-                "node.id={id}\nprocess.roles={}\nlisteners={}\nlog.dirs={}/data\n\
+                "{advertised}\nnode.id={id}\nprocess.roles={}\nlisteners={}\nlog.dirs={}/data\n\
                  controller.quorum.voters={}@127.0.0.1:{controller}\ncontroller.listener.names=CONTROLLER\n\
-                 listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SASL_PLAINTEXT:SASL_PLAINTEXT\n\
+                 listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,PROXIED:PLAINTEXT,SASL_SSL:SASL_SSL,SASL_PLAINTEXT:SASL_PLAINTEXT\n\
                  auto.create.topics.enable=false\nmin.insync.replicas={}\n\
                  offsets.topic.replication.factor={replicas}\noffsets.topic.num.partitions=1\n\
                  group.initial.rebalance.delay.ms=0\nlog.cleaner.dedupe.buffer.size=2097152\n\
@@ -146,12 +160,23 @@ impl Kafka {
         let mut kafka = Kafka {
             brokers: addresses.join(","),
             nodes,
+            proxied_ports,
             replicas: replicas as i32,
             for_speed: options.for_speed,
             java_options: options.java_options,
         };
         kafka.revive();
         kafka
+    }
+
+    /// Returns the addresses for a client, and the proxies, which stop when they are dropped.
+    pub async fn start_proxies(&self, faults: &Arc<KafkaFaults>) -> (String, Vec<KafkaProxy>) {
+        let (mut addresses, mut proxies) = (Vec::new(), Vec::new());
+        for (port, behind) in &self.proxied_ports {
+            addresses.push(format!("127.0.0.1:{port}"));
+            proxies.push(KafkaProxy::start(*port, *behind, faults.clone()).await);
+        }
+        (addresses.join(","), proxies)
     }
 
     pub fn kill(&mut self, broker: usize) {

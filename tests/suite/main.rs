@@ -91,6 +91,7 @@ mod relay {
     mod proxies;
     mod reloading;
     mod settings;
+    mod stored;
 }
 
 use std::collections::{BTreeMap, BTreeSet};

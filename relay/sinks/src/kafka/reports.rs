@@ -35,6 +35,19 @@ impl Reports {
     }
 }
 
+/// librdkafka takes a request's success as proof that the partition has stored the earlier requests.
+/// That is wrong where the broker did not know the producer yet, since it then accepts any sequence
+/// number. Only an offset comes from the broker itself, and a report that was inferred has none.
+fn require_offset(record: &BorrowedMessage) -> Result<(), Failure> {
+    if record.offset() >= 0 {
+        return Ok(());
+    }
+    Err(FailureKind::Stalled.because(format!(
+        "Kafka, topic {}: no broker has confirmed the record with an offset",
+        record.topic()
+    )))
+}
+
 /// To the partition that was chosen for it the first time.
 fn send_again(
     alone: &Rebuilding<Reports>,
@@ -81,8 +94,9 @@ impl ProducerContext for Reports {
     type DeliveryOpaque = Box<Sent>;
 
     fn delivery(&self, result: &DeliveryResult, sent: Box<Sent>) {
-        let Err((error, refused)) = result else {
-            return sent.reporter.report(sent.ticket, Ok(()));
+        let (error, refused) = match result {
+            Ok(record) => return sent.reporter.report(sent.ticket, require_offset(record)),
+            Err(refusal) => refusal,
         };
         let code = errors::code(error);
         let outcome = match &self.alone {
