@@ -149,7 +149,7 @@ lint: more-clients
 faults bench: TOOLS += --config profile.release.package.outbox-tests.opt-level=3
 
 faults: tools
-	@$(if $(findstring --sink,$(ARGS)),tests/setup brokers)
+	@$(if $(findstring --sink,$(ARGS)),tests/setup brokers && tests/setup nats)
 	@"$(RELEASE)/faults" $(ARGS)
 
 # make bench ARGS=--quick, or ARGS='--only drain,latency'

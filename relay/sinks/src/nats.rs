@@ -15,6 +15,7 @@ use outbox_config::{Nats, Secret};
 use outbox_delivery::{Entry, Failure, FailureKind, Reporter, Sink, Ticket};
 use percent_encoding::percent_decode_str;
 use tokio_util::task::AbortOnDropHandle;
+use uuid::Uuid;
 
 use crate::headers;
 use crate::link::{Broker, Link};
@@ -92,31 +93,45 @@ impl Server {
                 value.parse::<HeaderValue>().with_context(unsendable)?,
             );
         }
-        headers.insert(
-            async_nats::header::NATS_MESSAGE_ID,
-            headers::deduplication_id(entry),
-        );
         Ok(headers)
     }
 
     async fn publish(&self, stream: &jetstream::Context, entry: Entry) -> Result<(), Failure> {
-        let subject = entry.topic.to_string();
-        let because = |kind: FailureKind, what: String| {
-            kind.because(format!("NATS, subject {subject}: {what}"))
+        let because = |kind: FailureKind, what: &str| {
+            kind.because(format!("NATS, subject {}: {what}", entry.topic))
         };
         let headers = self
             .headers(&entry)
-            .map_err(|error| because(FailureKind::Block, format!("{error:#}")))?;
-        let stored = async {
-            stream
-                .publish_with_headers(subject.clone(), headers, entry.payload.unwrap_or_default())
-                .await?
-                .await
+            .map_err(|error| because(FailureKind::Block, &format!("{error:#}")))?;
+        // Only a sequence number proves that the stream has the message.
+        let is_stored_as = async |id: &str| {
+            let mut headers = headers.clone();
+            headers.insert(async_nats::header::NATS_MESSAGE_ID, id);
+            let payload = entry.payload.clone().unwrap_or_default();
+            let sent = stream.publish_with_headers(entry.topic.to_string(), headers, payload);
+            match async { sent.await?.await }.await {
+                Ok(ack) => Ok(ack.sequence > 0),
+                Err(error) => Err(because(sort(&error), &describe(&error))),
+            }
         };
-        stored
-            .await
-            .map(drop)
-            .map_err(|error| because(sort(&error), error.to_string()))
+        // Some servers remember the id of a message that they have refused, and answer its repeat
+        // with "duplicate" and no sequence number. Under another id, it is judged anew.
+        let id = headers::deduplication_id(&entry);
+        if is_stored_as(&id).await? || is_stored_as(&format!("{id}.{}", Uuid::new_v4())).await? {
+            return Ok(());
+        }
+        Err(because(
+            FailureKind::Doubtful,
+            "the answer has no sequence number",
+        ))
+    }
+}
+
+/// Any subscriber of the subject can answer, and the error for what is not JetStream's may quote that.
+fn describe(error: &PublishError) -> String {
+    match error.source() {
+        Some(source) if source.is::<serde_json::Error>() => "the answer is not JetStream's".into(),
+        _ => error.to_string(),
     }
 }
 

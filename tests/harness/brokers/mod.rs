@@ -8,7 +8,7 @@ mod rabbitmq;
 
 pub use elasticmq::ElasticMq;
 pub use http::Receiver;
-pub use nats::Nats;
+pub use nats::{Current, FalseDuplicates, Nats, NatsSetup, Single};
 pub use rabbitmq::RabbitMq;
 
 use super::Record;
@@ -36,7 +36,13 @@ pub trait Broker {
 pub trait Measured: Broker {
     const KEEPS_MESSAGES_IN_A_CRASH: bool = true;
 
+    const HAS_A_LIMIT: bool = false;
+
     fn port(&self) -> u16;
+    /// Makes the topic refuse messages once it holds so many, or lifts that limit.
+    async fn limit(&self, _topic: &str, _most_messages: Option<usize>) {
+        panic!("{} has no limit to set", Self::NAME)
+    }
     /// Sends as fast as the client can, and waits for every confirmation.
     async fn publish_alone(&self, topic: &str, payload: &str, count: usize);
     async fn count(&self, topic: &str) -> usize;

@@ -166,6 +166,12 @@ async fn nats() {
 }
 
 #[tokio::test]
+#[ignore = "needs Go; in make test-more"]
+async fn a_current_nats_with_three_replicas() {
+    conforms::<Nats<Current>>().await;
+}
+
+#[tokio::test]
 #[ignore = "needs micromamba; in make test-more"]
 async fn rabbitmq() {
     let (db, rabbit, _relay) = conforms::<RabbitMq>().await;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
+use outbox_tests::harness::brokers::*;
 use outbox_tests::harness::*;
 
 use crate::{assert_complete_and_ordered, of_records};
@@ -23,4 +24,44 @@ async fn a_later_success_at_kafka_does_not_stand_for_a_refused_request() {
     db.sql("SELECT outbox.enqueue('events', '2', 'b')").await;
     db.until_drained().await;
     assert_complete_and_ordered(of_records(&kafka.read("events")), 2);
+}
+
+async fn a_full_stream_leaves_the_rest_open<Setup: NatsSetup>() {
+    let (db, mut nats) = (Db::new().await, Nats::<Setup>::start().await);
+    nats.open("events").await;
+    nats.limit("events", Some(5)).await;
+    db.enqueue_many("events", 100, "n % 10").await;
+    let _relay = Relay::start(&db.url, &nats.settings()).await;
+    // The false answer comes to a repeat, and several fit into this time.
+    let has_tried_again =
+        "SELECT sum(pending) = 0 OR bool_or(now() - outage_since > '2 s') FROM outbox.stats";
+    db.until(has_tried_again, "t").await;
+    let done = "SELECT count(*) FROM outbox.entries WHERE status = 'done'";
+    assert_eq!(
+        [db.number(done).await as usize, nats.count("events").await],
+        [5, 5]
+    );
+    let reason = db.sql("SELECT outage_reason FROM outbox.stats").await;
+    assert_has(&reason, "maximum messages");
+
+    nats.limit("events", None).await;
+    db.until_drained().await;
+    assert_complete_and_ordered(of_records(&nats.arrivals("events").await), 100);
+}
+
+#[tokio::test]
+async fn a_full_stream_of_a_single_nats_leaves_the_rest_open() {
+    a_full_stream_leaves_the_rest_open::<Single>().await
+}
+
+#[tokio::test]
+#[ignore = "needs Go; in make test-more"]
+async fn a_full_stream_of_a_current_nats_leaves_the_rest_open() {
+    a_full_stream_leaves_the_rest_open::<Current>().await
+}
+
+#[tokio::test]
+#[ignore = "needs Go; in make test-more"]
+async fn a_duplicate_without_a_sequence_number_is_not_done() {
+    a_full_stream_leaves_the_rest_open::<FalseDuplicates>().await
 }
