@@ -19,6 +19,8 @@ enum Fault {
     FreezeRelay,
     CutBroker,
     SilenceBroker,
+    LoseAnswers,
+    FillTopic,
     CrashBroker,
     CrashPostgres,
 }
@@ -56,6 +58,16 @@ impl<B: Measured> World<B> {
         }
     }
 
+    /// What must be in place before the fault's entries are enqueued.
+    async fn prepare(&self, fault: Fault, session: &Session, entries: usize) {
+        if let FillTopic = fault {
+            // A limit below what the topic holds would remove messages, so nothing may be under way.
+            session.until_drained().await;
+            let room_for_half = self.broker.count(TOPIC).await + entries.div_ceil(2);
+            self.broker.limit(TOPIC, Some(room_for_half)).await;
+        }
+    }
+
     async fn strike(&mut self, fault: Fault, relay: usize) {
         match fault {
             KillRelay => self.relays[relay] = Relay::spawn(&self.url, &self.settings, &[]),
@@ -66,6 +78,11 @@ impl<B: Measured> World<B> {
             }
             CutBroker => self.interrupt(Link::Cut, 500).await,
             SilenceBroker => self.interrupt(Link::Silent, LONG_MILLIS).await,
+            LoseAnswers => self.interrupt(Link::OneWay, 500).await,
+            FillTopic => {
+                pause(LONG_MILLIS).await;
+                self.broker.limit(TOPIC, None).await;
+            }
             CrashBroker => self.broker.restart().await,
             CrashPostgres => block_in_place(|| self.postgres.restart()),
         }
@@ -87,9 +104,11 @@ pub async fn run<B: Measured>(plan: &Plan) -> String {
         FreezeRelay,
         CutBroker,
         SilenceBroker,
+        LoseAnswers,
         CrashPostgres,
     ];
     faults.extend(B::KEEPS_MESSAGES_IN_A_CRASH.then_some(CrashBroker));
+    faults.extend(B::HAS_A_LIMIT.then_some(FillTopic));
 
     let each = plan.entries.div_ceil(plan.faults);
     for round in 0..plan.faults {
@@ -98,6 +117,8 @@ pub async fn run<B: Measured>(plan: &Plan) -> String {
         }
         let (first, last) = (round * each + 1, (round + 1) * each);
         let session = Session::reconnect(&world.url).await;
+        let fault = faults[round % faults.len()];
+        world.prepare(fault, &session, each).await;
         session
             .sql(&format!(
                 "SELECT count(outbox.enqueue('{TOPIC}', to_jsonb(n), 'k' || n % 199))
@@ -109,7 +130,6 @@ pub async fn run<B: Measured>(plan: &Plan) -> String {
             "SELECT count(*) > 0 FROM outbox.entries WHERE id >= currval('outbox._message_id_seq') - {each} + 1 AND status = 'done'"
         );
         session.until(&has_begun, "t").await;
-        let fault = faults[round % faults.len()];
         world.strike(fault, random.random_range(0..2)).await;
         eprintln!("fault {}: {fault:?}; {last} entries so far", round + 1);
     }

@@ -88,7 +88,8 @@ pub async fn run(plan: Plan) -> String {
         .await;
     format!(
         "seed {}: {} entries committed; none lost, none uncommitted, none out of order, none blocked without cause\n\
-         {} reopened, {} discarded; {repeats} repeats among {} arrivals ({} by HTTP)\n{} faults in {} s: {:?}",
+         {} reopened, {} discarded; {repeats} repeats among {} arrivals ({} by HTTP)\n{} faults in {} s: {:?}\n\
+         {} of Kafka's first requests refused, {} of its answers lost",
         plan.seed,
         committed.len(),
         decisions.reopened.len(),
@@ -97,7 +98,9 @@ pub async fn run(plan: Plan) -> String {
         world.receiver.arrivals().len(),
         schedule.struck(),
         started.elapsed().as_secs(),
-        schedule.counts
+        schedule.counts,
+        world.kafka_faults.refused.load(SeqCst),
+        world.kafka_faults.lost.load(SeqCst),
     )
 }
 

@@ -1,6 +1,7 @@
 //! What happens to the servers.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
@@ -24,6 +25,9 @@ pub enum Fault {
     CutEndpoint,
     SilenceEndpoint,
     KillBroker,
+    RefuseFirstRequests,
+    LoseKafkasAnswers,
+    LoseEndpointsAnswers,
     CrashPostgres,
     FailOver,
     Repack,
@@ -59,6 +63,8 @@ impl Schedule {
             Reindex,
         ]);
         cards.extend([NewTopic, AddPartition, ChangeLimit, ChangeLimit]);
+        cards.extend([LoseKafkasAnswers, LoseEndpointsAnswers]);
+        cards.extend([RefuseFirstRequests; 3]);
         // Debian's server has it, and conda-forge's does not. The summary lists what was dealt.
         cards.extend(
             world
@@ -89,7 +95,14 @@ impl Schedule {
         let (fault, n) = (self.deck.pop().unwrap(), self.random.random_range(0..3));
         *self.counts.entry(fault).or_default() += 1;
         begin(fault, n, world).await;
-        let duration = if [CutDatabase, CutEndpoint].contains(&fault) {
+        let duration = if [
+            CutDatabase,
+            CutEndpoint,
+            LoseKafkasAnswers,
+            LoseEndpointsAnswers,
+        ]
+        .contains(&fault)
+        {
             SHORT
         } else {
             LONG
@@ -120,7 +133,15 @@ impl Schedule {
 }
 
 async fn begin(fault: Fault, n: usize, world: &mut World) {
-    if [KillBroker, NewTopic, AddPartition, ChangeLimit].contains(&fault) {
+    if [
+        KillBroker,
+        RefuseFirstRequests,
+        NewTopic,
+        AddPartition,
+        ChangeLimit,
+    ]
+    .contains(&fault)
+    {
         // New partitions need three brokers, and no acknowledged record is ever down to one copy.
         block_in_place(|| world.kafka.revive());
     }
@@ -132,6 +153,17 @@ async fn begin(fault: Fault, n: usize, world: &mut World) {
         CutEndpoint => world.to_endpoint.set(Link::Cut),
         SilenceEndpoint => world.to_endpoint.set(Link::Silent),
         KillBroker => world.kafka.kill(n),
+        RefuseFirstRequests => {
+            world
+                .kafka_faults
+                .refuses_first_requests
+                .store(true, SeqCst);
+            // Every producer is new to this topic's partitions, and one is new altogether.
+            world.add_topic().await;
+            world.replace_relay(n);
+        }
+        LoseKafkasAnswers => world.kafka_faults.loses_answers.store(true, SeqCst),
+        LoseEndpointsAnswers => world.to_endpoint.set(Link::OneWay),
         CrashPostgres => block_in_place(|| world.postgres.restart()),
         FailOver => world.postgres.fail_over().await,
         Repack => repack(world).await,
@@ -148,7 +180,12 @@ fn end(fault: Fault, n: usize, world: &mut World) {
     match fault {
         FreezeRelay => world.relays[n].0.signal(Signal::SIGCONT),
         CutDatabase | SilenceDatabase => world.relays[n].1.set(Link::Up),
-        CutEndpoint | SilenceEndpoint => world.to_endpoint.set(Link::Up),
+        CutEndpoint | SilenceEndpoint | LoseEndpointsAnswers => world.to_endpoint.set(Link::Up),
+        RefuseFirstRequests => world
+            .kafka_faults
+            .refuses_first_requests
+            .store(false, SeqCst),
+        LoseKafkasAnswers => world.kafka_faults.loses_answers.store(false, SeqCst),
         KillBroker => world.kafka.launch(),
         _ => {}
     }

@@ -1,11 +1,16 @@
 //! The servers of the fault run.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
 use nix::sys::signal::Signal;
 use tokio::sync::watch;
 use tokio::task::block_in_place;
 
 use super::arrivals::Receiver;
-use crate::harness::{Db, Kafka, KafkaOptions, Link, Postgres, Proxy, Relay, unique};
+use crate::harness::{
+    Db, Kafka, KafkaFaults, KafkaOptions, KafkaProxy, Link, Postgres, Proxy, Relay, unique,
+};
 
 /// The two values of `max.message.bytes` that the topics swing between.
 pub const LOW_LIMIT: usize = 500_000;
@@ -21,6 +26,8 @@ pub struct World {
     settings: String,
     pub receiver: Receiver,
     pub to_endpoint: Proxy,
+    pub kafka_faults: Arc<KafkaFaults>,
+    _to_kafka: Vec<KafkaProxy>,
     pub kafka: Kafka,
     pub postgres: Postgres,
 }
@@ -34,12 +41,15 @@ impl World {
                 Postgres::start("fsync = off\nauthentication_timeout = 3s"),
                 Kafka::start(KafkaOptions {
                     brokers: 3,
+                    proxied: true,
                     ..Default::default()
                 }),
             )
         });
         let (db, receiver) = (Db::on(&postgres).await, Receiver::start().await);
         let to_endpoint = Proxy::to(receiver.endpoint.port).await;
+        let kafka_faults = Arc::default();
+        let (brokers, to_kafka) = kafka.start_proxies(&kafka_faults).await;
         db.sql("CREATE TABLE business (first bigint PRIMARY KEY)")
             .await;
         if postgres.installation.has_extension("pg_repack") {
@@ -47,7 +57,7 @@ impl World {
         }
         let mut settings = String::from("database_timeout = '2s'\n");
         let sinks = [
-            ("kafka", format!("brokers = '{}'", kafka.brokers)),
+            ("kafka", format!("brokers = '{brokers}'")),
             (
                 "http",
                 format!("url = 'http://127.0.0.1:{}'", to_endpoint.port),
@@ -76,6 +86,8 @@ impl World {
             settings,
             receiver,
             to_endpoint,
+            kafka_faults,
+            _to_kafka: to_kafka,
             kafka,
             postgres,
         };
@@ -131,6 +143,10 @@ impl World {
 
     pub fn mend(&mut self) {
         self.to_endpoint.set(Link::Up);
+        self.kafka_faults
+            .refuses_first_requests
+            .store(false, SeqCst);
+        self.kafka_faults.loses_answers.store(false, SeqCst);
         for (relay, proxy) in &mut self.relays {
             assert!(relay.status().is_none(), "a relay ended by itself");
             relay.signal(Signal::SIGCONT);

@@ -9,6 +9,8 @@ pub enum Link {
     Up,
     /// Connections stay open, and nothing ever passes through them again.
     Silent,
+    /// Requests pass and their answers are lost. Afterwards those connections are closed.
+    OneWay,
     /// Connections are closed, and new ones refused.
     Cut,
 }
@@ -73,6 +75,13 @@ async fn forward(
         biased;
         () = reaches(&mut link, |link| link != Link::Up) => {}
         _ = tokio::io::copy_bidirectional(&mut client, &mut server) => return Ok(()),
+    }
+    if *link.borrow() == Link::OneWay {
+        tokio::select! {
+            () = reaches(&mut link, |link| link != Link::OneWay) => {}
+            _ = tokio::io::copy(&mut client, &mut server) => {}
+        }
+        return Ok(());
     }
     _ = tokio::time::timeout(
         super::PATIENCE / 3,
