@@ -78,8 +78,23 @@ pub fn with_key(
     headers
 }
 
-/// For a broker's deduplication. The message id alone would swallow a replay.
+/// For a broker's deduplication: the same for each repeat of an entry, and for nothing else.
+///
+/// The message id alone would swallow a replay. Two databases can have both ids in common, so the
+/// hash adds the time of the enqueue and what the entry says.
 #[cfg(any(feature = "nats", feature = "sqs"))]
 pub fn deduplication_id(entry: &Entry) -> String {
-    format!("{}.{}", entry.message_id, entry.id)
+    use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+
+    let enqueued = humantime::format_rfc3339_micros(entry.created_at).to_string();
+    let key = entry.key.as_deref().unwrap_or_default();
+    let mut hasher = openssl::sha::Sha256::new();
+    // PostgreSQL's text cannot hold a NUL, so it marks where each part ends.
+    for text in [&enqueued, &*entry.topic, key] {
+        hasher.update(text.as_bytes());
+        hasher.update(b"\0");
+    }
+    hasher.update(entry.payload.as_deref().unwrap_or_default());
+    let hash = BASE64_URL_SAFE_NO_PAD.encode(&hasher.finish()[..16]);
+    format!("{}.{}.{hash}", entry.message_id, entry.id)
 }

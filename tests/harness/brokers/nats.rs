@@ -85,7 +85,7 @@ impl<Setup: NatsSetup> Nats<Setup> {
     fn stream(name: &str, most_messages: i64) -> stream::Config {
         stream::Config {
             name: name.into(),
-            subjects: vec![name.into(), format!("{name}.>")],
+            subjects: vec![name.into()],
             num_replicas: Setup::SERVERS,
             discard: stream::DiscardPolicy::New,
             max_messages: most_messages,

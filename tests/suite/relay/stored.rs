@@ -65,3 +65,51 @@ async fn a_full_stream_of_a_current_nats_leaves_the_rest_open() {
 async fn a_duplicate_without_a_sequence_number_is_not_done() {
     a_full_stream_leaves_the_rest_open::<FalseDuplicates>().await
 }
+
+async fn two_databases_with_equal_ids_are_both_stored<B: Broker>() {
+    let mut broker = B::start().await;
+    broker.open("events").await;
+    let message_id = uuid::Uuid::from_u128(1);
+    for _ in 0..2 {
+        let db = Db::new().await;
+        db.sql(&format!(
+            "SELECT outbox.enqueue('events', '1', 'k', message_id => '{message_id}')"
+        ))
+        .await;
+        let _relay = Relay::start(&db.url, &broker.settings()).await;
+        db.until_drained().await;
+    }
+    assert_eq!(broker.arrivals("events").await.len(), 2);
+}
+
+#[tokio::test]
+async fn nats_does_not_take_another_databases_entry_for_a_repeat() {
+    two_databases_with_equal_ids_are_both_stored::<Nats>().await
+}
+
+#[tokio::test]
+async fn sqs_does_not_take_another_databases_entry_for_a_repeat() {
+    two_databases_with_equal_ids_are_both_stored::<ElasticMq>().await
+}
+
+#[tokio::test]
+async fn nats_drops_the_repeat_of_an_entry_whose_answer_was_lost() {
+    let (db, mut nats) = (Db::new().await, Nats::<Single>::start().await);
+    nats.open("events").await;
+    let proxy = Proxy::to(nats.port()).await;
+    let [direct, proxied] = [nats.port(), proxy.port].map(|port| format!(":{port}"));
+    let _relay = Relay::start(&db.url, &nats.settings().replace(&direct, &proxied)).await;
+    db.sql("SELECT outbox.enqueue('events', '1', 'k')").await;
+    db.until_drained().await;
+
+    proxy.set(Link::OneWay);
+    db.sql("SELECT outbox.enqueue('events', '2', 'k')").await;
+    eventually("the first send", async || {
+        (nats.count("events").await == 2).then_some(())
+    })
+    .await;
+    db.expect("SELECT pending FROM outbox.stats", "1").await;
+    proxy.set(Link::Up);
+    db.until_drained().await;
+    assert_eq!(nats.count("events").await, 2);
+}
