@@ -68,6 +68,7 @@ DECLARE
 
     relation pg_class := (SELECT c FROM pg_class c WHERE oid = source AND relkind IN ('r', 'p'));
     table_owner name := pg_get_userbyid(relation.relowner);
+    payload_type regtype;
     payload text;
     call text;
     unsent text;
@@ -96,7 +97,8 @@ BEGIN
     END IF;
 
     FOR mapped IN
-        SELECT m.key AS part, m.value AS name, format_type(a.atttypid, a.atttypmod) AS type
+        SELECT m.key AS part, m.value AS name, format_type(a.atttypid, a.atttypmod) AS type,
+               outbox._base_type(a.atttypid) AS base_type
         FROM jsonb_each_text(names) m
         LEFT JOIN pg_attribute a ON a.attrelid = source AND a.attname = m.value
         WHERE m.value <> ''
@@ -108,6 +110,9 @@ BEGIN
         END IF;
         value := value || jsonb_build_object(mapped.part, format('NEW.%I', mapped.name));
         kind := kind || jsonb_build_object(mapped.part, mapped.type);
+        IF mapped.part = 'payload' THEN
+            payload_type := mapped.base_type;
+        END IF;
     END LOOP;
     topic_prefix := coalesce(
         topic_prefix, CASE preset WHEN 'debezium' THEN 'outbox.event.' ELSE '' END);
@@ -131,9 +136,17 @@ BEGIN
     END IF;
 
     payload := value->>'payload';
-    IF kind->>'payload' NOT IN ('jsonb', 'bytea') THEN
+    IF payload_type = 'oid'::regtype THEN
+        -- The column holds only the number of a large object, as with Hibernate's @Lob.
+        payload := format('lo_get(%s)', payload);
+    ELSIF outbox._is_text(payload_type) THEN
         payload := format('convert_to(%s::text, %L)', payload, 'UTF8');
-        content_type := coalesce(content_type, 'application/json');
+        content_type := coalesce(content_type, CASE
+            WHEN payload_type = 'xml'::regtype THEN 'application/xml' ELSE 'application/json' END);
+    ELSIF payload_type NOT IN ('jsonb'::regtype, 'bytea'::regtype) THEN
+        RAISE datatype_mismatch USING MESSAGE = format(
+            'payload_column must be jsonb, json, text, xml, bytea or the oid of a large object, '
+            'but %I is %s', names->>'payload', kind->>'payload');
     END IF;
     call := concat_ws(', ',
         format('%L || %s::text', topic_prefix, coalesce(value->>'topic', quote_literal(''))),
@@ -145,8 +158,8 @@ BEGIN
         'message_id => ' || (value->>'message_id') || '::uuid',
         format('destination => %L', destination),
         format('tombstone => %s IS NULL', value->>'payload'));
-    call := CASE kind->>'payload'
-        WHEN 'jsonb' THEN format('outbox.enqueue(%s)', call)
+    call := CASE payload_type
+        WHEN 'jsonb'::regtype THEN format('outbox.enqueue(%s)', call)
         ELSE format('outbox.enqueue_bytes(%s, content_type => %L)', call, content_type) END;
     -- Tried once and undone, so that a wrong destination or a missing right shows now and not in
     -- the application.

@@ -65,6 +65,16 @@ FROM pg_trigger t JOIN pg_class c ON c.oid = tgrelid
 WHERE tgname = 'outbox_enqueue' AND tgparentid = 0 AND tgqual IS NULL AND relkind = 'p'
   AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.tgrelid AND tgname = 'outbox_mark_sent')
 UNION ALL
+-- Up to 0.2.0, adopt cast a payload of any other type than jsonb and bytea to text.
+SELECT 'wrong payloads are delivered',
+       format('%s sends its column %I as text, though that is %s', tgrelid::regclass, attname,
+              atttypid::regtype),
+       'As its owner, call outbox.unadopt and then outbox.adopt in one transaction.'
+FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid JOIN pg_attribute ON attrelid = tgrelid
+WHERE tgname = 'outbox_enqueue' AND tgparentid = 0
+  AND strpos(prosrc, format('convert_to(NEW.%I::text', attname)) > 0
+  AND outbox._base_type(atttypid) IN ('oid'::regtype, 'bytea'::regtype)
+UNION ALL
 SELECT 'trigger misses writes', format('%I on %s', tgname, tgrelid::regclass),
        'Drop it, or make it an AFTER ROW trigger.'
 FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid JOIN pg_proc p ON p.oid = tgfoid

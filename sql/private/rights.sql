@@ -16,5 +16,6 @@ VALUES
                    failures_of, groups_of, retry_now, unchanged, risks}'),
     ('monitor', '{check, version, stats, destinations}'),
     ('owner', '{allow, disallow, reset, version, permissions}'),
-    ('public', '{_reach, _hidden, _enqueue, _replace, _cancel, _failure_hash, _served_at}')
+    ('public', '{_reach, _hidden, _enqueue, _replace, _cancel, _failure_hash, _served_at,
+                 _base_type, _is_text}')
 $$;

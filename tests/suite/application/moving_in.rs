@@ -311,3 +311,61 @@ async fn a_partitioned_table_is_adopted_unless_sending_would_move_its_rows() {
     db.expect("SELECT payload FROM outbox.entries ORDER BY id", "1 2")
         .await;
 }
+
+fn adopt_payloads_of(column_type: &str) -> String {
+    format!(
+        "CREATE TABLE events (payload {column_type});
+         SELECT outbox.adopt('events', topic_prefix => 't', payload_column => 'payload')"
+    )
+}
+
+#[tokio::test]
+async fn an_adopted_column_delivers_its_contents_or_is_refused() {
+    let db = Db::new().await;
+    db.sql("CREATE DOMAIN blob AS bytea; CREATE DOMAIN picture AS blob; CREATE DOMAIN lob AS oid")
+        .await;
+    for (column_type, value, content_type) in [
+        (
+            "oid",
+            "lo_from_bytea(0, '<a/>')",
+            "application/octet-stream",
+        ),
+        (
+            "lob",
+            "lo_from_bytea(0, '<a/>')",
+            "application/octet-stream",
+        ),
+        ("picture", "'<a/>'", "application/octet-stream"),
+        ("varchar(9)", "'<a/>'", "application/json"),
+    ] {
+        db.sql(&adopt_payloads_of(column_type)).await;
+        db.expect(
+            &format!(
+                "INSERT INTO events VALUES ({value});
+                 SELECT convert_from(payload_bytes, 'UTF8'), content_type FROM outbox.entries ORDER BY id DESC LIMIT 1"
+            ),
+            &format!("<a/>|{content_type}"),
+        )
+        .await;
+        db.sql("SELECT outbox.unadopt('events'); DROP TABLE events")
+            .await;
+    }
+    for column_type in ["bigint", "text[]"] {
+        let error = db.error(&adopt_payloads_of(column_type)).await;
+        assert_has(&error, &format!("but payload is {column_type}"));
+    }
+}
+
+#[tokio::test]
+async fn large_objects_that_a_release_adopted_are_reported() {
+    let postgres = Postgres::with_library_of(Build::LAST_RELEASE);
+    let db = Db::released(Build::LAST_RELEASE, &postgres).await;
+    db.sql(&adopt_payloads_of("oid")).await;
+    postgres.install_library(Build::Current);
+    Engine::Native.upgrade(&db).await;
+    db.expect(
+        "SELECT detail FROM outbox.check()",
+        "public.events sends its column payload as text, though that is oid",
+    )
+    .await;
+}

@@ -3,7 +3,8 @@
 use outbox_tests::harness::*;
 
 /// Views and functions call these with their caller's rights.
-const FOR_ALL: &str = "_cancel _failure_hash _hidden _reach _replace _served_at";
+const FOR_ALL: &str =
+    "_base_type _cancel _failure_hash _hidden _is_text _reach _replace _served_at";
 
 #[tokio::test]
 async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
