@@ -14,6 +14,8 @@ DECLARE
     leased bigint[];
 BEGIN
     LOCK txno_outbox;
+    -- In gruelbox, a task that fails holds up the later ones of its topic.
+    PERFORM outbox.configure('gruelbox', on_blocked => 'hold');
     -- A finished row only guards its uniqueRequestId, until its nextAttemptTime.
     DELETE FROM txno_outbox WHERE processed AND nextattempttime <= localtimestamp;
     IF EXISTS (SELECT FROM txno_outbox WHERE processed) AND EXISTS (

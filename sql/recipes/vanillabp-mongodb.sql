@@ -11,6 +11,8 @@ DECLARE
     source jsonb;
     entry bigint;
 BEGIN
+    -- In VanillaBP, a blocked entry holds up no other.
+    PERFORM outbox.configure('vanillabp', on_blocked => 'pass');
     FOR source IN
         SELECT document FROM exported WHERE document->>'status' <> 'DONE'
         ORDER BY (document #>> '{createdAt, $date}')::timestamptz, document->>'_id'

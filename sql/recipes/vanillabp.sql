@@ -5,6 +5,8 @@ DECLARE
     entry bigint;
 BEGIN
     LOCK vanillabp_phase_two_outbox;
+    -- In VanillaBP, a blocked entry holds up no other.
+    PERFORM outbox.configure('vanillabp', on_blocked => 'pass');
     FOR source IN
         SELECT *, to_jsonb(o) AS fields
         FROM vanillabp_phase_two_outbox o WHERE status <> 'DONE' ORDER BY created_at, id

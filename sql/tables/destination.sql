@@ -16,7 +16,7 @@ CREATE TABLE outbox._destination (
     retry_delay_max interval NOT NULL DEFAULT '5 minutes',
     block_after_attempts int NOT NULL DEFAULT 55,
     wait_at_most interval NOT NULL DEFAULT '4 hours',
-    on_blocked text NOT NULL DEFAULT 'pass',
+    on_blocked text NOT NULL DEFAULT 'hold',
     retention interval NOT NULL DEFAULT '7 days',
     dedup_window interval NOT NULL DEFAULT '0',
     PRIMARY KEY (name, builtin)

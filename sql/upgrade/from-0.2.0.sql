@@ -2,3 +2,11 @@
 --
 -- An upgrade from 0.1.0 passes through here too. It has made some tables from today's files, and it
 -- never had the functions of 0.2.0. So each statement must allow for what is already as it should be.
+
+-- Each destination keeps its policy. For 'default', that takes a row of its own, and one that is
+-- dumped: without it, it has the columns' defaults.
+INSERT INTO outbox._destination (name, id, on_blocked)
+SELECT 'default', 0, 'pass' WHERE NOT EXISTS (SELECT FROM outbox._destination WHERE id = 0);
+UPDATE outbox._destination SET builtin = false
+WHERE builtin AND NOT EXISTS (SELECT FROM outbox._destination WHERE id = 0 AND NOT builtin);
+ALTER TABLE outbox._destination ALTER on_blocked SET DEFAULT 'hold';

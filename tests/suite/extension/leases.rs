@@ -146,6 +146,7 @@ async fn a_step_of_a_takeover_passes_busy_keys_and_holds_up_only_its_own() {
 #[tokio::test]
 async fn an_entry_that_kills_its_workers_is_blocked_and_no_bystander_is() {
     let db = Db::new().await;
+    db.configure("on_blocked => 'pass'").await;
     db.configure("block_after_attempts => 2").await;
     db.enqueue_many("t", 100, "n % 10").await;
     for _ in 0..200 {

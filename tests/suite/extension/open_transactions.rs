@@ -7,6 +7,7 @@ const ACTIONS: [&str; 2] = ["erase('{2}', 'asked to')", "reopen('{1}', 'mended')
 /// 1 is blocked. 2 has its key and shares a lease with 3 and 4. The operator has acted and not committed.
 async fn stage(action: &str) -> (Db, Lease, Session) {
     let db = Db::new().await;
+    db.configure("on_blocked => 'pass'").await;
     db.enqueue("a").await;
     db.block_all("no").await;
     db.enqueue("a b c").await;

@@ -85,6 +85,7 @@ async fn last_failure_is_one_line_of_at_most_1000_bytes() {
 #[tokio::test]
 async fn under_pass_the_key_goes_on_and_a_reopened_entry_takes_its_old_place() {
     let db = Db::new().await;
+    db.configure("on_blocked => 'pass'").await;
     db.enqueue("a a a a").await;
     let lease = db.claim("").await;
     db.expect(
@@ -165,4 +166,21 @@ async fn a_scheduled_entry_hides_no_older_one_and_keeps_its_time_through_a_block
         .await;
     db.expect("SELECT oldest_pending_age > '0' FROM outbox.stats", "t")
         .await;
+}
+
+#[tokio::test]
+async fn with_nothing_configured_a_key_waits_for_its_blocked_entry() {
+    let db = Db::new().await;
+    db.sql("SELECT outbox.create_destination('other')").await;
+    db.expect(
+        "SELECT DISTINCT on_blocked FROM outbox.destinations",
+        "hold",
+    )
+    .await;
+    db.enqueue("order -").await;
+    db.block_all("HTTP 422").await;
+    db.enqueue("order -").await;
+    assert_eq!(db.drain().await, [4]);
+    db.sql("SELECT outbox.reopen('{1}', 'mended')").await;
+    assert_eq!(db.drain().await, [1, 3]);
 }

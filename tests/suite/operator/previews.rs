@@ -80,6 +80,7 @@ async fn replaying_a_key_again_leaves_the_copies_out() {
 #[tokio::test]
 async fn a_preview_names_each_risk_of_reopening() {
     let db = Db::new().await;
+    db.configure("on_blocked => 'pass'").await;
     db.sql("SELECT outbox.enqueue('t', '1', k, idempotency_key => k) FROM unnest('{a, b, c}'::text[]) k").await;
     db.block_all("no").await;
     risks(&db, "'reopen', '{1, 2, 3}'", "").await;

@@ -162,6 +162,7 @@ async fn the_audit_shows_the_role_and_the_actor_and_shares_the_transaction() {
 #[tokio::test]
 async fn looking_up_entries_reads_few_pages_however_many_are_done() {
     let db = Db::new().await;
+    db.configure("on_blocked => 'pass'").await;
     // The snapshot of an automatic ANALYZE would keep the VACUUM below from removing dead rows.
     for table in ["message", "ready", "lease", "held_key", "receipt"] {
         db.sql(&format!(

@@ -227,3 +227,44 @@ async fn the_first_releases_library_cannot_run_the_upgrade() {
         "run ALTER EXTENSION in a new one",
     );
 }
+
+/// A plain dump, restored into a new database of that server.
+pub async fn restored(source: &Db, target: &Postgres) -> Db {
+    let (copy, file) = (
+        Db::empty(target, "").await,
+        target.folder.join(unique("dump")),
+    );
+    let program = |name| target.installation.command(name);
+    output(program("pg_dump").args([&source.url, "-f"]).arg(&file));
+    output(
+        program("psql")
+            .args([&copy.url, "-vON_ERROR_STOP=1", "-f"])
+            .arg(&file),
+    );
+    copy
+}
+
+#[tokio::test]
+async fn an_upgrade_keeps_each_policy_and_a_restore_each_that_the_dump_has() {
+    let policies = "SELECT destination, on_blocked FROM outbox.destinations ORDER BY 1";
+    for (release, engine) in Build::INSTALLATIONS {
+        let postgres = Postgres::with_library_of(release);
+        let db = Db::released_with(release, engine, &postgres).await;
+        db.sql("SELECT outbox.create_destination('old')").await;
+        db.enqueue("k").await;
+        db.block_all("no").await;
+        postgres.install_library(Build::Current);
+        if engine == Engine::Native {
+            let copy = restored(&db, &postgres).await;
+            copy.expect(policies, "default|hold old|pass").await;
+            copy.enqueue("k").await;
+            assert_eq!(copy.drain().await, [2], "an earlier block holds nothing");
+            copy.expect("SELECT * FROM outbox.check()", "").await;
+        }
+        engine.upgrade(&db).await;
+        db.sql("SELECT outbox.create_destination('new')").await;
+        for db in [&db, &restored(&db, &postgres).await] {
+            db.expect(policies, "default|pass new|hold old|pass").await;
+        }
+    }
+}

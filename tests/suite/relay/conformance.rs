@@ -121,6 +121,7 @@ async fn bytes_and_headers_arrive_untouched_and_so_does_a_replay<B: Broker>(
 /// Returns the relay and its database, for what is particular to the sink.
 async fn conforms<B: Broker>() -> (Db, B, Relay) {
     let (db, mut broker) = (Db::new().await, B::start().await);
+    db.configure("on_blocked => 'pass'").await;
     db.configure("retry_delay_max => '1 s'").await;
     let relay = Relay::start(&db.url, &(broker.settings() + "timeout = '4s'")).await;
     nothing_is_done_until_something_stores_it(&db, &mut broker).await;
