@@ -22,7 +22,7 @@ BEGIN
 
     PERFORM outbox._let_go(reopened);
     UPDATE outbox._state
-    SET status = 'open', attempts = 0, expiries = 0, postponements = 0,
+    SET status = 'open', attempts = 0, expiries = 0, unanswered = false, postponements = 0,
         first_postponed_at = CASE WHEN restart_wait IS NOT TRUE THEN first_postponed_at END,
         blocked_at = NULL, blocked_cause = NULL, unreported = false
     WHERE id = ANY (reopened);

@@ -6,6 +6,7 @@ DECLARE
     may_block boolean := pg_try_advisory_xact_lock_shared(outbox._policy_lock(held.destination_id));
     answer record;
     entry record;
+    is_unanswered boolean;
     fate text;
     blocked int := 0;
     passed bigint[] := '{}';
@@ -22,15 +23,19 @@ BEGIN
         SELECT outcome, reason, delay, array_agg(id) FILTER (WHERE lane IS NOT NULL) AS ids,
                array_agg(lane) FILTER (WHERE lane IS NOT NULL) AS lanes
         FROM (
-            SELECT id, coalesce(judged.outcome, given.outcome) AS outcome,
-                   coalesce(judged.reason, given.reason) AS reason, delay
-            FROM unnest(ids, outcomes, reasons, delays) AS given (id, outcome, reason, delay)
-            LEFT JOIN LATERAL (SELECT * FROM outbox._judge_conflict(id, given.reason)
-                               WHERE given.outcome = 'conflict' OFFSET 0) judged ON true) given
+            SELECT id, reason, delay,
+                   CASE outcome WHEN 'conflict' THEN outbox._judge_conflict(id) ELSE outcome END
+                       AS outcome
+            FROM unnest(ids, outcomes, reasons, delays) AS given (id, outcome, reason, delay)) given
         LEFT JOIN unnest(held.ids, held.lanes) AS leased (id, lane) USING (id)
         GROUP BY outcome, reason, delay
     LOOP
         PERFORM outbox._check_range('delay', answer.delay, '0', '100 years');
+        is_unanswered := answer.outcome IN ('fail_unanswered', 'defer_unanswered');
+        IF is_unanswered THEN
+            answer.outcome := split_part(answer.outcome, '_', 1);
+        END IF;
+
         IF answer.outcome = 'skip' THEN
             parked := parked || answer.ids;
         ELSIF answer.outcome = 'defer' THEN
@@ -53,8 +58,12 @@ BEGIN
             END LOOP;
         ELSE
             RAISE invalid_parameter_value USING MESSAGE = format(
-                'an outcome must be fail, postpone, block, conflict, defer or skip, not %L',
-                left(answer.outcome, 80));
+                'an outcome must be fail, fail_unanswered, postpone, block, conflict, defer, '
+                'defer_unanswered or skip, not %L', left(answer.outcome, 80));
+        END IF;
+        IF is_unanswered THEN
+            UPDATE outbox._state SET unanswered = true
+            WHERE id = ANY (answer.ids) AND status = 'open';
         END IF;
     END LOOP;
 

@@ -51,7 +51,9 @@ CREATE TABLE outbox._state (
     failure_hash text COLLATE "C",
     failed_topic text,
     failed_type text,
-    enqueued_at timestamptz
+    enqueued_at timestamptz,
+    -- A send got no answer, and the destination has answered nothing but conflicts since.
+    unanswered boolean
 );
 COMMENT ON TABLE outbox._state IS
     'Private. One row for each entry that was not simply delivered at the first attempt.';

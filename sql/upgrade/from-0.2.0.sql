@@ -10,3 +10,9 @@ SELECT 'default', 0, 'pass' WHERE NOT EXISTS (SELECT FROM outbox._destination WH
 UPDATE outbox._destination SET builtin = false
 WHERE builtin AND NOT EXISTS (SELECT FROM outbox._destination WHERE id = 0 AND NOT builtin);
 ALTER TABLE outbox._destination ALTER on_blocked SET DEFAULT 'hold';
+
+-- Version 0.2.0 noted an unanswered send in the words of the failure.
+ALTER TABLE outbox._state ADD unanswered boolean;
+UPDATE outbox._state SET unanswered = true
+WHERE status = 'open' AND last_failure LIKE '%; it may still be running';
+DROP FUNCTION IF EXISTS outbox._judge_conflict;

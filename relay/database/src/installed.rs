@@ -9,7 +9,7 @@ use crate::error::Unusable;
 use crate::pool::Database;
 
 /// The oldest version that has every function that this relay calls. Any later one works too.
-const OLDEST: &str = "0.2.0";
+const OLDEST: &str = "0.3.0";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Engine {
@@ -77,8 +77,8 @@ impl Database {
         };
         if installed.compared_with(OLDEST).is_lt() {
             bail!(Unusable(format!(
-                "the extension is version {}, but this relay needs {OLDEST} or later; \
-                 upgrade the extension: install it, then run ALTER EXTENSION outbox UPDATE",
+                "the outbox is version {}, but this relay needs {OLDEST} or later; upgrade it with \
+                 outbox-relay install, which for the extension needs its new files on the server",
                 installed.version
             )));
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use bytes::{Bytes, BytesMut};
-use outbox_delivery::{Exchange, Exchanged, Outcome, Queue, Settled, Settlement};
+use outbox_delivery::{Exchange, Exchanged, Outcome, Queue, Setback, Settled, Settlement};
 use tokio::sync::Notify;
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
@@ -89,10 +89,7 @@ impl Queue for DestinationQueue {
             renew,
         } = settlement;
         let ids: Vec<_> = setbacks.iter().map(|setback| setback.id).collect();
-        let outcomes: Vec<_> = setbacks
-            .iter()
-            .map(|setback| word(setback.outcome))
-            .collect();
+        let outcomes: Vec<_> = setbacks.iter().map(word).collect();
         let reasons: Vec<_> = setbacks
             .iter()
             .map(|setback| setback.reason.as_deref().map(storable))
@@ -134,8 +131,10 @@ impl Queue for DestinationQueue {
     }
 }
 
-fn word(outcome: Outcome) -> &'static str {
-    match outcome {
+fn word(setback: &Setback) -> &'static str {
+    match setback.outcome {
+        Outcome::Fail if setback.is_unanswered => "fail_unanswered",
+        Outcome::Defer if setback.is_unanswered => "defer_unanswered",
         Outcome::Fail => "fail",
         Outcome::Postpone => "postpone",
         Outcome::Block => "block",

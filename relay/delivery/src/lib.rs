@@ -23,4 +23,4 @@ pub use entry::Entry;
 pub use pace::{is_worth_logging, pause_after};
 pub use queue::{Claim, Exchange, Exchanged, Outcome, Queue, Setback, Settled, Settlement, Wanted};
 pub use share::Allowance;
-pub use sink::{Failure, FailureKind, Reporter, Sink, Ticket, UNANSWERED};
+pub use sink::{Failure, FailureKind, Reporter, Sink, Ticket};

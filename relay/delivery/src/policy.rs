@@ -64,6 +64,7 @@ impl Policy {
                         outcome: Outcome::Fail,
                         reason: Some(failure.reason),
                         delay: failure.retry_after,
+                        is_unanswered: failure.is_unanswered,
                     };
                 }
                 self.outage.count(id, failure.kind, now);
@@ -95,6 +96,7 @@ impl Policy {
             outcome,
             reason: Some(failure.reason),
             delay,
+            is_unanswered: failure.is_unanswered,
         }
     }
 

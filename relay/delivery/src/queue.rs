@@ -67,6 +67,8 @@ pub struct Setback {
     pub outcome: Outcome,
     pub reason: Option<String>,
     pub delay: Option<Duration>,
+    /// The destination may still be working on this send. Only with `Fail` and `Defer`.
+    pub is_unanswered: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Debug)]

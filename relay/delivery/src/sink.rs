@@ -49,15 +49,14 @@ impl Reporter {
     }
 }
 
-/// Ends the reason for a send that was never answered. The database knows these words.
-pub const UNANSWERED: &str = "; it may still be running";
-
 /// Why an entry was not delivered.
 #[derive(Clone)]
 pub struct Failure {
     pub kind: FailureKind,
     pub reason: String,
     pub retry_after: Option<Duration>,
+    /// The entry was sent and no answer came, so the destination may still be working on it.
+    pub is_unanswered: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -72,7 +71,7 @@ pub enum FailureKind {
     Throttled,
     NotYet,
     Retry,
-    /// A block, unless an earlier send of the entry [may still be running](UNANSWERED).
+    /// A block, unless an earlier send of the entry [has gone unanswered](Failure::is_unanswered).
     Conflict,
     /// Repeating cannot help.
     Block,
@@ -84,6 +83,7 @@ impl FailureKind {
             kind: self,
             reason: reason.into(),
             retry_after: None,
+            is_unanswered: false,
         }
     }
 }

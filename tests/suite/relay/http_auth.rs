@@ -101,3 +101,28 @@ async fn a_public_provider_that_wants_the_secret_in_the_body_works_beside_a_priv
     db.until_drained().await;
     assert_has(endpoint.calls()[0].header("authorization"), "Bearer ");
 }
+
+#[tokio::test]
+async fn a_token_request_that_timed_out_does_not_excuse_a_conflict() {
+    let (db, endpoint) = (Db::new().await, Endpoint::with_status(|_| 409).await);
+    db.configure("retry_delay => '1 day', retry_delay_max => '1 day'")
+        .await;
+    let requests = Arc::new(AtomicUsize::new(0));
+    let provider = Endpoint::start(move |_| {
+        let is_first = requests.fetch_add(1, SeqCst) == 0;
+        async move {
+            pause(if is_first { 60_000 } else { 0 }).await;
+            axum::Json(serde_json::json!({ "access_token": "token" }))
+        }
+    })
+    .await;
+    db.enqueue("k").await;
+    let settings = format!(
+        "timeout = '1s'\noauth2 = {{ token_url = '{}', client_id = 'relay', client_secret = 's' }}",
+        provider.url
+    );
+    let _relay = Relay::http(&db, &endpoint.url, &settings).await;
+    db.until("SELECT attempts FROM outbox.entries", "1").await;
+    db.expect("SELECT status FROM outbox.entries", "blocked")
+        .await;
+}

@@ -146,7 +146,7 @@ async fn native_the_relay_says_which_side_to_upgrade() {
     assert_eq!(relay.exit().await.code(), Some(1));
     assert_has(
         &relay.log(),
-        "the extension is version 0.1.0, but this relay needs 0.2.0 or later; upgrade the extension",
+        "the outbox is version 0.1.0, but this relay needs 0.3.0 or later; upgrade it",
     );
 
     db.sql("UPDATE pg_extension SET extversion = '2.10.0' WHERE extname = 'outbox'")

@@ -109,6 +109,7 @@ impl<O: Observer> Courier<O> {
                             outcome: Outcome::Defer,
                             reason: None,
                             delay: Some(LONGEST_DEFERRAL),
+                            is_unanswered: false,
                         },
                     );
                     any_unsent = true;

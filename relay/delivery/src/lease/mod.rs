@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
-use crate::{Claim, Entry, Outcome, Setback, Settled, UNANSWERED};
+use crate::{Claim, Entry, Outcome, Setback, Settled};
 pub use ledger::Ledger;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -234,9 +234,8 @@ impl Lease {
             if self.end(place).is_some() {
                 let unanswered = Setback {
                     outcome: Outcome::Defer,
-                    reason: Some(format!(
-                        "the relay stopped waiting for the answer{UNANSWERED}"
-                    )),
+                    reason: Some("the relay stopped waiting for the answer".into()),
+                    is_unanswered: true,
                     ..skipped(self.slots[place].id)
                 };
                 self.ledger.set_back(unanswered, false);
@@ -286,5 +285,6 @@ fn skipped(id: i64) -> Setback {
         outcome: Outcome::Skip,
         reason: None,
         delay: None,
+        is_unanswered: false,
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
@@ -19,7 +19,7 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::connector::Connector;
-use outbox_delivery::{Failure, FailureKind, UNANSWERED};
+use outbox_delivery::{Failure, FailureKind};
 
 const AGENT: &str = concat!("outbox-relay/", env!("CARGO_PKG_VERSION"));
 
@@ -66,6 +66,10 @@ impl Client {
     ) -> Result<Response<Vec<u8>>, Failure> {
         let because =
             |kind: FailureKind, error: anyhow::Error| kind.because(format!("HTTP: {error:#}"));
+        let unanswered = |error| Failure {
+            is_unanswered: true,
+            ..because(FailureKind::Doubtful, error)
+        };
         let request = self
             .request(url, headers, body)
             .map_err(|error| because(FailureKind::Block, error))?;
@@ -75,14 +79,8 @@ impl Client {
                 Ok(Response::from_parts(head, read_some(body, most).await))
             }
             Ok(Err(error)) if error.is_connect() => Err(because(FailureKind::Outage, error.into())),
-            Ok(Err(error)) => Err(FailureKind::Doubtful.because(format!(
-                "HTTP: {:#}{UNANSWERED}",
-                anyhow::Error::from(error)
-            ))),
-            Err(_) => Err(FailureKind::Doubtful.because(format!(
-                "HTTP: timed out after {:?}{UNANSWERED}",
-                self.timeout
-            ))),
+            Ok(Err(error)) => Err(unanswered(error.into())),
+            Err(_) => Err(unanswered(anyhow!("timed out after {:?}", self.timeout))),
         }
     }
 

@@ -124,9 +124,8 @@ impl Caller {
             _ => format!("HTTP {status}"),
         };
         Err(Failure {
-            kind,
-            reason,
             retry_after,
+            ..kind.because(reason)
         })
     }
 }
