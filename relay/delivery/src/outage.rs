@@ -11,7 +11,7 @@ use crate::lease::Purpose;
 const DOUBTS_IN_AN_OUTAGE: usize = 8;
 pub const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 pub const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-/// Failures with no answer in between are reported as an outage after this long, however few keys there are.
+/// Failures with no answer in between are reported as an outage after this long, even if they are few.
 const UNANSWERED_TOO_LONG: Duration = Duration::from_secs(3);
 /// With no failure for this long, nothing is left to try: another relay or an operator has dealt with it.
 const STALE_AFTER: Duration = Duration::from_secs(15);
@@ -80,19 +80,28 @@ impl Outage {
     }
 
     /// Counts an entry towards an outage. A failure of that kind makes one by itself.
-    pub fn count(&mut self, id: i64, kind: FailureKind, now: Instant) {
+    pub fn count(&mut self, id: i64, kind: FailureKind, send: Span) {
+        let now = send.ended;
+        // What failed long ago says nothing of the destination today.
+        if self
+            .silence
+            .as_ref()
+            .is_some_and(|silence| send.started >= silence.stale_at)
+        {
+            self.unanswered.clear();
+        }
         if self.unanswered.len() < DOUBTS_IN_AN_OUTAGE && !self.unanswered.contains(&id) {
             self.unanswered.push(id);
         }
         if kind == FailureKind::Outage || self.unanswered.len() == DOUBTS_IN_AN_OUTAGE {
             self.down = Some(Down {
                 since: self.down_since().unwrap_or(now),
-                is_in_doubt: kind == FailureKind::Doubtful,
+                is_in_doubt: matches!(kind, FailureKind::Doubtful | FailureKind::DoubtfulRefusal),
             });
         }
     }
 
-    pub fn note_silence(&mut self, send: Span, reason: &str) {
+    pub fn note_silence(&mut self, send: Span, kind: FailureKind, reason: &str) {
         let earlier = self
             .silence
             .take()
@@ -100,7 +109,10 @@ impl Outage {
         let (since, was_reported) = earlier.map_or((send.ended, false), |silence| {
             (silence.since, silence.reported)
         });
-        let reported = was_reported || self.is_down() || send.ended - since >= UNANSWERED_TOO_LONG;
+        // One key that fails alone may well be at fault itself, so it shows as retrying.
+        let is_one_key = kind != FailureKind::Stalled && self.unanswered.len() == 1;
+        let has_lasted = send.ended - since >= UNANSWERED_TOO_LONG;
+        let reported = was_reported || self.is_down() || (has_lasted && !is_one_key);
         if reported && !was_reported {
             tracing::warn!(
                 destination = self.destination,

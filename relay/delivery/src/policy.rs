@@ -51,7 +51,10 @@ impl Policy {
                 self.note_stall(id, &failure.reason);
                 (Outcome::Defer, Some(send.started))
             }
-            FailureKind::Outage | FailureKind::Doubtful | FailureKind::Throttled => {
+            FailureKind::Outage
+            | FailureKind::Doubtful
+            | FailureKind::DoubtfulRefusal
+            | FailureKind::Throttled => {
                 let certain = failure.kind == FailureKind::Outage;
                 let earlier = self.note_doubt(id, send);
                 // It has now failed twice around another key's success, so it is itself at fault.
@@ -61,13 +64,16 @@ impl Policy {
                 {
                     return Setback {
                         id,
-                        outcome: Outcome::Fail,
+                        outcome: match failure.kind {
+                            FailureKind::DoubtfulRefusal => Outcome::Block,
+                            _ => Outcome::Fail,
+                        },
                         reason: Some(failure.reason),
                         delay: failure.retry_after,
                         is_unanswered: failure.is_unanswered,
                     };
                 }
-                self.outage.count(id, failure.kind, now);
+                self.outage.count(id, failure.kind, send);
                 let since = [earlier.map(|doubt| doubt.since), self.outage.down_since()];
                 (
                     Outcome::Defer,
@@ -81,7 +87,8 @@ impl Policy {
                 failure.retry_after
             }
             Some(since) => {
-                self.outage.note_silence(send, &failure.reason);
+                self.outage
+                    .note_silence(send, failure.kind, &failure.reason);
                 // Longer than the pause between probes, so that the next probe tries other keys.
                 let deferral = (now - since).clamp(2 * SHORTEST_PAUSE, LONGEST_DEFERRAL);
                 let asked = failure.retry_after.unwrap_or_default();

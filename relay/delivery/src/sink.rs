@@ -67,7 +67,9 @@ pub enum FailureKind {
     Stalled,
     /// An outage, unless other keys are getting through.
     Doubtful,
-    /// The same, and the destination has asked for fewer calls.
+    /// The same, but if other keys are getting through, repeating cannot help.
+    DoubtfulRefusal,
+    /// Like `Doubtful`, and the destination has asked for fewer calls.
     Throttled,
     NotYet,
     Retry,

@@ -23,7 +23,7 @@ async fn an_outage_shows_with_its_reason_and_start_until_it_ends() {
     let (db, status) = (Db::new().await, Arc::new(AtomicU16::new(401)));
     let answer = status.clone();
     let endpoint = Endpoint::with_status(move |_| answer.load(SeqCst)).await;
-    db.enqueue("a").await;
+    db.enqueue("a b").await;
     shows(&db, "unserved", "default: no relay serves it", 3).await;
 
     let _relay = Relay::http(&db, &endpoint.url, "").await;

@@ -83,13 +83,13 @@ async fn each_status_has_its_outcome_and_no_redirect_is_followed() {
         )
     })
     .await;
-    db.enqueue("200 204 302 400 404 408 409 410 418 500 501")
+    db.enqueue("200 204 302 400 404 409 410 418 422 500 501")
         .await;
-    let settings = "not_yet_statuses = [404]\ndone_statuses = [409]\nretry_statuses = [418]\nblock_statuses = [501]";
+    let settings = "not_yet_statuses = [404]\ndone_statuses = [409]\nretry_statuses = [302, 418]\nblock_statuses = [501]";
     let _relay = Relay::http(&db, &endpoint.url, settings).await;
     db.until(
         "SELECT key, status, attempts FROM outbox.entries WHERE status = 'done' OR last_failure LIKE 'HTTP ' || key || '%' ORDER BY id",
-        "200|done|1 204|done|1 302|open|1 400|blocked|1 404|open|0 408|open|1 409|done|1 410|blocked|1 418|open|1 500|open|1 501|blocked|1",
+        "200|done|1 204|done|1 302|open|1 400|blocked|1 404|open|0 409|done|1 410|blocked|1 418|open|1 422|blocked|1 500|open|1 501|blocked|1",
     )
     .await;
     assert!(endpoint.calls().iter().all(|call| call.path == "/"));
@@ -262,11 +262,11 @@ async fn a_conflict_is_retried_only_after_the_entrys_own_timeout() {
 
 #[tokio::test]
 async fn the_log_suggests_outage_statuses_when_everything_gets_one_refusal() {
-    let (db, endpoint) = (Db::new().await, Endpoint::with_status(|_| 404).await);
+    let (db, endpoint) = (Db::new().await, Endpoint::with_status(|_| 400).await);
     db.enqueue_many("t", 30, "n").await;
     let relay = Relay::http(&db, &endpoint.url, "").await;
     relay
-        .until_logged("got 404 Not Found, and their entries are blocked")
+        .until_logged("got 400 Bad Request, and their entries are blocked")
         .await;
     assert_eq!(relay.log().matches("outage_statuses").count(), 1);
 }

@@ -56,7 +56,7 @@ async fn nothing_is_done_while_the_broker_is_down_and_all_arrives_after_a_killed
 
 #[tokio::test]
 async fn no_kind_of_http_outage_costs_an_attempt() {
-    join_all([0, 401, 403, 503, 999].map(async |outage| {
+    join_all([0, 302, 401, 404, 407, 503, 521, 999].map(async |outage| {
         let (db, status) = (Db::new().await, Arc::new(AtomicU16::new(outage)));
         db.configure(STRICT).await;
         let answer = status.clone();
@@ -100,26 +100,48 @@ async fn no_kind_of_http_outage_costs_an_attempt() {
 }
 
 #[tokio::test]
-async fn a_503_for_one_key_counts_against_it_while_others_succeed() {
-    let db = Db::new().await;
-    db.configure(STRICT).await;
-    let endpoint = Endpoint::with_status(|call| {
-        if call.key().starts_with("bad") {
-            503
-        } else {
-            200
-        }
-    })
+async fn an_answer_in_doubt_counts_against_a_key_while_others_succeed() {
+    let cases = [
+        (503, 20, "attempts"),
+        (401, 1, "attempts"),
+        (404, 20, "permanent"),
+    ];
+    join_all(cases.map(async |(status, keys, cause)| {
+        let db = Db::new().await;
+        db.configure(STRICT).await;
+        let endpoint = Endpoint::with_status(move |call| {
+            if call.key().starts_with("bad") {
+                status
+            } else {
+                200
+            }
+        })
+        .await;
+        db.enqueue_many("t", keys, "'bad' || n").await;
+        let _relay = Relay::http(&db, &endpoint.url, "").await;
+        let blocked = "SELECT blocked_cause, count(*) FROM outbox.blocked GROUP BY 1";
+        eventually("the bad keys to be blocked", async || {
+            db.enqueue("good").await;
+            (db.sql(blocked).await == format!("{cause}|{keys}")).then_some(())
+        })
+        .await;
+    }))
     .await;
-    db.enqueue_many("t", 20, "'bad' || n").await;
-    let _relay = Relay::http(&db, &endpoint.url, "").await;
-    eventually("the bad keys to be blocked", async || {
-        db.enqueue("good").await;
-        (db.sql("SELECT blocked_cause, count(*) FROM outbox.blocked GROUP BY 1")
-            .await
-            == "attempts|20")
-            .then_some(())
-    })
+}
+
+#[tokio::test]
+async fn one_key_that_fails_alone_backs_off_at_no_cost_and_is_no_outage() {
+    join_all([401, 404, 503].map(async |status| {
+        let (db, endpoint) = (Db::new().await, Endpoint::with_status(move |_| status).await);
+        db.configure(STRICT).await;
+        db.enqueue("k k").await;
+        let relay = Relay::http(&db, &endpoint.url, "").await;
+        // The delay follows the time for which the key has failed, so by now two keys would be an outage.
+        db.until("SELECT max(next_attempt_at) > now() + '3 s' OR bool_or(status = 'blocked') FROM outbox.entries", "t").await;
+        db.expect("SELECT DISTINCT status, attempts FROM outbox.entries", "open|0").await;
+        db.expect("SELECT state FROM outbox.stats", "retrying").await;
+        assert_eq!(relay.get("/readyz").await.0, 200);
+    }))
     .await;
 }
 
@@ -155,15 +177,15 @@ async fn a_topic_that_takes_no_writes_costs_no_attempts_and_stops_no_other() {
 }
 
 #[tokio::test]
-async fn an_outage_shows_with_a_single_key_and_ends_when_nothing_is_left_to_try() {
+async fn an_outage_shows_with_two_keys_and_ends_when_nothing_is_left_to_try() {
     let (db, endpoint) = (Db::new().await, Endpoint::with_status(|_| 503).await);
     let relay = Relay::http(&db, &endpoint.url, "").await;
-    db.enqueue("k").await;
+    db.enqueue("a b").await;
     relay
         .until_page_has("/metrics", r#"outbox_outage{destination="default"} 1"#)
         .await;
     assert_has(&relay.log(), "outage; entries wait at no cost");
-    db.sql("SELECT outbox.erase('{1}', 'obsolete')").await;
+    db.sql("SELECT outbox.erase('{1,2}', 'obsolete')").await;
     relay.until_page_has("/readyz", r#""ready":true"#).await;
 }
 

@@ -84,7 +84,7 @@ async fn a_secret_is_read_again_when_its_file_changes() {
     .await;
     let file = scratch("secret").join("token");
     std::fs::write(&file, "old").unwrap();
-    db.enqueue("k").await;
+    db.enqueue("a b").await;
     let relay = Relay::http(&db, &endpoint.url, &format!("bearer_token.file = {file:?}")).await;
     relay.until_page_has("/readyz", r#""default":"down""#).await;
     assert_eq!(
