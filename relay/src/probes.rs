@@ -45,7 +45,7 @@ pub fn routes(estate: &Estate) -> Router {
         })
 }
 
-/// Whether all is up, and each part as a word. The reasons may quote an answer, and these routes have no token.
+/// Whether all is up, and each part as a word. These routes have no token, so they give no reasons.
 fn health(stations: &[Arc<Station>]) -> (bool, Value) {
     let word = |is_up: bool| if is_up { "up" } else { "down" };
     let mut destinations = BTreeMap::new();

@@ -17,5 +17,5 @@ VALUES
     ('monitor', '{check, version, stats, destinations}'),
     ('owner', '{allow, disallow, reset, version, permissions}'),
     ('public', '{_reach, _hidden, _enqueue, _replace, _cancel, _failure_hash, _served_at,
-                 _base_type, _is_text}')
+                 _base_type, _is_text, status_line}')
 $$;

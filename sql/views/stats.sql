@@ -14,7 +14,8 @@ SELECT b.destination, b.pending, b.blocked, b.oldest_pending_age, b.leased, b.pa
                                'look for an open transaction, and at outbox.check()'
            WHEN 'retrying' THEN format(
                'retrying %s of %s pending, most often after: %s', retrying.entries, b.pending,
-               (SELECT last_failure FROM outbox._state WHERE id = retrying.typical_id))
+               (SELECT outbox.status_line(last_failure) FROM outbox._state
+                WHERE id = retrying.typical_id))
            WHEN 'slow' THEN format('waiting for the destination to confirm the %s being sent',
                                    b.leased)
            WHEN 'held' THEN format('flowing, but for the keys that %s blocked %s', b.holding,

@@ -21,7 +21,6 @@ BEGIN
         GET DIAGNOSTICS removed = ROW_COUNT;
         room := room - removed;
     END LOOP;
-    -- Their reasons may quote a payload.
     DELETE FROM outbox._outage WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM outbox._outage WHERE expires_at < moment FOR UPDATE SKIP LOCKED));
     -- In random order, so that a destination with much to remove starves no other.

@@ -21,7 +21,7 @@ BEGIN
             LIMIT coalesce(max_entries, 1000) FOR UPDATE SKIP LOCKED))
         RETURNING s.*)
     SELECT r.id, d.name COLLATE "default", m.topic, m.key COLLATE "default", m.type,
-           r.blocked_cause, r.last_failure
+           r.blocked_cause, outbox.status_line(r.last_failure)
     FROM reported r
     JOIN outbox._message m ON m.id = r.id JOIN outbox._settings d ON d.id = r.destination_id
     ORDER BY r.id;

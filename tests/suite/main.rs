@@ -75,6 +75,7 @@ mod production {
 }
 
 mod relay {
+    mod answers;
     mod conformance;
     mod connections;
     mod crashes;

@@ -40,7 +40,7 @@ impl Policy {
         }
     }
 
-    pub fn judge(&mut self, id: i64, failure: Failure, send: Span, purpose: Purpose) -> Setback {
+    pub fn judge(&mut self, id: i64, failure: &Failure, send: Span, purpose: Purpose) -> Setback {
         let now = send.ended;
         let (outcome, unanswered_since) = match failure.kind {
             FailureKind::Block => (Outcome::Block, None),
@@ -68,7 +68,7 @@ impl Policy {
                             FailureKind::DoubtfulRefusal => Outcome::Block,
                             _ => Outcome::Fail,
                         },
-                        reason: Some(failure.reason),
+                        reason: Some(failure.with_answer()),
                         delay: failure.retry_after,
                         is_unanswered: failure.is_unanswered,
                     };
@@ -101,7 +101,7 @@ impl Policy {
         Setback {
             id,
             outcome,
-            reason: Some(failure.reason),
+            reason: Some(failure.with_answer()),
             delay,
             is_unanswered: failure.is_unanswered,
         }

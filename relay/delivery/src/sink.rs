@@ -53,10 +53,23 @@ impl Reporter {
 #[derive(Clone)]
 pub struct Failure {
     pub kind: FailureKind,
+    /// For anybody: the log, the probes and `stats`.
     pub reason: String,
+    /// The destination's own words, which may echo the payload. They go only to the entry's last failure.
+    pub answer: Option<String>,
     pub retry_after: Option<Duration>,
     /// The entry was sent and no answer came, so the destination may still be working on it.
     pub is_unanswered: bool,
+}
+
+impl Failure {
+    /// In the form that `outbox.status_line` takes apart again.
+    pub(crate) fn with_answer(&self) -> String {
+        match &self.answer {
+            Some(answer) => format!("{}: {answer}", self.reason),
+            None => self.reason.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -84,6 +97,7 @@ impl FailureKind {
         Failure {
             kind: self,
             reason: reason.into(),
+            answer: None,
             retry_after: None,
             is_unanswered: false,
         }

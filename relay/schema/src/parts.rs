@@ -64,6 +64,7 @@ pub fn code(engine: &[&str]) -> Vec<String> {
         "views/entries.sql",
         "views/failing.sql",
         "operator/groups_of.sql",
+        "operator/status_line.sql",
         "operator/failures_of.sql",
         "views",
         "application",

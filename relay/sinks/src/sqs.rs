@@ -174,12 +174,15 @@ impl Queue {
 }
 
 fn failure(code: &str, message: Option<&str>, otherwise: FailureKind) -> Failure {
-    let kind = if REFUSALS.iter().any(|refusal| code.ends_with(refusal)) {
-        FailureKind::Block
-    } else {
-        otherwise
-    };
-    kind.because(format!("SQS: {code}: {}", message.unwrap_or_default()))
+    let reason = format!("SQS: {code}");
+    if !REFUSALS.iter().any(|refusal| code.ends_with(refusal)) {
+        // The text of such an error can quote the signed request, with its session token.
+        return otherwise.because(reason);
+    }
+    Failure {
+        answer: message.map(String::from),
+        ..FailureKind::Block.because(reason)
+    }
 }
 
 /// The key itself, if SQS takes it as one.

@@ -341,3 +341,36 @@ async fn a_token_with_prefixed_scopes_its_audience_elsewhere_and_a_list_in_its_h
     assert_eq!(me("prefixed").await.1["scopes"], json!(["outbox:read"]));
     assert_eq!(me("script").await.0, 401);
 }
+
+#[tokio::test]
+#[ignore = "needs Node; in make test-more"]
+async fn a_receivers_answer_needs_the_right_to_read_payloads() {
+    const ANSWER: &str = "delivery address";
+    let stage = Stage::start().await;
+    let preview = json!({"filter": {"failure": "HTTP 422"}, "reason": "why", "dry_run": true});
+    for (scope, sees_answers) in [("outbox:read", false), ("outbox:payloads", true)] {
+        let scopes = format!("{scope} outbox:replay");
+        let token = stage.provider.token("script", AUDIENCE, &scopes).await;
+        for (path, body) in [
+            ("/blocked", Value::Null),
+            ("/failures", Value::Null),
+            ("/entries", Value::Null),
+            ("/search", Value::Null),
+            (&format!("/entries/{FIRST}"), Value::Null),
+            ("/reopen", preview.clone()),
+        ] {
+            let shown = stage.call(&token, path, body).await.1.to_string();
+            assert_has(&shown, "HTTP 422 Unprocessable Entity");
+            assert_eq!(
+                shown.contains(ANSWER),
+                sees_answers,
+                "{scope} {path}: {shown}"
+            );
+        }
+        let found = stage
+            .call(&token, "/entries?failure=delivery", Value::Null)
+            .await
+            .1;
+        assert_eq!(found != json!([]), sees_answers);
+    }
+}

@@ -4,7 +4,7 @@ use outbox_tests::harness::*;
 
 /// Views and functions call these with their caller's rights.
 const FOR_ALL: &str =
-    "_base_type _cancel _failure_hash _hidden _is_text _reach _replace _served_at";
+    "_base_type _cancel _failure_hash _hidden _is_text _reach _replace _served_at status_line";
 
 #[tokio::test]
 async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
@@ -42,8 +42,12 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
              SELECT relname FROM pg_class, unnest('{{SELECT,INSERT,UPDATE,DELETE,TRUNCATE,TRIGGER}}'::text[]) privilege
              WHERE relnamespace = 'outbox'::regnamespace AND has_table_privilege('{role}', oid, privilege) ORDER BY 1"
         );
-        db.expect(&sql, format!("{FOR_ALL} {expected}").trim())
-            .await;
+        let mut names: Vec<_> = FOR_ALL
+            .split(' ')
+            .chain(expected.split_whitespace())
+            .collect();
+        names.sort_unstable();
+        db.expect(&sql, &names.join(" ")).await;
     }
     db.expect(
         "SELECT count(*) FROM pg_roles WHERE rolname LIKE 'outbox%' AND NOT rolcanlogin",

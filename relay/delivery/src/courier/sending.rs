@@ -165,8 +165,8 @@ impl<O: Observer> Courier<O> {
                         .extend(lease.deliver(place).map(|next| ticket(number, next)));
                 }
                 Err(failure) => {
-                    let setback = self.policy.judge(id, *failure, send, lease.purpose);
-                    tracing::debug!(destination = self.name, id, outcome = ?setback.outcome, reason = setback.reason, "not delivered");
+                    let setback = self.policy.judge(id, &failure, send, lease.purpose);
+                    tracing::debug!(destination = self.name, id, outcome = ?setback.outcome, reason = failure.reason, "not delivered");
                     self.observer.set_back(setback.outcome);
                     lease.set_back(place, setback);
                 }

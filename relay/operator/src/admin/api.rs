@@ -94,9 +94,9 @@ async fn blocked(
     filter: Result<Query<Filter>, QueryRejection>,
 ) -> Answer {
     caller.require(READ)?;
-    let filter = filter?.0.only_blocked()?;
-    caller.require_for(&filter)?;
-    answer(admin.database.blocked_groups(&filter).await?)
+    let filter = caller.restrict(filter?.0.only_blocked()?)?;
+    let groups = admin.database.blocked_groups(&filter).await?;
+    admin.show_to(&caller, json!(groups)).await
 }
 
 async fn failures(
@@ -105,27 +105,32 @@ async fn failures(
     filter: Result<Query<Filter>, QueryRejection>,
 ) -> Answer {
     caller.require(READ)?;
-    let Query(filter) = filter?;
-    caller.require_for(&filter)?;
-    answer(admin.database.failures(&filter).await?)
+    let groups = admin
+        .database
+        .failures(&caller.restrict(filter?.0)?)
+        .await?;
+    admin.show_to(&caller, json!(groups)).await
 }
 
 async fn search(State(admin): Shared, caller: Caller, parameters: Parameters) -> Answer {
     caller.require(READ)?;
     let (filter, before, limit) = listing(parameters)?;
-    caller.require_for(&filter)?;
-    answer(admin.database.search(&filter, before, limit).await?)
+    let filter = caller.restrict(filter)?;
+    let entries = admin.database.search(&filter, before, limit).await?;
+    admin.show_to(&caller, json!(entries)).await
 }
 
 async fn search_briefly(State(admin): Shared, caller: Caller, parameters: Parameters) -> Answer {
     caller.require(READ)?;
     let (filter, before, limit) = listing(parameters)?;
-    caller.require_for(&filter)?;
+    let filter = caller.restrict(filter)?;
     let (entries, next_id) = admin
         .database
         .search_briefly(&filter, before, limit)
         .await?;
-    answer(json!({ "entries": entries, "next_id": next_id }))
+    admin
+        .show_to(&caller, json!({ "entries": entries, "next_id": next_id }))
+        .await
 }
 
 async fn entry(
@@ -141,13 +146,8 @@ async fn entry(
             format!("No entry has the id {id}. Retention may have removed it."),
         )
     };
-    answer(
-        admin
-            .database
-            .entry(id, caller.may(PAYLOADS))
-            .await?
-            .ok_or_else(missing)?,
-    )
+    let entry = admin.database.entry(id, caller.may(PAYLOADS)).await?;
+    admin.show_to(&caller, entry.ok_or_else(missing)?).await
 }
 
 async fn audit(State(admin): Shared, caller: Caller, parameters: Parameters) -> Answer {

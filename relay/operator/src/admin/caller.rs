@@ -24,12 +24,13 @@ impl Caller {
             .any(|held| held == scope || held == ADMIN || (held == PAYLOADS && scope == READ))
     }
 
-    /// Whoever can select by a header can learn its value.
-    pub fn require_for(&self, filter: &Filter) -> Result<(), Problem> {
-        filter
-            .header
-            .as_ref()
-            .map_or(Ok(()), |_| self.require(PAYLOADS))
+    /// Whoever can select by a header, or by a destination's answer, can learn what it says.
+    pub fn restrict(&self, mut filter: Filter) -> Result<Filter, Problem> {
+        if filter.header.is_some() {
+            self.require(PAYLOADS)?;
+        }
+        filter.hides_answers = !self.may(PAYLOADS);
+        Ok(filter)
     }
 
     pub fn require(&self, scope: &str) -> Result<(), Problem> {

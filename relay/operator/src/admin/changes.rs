@@ -110,7 +110,7 @@ async fn act(
     let mut entries = match (change.ids, change.filter) {
         (Some(ids), None) => named(&ids, change.revisions)?,
         (None, Some(filter)) if filter != Filter::default() && change.revisions.is_none() => {
-            caller.require_for(&filter)?;
+            let filter = caller.restrict(filter)?;
             admin.database.select(&verb, filter, Some(most + 1)).await?
         }
         _ => {
@@ -145,13 +145,14 @@ async fn act(
     }
     let mut sample = verb.touched(&outcomes);
     sample.truncate(if caller.may(READ) { SAMPLE } else { 0 });
-    answer(json!({
+    let preview = json!({
         "dry_run": true,
         "counts": count_outcomes(&outcomes),
         "risks": admin.database.risks(&verb, &outcomes).await?,
         "sample": admin.database.summaries(&sample).await?,
         "outcomes": outcomes,
-    }))
+    });
+    admin.show_to(&caller, preview).await
 }
 
 fn named(ids: &[Value], revisions: Option<Vec<String>>) -> Result<Vec<Selected>, Problem> {

@@ -39,6 +39,20 @@ struct Admin {
     estate: Arc<Estate>,
 }
 
+impl Admin {
+    /// For whatever has failures in it. A destination's answer is treated as the payload is.
+    async fn show_to(
+        &self,
+        caller: &caller::Caller,
+        mut rows: serde_json::Value,
+    ) -> answer::Answer {
+        if !caller.may(caller::PAYLOADS) {
+            self.database.remove_answers(&mut rows).await?;
+        }
+        answer::answer(rows)
+    }
+}
+
 /// What all databases share.
 struct Estate {
     gate: access::Gate,

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde_json::Value;
+use tokio_postgres::types::Type;
 
 use super::{Filter, Outbox};
 
@@ -38,5 +39,34 @@ impl Outbox {
              ORDER BY entries DESC, 1"
         );
         self.objects(&sql, &[clause.parameter()]).await
+    }
+
+    /// Cuts each reason in these rows down to its status line.
+    pub async fn remove_answers(&self, rows: &mut Value) -> Result<()> {
+        let mut reasons = Vec::new();
+        find_reasons(rows, false, &mut reasons);
+        let sql = "SELECT ARRAY(SELECT outbox.status_line(unnest($1)))";
+        let texts: Vec<_> = reasons.iter().map(|reason| reason.as_str()).collect();
+        let lines: Vec<String> =
+            self.query(sql, &[(&texts, Type::TEXT_ARRAY)]).await?[0].try_get(0)?;
+        for (reason, line) in reasons.into_iter().zip(lines) {
+            *reason = line;
+        }
+        Ok(())
+    }
+}
+
+fn find_reasons<'a>(value: &'a mut Value, is_reason: bool, found: &mut Vec<&'a mut String>) {
+    match value {
+        Value::String(text) if is_reason => found.push(text),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| find_reasons(item, is_reason, found)),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                find_reasons(field, name == "last_failure" || name == "examples", found);
+            }
+        }
+        _ => {}
     }
 }

@@ -20,6 +20,10 @@ pub struct Filter {
     #[arg(skip)]
     #[serde(skip)]
     pub(super) is_failing: bool,
+    /// For those who may not read answers: `failure` is looked for in the status line alone.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(crate) hides_answers: bool,
     /// Only this destination
     #[arg(long)]
     pub destination: Option<String>,
@@ -149,7 +153,11 @@ impl Filter {
         clause.and("message_id = ?::uuid", &trimmed(&self.message_id));
         clause.and("id = ?::bigint", &trimmed(&self.id));
         clause.and("idempotency_key = ?", &self.idempotency_key);
-        clause.and("strpos(last_failure, ?) > 0", &self.failure);
+        let has_failure = match self.hides_answers {
+            true => "strpos(outbox.status_line(last_failure), ?) > 0",
+            false => "strpos(last_failure, ?) > 0",
+        };
+        clause.and(has_failure, &self.failure);
         clause.and_time("created_at >=", &self.since)?;
         clause.and_time("created_at <", &self.until)?;
 

@@ -57,10 +57,11 @@ impl Client {
     }
 
     /// The answer has at most `most` bytes of the body. No failure quotes the URL, which may hold a secret.
+    /// `headers` is left as it was sent, with the credentials of the URL and of a proxy.
     pub async fn post(
         &self,
         url: Url,
-        headers: HeaderMap,
+        headers: &mut HeaderMap,
         body: Bytes,
         most: usize,
     ) -> Result<Response<Vec<u8>>, Failure> {
@@ -87,7 +88,7 @@ impl Client {
     fn request(
         &self,
         mut url: Url,
-        mut headers: HeaderMap,
+        headers: &mut HeaderMap,
         body: Bytes,
     ) -> Result<Request<Full<Bytes>>> {
         if !url.username().is_empty() || url.password().is_some() {
@@ -115,7 +116,7 @@ impl Client {
                 .try_entry(PROXY_AUTHORIZATION)?
                 .or_try_insert(credentials.clone())?;
         }
-        *request.headers_mut() = headers;
+        *request.headers_mut() = headers.clone();
         Ok(request)
     }
 }

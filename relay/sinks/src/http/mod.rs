@@ -3,6 +3,7 @@
 mod client;
 mod connector;
 mod request;
+mod secrets;
 mod statuses;
 mod tls;
 mod token;
@@ -28,6 +29,7 @@ struct Caller {
     template: request::Template,
     statuses: statuses::Statuses,
     tokens: token::Tokens,
+    secrets: secrets::Secrets,
     quotes_responses: bool,
     /// The status that has blocked the latest entries, and how many.
     streak: Mutex<(StatusCode, usize)>,
@@ -40,6 +42,7 @@ impl HttpSink {
             template: request::Template::new(http, cloudevents_source)?,
             statuses: statuses::Statuses::new(http)?,
             tokens: token::Tokens::new(http)?,
+            secrets: secrets::Secrets::new(http)?,
             quotes_responses: http.quote_responses,
             streak: Mutex::default(),
         };
@@ -105,7 +108,7 @@ impl Caller {
             .client
             .post(
                 url,
-                headers,
+                &mut headers,
                 entry.payload.clone().unwrap_or_default(),
                 2000,
             )
@@ -119,13 +122,11 @@ impl Caller {
         let Some(kind) = kind else {
             return Ok(());
         };
-        let reason = match String::from_utf8_lossy(response.body()).trim() {
-            text if self.quotes_responses && !text.is_empty() => format!("HTTP {status}: {text}"),
-            _ => format!("HTTP {status}"),
-        };
+        let answer = self.secrets.blank(response.body(), &headers);
         Err(Failure {
+            answer: Some(answer).filter(|answer| self.quotes_responses && !answer.is_empty()),
             retry_after,
-            ..kind.because(reason)
+            ..kind.because(format!("HTTP {status}"))
         })
     }
 }

@@ -84,7 +84,9 @@ impl Template {
             let context = || format!("headers.{name}");
             let mut value = HeaderValue::try_from(value.reveal().with_context(context)?)
                 .with_context(context)?;
-            value.set_sensitive(true);
+            let is_public =
+                ["accept", "content-type", "user-agent"].contains(&&*name.to_lowercase());
+            value.set_sensitive(!is_public);
             headers.insert(HeaderName::try_from(name).with_context(context)?, value);
         }
         let signing_keys = http.signing_secrets.iter().map(|secret| {

@@ -12,6 +12,16 @@ use super::client::{Client, basic};
 use super::tls;
 use outbox_config::{ClientAuth, Http, OAuth2};
 
+/// Those of RFC 6749. Any other text of the provider's could echo our secret, and this goes to the log.
+const ERRORS: [&str; 6] = [
+    "invalid_client",
+    "invalid_grant",
+    "invalid_request",
+    "invalid_scope",
+    "unauthorized_client",
+    "unsupported_grant_type",
+];
+
 pub enum Tokens {
     None,
     Fixed(HeaderValue),
@@ -130,7 +140,7 @@ impl Grant {
             .client
             .post(
                 self.url.clone(),
-                self.headers.clone(),
+                &mut self.headers.clone(),
                 self.form.clone().into(),
                 1 << 16,
             )
@@ -138,10 +148,11 @@ impl Grant {
         let response = response.map_err(|failure| anyhow!(failure.reason))?;
         let status = response.status();
         let answer: serde_json::Value = serde_json::from_slice(response.body()).unwrap_or_default();
+        let error = ERRORS.into_iter().find(|error| answer["error"] == *error);
         ensure!(
             status.is_success(),
             "HTTP {status} {}",
-            answer["error"].as_str().unwrap_or_default()
+            error.unwrap_or_default()
         );
         let token = bearer(
             answer["access_token"]

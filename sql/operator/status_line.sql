@@ -1,0 +1,9 @@
+-- A destination's answer may echo the payload, so only those who may read payloads see it. In a
+-- reason it follows the destination's status, as in "HTTP 422 Unprocessable Entity: <answer>" and
+-- "SQS: InvalidMessageContents: <answer>".
+CREATE FUNCTION outbox.status_line(reason text) RETURNS text
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN regexp_replace(reason COLLATE "C", '(HTTP [0-9]{3}[^:]*|SQS: [A-Z][^: ]*): .*', $$\1$$)
+       COLLATE "default";
+COMMENT ON FUNCTION outbox.status_line IS
+    'A failure''s reason without the destination''s answer, for those who may not read payloads.';
