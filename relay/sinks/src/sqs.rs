@@ -185,6 +185,31 @@ fn failure(code: &str, message: Option<&str>, otherwise: FailureKind) -> Failure
     }
 }
 
+/// A CloudEvent's attributes and ours together are more than SQS takes. So as far as needed, ours
+/// give way where the event says the same, and then the event's time, which is optional.
+fn make_room(attributes: &mut Vec<(String, String)>, entry: &Entry) {
+    let event_says = |attribute: &str, own: Option<&str>| {
+        attributes
+            .iter()
+            .any(|(name, value)| name == attribute && Some(&**value) == own)
+    };
+    let has_own_time = entry.headers.iter().any(|(name, _)| name == "ce-time");
+    let candidates = [
+        ("type", event_says("ce-type", entry.kind.as_deref())),
+        (
+            "id",
+            event_says("ce-id", Some(&entry.message_id.to_string())),
+        ),
+        ("outbox-key", event_says("ce-subject", entry.key.as_deref())),
+        ("ce-time", !has_own_time),
+    ];
+    for (spare, may_go) in candidates {
+        if may_go && attributes.len() > MOST_ATTRIBUTES {
+            attributes.retain(|(name, _)| name != spare);
+        }
+    }
+}
+
 /// The key itself, if SQS takes it as one.
 fn group_id(entry: &Entry) -> String {
     match entry.key.as_deref() {
@@ -222,6 +247,7 @@ impl SqsSink {
             std::str::from_utf8(body).map_err(|_| anyhow!("a message must be UTF-8 text"))?;
         let mut attributes = headers::with_key(entry, self.cloudevents_source.as_deref(), "ce-");
         attributes.push(("outbox-topic".into(), entry.topic.to_string()));
+        make_room(&mut attributes, entry);
         ensure!(
             attributes.len() <= MOST_ATTRIBUTES,
             "a message may have {MOST_ATTRIBUTES} attributes, and with the relay's own this has {}",

@@ -206,3 +206,35 @@ async fn sqs() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn a_cloud_event_reaches_sqs_with_headers_of_its_own() {
+    let (db, mut queue) = (Db::new().await, ElasticMq::start().await);
+    queue.open(TOPIC).await;
+    db.sql(r#"SELECT outbox.enqueue('events', '1', 'k', 'made', unnest('{"{}", "{\"a\": \"1\", \"b\": \"2\", \"c\": \"3\"}"}'::jsonb[]))"#).await;
+    let settings = format!(
+        "[destinations.default]\ncloudevents_source = '/shop'\n{}",
+        queue.settings()
+    );
+    let _relay = Relay::start(&db.url, &settings).await;
+    db.until(
+        "SELECT count(*) FROM outbox.entries WHERE status <> 'open'",
+        "2",
+    )
+    .await;
+    db.expect("SELECT last_failure FROM outbox.blocked", "")
+        .await;
+    let names = |record: &Record| record.headers.keys().cloned().collect::<Vec<_>>().join(" ");
+    assert_eq!(
+        queue
+            .arrivals(TOPIC)
+            .await
+            .iter()
+            .map(names)
+            .collect::<Vec<_>>(),
+        [
+            "ce-id ce-source ce-specversion ce-subject ce-time ce-type content-type id outbox-key outbox-topic",
+            "a b c ce-id ce-source ce-specversion ce-subject ce-type content-type outbox-topic"
+        ]
+    );
+}
