@@ -90,6 +90,7 @@ mod relay {
     mod operators;
     mod outages;
     mod proxies;
+    mod rabbitmq;
     mod reloading;
     mod settings;
     mod stored;

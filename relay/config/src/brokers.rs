@@ -32,6 +32,9 @@ pub struct Amqp {
     pub url: Secret,
     #[serde(default)]
     pub exchange: String,
+    /// An entry that no queue is bound to counts as done.
+    #[serde(default)]
+    pub allow_unroutable: bool,
     #[serde(with = "humantime_serde", default = "ten_seconds")]
     pub timeout: Duration,
     pub ca_file: Option<PathBuf>,

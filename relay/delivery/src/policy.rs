@@ -12,6 +12,8 @@ use crate::outage::{Outage, SHORTEST_PAUSE, Span};
 use crate::{Failure, FailureKind, Outcome, Setback};
 
 pub const LONGEST_DEFERRAL: Duration = Duration::from_secs(5);
+/// Where each try is a repeat for somebody, the deferral grows up to this.
+const LONGEST_BETWEEN_REPEATS: Duration = Duration::from_secs(300);
 /// In an outage, `Retry-After` may stretch a deferral by this much.
 const MOST_STRETCH: u32 = 12;
 const MOST_DOUBTS: usize = 10_000;
@@ -54,7 +56,8 @@ impl Policy {
             FailureKind::Outage
             | FailureKind::Doubtful
             | FailureKind::DoubtfulRefusal
-            | FailureKind::Throttled => {
+            | FailureKind::Throttled
+            | FailureKind::Partial => {
                 let certain = failure.kind == FailureKind::Outage;
                 let earlier = self.note_doubt(id, send);
                 // It has now failed twice around another key's success, so it is itself at fault.
@@ -94,6 +97,7 @@ impl Policy {
                 let asked = failure.retry_after.unwrap_or_default();
                 Some(match failure.kind {
                     FailureKind::Throttled => asked.max(deferral),
+                    FailureKind::Partial => (now - since).clamp(deferral, LONGEST_BETWEEN_REPEATS),
                     _ => asked.clamp(deferral, deferral * MOST_STRETCH),
                 })
             }

@@ -84,6 +84,8 @@ pub enum FailureKind {
     DoubtfulRefusal,
     /// Like `Doubtful`, and the destination has asked for fewer calls.
     Throttled,
+    /// Like `Doubtful`, but a part of the destination may have taken the entry, and gets each repeat too.
+    Partial,
     NotYet,
     Retry,
     /// A block, unless an earlier send of the entry [has gone unanswered](Failure::is_unanswered).

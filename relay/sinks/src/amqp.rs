@@ -111,6 +111,11 @@ impl Broker for Server {
     fn is_open(connection: &Connection) -> bool {
         connection.connection.status().connected()
     }
+
+    fn objection(connection: &Connection) -> Option<&'static str> {
+        let alarm = "RabbitMQ: a memory or disk alarm has blocked publishing";
+        connection.connection.status().blocked().then_some(alarm)
+    }
 }
 
 fn message(entry: &Entry, cloudevents_source: Option<&str>) -> Result<Message> {
@@ -185,12 +190,16 @@ impl Connection {
     /// A result for each message.
     async fn publish(
         &self,
-        exchange: &str,
+        settings: &Amqp,
         messages: &[&Message],
         deadline: Instant,
     ) -> Vec<Result<(), Trouble>> {
-        let doubt = |reason: String| Trouble::Known(FailureKind::Doubtful.because(reason));
-        let late = || doubt("RabbitMQ: no confirm in time".into());
+        let late = || {
+            Trouble::Known(match Server::objection(self) {
+                Some(objection) => FailureKind::Outage.because(objection),
+                None => FailureKind::Doubtful.because("RabbitMQ: no confirm in time"),
+            })
+        };
         let opened = timeout_at(deadline, async {
             (self.turns.acquire().await, self.channel().await)
         })
@@ -200,8 +209,8 @@ impl Connection {
             Ok((_, Err(error))) => return vec![Err(error.into()); messages.len()],
             Err(_) => return vec![Err(late()); messages.len()],
         };
-        let mandatory = BasicPublishOptions {
-            mandatory: true,
+        let options = BasicPublishOptions {
+            mandatory: !settings.allow_unroutable,
             ..Default::default()
         };
         let mut sends = Vec::new();
@@ -212,9 +221,9 @@ impl Connection {
         } in messages
         {
             let sent = channel.basic_publish(
-                exchange.into(),
+                settings.exchange.as_str().into(),
                 routing_key.clone(),
-                mandatory,
+                options,
                 payload,
                 properties.clone(),
             );
@@ -237,16 +246,20 @@ impl Connection {
         if acks.iter().all(Result::is_ok) {
             self.idle.lock().unwrap().push(channel);
         }
-        let judge =
-            |(ack, Message { routing_key, .. }): (Result<bool, Trouble>, &Message)| match ack? {
-                _ if returned.contains(routing_key) => Err(doubt(format!(
-                    "RabbitMQ, routing key {routing_key}: no queue is bound to it"
-                ))),
-                false => Err(doubt(format!(
-                    "RabbitMQ, routing key {routing_key}: a queue is full or has failed"
-                ))),
-                true => Ok(()),
+        let judge = |(ack, Message { routing_key, .. }): (Result<bool, Trouble>, &Message)| {
+            let (kind, what) = match ack? {
+                // Like a missing topic, this says nothing of the other routing keys.
+                _ if returned.contains(routing_key) => {
+                    (FailureKind::Retry, "no queue is bound to it")
+                }
+                // The other queues that are bound to it have stored the message.
+                false => (FailureKind::Partial, "a queue is full or has failed"),
+                true => return Ok(()),
             };
+            Err(Trouble::Known(kind.because(format!(
+                "RabbitMQ, routing key {routing_key}: {what}"
+            ))))
+        };
         acks.into_iter()
             .zip(messages.iter().copied())
             .map(judge)
@@ -271,7 +284,7 @@ async fn deliver(link: Arc<Link<Server>>, batch: Vec<(Ticket, Message)>, reporte
     while let Some(part) = parts.pop() {
         let messages: Vec<_> = part.iter().map(|(_, message)| message).collect();
         let results = connection
-            .publish(&link.broker.0.exchange, &messages, deadline)
+            .publish(&link.broker.0, &messages, deadline)
             .await;
         let mut suspects = Vec::new();
         for (item, result) in part.into_iter().zip(results) {

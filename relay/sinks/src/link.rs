@@ -20,6 +20,11 @@ pub trait Broker: Send + Sync + 'static {
 
     fn connect(&self) -> impl Future<Output = Result<Self::Connection>> + Send;
     fn is_open(connection: &Self::Connection) -> bool;
+
+    /// Why the broker takes nothing for now, though the connection is open.
+    fn objection(_: &Self::Connection) -> Option<&'static str> {
+        None
+    }
 }
 
 pub struct Link<B: Broker> {
@@ -58,6 +63,10 @@ impl<B: Broker> Link<B> {
         let mut connection = self.connection.lock().await;
         connection.take_if(|connection| !B::is_open(connection));
         if let Some(connection) = &*connection {
+            if let Some(objection) = B::objection(connection) {
+                return Err(self.note_failure(objection.into()));
+            }
+            self.failure.lock().unwrap().take();
             return Ok(connection.clone());
         }
         if let Some((reason, at)) = &*self.failure.lock().unwrap()
@@ -74,6 +83,10 @@ impl<B: Broker> Link<B> {
             Ok(Err(error)) => format!("{}: cannot connect: {error}", B::NAME),
             Err(_) => format!("{}: no answer within {patience:?}", B::NAME),
         };
+        Err(self.note_failure(reason))
+    }
+
+    fn note_failure(&self, reason: String) -> Failure {
         if self
             .failure
             .lock()
@@ -83,6 +96,6 @@ impl<B: Broker> Link<B> {
         {
             tracing::warn!(reason, "{} is out of reach", B::NAME);
         }
-        Err(FailureKind::Outage.because(reason))
+        FailureKind::Outage.because(reason)
     }
 }

@@ -5,11 +5,14 @@ use std::process::Command;
 
 use futures_util::{StreamExt, stream::iter};
 use lapin::options::{BasicGetOptions, BasicPublishOptions, QueueDeclareOptions};
+use lapin::types::{AMQPValue, FieldTable};
 use lapin::{BasicProperties, Channel, Connection};
 use nix::sys::signal::Signal;
 
 use super::{Broker, Measured, record};
-use crate::harness::{Authority, Process, Record, cache, free_port, scratch};
+use crate::harness::{Authority, Process, Record, cache, free_port, output, scratch};
+
+const NODE: &str = "test@localhost";
 
 pub struct RabbitMq {
     folder: PathBuf,
@@ -32,6 +35,19 @@ fn program(name: &str, port_mapper: u16) -> Command {
     command
 }
 
+async fn bind(channel: &Channel, queue: &str, topic: &str) {
+    channel
+        .queue_bind(
+            queue.into(),
+            "amq.topic".into(),
+            topic.into(),
+            Default::default(),
+            Default::default(),
+        )
+        .await
+        .unwrap();
+}
+
 impl RabbitMq {
     fn url(&self) -> String {
         format!("amqps://relay:hunter2@localhost:{}", self.ports[0])
@@ -49,6 +65,34 @@ impl RabbitMq {
         let connection = builder.connect().await.unwrap();
         let channel = connection.create_channel().await.unwrap();
         (connection, channel)
+    }
+
+    /// Binds one more queue to the topic, which refuses every message.
+    pub async fn bind_full_queue(&self, topic: &str) {
+        let (_connection, channel) = self.channel().await;
+        let mut limit = FieldTable::default();
+        limit.insert("x-max-length".into(), AMQPValue::LongInt(0));
+        limit.insert(
+            "x-overflow".into(),
+            AMQPValue::LongString("reject-publish".into()),
+        );
+        let durable = QueueDeclareOptions::durable();
+        channel
+            .queue_declare("full".into(), durable, limit)
+            .await
+            .unwrap();
+        bind(&channel, "full", topic).await;
+    }
+
+    /// Runs `rabbitmqctl` with these arguments.
+    pub fn control(&self, arguments: &[&str]) {
+        let mut command = program("rabbitmqctl", self.ports[2]);
+        output(
+            command
+                .env("HOME", &self.folder)
+                .args(["-n", NODE])
+                .args(arguments),
+        );
     }
 
     /// Returns how many messages it holds.
@@ -107,16 +151,7 @@ impl Broker for RabbitMq {
     async fn open(&mut self, topic: &str) {
         let (_connection, channel) = self.channel().await;
         self.declare(&channel, topic).await;
-        channel
-            .queue_bind(
-                topic.into(),
-                "amq.topic".into(),
-                topic.into(),
-                Default::default(),
-                Default::default(),
-            )
-            .await
-            .unwrap();
+        bind(&channel, topic, topic).await;
     }
 
     async fn arrivals(&mut self, topic: &str) -> Vec<Record> {
@@ -159,7 +194,7 @@ impl Broker for RabbitMq {
         }
         command
             .env("HOME", &self.folder)
-            .env("RABBITMQ_NODENAME", "test@localhost")
+            .env("RABBITMQ_NODENAME", NODE)
             .env("RABBITMQ_DIST_PORT", self.ports[1].to_string());
         self.process
             .insert(Process::start(&mut command))
