@@ -21,7 +21,8 @@ SELECT b.destination, b.pending, b.blocked, b.oldest_pending_age, b.leased, b.pa
            WHEN 'held' THEN format('flowing, but for the keys that %s blocked %s', b.holding,
                                    CASE b.holding WHEN 1 THEN 'entry holds' ELSE 'entries hold' END)
            ELSE 'flowing'
-       END AS summary
+       END AS summary,
+       retrying.topics AS retrying_topics
 FROM outbox._backlog b,
 -- A relay asks about once a second. Other workers may sleep for 30 s while nothing is due.
 (SELECT 'YYYY-MM-DD HH24:MI:SS TZ'::text AS format, interval '8 s' AS patience,
@@ -37,8 +38,10 @@ LATERAL (
 ) outage,
 LATERAL (
     SELECT coalesce(sum(entries), 0)::bigint AS entries,
-           (array_agg(first_id ORDER BY entries DESC))[1] AS typical_id
-    FROM (SELECT count(*) AS entries, min(id) AS first_id FROM outbox._state
+           (array_agg(first_id ORDER BY entries DESC))[1] AS typical_id,
+           (array_remove(coalesce(array_agg(DISTINCT topic), '{}'), NULL))[:100] AS topics
+    FROM (SELECT count(*) AS entries, min(id) AS first_id, min(failed_topic) AS topic
+          FROM outbox._state
           WHERE status = 'open' AND destination_id = b.id AND last_failure IS NOT NULL
           GROUP BY left(failure_hash, 11)) kind
 ) retrying,

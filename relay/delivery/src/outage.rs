@@ -141,6 +141,13 @@ impl Outage {
         success.started > previous.ended || overlapped
     }
 
+    /// Whether the failures have lasted, and would be an outage if they were of several keys.
+    pub fn is_one_key_failing(&self, now: Instant) -> bool {
+        self.silence
+            .as_ref()
+            .is_some_and(|silence| !silence.reported && now - silence.since >= UNANSWERED_TOO_LONG)
+    }
+
     pub fn down_since(&self) -> Option<Instant> {
         self.down.as_ref().map(|down| down.since)
     }

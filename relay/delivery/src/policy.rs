@@ -16,6 +16,7 @@ pub const LONGEST_DEFERRAL: Duration = Duration::from_secs(5);
 const LONGEST_BETWEEN_REPEATS: Duration = Duration::from_secs(300);
 /// In an outage, `Retry-After` may stretch a deferral by this much.
 const MOST_STRETCH: u32 = 12;
+const BETWEEN_RETRY_LOGS: Duration = Duration::from_secs(60);
 const MOST_DOUBTS: usize = 10_000;
 const MOST_STALLED: usize = 200_000;
 
@@ -31,6 +32,8 @@ pub struct Policy {
     doubts: FxHashMap<i64, Doubt>,
     /// The entries whose part of the destination was out of reach.
     stalled: FxHashSet<i64>,
+    /// When the log last told of an entry that is tried again.
+    retry_logged_at: Option<Instant>,
 }
 
 impl Policy {
@@ -39,10 +42,35 @@ impl Policy {
             outage: Outage::new(destination),
             doubts: FxHashMap::default(),
             stalled: FxHashSet::default(),
+            retry_logged_at: None,
         }
     }
 
     pub fn judge(&mut self, id: i64, failure: &Failure, send: Span, purpose: Purpose) -> Setback {
+        let setback = self.setback_for(id, failure, send, purpose);
+        // An outage and a block have lines of their own.
+        if setback.outcome == Outcome::Fail || self.outage.is_one_key_failing(send.ended) {
+            self.log_retry(id, &failure.reason, send.ended);
+        }
+        setback
+    }
+
+    fn log_retry(&mut self, id: i64, reason: &str, now: Instant) {
+        if self
+            .retry_logged_at
+            .is_none_or(|at| now >= at + BETWEEN_RETRY_LOGS)
+        {
+            self.retry_logged_at = Some(now);
+            tracing::warn!(
+                destination = self.outage.destination,
+                id,
+                reason,
+                "an entry has failed; outbox-relay failures lists all that are tried again"
+            );
+        }
+    }
+
+    fn setback_for(&mut self, id: i64, failure: &Failure, send: Span, purpose: Purpose) -> Setback {
         let now = send.ended;
         let (outcome, unanswered_since) = match failure.kind {
             FailureKind::Block => (Outcome::Block, None),

@@ -283,3 +283,20 @@ async fn a_record_can_have_the_events_own_time() {
     );
     db.expect("SELECT id FROM outbox.blocked WHERE last_failure ^@ 'the header at is no time' ORDER BY id", "6 7").await;
 }
+
+#[tokio::test]
+async fn the_log_and_the_relays_own_doctor_name_a_missing_topic() {
+    let (db, kafka, missing) = (Db::new().await, Kafka::shared(), unique("missing"));
+    let worker = db.url_as("outbox_worker").await;
+    db.enqueue_many(&missing, 1, "'k'").await;
+    let settings = format!("destinations.default.kafka.brokers = '{}'", kafka.brokers);
+    let relay = Relay::start(&worker, &settings).await;
+    db.until("SELECT state FROM outbox.stats", "retrying").await;
+    let doctor = cli(
+        &worker,
+        &format!("doctor --kafka-brokers {}", kafka.brokers),
+    )
+    .await;
+    assert_has(&doctor.exits(3).out, &format!("topic {missing} is missing"));
+    relay.until_logged(&missing).await;
+}

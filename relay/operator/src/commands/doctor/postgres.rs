@@ -23,7 +23,7 @@ pub struct Known {
     is_overdue: bool,
     is_empty: bool,
     pub max_payload_bytes: i64,
-    /// Those of its latest entries; empty if the role may not read entries.
+    /// Those of its retrying entries, and of its latest ones if the role may read entries.
     pub topics: Vec<String>,
 }
 
@@ -87,7 +87,7 @@ pub async fn examine(
         (true, false) => report.warning(
             "rights",
             format!("{role} can deliver, but cannot read entries"),
-            "To check topics, run doctor as a role with the access operator.",
+            "To check more topics than the failing ones, run doctor as a role with the access operator.",
         ),
         (false, true) => report.warning(
             "rights",
@@ -119,8 +119,8 @@ async fn destinations(
 ) -> Result<HashMap<String, Known>> {
     let topics = match reads_entries {
         true => "ARRAY(SELECT DISTINCT topic FROM (SELECT destination, topic FROM outbox.entries ORDER BY id DESC LIMIT 10000) e
-                       WHERE e.destination = d.destination)",
-        false => "'{}'::text[]",
+                       WHERE e.destination = d.destination UNION SELECT unnest(retrying_topics))",
+        false => "retrying_topics",
     };
     let sql = format!(
         "SELECT destination, blocked, leased, state, summary, max_payload_bytes, {topics} AS topics,
