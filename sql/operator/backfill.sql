@@ -1,20 +1,20 @@
-CREATE FUNCTION outbox.backfill(
-    ids bigint[], destination text, reason text, actor text DEFAULT NULL
+CREATE FUNCTION outbox._backfill_as(
+    caller outbox._caller, ids bigint[], destination text, reason text, actor text
 ) RETURNS TABLE (id bigint, outcome text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE
-    subscriber int := outbox._managed_destination('backfill', backfill.destination);
+    subscriber int := outbox._managed_destination(caller, 'backfill', _backfill_as.destination);
     own bigint[];
     original outbox._message;
     copied bigint[] := '{}';
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    own := outbox._within_reach('backfill', ids);
+    own := outbox._within_reach(caller, 'backfill', ids);
     -- Calls take turns, so that each sees the copies of the one before.
     PERFORM pg_advisory_xact_lock('outbox._copy'::regclass::oid::int, subscriber),
-            outbox._reserve_destination(backfill.destination);
-    PERFORM outbox._destination_id(backfill.destination);
+            outbox._reserve_destination(_backfill_as.destination);
+    PERFORM outbox._destination_id(_backfill_as.destination);
     -- By id, so that each key's entries keep their order.
     FOR original IN
         SELECT m.* FROM outbox._message m
@@ -28,7 +28,7 @@ BEGIN
         PERFORM outbox._copy_for_subscriber(original, subscriber, 'backfill');
         copied := copied || original.id;
     END LOOP;
-    PERFORM outbox._record('backfill', reason, actor, copied, backfill.destination);
+    PERFORM outbox._record('backfill', reason, actor, copied, _backfill_as.destination);
     RETURN QUERY
     SELECT id, CASE WHEN id IN (SELECT unnest(copied)) THEN 'backfilled'
                     WHEN status IS NULL THEN 'not_found'
@@ -38,5 +38,12 @@ BEGIN
     LEFT JOIN (SELECT id, status, erased FROM outbox.entries WHERE id = ANY (own)) e USING (id)
     ORDER BY place;
 END $$;
+
+CREATE FUNCTION outbox.backfill(
+    ids bigint[], destination text, reason text, actor text DEFAULT NULL
+) RETURNS TABLE (id bigint, outcome text)
+LANGUAGE sql AS $$
+SELECT * FROM outbox._backfill_as(current_user, ids, destination, reason, actor)
+$$;
 COMMENT ON FUNCTION outbox.backfill IS
     'Copies entries to the end of a destination''s queue, unless it has them already.';

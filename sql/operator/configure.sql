@@ -1,17 +1,8 @@
-CREATE FUNCTION outbox.configure(
-    destination text,
-    retry_delay interval DEFAULT NULL,
-    retry_delay_max interval DEFAULT NULL,
-    block_after_attempts int DEFAULT NULL,
-    wait_at_most interval DEFAULT NULL,
-    on_blocked text DEFAULT NULL,
-    lease interval DEFAULT NULL,
-    retention interval DEFAULT NULL,
-    dedup_window interval DEFAULT NULL,
-    max_payload_bytes int DEFAULT NULL,
-    paused boolean DEFAULT NULL,
-    reason text DEFAULT NULL,
-    actor text DEFAULT NULL
+CREATE FUNCTION outbox._configure_as(
+    caller outbox._caller, destination text, retry_delay interval, retry_delay_max interval,
+    block_after_attempts int, wait_at_most interval, on_blocked text, lease interval,
+    retention interval, dedup_window interval, max_payload_bytes int, paused boolean, reason text,
+    actor text
 ) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
@@ -22,7 +13,7 @@ DECLARE
 BEGIN
     -- Before it is read; see _lock_for_writing.
     LOCK outbox._destination IN ROW EXCLUSIVE MODE;
-    configured_id := outbox._managed_destination('configure', destination);
+    configured_id := outbox._managed_destination(caller, 'configure', destination);
     PERFORM outbox._check_range('retry_delay', retry_delay, '0', '100 years'),
             outbox._check_range('retry_delay_max', retry_delay_max, '0', '100 years'),
             outbox._check_range('block_after_attempts', block_after_attempts, 1, 2000000000),
@@ -86,4 +77,25 @@ BEGIN
     PERFORM outbox._record('configure', reason, actor, '{NULL}', destination);
     PERFORM outbox._wake(configured_id);
 END $$;
+
+CREATE FUNCTION outbox.configure(
+    destination text,
+    retry_delay interval DEFAULT NULL,
+    retry_delay_max interval DEFAULT NULL,
+    block_after_attempts int DEFAULT NULL,
+    wait_at_most interval DEFAULT NULL,
+    on_blocked text DEFAULT NULL,
+    lease interval DEFAULT NULL,
+    retention interval DEFAULT NULL,
+    dedup_window interval DEFAULT NULL,
+    max_payload_bytes int DEFAULT NULL,
+    paused boolean DEFAULT NULL,
+    reason text DEFAULT NULL,
+    actor text DEFAULT NULL
+) RETURNS void
+LANGUAGE sql AS $$
+SELECT outbox._configure_as(current_user, destination, retry_delay, retry_delay_max,
+    block_after_attempts, wait_at_most, on_blocked, lease, retention, dedup_window,
+    max_payload_bytes, paused, reason, actor)
+$$;
 COMMENT ON FUNCTION outbox.configure IS 'Changes the named settings of a destination.';

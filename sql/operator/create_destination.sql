@@ -1,4 +1,5 @@
-CREATE FUNCTION outbox.create_destination(destination text) RETURNS void
+CREATE FUNCTION outbox._create_destination_as(caller outbox._caller, destination text)
+RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     former_id int;
@@ -6,7 +7,8 @@ BEGIN
     -- Before it is read; see _lock_for_writing.
     LOCK outbox._destination IN ROW EXCLUSIVE MODE;
     PERFORM outbox._require_text('destination', destination, 255),
-            outbox._require_reach('create_destination', destination);
+            outbox._require_reach('create_destination', destination,
+                                  outbox._entitled(caller, 'create_destination'));
     IF destination <> outbox._one_line(destination) THEN
         RAISE invalid_parameter_value USING MESSAGE =
             'destination must not hold a control character';
@@ -25,5 +27,10 @@ BEGIN
         PERFORM outbox._record('create_destination', NULL, NULL, '{NULL}', destination);
     END IF;
 END $$;
+
+CREATE FUNCTION outbox.create_destination(destination text) RETURNS void
+LANGUAGE sql AS $$
+SELECT outbox._create_destination_as(current_user, destination)
+$$;
 COMMENT ON FUNCTION outbox.create_destination IS
     'Creates a destination with default settings, unless it exists.';

@@ -1,4 +1,4 @@
-CREATE FUNCTION outbox.discard(ids bigint[], reason text, actor text DEFAULT NULL)
+CREATE FUNCTION outbox._discard_as(caller outbox._caller, ids bigint[], reason text, actor text)
 RETURNS TABLE (id bigint, outcome text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
@@ -7,7 +7,7 @@ DECLARE
     discarded bigint[];
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    own := outbox._within_reach('discard', ids);
+    own := outbox._within_reach(caller, 'discard', ids);
     discarded := outbox._discard(own, even_if_leased => false);
     PERFORM outbox._record('discard', reason, actor, discarded);
     RETURN QUERY
@@ -18,5 +18,11 @@ BEGIN
     LEFT JOIN (SELECT id, status FROM outbox.entries WHERE id = ANY (own)) e USING (id)
     ORDER BY place;
 END $$;
+
+CREATE FUNCTION outbox.discard(ids bigint[], reason text, actor text DEFAULT NULL)
+RETURNS TABLE (id bigint, outcome text)
+LANGUAGE sql AS $$
+SELECT * FROM outbox._discard_as(current_user, ids, reason, actor)
+$$;
 COMMENT ON FUNCTION outbox.discard IS
     'Gives up for good on entries that are blocked, or open and not leased.';

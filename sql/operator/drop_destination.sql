@@ -1,4 +1,5 @@
-CREATE FUNCTION outbox.drop_destination(destination text) RETURNS void
+CREATE FUNCTION outbox._drop_destination_as(caller outbox._caller, destination text)
+RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     dropped_id int;
@@ -6,7 +7,7 @@ DECLARE
 BEGIN
     -- Before it is read; see _lock_for_writing.
     LOCK outbox._destination IN ROW EXCLUSIVE MODE;
-    dropped_id := outbox._managed_destination('drop_destination', destination);
+    dropped_id := outbox._managed_destination(caller, 'drop_destination', destination);
     PERFORM outbox._require_read_committed();
     LOCK outbox._subscription IN EXCLUSIVE MODE;
     IF destination = 'default' THEN
@@ -20,7 +21,7 @@ BEGIN
             format('an open transaction has enqueued to destination "%s"', destination);
     END IF;
     SELECT s.pending, s.blocked INTO remaining
-    FROM outbox.stats s WHERE s.destination = drop_destination.destination;
+    FROM outbox.stats s WHERE s.destination = _drop_destination_as.destination;
     IF remaining.pending + remaining.blocked > 0 THEN
         RAISE object_in_use USING MESSAGE = format(
             'destination "%s" has %s open and %s blocked entries; deliver or discard them first',
@@ -29,5 +30,10 @@ BEGIN
     UPDATE outbox._destination SET dropped = true WHERE id = dropped_id;
     PERFORM outbox._record('drop_destination', NULL, NULL, '{NULL}', destination);
 END $$;
+
+CREATE FUNCTION outbox.drop_destination(destination text) RETURNS void
+LANGUAGE sql AS $$
+SELECT outbox._drop_destination_as(current_user, destination)
+$$;
 COMMENT ON FUNCTION outbox.drop_destination IS
     'Removes a destination that has no open or blocked entries.';

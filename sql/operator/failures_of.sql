@@ -1,4 +1,5 @@
-CREATE FUNCTION outbox.failures_of(ids bigint[] DEFAULT NULL) RETURNS TABLE (
+CREATE FUNCTION outbox._failures_of_as(caller outbox._caller, ids bigint[])
+RETURNS TABLE (
     failure_group text, destination text, topic text, status text, blocked_cause text,
     entries bigint, first_blocked_at timestamptz, last_failure text,
     variant_count bigint, variants jsonb
@@ -14,7 +15,8 @@ WITH variant AS (
 ), by_opening AS (
     SELECT *, row_number() OVER opening = 1 AS opens,
            outbox._is_scattered(count(*) OVER opening, sum(entries) OVER opening) AS is_scattered
-    FROM variant, outbox._reach(outbox._session_role(), '{failures_of}') AS reach
+    FROM variant,
+         outbox._reach(outbox._entitled(caller, 'failures_of'), '{failures_of}') AS reach
     WHERE reach IS NULL OR destination = ANY (reach)
     WINDOW opening AS (PARTITION BY groups[2])
 ), grouped AS (
@@ -35,6 +37,15 @@ SELECT failure_group, destination,
            SELECT DISTINCT last_failure FROM outbox._state WHERE id IN (first_id, last_id)))
            ORDER BY rank) FILTER (WHERE rank <= 5)
 FROM ranked GROUP BY failure_group, destination, status, blocked_cause
+$$;
+
+CREATE FUNCTION outbox.failures_of(ids bigint[] DEFAULT NULL) RETURNS TABLE (
+    failure_group text, destination text, topic text, status text, blocked_cause text,
+    entries bigint, first_blocked_at timestamptz, last_failure text,
+    variant_count bigint, variants jsonb
+)
+LANGUAGE sql STABLE AS $$
+SELECT * FROM outbox._failures_of_as(current_user, ids)
 $$;
 COMMENT ON FUNCTION outbox.failures_of IS
     'Groups those of the entries that are blocked or retrying by their failures; NULL is all.';

@@ -1,19 +1,20 @@
-CREATE FUNCTION outbox.purge(ids bigint[], reason text, actor text DEFAULT NULL)
+CREATE FUNCTION outbox._purge_as(caller outbox._caller, ids bigint[], reason text, actor text)
 RETURNS TABLE (id bigint, outcome text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE
     wanted bigint[];
     purged bigint[] := '{}';
-    hidden boolean[] := outbox._hidden(outbox._session_role(), '{purge}');
+    hidden boolean[] := outbox._hidden(outbox._entitled(caller, 'purge'), '{purge}');
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    wanted := outbox._within_reach('purge', ids);
+    wanted := outbox._within_reach(caller, 'purge', ids);
     -- Erasing waits for a replay or a backfill under way, and the next round finds its copy.
     WHILE wanted <> '{}' LOOP
-        wanted := outbox._erase(outbox._within_reach('purge', wanted || outbox._copies_of(wanted)));
+        wanted := outbox._erase(
+            outbox._within_reach(caller, 'purge', wanted || outbox._copies_of(wanted)));
         purged := purged || wanted;
-        wanted := outbox._within_reach('purge', ARRAY(
+        wanted := outbox._within_reach(caller, 'purge', ARRAY(
             SELECT id FROM outbox._copy WHERE original_id = ANY (wanted)
             EXCEPT SELECT unnest(purged)));
     END LOOP;
@@ -35,5 +36,11 @@ BEGIN
                     THEN 'copies_remain' ELSE 'purged' END
     FROM outbox._each(ids) given ORDER BY place;
 END $$;
+
+CREATE FUNCTION outbox.purge(ids bigint[], reason text, actor text DEFAULT NULL)
+RETURNS TABLE (id bigint, outcome text)
+LANGUAGE sql AS $$
+SELECT * FROM outbox._purge_as(current_user, ids, reason, actor)
+$$;
 COMMENT ON FUNCTION outbox.purge IS
     'Erases entries and all their copies, and also removes their keys and idempotency keys.';

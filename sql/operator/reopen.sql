@@ -1,6 +1,6 @@
-CREATE FUNCTION outbox.reopen(
-    ids bigint[], reason text, restart_wait boolean DEFAULT false, force boolean DEFAULT false,
-    actor text DEFAULT NULL
+CREATE FUNCTION outbox._reopen_as(
+    caller outbox._caller, ids bigint[], reason text, restart_wait boolean, force boolean,
+    actor text
 ) RETURNS TABLE (id bigint, outcome text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
@@ -10,7 +10,7 @@ DECLARE
     reopened bigint[];
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    own := outbox._within_reach('reopen', ids);
+    own := outbox._within_reach(caller, 'reopen', ids);
     -- Calls take turns, so that each sees the twins that the one before has reopened.
     PERFORM outbox._take_operators_turn(own);
     locked := outbox._lock_blocked(own);
@@ -40,5 +40,13 @@ BEGIN
                     WHEN id IN (SELECT unnest(locked)) THEN 'has_twin' ELSE 'not_blocked' END
     FROM outbox._each(ids) ORDER BY place;
 END $$;
+
+CREATE FUNCTION outbox.reopen(
+    ids bigint[], reason text, restart_wait boolean DEFAULT false, force boolean DEFAULT false,
+    actor text DEFAULT NULL
+) RETURNS TABLE (id bigint, outcome text)
+LANGUAGE sql AS $$
+SELECT * FROM outbox._reopen_as(current_user, ids, reason, restart_wait, force, actor)
+$$;
 COMMENT ON FUNCTION outbox.reopen IS
     'Makes blocked entries open and due, each in its original place within its key.';

@@ -1,11 +1,12 @@
 -- Mends what outbox.check() sends here, and returns and audits each step.
-CREATE FUNCTION outbox.repair() RETURNS TABLE (problem text, action text)
+CREATE FUNCTION outbox._repair_as(caller outbox._caller)
+RETURNS TABLE (problem text, action text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     step record;
 BEGIN
-    PERFORM outbox._require_reach('repair', NULL), outbox._require_read_committed(),
-            outbox._require_whole_copy();
+    PERFORM outbox._require_reach('repair', NULL, outbox._entitled(caller, 'repair')),
+            outbox._require_read_committed(), outbox._require_whole_copy();
     -- Keeps out claims and other repairs. Applications never touch this table.
     LOCK outbox._lease IN EXCLUSIVE MODE;
     FOR step IN
@@ -24,4 +25,9 @@ BEGIN
         RETURN NEXT;
     END LOOP;
 END $$;
+
+CREATE FUNCTION outbox.repair() RETURNS TABLE (problem text, action text)
+LANGUAGE sql AS $$
+SELECT * FROM outbox._repair_as(current_user)
+$$;
 COMMENT ON FUNCTION outbox.repair IS 'Mends what outbox.check() finds, as far as that can be done.';

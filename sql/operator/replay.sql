@@ -1,5 +1,5 @@
-CREATE FUNCTION outbox.replay(
-    ids bigint[], reason text, new_message_id boolean DEFAULT false, actor text DEFAULT NULL
+CREATE FUNCTION outbox._replay_as(
+    caller outbox._caller, ids bigint[], reason text, new_message_id boolean, actor text
 ) RETURNS TABLE (id bigint, outcome text, new_id bigint)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
@@ -10,7 +10,7 @@ DECLARE
     copies bigint[] := '{}';
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    own := outbox._within_reach('replay', ids);
+    own := outbox._within_reach(caller, 'replay', ids);
     -- By id, so that each key's entries are sent again in their first order.
     FOR copy IN
         SELECT m.* FROM outbox._message m
@@ -39,4 +39,11 @@ BEGIN
     FROM outbox._each(ids) given LEFT JOIN unnest(originals, copies) AS made (id, new_id) USING (id)
     ORDER BY place;
 END $$;
+
+CREATE FUNCTION outbox.replay(
+    ids bigint[], reason text, new_message_id boolean DEFAULT false, actor text DEFAULT NULL
+) RETURNS TABLE (id bigint, outcome text, new_id bigint)
+LANGUAGE sql AS $$
+SELECT * FROM outbox._replay_as(current_user, ids, reason, new_message_id, actor)
+$$;
 COMMENT ON FUNCTION outbox.replay IS 'Enqueues copies of done entries, exempt from deduplication.';

@@ -1,4 +1,4 @@
-CREATE FUNCTION outbox.retry_now(ids bigint[], reason text, actor text DEFAULT NULL)
+CREATE FUNCTION outbox._retry_now_as(caller outbox._caller, ids bigint[], reason text, actor text)
 RETURNS TABLE (id bigint, outcome text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
@@ -8,7 +8,7 @@ DECLARE
     taken bigint[];
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    own := outbox._within_reach('retry_now', ids);
+    own := outbox._within_reach(caller, 'retry_now', ids);
     retrying := ARRAY(SELECT id FROM outbox.entries
                       WHERE id = ANY (own) AND status = 'open' AND last_failure IS NOT NULL);
     taken := outbox._withdraw(retrying, even_if_leased => false);
@@ -19,5 +19,11 @@ BEGIN
                     WHEN id IN (SELECT unnest(retrying)) THEN 'leased' ELSE 'not_retrying' END
     FROM outbox._each(ids) ORDER BY place;
 END $$;
+
+CREATE FUNCTION outbox.retry_now(ids bigint[], reason text, actor text DEFAULT NULL)
+RETURNS TABLE (id bigint, outcome text)
+LANGUAGE sql AS $$
+SELECT * FROM outbox._retry_now_as(current_user, ids, reason, actor)
+$$;
 COMMENT ON FUNCTION outbox.retry_now IS
     'Makes entries that wait for their next attempt due now. Their attempts stay counted.';

@@ -1,9 +1,10 @@
-CREATE FUNCTION outbox.risks(action text, ids bigint[], restart_wait boolean DEFAULT false)
-RETURNS TABLE (risk text, entries bigint, meaning text)
+CREATE FUNCTION outbox._risks_as(
+    caller outbox._caller, action text, ids bigint[], restart_wait boolean
+) RETURNS TABLE (risk text, entries bigint, meaning text)
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE
-    own bigint[] := outbox._within_reach('risks', ids);
+    own bigint[] := outbox._within_reach(caller, 'risks', ids);
     removes boolean := action IN ('discard', 'erase', 'purge');
 BEGIN
     PERFORM outbox._require('action', action), outbox._require('ids', ids);
@@ -72,5 +73,11 @@ BEGIN
     ) AS found (risk, entries, meaning)
     WHERE entries > 0;
 END $$;
+
+CREATE FUNCTION outbox.risks(action text, ids bigint[], restart_wait boolean DEFAULT false)
+RETURNS TABLE (risk text, entries bigint, meaning text)
+LANGUAGE sql STABLE AS $$
+SELECT * FROM outbox._risks_as(current_user, action, ids, restart_wait)
+$$;
 COMMENT ON FUNCTION outbox.risks IS
     'What somebody should know before taking that action on these entries. It changes nothing.';

@@ -1,4 +1,4 @@
-CREATE FUNCTION outbox.set_aside(ids bigint[], reason text, actor text DEFAULT NULL)
+CREATE FUNCTION outbox._set_aside_as(caller outbox._caller, ids bigint[], reason text, actor text)
 RETURNS TABLE (id bigint, outcome text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
@@ -7,7 +7,7 @@ DECLARE
     taken bigint[];
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    own := outbox._within_reach('set_aside', ids);
+    own := outbox._within_reach(caller, 'set_aside', ids);
     PERFORM pg_advisory_xact_lock_shared(outbox._policy_lock(destination_id))
     FROM (SELECT DISTINCT destination_id
           FROM outbox._message WHERE id = ANY (own) ORDER BY 1) named;
@@ -23,5 +23,11 @@ BEGIN
     LEFT JOIN (SELECT id, status FROM outbox.entries WHERE id = ANY (own)) e USING (id)
     ORDER BY place;
 END $$;
+
+CREATE FUNCTION outbox.set_aside(ids bigint[], reason text, actor text DEFAULT NULL)
+RETURNS TABLE (id bigint, outcome text)
+LANGUAGE sql AS $$
+SELECT * FROM outbox._set_aside_as(current_user, ids, reason, actor)
+$$;
 COMMENT ON FUNCTION outbox.set_aside IS
     'Blocks entries that are open and not leased, so that they wait for an operator.';

@@ -1,4 +1,5 @@
-CREATE FUNCTION outbox.unchanged(ids bigint[], revisions text[]) RETURNS bigint[]
+CREATE FUNCTION outbox._unchanged_as(caller outbox._caller, ids bigint[], revisions text[])
+RETURNS bigint[]
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     own bigint[];
@@ -9,7 +10,7 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = 'ids and revisions must be equally long';
     END IF;
     LOCK outbox._audit IN ROW EXCLUSIVE MODE;
-    own := outbox._within_reach('unchanged', ids);
+    own := outbox._within_reach(caller, 'unchanged', ids);
     -- So a repeat waits for the first request, and anybody for a colleague's open transaction.
     PERFORM outbox._take_operators_turn(own);
     PERFORM outbox._lock_blocked(own);
@@ -19,5 +20,10 @@ BEGIN
             INTERSECT SELECT * FROM unnest(ids, revisions)) same
         ORDER BY id);
 END $$;
+
+CREATE FUNCTION outbox.unchanged(ids bigint[], revisions text[]) RETURNS bigint[]
+LANGUAGE sql AS $$
+SELECT outbox._unchanged_as(current_user, ids, revisions)
+$$;
 COMMENT ON FUNCTION outbox.unchanged IS
     'Returns those of the entries that still have that revision, to be passed to an action.';

@@ -1,13 +1,14 @@
 -- Does subscribe or unsubscribe, and says whether that changed anything.
 CREATE FUNCTION outbox._change_subscription(
-    action name, destination text, topic text, type text, source text, reason text, actor text
+    caller name, action name, destination text, topic text, type text, source text,
+    reason text, actor text
 ) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     wanted outbox._subscription;
 BEGIN
     PERFORM outbox._check_size('reason', reason, 4096), outbox._check_size('actor', actor, 1024);
     source := coalesce(source, 'default');
-    wanted := outbox._subscription_of(action, destination, topic, type, source);
+    wanted := outbox._subscription_of(caller, action, destination, topic, type, source);
     IF action = 'subscribe' THEN
         PERFORM outbox._shut_out_old_library();
         INSERT INTO outbox._subscription SELECT wanted.* ON CONFLICT DO NOTHING;

@@ -17,5 +17,9 @@ VALUES
     ('monitor', '{check, version, stats, destinations}'),
     ('owner', '{allow, disallow, reset, version, permissions}'),
     ('public', '{_reach, _hidden, _enqueue, _replace, _cancel, _failure_hash, _served_at,
-                 _base_type, _is_text, status_line}')
+                 _base_type, _is_text, status_line,
+                 _backfill_as, _check_as, _configure_as, _create_destination_as, _discard_as,
+                 _drop_destination_as, _erase_as, _failures_of_as, _housekeep_as, _last_polled_as,
+                 _purge_as, _reopen_as, _repair_as, _replay_as, _retry_now_as, _risks_as,
+                 _set_aside_as, _subscribe_as, _unchanged_as, _unsubscribe_as}')
 $$;

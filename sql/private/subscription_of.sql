@@ -1,6 +1,6 @@
 -- Checks the arguments of subscribe and unsubscribe, and returns the row that they stand for.
 CREATE FUNCTION outbox._subscription_of(
-    used name, destination text, topic text, type text, source text
+    caller name, used name, destination text, topic text, type text, source text
 ) RETURNS outbox._subscription LANGUAGE plpgsql AS $$
 DECLARE
     wanted outbox._subscription;
@@ -9,8 +9,8 @@ BEGIN
             outbox._check_pattern('topic', topic), outbox._check_pattern('type', type);
     -- Keeps out drop_destination, and no enqueue.
     LOCK outbox._subscription IN EXCLUSIVE MODE;
-    wanted.destination_id := outbox._managed_destination(used, destination);
-    wanted.source_id := outbox._managed_destination(used, source);
+    wanted.destination_id := outbox._managed_destination(caller, used, destination);
+    wanted.source_id := outbox._managed_destination(caller, used, source);
     IF destination = source THEN
         RAISE invalid_parameter_value USING MESSAGE =
             format('destination "%s" cannot subscribe to itself; name another source', source);

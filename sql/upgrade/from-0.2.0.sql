@@ -16,3 +16,7 @@ ALTER TABLE outbox._state ADD unanswered boolean;
 UPDATE outbox._state SET unanswered = true
 WHERE status = 'open' AND last_failure LIKE '%; it may still be running';
 DROP FUNCTION IF EXISTS outbox._judge_conflict;
+
+-- These now take their caller.
+DROP FUNCTION IF EXISTS outbox._managed_destination, outbox._within_reach,
+    outbox._change_subscription, outbox._subscription_of;

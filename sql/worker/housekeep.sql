@@ -1,10 +1,11 @@
-CREATE FUNCTION outbox.housekeep(max_rows int DEFAULT 10000) RETURNS int
+CREATE FUNCTION outbox._housekeep_as(caller outbox._caller, max_rows int)
+RETURNS int
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     most int := coalesce(max_rows, 10000);
     room int := most;
     moment timestamptz := clock_timestamp();
-    hidden boolean[] := outbox._hidden(outbox._session_role(), '{housekeep}');
+    hidden boolean[] := outbox._hidden(outbox._entitled(caller, 'housekeep'), '{housekeep}');
     destination record;
     expiring record;
     removed int;
@@ -33,5 +34,10 @@ BEGIN
     END LOOP;
     RETURN most - room;
 END $$;
+
+CREATE FUNCTION outbox.housekeep(max_rows int DEFAULT 10000) RETURNS int
+LANGUAGE sql AS $$
+SELECT outbox._housekeep_as(current_user, max_rows)
+$$;
 COMMENT ON FUNCTION outbox.housekeep IS
     'Removes what has outlived its retention, max_rows at most. Returns how many.';

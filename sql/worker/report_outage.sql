@@ -2,7 +2,8 @@ CREATE FUNCTION outbox.report_outage(destination text, worker text, reason text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE
-    reported_id int := outbox._managed_destination('report_outage', destination);
+    reported_id int := outbox._managed_destination(outbox._session_role(), 'report_outage',
+                                                   destination);
     moment timestamptz := clock_timestamp();
 BEGIN
     PERFORM outbox._require('worker', worker), outbox._check_size('worker', worker, 255);

@@ -38,6 +38,7 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
     ] {
         let sql = format!(
             "SELECT proname FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND has_function_privilege('{role}', oid, 'EXECUTE')
+               AND proname !~ '^_.*_as$'
              UNION ALL
              SELECT relname FROM pg_class, unnest('{{SELECT,INSERT,UPDATE,DELETE,TRUNCATE,TRIGGER}}'::text[]) privilege
              WHERE relnamespace = 'outbox'::regnamespace AND has_table_privilege('{role}', oid, privilege) ORDER BY 1"
@@ -192,5 +193,25 @@ async fn the_private_half_of_a_function_needs_the_right_to_the_public_one() {
                 code,
             );
         }
+    }
+}
+
+#[tokio::test]
+async fn no_private_half_of_an_operators_function_works_without_the_right() {
+    let db = Db::new().await;
+    db.enqueue("a").await;
+    let writer = Session::connect(&db.url_as("outbox_writer").await).await;
+    let calls = "SELECT format('outbox.%s(%s)', proname, (
+                     SELECT string_agg(CASE WHEN place = 1 THEN 'current_user'
+                                            WHEN type::regtype::text LIKE '%[]' THEN quote_literal('{1}')
+                                            WHEN type = 'text'::regtype THEN quote_literal('default') ELSE 'NULL' END, ',')
+                     FROM unnest(proargtypes) WITH ORDINALITY AS argument (type, place)))
+                 FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND proname ~ '^_.*_as$'";
+    let calls = db.sql(calls).await;
+    db.block_all("no").await;
+    assert_has(&calls, "outbox._purge_as(current_user,");
+    for call in calls.split(' ') {
+        let error = writer.error(&format!("SELECT * FROM {call}")).await;
+        assert_has(&error, "42501 permission denied for function");
     }
 }

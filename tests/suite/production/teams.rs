@@ -306,3 +306,20 @@ async fn backfill_needs_both_ends_and_purge_says_that_it_could_not_reach_a_copy(
     db.expect("SELECT key FROM outbox.entries WHERE copy_of = 1", "ours1")
         .await;
 }
+
+#[tokio::test]
+async fn a_definers_function_goes_on_working_when_another_role_is_confined() {
+    let db = Db::new().await;
+    db.sql(
+        "CREATE FUNCTION onboard(tenant text) RETURNS bigint SECURITY DEFINER BEGIN ATOMIC
+             SELECT outbox.create_destination(tenant), outbox.configure(tenant, lease => '1 minute');
+             SELECT outbox.subscribe(tenant), outbox.enqueue('t', '1', destination => tenant);
+             SELECT count(*) FROM outbox.discard(ARRAY(SELECT id FROM outbox.pending), 'a trial') WHERE outcome = 'discarded';
+         END",
+    )
+    .await;
+    let application = Session::connect(&db.url_as("").await).await;
+    application.expect("SELECT onboard('ours')", "1").await;
+    member(&db, "writer, worker, operator").await;
+    application.expect("SELECT onboard('next')", "1").await;
+}
