@@ -82,7 +82,7 @@ BEGIN
         -- The trigger runs as the caller, and the owner can put code into the table's types.
         RAISE insufficient_privilege USING MESSAGE = format(
             'only its owner can adopt %1$s; '
-            'run GRANT outbox_writer TO %2$I and SET ROLE %2$I first',
+            'run SELECT outbox.allow(%2$L, ''writer'') and SET ROLE %2$I first',
             source, table_owner);
     ELSIF NOT presets ? preset THEN
         RAISE invalid_parameter_value USING MESSAGE =

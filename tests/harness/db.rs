@@ -261,21 +261,27 @@ impl Db {
         _ = self.attempt("CREATE ROLE shop_owner LOGIN").await;
         self.sql(&format!("ALTER DATABASE {} OWNER TO shop_owner", self.name))
             .await;
-        self.url.replace("//postgres@", "//shop_owner@")
+        self.url_of("shop_owner")
     }
 
-    /// The URL of a new user who is a member of `roles` and nothing else.
-    pub async fn url_as(&self, roles: &str) -> String {
+    /// The URL of a new user who is allowed these kinds of access, such as `"writer, worker"`.
+    pub async fn url_as(&self, kinds: &str) -> String {
+        let user = self.new_role(kinds).await;
+        self.url_of(&user)
+    }
+
+    /// The name of such a user.
+    pub async fn new_role(&self, kinds: &str) -> String {
         let user = unique("user");
-        self.sql(&format!(
-            "CREATE ROLE {user} LOGIN {}",
-            if roles.is_empty() {
-                String::new()
-            } else {
-                format!("IN ROLE {roles}")
-            }
-        ))
-        .await;
+        self.sql(&format!("CREATE ROLE {user} LOGIN")).await;
+        for access in kinds.split_terminator(", ") {
+            self.sql(&format!("SELECT outbox.allow('{user}', '{access}')"))
+                .await;
+        }
+        user
+    }
+
+    pub fn url_of(&self, user: &str) -> String {
         self.url.replace("//postgres@", &format!("//{user}@"))
     }
 }

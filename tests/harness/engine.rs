@@ -34,10 +34,6 @@ impl Engine {
                 .await;
             return;
         }
-        // Many tests use the four roles, which such an owner cannot create.
-        for access in ["writer", "worker", "operator", "monitor"] {
-            _ = db.attempt(&format!("CREATE ROLE outbox_{access}")).await;
-        }
         cli_of(build, &db.hand_to_owner().await, "install --engine sql")
             .await
             .exits(0);

@@ -37,7 +37,7 @@ pub async fn with_runbooks_entries(db: &Db) {
 async fn the_runbook_runs() {
     let db = Db::new().await;
     with_runbooks_entries(&db).await;
-    let operator = db.url_as("outbox_operator").await;
+    let operator = db.url_as("operator").await;
     for (language, block) in blocks(&page("docs/blocked-entries.md")) {
         if language == "sql" {
             assert_ne!(Session::connect(&operator).await.sql(block).await, "");
@@ -51,7 +51,7 @@ async fn the_runbook_runs() {
     }
     db.expect(
         "SELECT action FROM outbox.audit ORDER BY id",
-        "reopen retry_now discard purge replay configure configure",
+        "allow reopen retry_now discard purge replay configure configure",
     )
     .await;
 }

@@ -38,7 +38,5 @@ pub fn connector(config: &Config, database: &outbox_config::Database) -> Result<
 
 /// How a role gets to be a `writer`, `worker`, `operator` or `monitor`.
 pub fn access_advice(access: &str) -> String {
-    format!(
-        "outbox.allow(its name, '{access}') from the database's owner, or GRANT outbox_{access}"
-    )
+    format!("outbox.allow(its name, '{access}') from the outbox's owner")
 }

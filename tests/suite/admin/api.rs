@@ -310,6 +310,8 @@ async fn the_audit_trail_is_searched_and_a_bulk_action_is_one_line() {
             ["resume", 1],
             ["erase", 2500],
             ["pause", 1],
+            ["allow", 1],
+            ["allow", 1],
             ["configure", 1]
         ])
     );

@@ -16,7 +16,7 @@ async fn browse(scenario: &str, url: &str, db: &Db) {
 
 /// With its link.
 async fn local_console(db: &Db) -> (Process, String) {
-    let url = db.url_as("outbox_operator").await;
+    let url = db.url_as("operator").await;
     let mut console = Process::start(relay_command().args(["console", "--database-url", &url]));
     console.await_start(|console| console.log().contains("works once"));
     let link = console.log().lines().next().unwrap().to_owned();

@@ -91,9 +91,9 @@ impl Stage {
             "destinations.default.http.url = '{}'\n[admin]\nissuer = 'http://127.0.0.1:{provider_port}'\n{admin}\n\
              database_url = '{}'\nconsole = {{ client_id = 'console', parameters.resource = '{AUDIENCE}' }}",
             endpoint.url,
-            db.url_as("outbox_operator").await
+            db.url_as("operator").await
         );
-        let relay = Relay::start(&db.url_as("outbox_worker").await, &settings).await;
+        let relay = Relay::start(&db.url_as("worker").await, &settings).await;
         let api = format!("{}/admin/outbox", relay.url);
         let provider = Provider::start(provider_port, &format!("{api}/console/"));
         db.until("SELECT pending FROM outbox.stats", "1").await;

@@ -53,9 +53,9 @@ async fn the_typescript_and_go_clients_enqueue_once_and_roll_back() {
 async fn each_enqueues_once_and_rolls_back(clients: impl IntoIterator<Item = Command>) {
     for mut client in clients {
         let db = Db::new().await;
-        db.sql("CREATE TABLE orders (id text PRIMARY KEY); GRANT ALL ON orders TO outbox_writer")
+        db.sql("CREATE TABLE orders (id text PRIMARY KEY); GRANT ALL ON orders TO PUBLIC")
             .await;
-        let url = db.url_as("outbox_writer").await;
+        let url = db.url_as("writer").await;
         let (user, server) = url
             .trim_start_matches("postgres://")
             .split_once('@')
@@ -78,7 +78,7 @@ async fn a_worker_in_plain_sql_delivers_without_a_relay() {
     let db = Db::new().await;
     db.sql(r"SELECT outbox.enqueue_bytes('t', p, k) FROM unnest(ARRAY['one', '\xff', 'waits', 'two']::bytea[], '{a,b,b,a}'::text[]) e (p, k)").await;
     let worker = Process::start(
-        python("clients/python/worker.py").env("DATABASE_URL", db.url_as("outbox_worker").await),
+        python("clients/python/worker.py").env("DATABASE_URL", db.url_as("worker").await),
     );
     db.until(
         "SELECT status, attempts > 0 FROM outbox.entries ORDER BY id",

@@ -9,10 +9,9 @@ fn recipe(name: &str) -> String {
 #[tokio::test]
 async fn a_hand_written_table_is_adopted_in_order_and_given_back() {
     let db = Db::new().await;
-    db.sql("GRANT CREATE ON SCHEMA public TO outbox_writer")
-        .await;
+    db.sql("GRANT CREATE ON SCHEMA public TO PUBLIC").await;
     let (owner, application) = (
-        Session::connect(&db.url_as("outbox_writer").await).await,
+        Session::connect(&db.url_as("writer").await).await,
         Session::connect(&db.url_as("").await).await,
     );
     owner

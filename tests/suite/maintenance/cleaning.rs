@@ -123,11 +123,7 @@ async fn reset_is_the_owners_and_empties_all_but_the_settings() {
     db.sql("SELECT outbox.subscribe('other'), outbox.allow('pg_monitor', 'monitor'), outbox.begin_request('s', 'k')").await;
     db.sql("SELECT outbox.replace('t', '1', idempotency_key => 'op5')")
         .await;
-    let others = Session::connect(
-        &db.url_as("outbox_writer, outbox_worker, outbox_operator")
-            .await,
-    )
-    .await;
+    let others = Session::connect(&db.url_as("writer, worker, operator").await).await;
     assert_has(&others.error("SELECT outbox.reset()").await, "42501");
 
     owner.sql("SELECT outbox.reset()").await;

@@ -14,12 +14,9 @@ async fn a_lost_entry_holds_only_its_key_and_is_not_spun_on() {
         .await;
 
     let _relay = Relay::http(&db, &endpoint.url, "").await;
-    let report = cli(&db.url_as("outbox_worker").await, "doctor")
-        .await
-        .exits(3)
-        .out;
+    let report = cli(&db.url_as("worker").await, "doctor").await.exits(3).out;
     assert_has(&report, "entries lost: ids {2}");
-    let operator = Session::connect(&db.url_as("outbox_operator").await).await;
+    let operator = Session::connect(&db.url_as("operator").await).await;
     assert_has(
         &operator.sql("SELECT * FROM outbox.repair()").await,
         "their keys go on: ids {2}",

@@ -28,7 +28,7 @@ async fn the_whole_night() {
     db.expect(&format!("{enqueue}(1, 200) n"), "200").await;
     db.until_drained().await;
 
-    let operator = db.url_as("outbox_operator").await;
+    let operator = db.url_as("operator").await;
     let groups = cli(&operator, "blocked --json").await.exits(0).json();
     assert_eq!(
         json!([groups[0]["entries"], groups[0]["twins"], groups[1]]),
@@ -170,7 +170,7 @@ async fn doctor_finds_each_problem_and_says_what_to_do() {
     }
     assert_has(
         &cli(&db.url_as("").await, "doctor").await.exits(3).out,
-        "GRANT outbox_worker",
+        "outbox.allow(its name, 'worker')",
     );
     assert_has(
         &cli(
@@ -205,7 +205,7 @@ async fn a_new_partner_gets_its_history_and_then_its_events_with_no_deploy() {
     .await;
     db.enqueue_many("orders.eu", 3, "'k'").await;
     db.enqueue("unwanted").await;
-    let operator = db.url_as("outbox_operator").await;
+    let operator = db.url_as("operator").await;
     cli(
         &operator,
         "subscribe partner --topic 'orders.*' --reason contract",

@@ -115,7 +115,7 @@ async fn a_key_prefix_or_a_header_selects_whom_to_forget() {
     let db = Db::new().await;
     db.enqueue("c_7/a c_7/é c_70 cx7/a").await;
     db.sql(r#"SELECT outbox.enqueue('t', '1', 'k', headers => jsonb_build_object('user', name)) FROM unnest('{a=b,a}'::text[]) name"#).await;
-    let operator = db.url_as("outbox_operator").await;
+    let operator = db.url_as("operator").await;
     for wrong in ["--key-prefix ''", "--header user"] {
         cli(&operator, &format!("erase {wrong} --reason asked"))
             .await

@@ -141,19 +141,21 @@ async fn replay_sends_done_entries_again_in_their_order() {
 #[tokio::test]
 async fn the_audit_shows_the_role_and_the_actor_and_shares_the_transaction() {
     let db = one_of_each().await;
-    let operator = Session::connect(&db.url_as("outbox_operator").await).await;
+    let operator = Session::connect(&db.url_as("operator").await).await;
     let user = operator.sql("SELECT session_user").await;
+    let team = db.new_role("operator").await;
+    db.sql(&format!("GRANT {team} TO {user}")).await;
     operator
         .sql("BEGIN; SELECT outbox.discard('{2}', 'undone'); ROLLBACK")
         .await;
     operator.sql("SELECT outbox.reopen('{1,2}', 'mended', actor => 'on-call'), outbox.replay('{1}', 'again')").await;
-    operator.sql("SET ROLE outbox_operator; SELECT outbox.erase('{5}', 'asked'); SELECT outbox.configure('default', paused => true)").await;
+    operator.sql(&format!("SET ROLE {team}; SELECT outbox.erase('{{5}}', 'asked'); SELECT outbox.configure('default', paused => true)")).await;
     let expected = format!(
-        r#"{user}|on-call|reopen|2|mended {user}||replay|1|again outbox_operator||erase|5|asked outbox_operator||configure||{{"paused": true}}"#
+        r#"{user}|on-call|reopen|2|mended {user}||replay|1|again {team}||erase|5|asked {team}||configure||{{"paused": true}}"#
     );
     operator
         .expect(
-            "SELECT role, actor, action, entry_id, reason FROM outbox.audit ORDER BY at",
+            "SELECT role, actor, action, entry_id, reason FROM outbox.audit WHERE action <> 'allow' ORDER BY at",
             &expected,
         )
         .await;

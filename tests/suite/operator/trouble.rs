@@ -10,7 +10,7 @@ const STATE: &str = "SELECT state FROM outbox.stats";
 /// Waits for the state, and checks that `status` and `doctor` both say `sentence`.
 async fn shows(db: &Db, state: &str, sentence: &str, doctors_exit: i32) {
     db.until(STATE, state).await;
-    let monitor = db.url_as("outbox_monitor").await;
+    let monitor = db.url_as("monitor").await;
     assert_has(&cli(&monitor, "status").await.exits(0).out, sentence);
     assert_has(
         &cli(&db.url, "doctor").await.exits(doctors_exit).out,

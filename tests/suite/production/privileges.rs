@@ -12,30 +12,28 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
     db.sql("ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC; ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO PUBLIC").await;
     db.sql("ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO PUBLIC; CREATE EXTENSION outbox")
         .await;
-    db.expect(
-        "SELECT has_schema_privilege('outbox_worker', 'outbox', 'CREATE')",
-        "f",
-    )
-    .await;
-    for (role, expected) in [
-        ("public", ""),
-        ("outbox_monitor", "check destinations stats version"),
+    for (access, expected) in [
+        ("", ""),
+        ("monitor", "check destinations stats version"),
         (
-            "outbox_writer",
+            "writer",
             "adopt begin_request cancel enqueue enqueue_bytes finish_request forget_request receive replace replace_bytes unadopt version",
         ),
         (
-            "outbox_worker",
+            "worker",
             "ack block check claim defer destinations exchange extend fail housekeep last_polled postpone probe release \
              report_blocks report_outage settle stats version wait",
         ),
         (
-            "outbox_operator",
+            "operator",
             "activity audit backfill blocked check configure create_destination destinations discard drop_destination \
              entries erase failing failures failures_of groups_of housekeep last_polled pending permissions purge reopen repair \
              replay retry_now risks set_aside stats subscribe subscriptions unchanged unsubscribe version",
         ),
     ] {
+        let role = db.new_role(access).await;
+        let may_create = format!("SELECT has_schema_privilege('{role}', 'outbox', 'CREATE')");
+        db.expect(&may_create, "f").await;
         let sql = format!(
             "SELECT proname FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND has_function_privilege('{role}', oid, 'EXECUTE')
                AND proname !~ '^_.*_as$'
@@ -50,11 +48,6 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         names.sort_unstable();
         db.expect(&sql, &names.join(" ")).await;
     }
-    db.expect(
-        "SELECT count(*) FROM pg_roles WHERE rolname LIKE 'outbox%' AND NOT rolcanlogin",
-        "4",
-    )
-    .await;
     let unpinned =
         "SELECT proname FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND prosecdef
                     AND ('search_path=pg_catalog, pg_temp' = ANY (proconfig)) IS NOT TRUE";
@@ -94,7 +87,7 @@ async fn each_role_does_its_job_under_a_hostile_search_path() {
             "1|0",
         ),
     ] {
-        let session = Session::connect(&db.url_as(&format!("outbox_{role}")).await).await;
+        let session = Session::connect(&db.url_as(role).await).await;
         let shadows = "CREATE TEMP TABLE _lease (); CREATE TEMP TABLE _ready (); CREATE TEMP TABLE _state (); CREATE TEMP TABLE record ()";
         session.sql(&format!("{shadows}; CREATE DOMAIN pg_temp.text AS int CHECK (false); SET search_path = pg_temp, trap, pg_catalog")).await;
         session.expect(job, expected).await;
@@ -171,7 +164,7 @@ async fn the_databases_owner_allows_and_disallows_in_this_database_only() {
 #[tokio::test]
 async fn the_private_half_of_a_function_needs_the_right_to_the_public_one() {
     let db = Db::new().await;
-    let monitor = Session::connect(&db.url_as("outbox_monitor").await).await;
+    let monitor = Session::connect(&db.url_as("monitor").await).await;
     let entry = "'t', '1', NULL, NULL, NULL, NULL, NULL, 'op', NULL, 'default', NULL, NULL, false";
     let mut calls = vec![
         "_cancel(@, 'op', 'default')".to_owned(),
@@ -200,7 +193,7 @@ async fn the_private_half_of_a_function_needs_the_right_to_the_public_one() {
 async fn no_private_half_of_an_operators_function_works_without_the_right() {
     let db = Db::new().await;
     db.enqueue("a").await;
-    let writer = Session::connect(&db.url_as("outbox_writer").await).await;
+    let writer = Session::connect(&db.url_as("writer").await).await;
     let calls = "SELECT format('outbox.%s(%s)', proname, (
                      SELECT string_agg(CASE WHEN place = 1 THEN 'current_user'
                                             WHEN type::regtype::text LIKE '%[]' THEN quote_literal('{1}')

@@ -21,7 +21,7 @@ async fn postgres_over_tls_with_the_urls_that_psql_takes() {
     std::fs::write(postgres.data().join("pg_hba.conf"), rules).unwrap();
     postgres.restart();
     let db = Db::on(&postgres).await;
-    db.sql("CREATE ROLE by_cert LOGIN IN ROLE outbox_worker; CREATE ROLE by_password LOGIN PASSWORD 'hunter2/@' IN ROLE outbox_worker").await;
+    db.sql("CREATE ROLE by_cert LOGIN; CREATE ROLE by_password LOGIN PASSWORD 'hunter2/@'; SELECT outbox.allow('by_cert', 'worker'), outbox.allow('by_password', 'worker')").await;
 
     let (port, name, dead, password_file) = (
         postgres.port,

@@ -180,7 +180,7 @@ async fn confining_one_role_takes_nothing_from_the_others() {
     let (db, _) = two_teams().await;
     member(&db, "writer, worker, operator").await;
     let mut others = Vec::new();
-    for roles in ["outbox_writer, outbox_operator", "", ""] {
+    for roles in ["writer, operator", "", ""] {
         others.push(Session::connect(&db.url_as(roles).await).await);
     }
     let [allowed, granted] = [
@@ -208,6 +208,7 @@ async fn a_change_of_rights_counts_at_once_on_open_connections() {
     let (db, _) = two_teams().await;
     let (role, team) = member(&db, "writer").await;
     let enqueue = "outbox.enqueue('t', '1', destination => 'theirs')";
+    let writers = db.new_role("writer").await;
     for (give, take) in [
         (
             "SELECT outbox.allow('@', 'writer', 'theirs')",
@@ -217,15 +218,17 @@ async fn a_change_of_rights_counts_at_once_on_open_connections() {
             "SELECT outbox.allow('@', 'writer')",
             "SELECT outbox.disallow('@', 'writer')",
         ),
-        ("GRANT outbox_writer TO @", "REVOKE outbox_writer FROM @"),
+        ("GRANT % TO @", "REVOKE % FROM @"),
         (
-            "GRANT outbox_writer TO @",
-            "REVOKE outbox_writer FROM @; ALTER ROLE @ RENAME TO @_renamed",
+            "GRANT % TO @",
+            "REVOKE % FROM @; ALTER ROLE @ RENAME TO @_renamed",
         ),
     ] {
-        db.sql(&give.replace('@', &role)).await;
+        db.sql(&give.replace('@', &role).replace('%', &writers))
+            .await;
         team.sql(&format!("SELECT {enqueue}")).await;
-        db.sql(&take.replace('@', &role)).await;
+        db.sql(&take.replace('@', &role).replace('%', &writers))
+            .await;
         is_refused(&team, enqueue).await;
         team.sql("SELECT outbox.enqueue('t', '1', destination => 'ours')")
             .await;

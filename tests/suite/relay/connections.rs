@@ -28,7 +28,7 @@ async fn a_url_means_what_it_means_to_psql_or_is_refused_by_name() {
 async fn a_changed_password_is_read_from_its_file() {
     let (postgres, endpoint) = (Postgres::start(""), Endpoint::accepting().await);
     let (db, file) = (Db::on(&postgres).await, scratch("secret").join("password"));
-    db.sql("CREATE ROLE relay LOGIN PASSWORD 'old' IN ROLE outbox_worker")
+    db.sql("CREATE ROLE relay LOGIN PASSWORD 'old'; SELECT outbox.allow('relay', 'worker')")
         .await;
     let rules = "local all all trust\nhost all relay all scram-sha-256\nhost all all all trust\n";
     std::fs::write(db.sql("SHOW hba_file").await, rules).unwrap();

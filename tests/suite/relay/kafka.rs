@@ -21,7 +21,7 @@ async fn a_record_has_the_entrys_key_bytes_and_headers() {
     ))
     .await;
     let _relay = Relay::start(
-        &db.url_as("outbox_worker").await,
+        &db.url_as("worker").await,
         &format!("destinations.default.kafka.brokers = '{}'", kafka.brokers),
     )
     .await;
@@ -287,7 +287,7 @@ async fn a_record_can_have_the_events_own_time() {
 #[tokio::test]
 async fn the_log_and_the_relays_own_doctor_name_a_missing_topic() {
     let (db, kafka, missing) = (Db::new().await, Kafka::shared(), unique("missing"));
-    let worker = db.url_as("outbox_worker").await;
+    let worker = db.url_as("worker").await;
     db.enqueue_many(&missing, 1, "'k'").await;
     let settings = format!("destinations.default.kafka.brokers = '{}'", kafka.brokers);
     let relay = Relay::start(&worker, &settings).await;

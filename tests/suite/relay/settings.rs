@@ -118,7 +118,7 @@ async fn a_wrong_or_unknown_setting_is_refused_by_name_and_no_secret_is_shown() 
     );
     assert_has(
         &refusal(&db.url_as("").await, http.as_bytes()).await,
-        "GRANT outbox_worker",
+        "outbox.allow(its name, 'worker')",
     );
     assert_has(
         &refusal(&Postgres::shared().url("postgres"), http.as_bytes()).await,
