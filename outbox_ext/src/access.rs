@@ -4,20 +4,19 @@ use std::cell::RefCell;
 use std::ffi::CStr;
 
 use pgrx::pg_sys::Oid;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::server::scan::{Row, SnapshotType};
-use crate::server::table::Table;
 use crate::server::value::Value;
 use crate::server::{function, hooks, session};
 
-/// A column of `_permission`.
-const DESTINATION: usize = 2;
+/// The right to execute one of these stands for that access to all destinations.
+const WRITER: &CStr = c"_everywhere_writer";
+const WORKER: &CStr = c"_everywhere_worker";
 
 #[derive(Default)]
 struct Known {
     generation: u64,
-    is_anyone_confined: bool,
+    is_unconfined: FxHashMap<(Oid, &'static CStr), bool>,
     allowed: FxHashSet<(Oid, &'static CStr, String)>,
 }
 
@@ -25,43 +24,47 @@ thread_local! {
     static KNOWN: RefCell<Known> = RefCell::default();
 }
 
-pub fn is_anyone_confined() -> bool {
+/// Whether the session's role may work for every destination.
+pub fn is_worker_everywhere() -> bool {
+    is_unconfined(session::session_role(), WORKER)
+}
+
+/// For an application's function, which goes by whoever calls it.
+pub fn require_of_caller(used: &'static CStr, destination: &str) {
+    let role = session::current_role();
+    if !is_unconfined(role, WRITER) {
+        require(role, used, destination);
+    }
+}
+
+/// For a worker's function, which goes by the session's role.
+pub fn require_of_session(used: &'static CStr, destination: &str) {
+    if !is_worker_everywhere() {
+        require(session::session_role(), used, destination);
+    }
+}
+
+fn is_unconfined(role: Oid, access: &'static CStr) -> bool {
     hooks::catch_up();
     let generation = hooks::rights_generation();
     if KNOWN.with_borrow(|known| known.generation != generation) {
         KNOWN.set(Known {
             generation,
-            is_anyone_confined: has_confining_row(),
             ..Known::default()
         });
     }
-    KNOWN.with_borrow(|known| known.is_anyone_confined)
-}
-
-fn has_confining_row() -> bool {
-    session::find_relation(c"_permission").is_some() && {
-        let table = Table::read(c"_permission");
-        let mut scan = table.scan(c"_permission_pkey", SnapshotType::Current, &[]);
-        scan.seek(&[]);
-        let confines = |row: Row| row.get(DESTINATION).text() != Some("");
-        std::iter::from_fn(|| scan.next().map(confines)).any(|confines| confines)
+    let question = (role, access);
+    if let Some(answer) = KNOWN.with_borrow(|known| known.is_unconfined.get(&question).copied()) {
+        return answer;
     }
-}
-
-/// For an application's function, which goes by whoever calls it.
-pub fn require_of_caller(used: &'static CStr, destination: &str) {
-    require(session::current_role(), used, destination);
-}
-
-/// For a worker's function, which goes by the session's role.
-pub fn require_of_session(used: &'static CStr, destination: &str) {
-    require(session::session_role(), used, destination);
+    // Until `ALTER EXTENSION` has run, the schema may be that of 0.1.0, which confines nobody.
+    let answer =
+        function::may_execute(role, access) || session::find_relation(c"_permission").is_none();
+    KNOWN.with_borrow_mut(|known| known.is_unconfined.insert(question, answer));
+    answer
 }
 
 fn require(role: Oid, used: &'static CStr, destination: &str) {
-    if !is_anyone_confined() {
-        return;
-    }
     let question = (role, used, destination.to_owned());
     if KNOWN.with_borrow(|known| known.allowed.contains(&question)) {
         return;

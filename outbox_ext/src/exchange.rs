@@ -37,7 +37,7 @@ pub fn exchange(request: &Exchange) -> Value<'static> {
     access::require_of_session(c"claim", request.claim.destination);
     // Any other lease goes through SQL, which checks whose it is.
     let only_on =
-        access::is_anyone_confined().then(|| Destination::read(request.claim.destination).id);
+        (!access::is_worker_everywhere()).then(|| Destination::read(request.claim.destination).id);
     if request.patience_micros > 0 {
         wait::doze(
             &Destination::read(request.claim.destination),

@@ -7,9 +7,10 @@ BEGIN
             'role "%s" does not exist; give its name as it is spelled, without quotes', role);
     END IF;
     PERFORM outbox._destination_id(destination) WHERE destination IS NOT NULL;
-    LOCK outbox._permission IN EXCLUSIVE MODE;
-    INSERT INTO outbox._permission (role, access, destination, role_oid)
-    VALUES (role, access, coalesce(destination, ''), to_regrole(quote_ident(role)))
+    PERFORM outbox._follow_renames();
+    INSERT INTO outbox._permission (role, access, destination, role_oid, cluster_id)
+    VALUES (role, access, coalesce(destination, ''), to_regrole(quote_ident(role)),
+            (pg_control_system()).system_identifier)
     ON CONFLICT DO NOTHING;
     IF FOUND THEN
         PERFORM outbox._record('allow', format('%s as %s', role, access), NULL, '{NULL}',
@@ -19,6 +20,9 @@ BEGIN
         PERFORM outbox._shut_out_old_library();
     END IF;
     PERFORM outbox._repair_rights();
+    -- A grant that has outlived its row must not keep the role from being confined.
+    PERFORM outbox._revoke_unlisted(role, ARRAY['_everywhere_' || access]::name[])
+    WHERE destination IS NOT NULL;
 END $$;
 COMMENT ON FUNCTION outbox.allow IS
     'Makes a role a writer, worker, operator or monitor of one destination, or of all in this '

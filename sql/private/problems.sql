@@ -33,19 +33,7 @@ SELECT 'destination missing', format('entries wait for destination number %s, wh
        format('Run outbox.repair(), which makes it again as recovered_%s.', id)
 FROM outbox._unknown_destinations
 UNION ALL
-SELECT 'rights lost',
-       'the rights on functions and views are missing, as after a restore with --no-acl',
-       'Run outbox.repair().'
-WHERE EXISTS (TABLE outbox._stripped)
-UNION ALL
-SELECT DISTINCT 'rights lost', format('%s lacks some of the access %s', role, access),
-       'Run outbox.repair().'
-FROM outbox._grants WHERE is_allowed AND NOT is_granted AND NOT EXISTS (TABLE outbox._stripped)
-UNION ALL
-SELECT 'role missing', format('%s was allowed as %s, but does not exist', role, access),
-       format('Create it and run outbox.repair(), or run outbox.disallow(%L, %L%s).', role, access,
-              ', ' || quote_literal(nullif(destination, '')))
-FROM outbox._permission WHERE role NOT IN (SELECT rolname FROM pg_roles)
+SELECT * FROM outbox._problems_of_rights()
 UNION ALL
 SELECT 'not crash-safe', format('%s is UNLOGGED', oid::regclass),
        format('Run ALTER TABLE %s SET LOGGED.', oid::regclass)

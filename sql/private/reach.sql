@@ -1,30 +1,34 @@
--- The destinations for which a role may use any of these functions or views. NULL is all of them.
---
--- Until some role is confined, PostgreSQL's own check of rights is enough. After that, a caller
--- who has come in through another role's function or view reaches nothing.
+-- The destinations for which a role may use any of these functions or views.
+-- NULL is all of them. A role that has none is refused, so a grant that nothing explains gives
+-- nothing.
 CREATE FUNCTION outbox._reach(caller name, used name[]) RETURNS text[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    kinds text[];
+    reach text[];
 BEGIN
-    IF NOT EXISTS (SELECT FROM outbox._permission WHERE destination <> '') THEN
+    -- Here current_user is the outbox's owner.
+    IF pg_has_role(caller, current_user, 'USAGE') THEN
         RETURN NULL;
     END IF;
-    RETURN (
-        WITH permitted AS (
-            SELECT coalesce(to_regrole(quote_ident(role)), role_oid) AS role, destination
-            FROM outbox._permission JOIN outbox._rights() USING (access) WHERE objects && used),
-        own AS (
-            SELECT destination FROM permitted WHERE pg_has_role(caller, role, 'USAGE'))
-        SELECT CASE
-            WHEN NOT EXISTS (SELECT FROM permitted WHERE destination <> '') THEN NULL
-            WHEN '' IN (TABLE own) THEN NULL
-            -- As their owner, through one of the four roles, or by a grant made by hand.
-            WHEN EXISTS (
-                SELECT FROM outbox._objects o
-                LEFT JOIN aclexplode(o.acl) held ON held.privilege_type = o.privilege
-                WHERE o.name = ANY (used)
-                  AND (pg_has_role(caller, o.owner, 'USAGE') OR held.grantee = 0
-                       OR (o.kind = 'TABLE' AND pg_has_role(caller, 'pg_read_all_data', 'USAGE'))
-                       OR (pg_has_role(caller, held.grantee, 'USAGE')
-                           AND held.grantee NOT IN (SELECT role FROM permitted)))) THEN NULL
-            ELSE ARRAY(SELECT destination COLLATE "default" FROM own) END);
+    kinds := ARRAY(SELECT access FROM outbox._rights()
+                   WHERE objects && used AND access NOT IN ('owner', 'public'));
+    IF EXISTS (SELECT FROM unnest(kinds) AS access
+               WHERE has_function_privilege(caller, format('outbox._everywhere_%s()', access),
+                                            'EXECUTE')) THEN
+        RETURN NULL;
+    END IF;
+    -- Such a role can read the tables behind the view anyway.
+    IF pg_has_role(caller, 'pg_read_all_data', 'USAGE')
+       AND to_regclass('outbox.' || quote_ident(used[1])) IS NOT NULL THEN
+        RETURN NULL;
+    END IF;
+    reach := ARRAY(SELECT destination FROM outbox._allowed
+                   WHERE access = ANY (kinds) AND pg_has_role(caller, holder, 'USAGE'));
+    IF reach = '{}' THEN
+        RAISE insufficient_privilege USING MESSAGE = format(
+            'role "%s" has no access to outbox.%s; the outbox''s owner can give it with '
+            'outbox.allow', caller, used[1]);
+    END IF;
+    RETURN CASE WHEN '' <> ALL (reach) THEN reach END;
 END $$;

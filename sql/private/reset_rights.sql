@@ -12,5 +12,5 @@ BEGIN
     LOOP
         EXECUTE statement;
     END LOOP;
-    PERFORM outbox._grant_missing(objects);
+    PERFORM outbox._grant_missing();
 END $$;

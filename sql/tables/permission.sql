@@ -2,7 +2,9 @@ CREATE TABLE outbox._permission (
     role text NOT NULL,
     access text NOT NULL,
     destination text COLLATE "C" NOT NULL DEFAULT '',  -- empty for all
-    role_oid oid,  -- finds the role again if it is renamed
+    -- These find the role again if it is renamed. In another cluster the oid is some other role's.
+    role_oid oid,
+    cluster_id bigint,
     PRIMARY KEY (role, access, destination)
 );
 COMMENT ON TABLE outbox._permission IS

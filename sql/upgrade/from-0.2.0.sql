@@ -20,3 +20,7 @@ DROP FUNCTION IF EXISTS outbox._judge_conflict;
 -- These now take their caller.
 DROP FUNCTION IF EXISTS outbox._managed_destination, outbox._within_reach,
     outbox._change_subscription, outbox._subscription_of;
+
+ALTER TABLE outbox._permission ADD IF NOT EXISTS cluster_id bigint;
+DROP VIEW IF EXISTS outbox._grants;
+DROP FUNCTION IF EXISTS outbox._kin, outbox._grant_missing;

@@ -7,7 +7,7 @@ DECLARE
         SELECT string_agg(oid::regclass::text, ', ' ORDER BY relkind DESC, oid) FROM pg_class
         WHERE relnamespace = 'outbox'::regnamespace AND relkind IN ('r', 'v')
           -- Locking a view locks what it reads, and these read the catalogs.
-          AND relname NOT IN ('_objects', '_grants', '_stripped'));
+          AND relname NOT IN ('_objects', '_grants', '_unlisted_grants', '_stripped'));
 BEGIN
     FOR round IN 1..60 LOOP
         BEGIN

@@ -1,20 +1,21 @@
 CREATE VIEW outbox._grants AS
-SELECT holder.role, holder.access, holder.is_allowed, o.kind, o.privilege, o.oid, o.identity,
-       r.oid = o.owner OR EXISTS (
-           SELECT FROM aclexplode(o.acl) WHERE grantee = r.oid AND privilege_type = o.privilege
+SELECT DISTINCT holder.role, holder.oid AS grantee, holder.access,
+       o.kind, o.privilege, o.oid, o.name, o.identity,
+       holder.oid = o.owner OR EXISTS (
+           SELECT FROM aclexplode(o.acl) WHERE grantee = holder.oid AND privilege_type = o.privilege
        ) AS is_granted
-FROM (SELECT 'outbox_' || access, access, false FROM outbox._rights()
+FROM (SELECT role, holder, access, destination = '' FROM outbox._allowed WHERE holder IS NOT NULL
+      UNION
+      SELECT rolname, r.oid, access, true
+      FROM outbox._rights() JOIN pg_roles r ON rolname = 'outbox_' || access
       WHERE access NOT IN ('owner', 'public')
       UNION
-      SELECT role, access, true FROM outbox._permission
-      UNION ALL
-      SELECT 'pg_database_owner', access, engine = 'sql' FROM outbox._rights(), outbox.version()
+      SELECT 'pg_database_owner', 'pg_database_owner'::regrole::oid, access, true
+      FROM outbox._rights(), outbox.version()
       WHERE access = 'owner' OR (engine = 'sql' AND access <> 'public')
-      UNION ALL
-      VALUES ('public', 'public', true)) holder (role, access, is_allowed)
-JOIN (SELECT oid, rolname FROM pg_roles UNION ALL VALUES (0::oid, 'public'::name)) r
-    ON r.rolname = holder.role
+      UNION
+      VALUES ('public', 0::oid, 'public', true)) holder (role, oid, access, is_everywhere)
 JOIN outbox._rights() rights USING (access)
-JOIN outbox._objects o ON o.name = ANY (rights.objects) OR (o.kind = 'SCHEMA' AND r.oid <> 0);
-COMMENT ON VIEW outbox._grants IS
-    'Private. The rights that the outbox gives. An administrator may revoke those not "allowed".';
+JOIN outbox._objects o ON o.name = ANY (rights.objects) OR (o.kind = 'SCHEMA' AND holder.oid <> 0)
+WHERE holder.is_everywhere OR NOT o.name ^@ '_everywhere_';
+COMMENT ON VIEW outbox._grants IS 'Private. The rights that the outbox gives.';

@@ -25,14 +25,14 @@ SELECT m.id, m.message_id, d.name AS destination, m.topic, m.key, m.type, m.sequ
 FROM outbox._message m
 JOIN outbox._settings d ON d.id = m.destination_id
 LEFT JOIN outbox._state s ON s.id = m.id
-    AND (SELECT outbox._hidden(current_user, '{entries, pending, blocked}'))[s.destination_id]
+    AND (SELECT outbox._hidden(current_user, '{entries}'))[s.destination_id]
         IS NOT TRUE
 LEFT JOIN outbox._receipt r ON r.bucket = m.id >> 6 AND (r.mask >> (m.id & 63)::int) & 1 = 1
 LEFT JOIN (SELECT DISTINCT ON (id) id, worker, expires_at FROM outbox._lease, unnest(ids) AS id) l
     ON l.id = m.id
 CROSS JOIN LATERAL (SELECT coalesce(s.status, CASE
     WHEN r.mask IS NULL THEN 'open' ELSE 'done' END) AS status) known
-WHERE (SELECT outbox._hidden(current_user, '{entries, pending, blocked}'))[m.destination_id]
+WHERE (SELECT outbox._hidden(current_user, '{entries}'))[m.destination_id]
       IS NOT TRUE
   -- Always true. It lets the planner answer "key = ..." from the partial indexes for short and long
   -- keys.

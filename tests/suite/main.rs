@@ -63,6 +63,7 @@ mod operator {
 }
 
 mod production {
+    mod access;
     mod backups;
     mod compatibility;
     mod faults;

@@ -3,9 +3,41 @@
 use std::ffi::CStr;
 use std::ptr::null_mut;
 
+use pgrx::IntoDatum;
 use pgrx::pg_sys::{self, Datum, NullableDatum, Oid};
 
 use super::value::Value;
+
+/// `outbox.NAME` with arguments of exactly these types, or `Oid::INVALID`.
+fn find(name: &CStr, types: &[Oid]) -> Oid {
+    // SAFETY: a catalog look-up with copies of NUL-terminated names, and as many types as it is told.
+    unsafe {
+        let mut path = null_mut();
+        for part in [c"outbox", name] {
+            path = pg_sys::lappend(
+                path,
+                pg_sys::makeString(pg_sys::pstrdup(part.as_ptr())).cast(),
+            );
+        }
+        pg_sys::LookupFuncName(path, types.len() as i32, types.as_ptr(), true)
+    }
+}
+
+/// Whether `outbox.NAME()` exists, and the role may execute it.
+pub fn may_execute(role: Oid, name: &CStr) -> bool {
+    let function = find(name, &[]);
+    if function == Oid::INVALID {
+        return false;
+    }
+    let arguments = [
+        role.into_datum(),
+        function.into_datum(),
+        "EXECUTE".into_datum(),
+    ];
+    // SAFETY: the function takes two oids and a text, and returns a boolean.
+    unsafe { pgrx::direct_function_call(pg_sys::has_function_privilege_id_id, &arguments) }
+        .unwrap_or(false)
+}
 
 /// Calls `outbox.NAME`. It must be `SECURITY DEFINER`, and no argument may be NULL.
 pub fn call<const N: usize>(name: &CStr, arguments: [Value; N]) -> Value<'static> {
@@ -22,14 +54,7 @@ pub fn call<const N: usize>(name: &CStr, arguments: [Value; N]) -> Value<'static
     // call's header in memory. The guard turns an error inside it into a panic. Its result lies in
     // our memory context.
     unsafe {
-        let mut path = null_mut();
-        for part in [c"outbox", name] {
-            path = pg_sys::lappend(
-                path,
-                pg_sys::makeString(pg_sys::pstrdup(part.as_ptr())).cast(),
-            );
-        }
-        let function = pg_sys::LookupFuncName(path, N as i32, types.as_ptr(), true);
+        let function = find(name, &types);
         if function == Oid::INVALID {
             crate::error::mismatch(format!("outbox.{} does not exist", name.to_string_lossy()));
         }

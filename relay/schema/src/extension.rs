@@ -1,6 +1,6 @@
 //! The scripts of the native engine, which `CREATE EXTENSION` and `ALTER EXTENSION` read.
 
-use crate::parts::{code, read, replacing, table_changes};
+use crate::parts::{code, last_steps, read, replacing, table_changes};
 use crate::{RELEASES, VERSION};
 
 const GUARD: &str = "\\echo Use CREATE EXTENSION or ALTER EXTENSION to load this file. \\quit\n";
@@ -41,6 +41,7 @@ fn upgrade(from: &str) -> String {
         replacing(code(ENGINE)),
         read(&["engine/native/setup/keep_old_library_out.sql"]),
         read(ENDING),
+        last_steps(from),
     ])
 }
 

@@ -38,6 +38,14 @@ pub fn table_changes(from: &str) -> Vec<String> {
         .collect()
 }
 
+/// What must follow the functions of this version, when a release is upgraded.
+pub fn last_steps(from: &str) -> Vec<String> {
+    match RELEASES.contains(&from) {
+        true => read(&["upgrade/carry_over_access.sql"]),
+        false => Vec::new(),
+    }
+}
+
 /// The files of the tables that the next version has and this release has not.
 fn tables_added_after(release: &str) -> &'static [&'static str] {
     match release {
@@ -58,6 +66,7 @@ pub fn code(engine: &[&str]) -> Vec<String> {
     let shared = [
         // Other views are built on these.
         "views/_objects.sql",
+        "views/_allowed.sql",
         "views/_settings.sql",
         "views/_queue.sql",
         "views/_backlog.sql",

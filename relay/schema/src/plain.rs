@@ -1,6 +1,6 @@
 //! The scripts of the SQL engine, for `outbox-relay install` and for migration tools.
 
-use crate::parts::{code, read, replacing, table_changes};
+use crate::parts::{code, last_steps, read, replacing, table_changes};
 use crate::{RELEASES, VERSION};
 
 const LOCK: &str = "upgrade/lock_everything.sql";
@@ -37,6 +37,7 @@ pub fn upgrade(from: &str) -> String {
         read(&[LOCK, KEEP_RIGHTS]),
         table_changes(from),
         replacing(code(&ENGINE)),
+        last_steps(from),
     ]);
     let purpose = format!("Upgrades outbox {from} to {VERSION}");
     one_statement(&purpose, unless_current(body))
@@ -53,6 +54,7 @@ pub fn from_extension(from: &str, forget_keys: bool) -> String {
         vec![format!(
             "SELECT outbox._rehash(forget_keys => {forget_keys});"
         )],
+        last_steps(from),
     ]);
     let purpose = format!("Replaces the extension outbox {from} with outbox {VERSION}");
     one_statement(&purpose, unless_current(body))

@@ -29,7 +29,7 @@ BEGIN
               SELECT 'outbox', nspacl FROM pg_namespace WHERE nspname = 'outbox_former'
              ) former (name, acl)
         JOIN outbox._objects o USING (name), aclexplode(former.acl)
-        WHERE NOT name ^@ '_' AND privilege_type = o.privilege
+        WHERE (NOT name ^@ '_' OR name ^@ '_everywhere_') AND privilege_type = o.privilege
           AND grantee <> 'pg_database_owner'::regrole
     LOOP
         EXECUTE statement;

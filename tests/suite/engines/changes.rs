@@ -41,18 +41,21 @@ async fn every_entry_and_right_comes_through_a_change_of_engine() {
         let lease = fill(&db).await;
         db.sql(&format!(
             "CREATE ROLE {allowed}; CREATE ROLE {granted}; SELECT outbox.allow('{allowed}', 'monitor');
-             GRANT USAGE ON SCHEMA outbox TO {granted}; GRANT SELECT ON outbox.stats TO {granted}"
+             GRANT USAGE ON SCHEMA outbox TO {granted}; GRANT SELECT ON outbox.stats TO {granted};
+             -- As the upgrade does for such a grant.
+             GRANT EXECUTE ON FUNCTION outbox._everywhere_monitor TO {granted}"
         ))
         .await;
         let before = contents(&db).await;
         for engine in steps {
             change(&db, engine).await;
         }
-        assert_whole(&db, &before, &lease).await;
-        for role in [allowed, granted] {
+        for role in [&allowed, &granted] {
             db.sql(&format!("SET LOCAL ROLE {role}; TABLE outbox.stats"))
                 .await;
         }
+        db.sql(&format!("DROP OWNED BY {granted}")).await;
+        assert_whole(&db, &before, &lease).await;
         assert!(schema(&db).await == schema(&Db::with(to, Postgres::shared()).await).await);
     }
 }

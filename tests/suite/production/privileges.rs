@@ -3,8 +3,7 @@
 use outbox_tests::harness::*;
 
 /// Views and functions call these with their caller's rights.
-const FOR_ALL: &str =
-    "_base_type _cancel _failure_hash _hidden _is_text _reach _replace _served_at status_line";
+const FOR_ALL: &str = "_base_type _cancel _failure_hash _hidden _holder _is_text _reach _replace _served_at status_line";
 
 #[tokio::test]
 async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
@@ -36,7 +35,7 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         db.expect(&may_create, "f").await;
         let sql = format!(
             "SELECT proname FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND has_function_privilege('{role}', oid, 'EXECUTE')
-               AND proname !~ '^_.*_as$'
+               AND proname !~ '^_.*_as$|^_everywhere_'
              UNION ALL
              SELECT relname FROM pg_class, unnest('{{SELECT,INSERT,UPDATE,DELETE,TRUNCATE,TRIGGER}}'::text[]) privilege
              WHERE relnamespace = 'outbox'::regnamespace AND has_table_privilege('{role}', oid, privilege) ORDER BY 1"

@@ -179,28 +179,16 @@ async fn views_show_no_other_destination_even_to_a_prying_condition() {
 async fn confining_one_role_takes_nothing_from_the_others() {
     let (db, _) = two_teams().await;
     member(&db, "writer, worker, operator").await;
-    let mut others = Vec::new();
-    for roles in ["writer, operator", "", ""] {
-        others.push(Session::connect(&db.url_as(roles).await).await);
-    }
-    let [allowed, granted] = [
-        others[1].sql("SELECT current_user").await,
-        others[2].sql("SELECT current_user").await,
-    ];
-    db.sql(&format!(
-        "SELECT outbox.allow('{allowed}', 'writer'), outbox.allow('{allowed}', 'operator'), outbox.allow('{allowed}', 'writer', 'ours');
-         GRANT USAGE ON SCHEMA outbox TO {granted}; GRANT EXECUTE ON FUNCTION outbox.enqueue TO {granted};
-         GRANT SELECT ON outbox.blocked TO {granted}"
-    ))
-    .await;
-    for other in &others {
-        other
-            .sql("SELECT outbox.enqueue('t', '1', destination => 'theirs')")
-            .await;
-        other
-            .expect("SELECT id FROM outbox.blocked ORDER BY id", "2 6")
-            .await;
-    }
+    let role = db.new_role("writer, operator").await;
+    db.sql(&format!("SELECT outbox.allow('{role}', 'writer', 'ours')"))
+        .await;
+    let other = Session::connect(&db.url_of(&role)).await;
+    other
+        .sql("SELECT outbox.enqueue('t', '1', destination => 'theirs')")
+        .await;
+    other
+        .expect("SELECT id FROM outbox.blocked ORDER BY id", "2 6")
+        .await;
 }
 
 #[tokio::test]
@@ -259,9 +247,8 @@ async fn a_confined_roles_own_function_lends_only_its_own_rights() {
     let stranger = Session::connect(&db.url_as("").await).await;
     stranger.expect("SELECT send('ours')", "9").await;
     is_refused(&stranger, "send('theirs')").await;
-    stranger
-        .expect("SELECT wipe(), (SELECT count(*) FROM peek)", "not_found|0")
-        .await;
+    stranger.expect("SELECT wipe()", "not_found").await;
+    is_refused(&stranger, "count(*) FROM peek").await;
     assert_has(
         &team.error("SELECT 'postgres'::outbox._caller").await,
         "23514",

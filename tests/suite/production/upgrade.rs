@@ -73,7 +73,8 @@ async fn what_users_built_on_the_release_stays() {
             UNION ALL
             SELECT concat_ws(' ', relname, attnum, attname, format_type(atttypid, atttypmod), attcollation, relacl)
             FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
-            WHERE relnamespace = 'outbox'::regnamespace AND relkind IN ('r', 'v', 'S') AND attnum > 0
+            WHERE relnamespace = 'outbox'::regnamespace AND attnum > 0
+              AND (relkind IN ('r', 'S') OR (relkind = 'v' AND relname NOT LIKE '\_%'))
         ) lines (line)";
         db.sql(
         "GRANT EXECUTE ON FUNCTION outbox.enqueue TO pg_monitor; REVOKE SELECT ON outbox.entries FROM outbox_operator;

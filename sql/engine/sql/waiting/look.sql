@@ -21,7 +21,7 @@ BEGIN
     BEGIN
         PERFORM outbox._require_sound();
         verified := current_setting('outbox.verified');
-        reach := outbox._reach(outbox._session_role(), outbox._kin('wait'));
+        reach := outbox._reach(outbox._session_role(), '{wait}');
         -- Among many, the empty ones are passed over. A wrong name goes on to its error.
         IF cardinality(wanted) > few THEN
             SELECT coalesce(array_agg(d.name), '{}'), coalesce(array_agg(d.id), '{}')

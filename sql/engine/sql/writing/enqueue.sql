@@ -35,8 +35,7 @@ BEGIN
            s.is_sound AND s.has_own_hash,
            has_function_privilege(caller, CASE WHEN content_type IS NULL
                THEN 'outbox.enqueue'::regproc ELSE 'outbox.enqueue_bytes' END, 'EXECUTE')
-           AND NOT EXISTS (SELECT FROM outbox._permission p
-                           WHERE p.destination <> '' AND p.access = 'writer'),
+           AND has_function_privilege(caller, 'outbox._everywhere_writer'::regproc, 'EXECUTE'),
            EXISTS (SELECT FROM outbox._subscription WHERE source_id = coalesce(d.id, 0))
     INTO destination_id, max_payload_bytes, is_sound, is_allowed, has_subscribers
     FROM outbox._soundness s
