@@ -2,6 +2,6 @@
 CREATE FUNCTION outbox._note_hash() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF NOT EXISTS (TABLE outbox._hash) THEN
-        INSERT INTO outbox._hash (name) VALUES (outbox._hash_name());
+        INSERT INTO outbox._hash (name, installed_at) VALUES (outbox._hash_name(), now());
     END IF;
 END $$;

@@ -6,9 +6,10 @@ SELECT 'rights lost',
        'Run outbox.repair().'
 WHERE EXISTS (TABLE outbox._stripped)
 UNION ALL
-SELECT DISTINCT 'rights lost', format('%s lacks some of the access %s', role, access),
+SELECT 'rights lost',
+       format('%s lacks some of the access %s', role, string_agg(DISTINCT access, ', ')),
        'Run outbox.repair().'
-FROM outbox._grants WHERE NOT is_granted AND NOT EXISTS (TABLE outbox._stripped)
+FROM outbox._grants WHERE NOT is_granted AND NOT EXISTS (TABLE outbox._stripped) GROUP BY role
 UNION ALL
 SELECT 'role missing', format('%s was allowed as %s, but does not exist', role, access),
        format('Create it and run outbox.repair(), or run outbox.disallow(%L, %L%s).', role, access,
@@ -32,4 +33,19 @@ SELECT 'rights not listed',
                  string_agg(DISTINCT format('outbox.disallow(%L, %L)', role, access), ', '))
 FROM outbox._unlisted_grants, outbox._least_access(name) AS access
 WHERE kind = 'FUNCTION' AND NOT EXISTS (TABLE outbox._stripped) GROUP BY role
+UNION ALL
+-- A dump of the extension has no grants to those roles, since the installation made them.
+SELECT 'access not restored',
+       format('%s had access through %s, and this is a dump from before 0.3.0', role, through),
+       format('To give it back, run SELECT outbox.allow(%1$L, %2$L). '
+              'To do without, run SELECT outbox.disallow(%1$L, %2$L).', role, access)
+FROM outbox._former_holders() former
+WHERE (EXISTS (SELECT FROM outbox._hash WHERE installed_at IS NULL)
+       -- A dump of 0.1.0 has no row there.
+       OR (SELECT created_at FROM outbox._message ORDER BY id LIMIT 1)
+          < (SELECT min(installed_at) FROM outbox._hash))
+  AND NOT has_function_privilege(role, format('outbox._everywhere_%s()', access), 'EXECUTE')
+  AND NOT EXISTS (SELECT FROM outbox._audit
+                  WHERE action IN ('allow', 'disallow')
+                    AND reason = format('%s as %s', former.role, former.access))
 $$;

@@ -30,7 +30,12 @@ BEGIN
     FROM outbox._message m WHERE m.id = s.entry_id;
     PERFORM outbox._rehash_lanes();
 
-    DELETE FROM outbox._hash;
-    PERFORM outbox._note_hash(), outbox._forget();
+    -- The new row must still tell whether an older dump was restored; see _problems_of_rights.
+    WITH former AS (DELETE FROM outbox._hash RETURNING installed_at)
+    INSERT INTO outbox._hash (name, installed_at)
+    SELECT outbox._hash_name(),
+           CASE WHEN count(installed_at) = count(*) THEN min(installed_at) END
+    FROM former;
+    PERFORM outbox._forget();
     RETURN true;
 END $$;

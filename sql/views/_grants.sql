@@ -6,13 +6,10 @@ SELECT DISTINCT holder.role, holder.oid AS grantee, holder.access,
        ) AS is_granted
 FROM (SELECT role, holder, access, destination = '' FROM outbox._allowed WHERE holder IS NOT NULL
       UNION
-      SELECT rolname, r.oid, access, true
-      FROM outbox._rights() JOIN pg_roles r ON rolname = 'outbox_' || access
-      WHERE access NOT IN ('owner', 'public')
-      UNION
-      SELECT 'pg_database_owner', 'pg_database_owner'::regrole::oid, access, true
-      FROM outbox._rights(), outbox.version()
-      WHERE access = 'owner' OR (engine = 'sql' AND access <> 'public')
+      -- Where a superuser owns the outbox, the database's owner stands in for it.
+      SELECT 'pg_database_owner', to_regrole('pg_database_owner')::oid, access, true
+      FROM outbox._rights(), pg_namespace JOIN pg_roles r ON r.oid = nspowner
+      WHERE access <> 'public' AND nspname = 'outbox' AND rolsuper
       UNION
       VALUES ('public', 0::oid, 'public', true)) holder (role, oid, access, is_everywhere)
 JOIN outbox._rights() rights USING (access)

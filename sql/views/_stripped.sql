@@ -1,5 +1,4 @@
 CREATE VIEW outbox._stripped AS
 SELECT FROM outbox._objects
-WHERE (kind = 'SCHEMA' AND acl IS NULL)
-   OR (name = '_rights' AND has_function_privilege('public', oid, 'EXECUTE'));
+WHERE name = '_rights' AND has_function_privilege('public', oid, 'EXECUTE');
 COMMENT ON VIEW outbox._stripped IS 'Private. Has rows if a restore has left out all rights.';

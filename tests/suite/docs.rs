@@ -78,9 +78,6 @@ async fn the_sql_references_examples_run() {
 async fn a_tests_owner_sees_what_it_enqueued() {
     let db = Db::new().await;
     let owner = Session::connect(&db.hand_to_owner().await).await;
-    owner
-        .sql(blocks(&page("docs/testing.md")).next().unwrap().1)
-        .await;
     owner.enqueue("a").await;
     owner.expect("SELECT key FROM outbox.pending", "a").await;
 }

@@ -63,16 +63,17 @@ mod operator {
 }
 
 mod production {
-    mod access;
+    pub mod access;
     mod backups;
     mod compatibility;
     mod faults;
+    mod former_roles;
     mod privileges;
     mod security;
     pub mod stored;
     mod teams;
     mod topology;
-    mod upgrade;
+    pub mod upgrade;
 }
 
 mod relay {

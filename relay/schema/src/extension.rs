@@ -42,6 +42,7 @@ fn upgrade(from: &str) -> String {
         read(&["engine/native/setup/keep_old_library_out.sql"]),
         read(ENDING),
         last_steps(from),
+        read(&["engine/native/setup/initial_privileges.sql"]),
     ])
 }
 

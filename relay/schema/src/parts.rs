@@ -82,7 +82,7 @@ pub fn code(engine: &[&str]) -> Vec<String> {
         "triggers.sql",
         "comments.sql",
         "plans.sql",
-        "roles.sql",
+        "rights.sql",
     ];
     read(&[&["private"], engine, &shared].concat())
 }

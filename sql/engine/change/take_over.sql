@@ -8,13 +8,10 @@ BEGIN
     WHERE new.relnamespace = 'outbox'::regnamespace AND relkind = 'S'
       AND former.relnamespace = 'outbox_former'::regnamespace;
 
-    -- Its owner, and the database's, could use all of it.
-    INSERT INTO outbox._permission (role, access)
-    SELECT rolname, access FROM pg_roles, outbox._rights()
-    WHERE access NOT IN ('owner', 'public') AND NOT rolsuper AND oid IN (
-        SELECT nspowner FROM pg_namespace WHERE nspname = 'outbox_former'
-        UNION SELECT datdba FROM pg_database WHERE datname = current_database())
-    ON CONFLICT DO NOTHING;
+    -- Its owner could use all of it, and still can if it owns the database.
+    PERFORM outbox.allow(pg_get_userbyid(nspowner), access)
+    FROM pg_namespace, unnest('{writer, worker, operator}'::text[]) AS access
+    WHERE nspname = 'outbox_former' AND NOT pg_has_role(nspowner, 'pg_database_owner', 'USAGE');
     PERFORM outbox._repair_rights();
 
     -- Rights that were granted by hand, on the public interface only.
@@ -30,7 +27,8 @@ BEGIN
              ) former (name, acl)
         JOIN outbox._objects o USING (name), aclexplode(former.acl)
         WHERE (NOT name ^@ '_' OR name ^@ '_everywhere_') AND privilege_type = o.privilege
-          AND grantee <> 'pg_database_owner'::regrole
+          AND grantee NOT IN ('pg_database_owner'::regrole,
+                              (SELECT nspowner FROM pg_namespace WHERE nspname = 'outbox_former'))
     LOOP
         EXECUTE statement;
     END LOOP;

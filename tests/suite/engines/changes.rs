@@ -12,7 +12,7 @@ async fn change(db: &Db, engine: &str) {
         .await;
 }
 
-/// Every function, view and column, with the rights of the four roles.
+/// Every function, view and column, with the rights of PUBLIC.
 async fn schema(db: &Db) -> String {
     db.sql(
         "SELECT pg_get_functiondef(oid) FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace
@@ -22,7 +22,7 @@ async fn schema(db: &Db) -> String {
          UNION ALL SELECT concat_ws(' ', table_name, column_name, data_type, column_default)
                    FROM information_schema.columns WHERE table_schema = 'outbox'
          UNION ALL SELECT concat_ws(' ', identity, grantee::regrole) FROM outbox._objects, aclexplode(acl)
-                   WHERE grantee::regrole::text ~ '^(outbox_|-$)'
+                   WHERE grantee = 0
          UNION ALL SELECT nspname FROM pg_namespace WHERE nspname ^@ 'outbox'
          ORDER BY 1",
     )

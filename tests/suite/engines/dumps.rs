@@ -51,7 +51,7 @@ async fn the_owner_dumps_and_restores_and_repair_mends_lost_rights() {
 
     for (options, by_superuser, problem) in [
         (&["-j4"][..], false, ""),
-        (&["--no-owner"], true, ""),
+        (&["--no-owner"], true, "rights lost"),
         (&["--no-acl"], false, "rights lost"),
         (&["--no-owner", "--no-acl"], true, "rights lost"),
     ] {

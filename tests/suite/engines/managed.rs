@@ -118,7 +118,7 @@ async fn on_a_stock_server_even_a_superuser_gets_the_sql_engine() {
     assert_has(&cli(&db.url, "install").await.exits(0).out, "sql engine");
     db.expect(
         "SELECT count(*) FROM pg_roles WHERE rolname ^@ 'outbox'",
-        "4",
+        "0",
     )
     .await;
 }

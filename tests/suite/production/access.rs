@@ -125,3 +125,38 @@ async fn after_a_restore_of_the_schema_alone_check_names_the_roles_and_nobody_ha
     follow_remedies(&copy, "To remove them").await;
     copy.expect(PROBLEMS, "").await;
 }
+
+#[tokio::test]
+async fn the_databases_owner_has_every_right_only_where_a_superuser_owns_the_outbox() {
+    let postgres = Postgres::start("fsync = off");
+    for (engine, is_superusers) in [("native", true), ("sql", true), ("sql", false)] {
+        let db = Db::empty(&postgres, "").await;
+        let [owner, login, installer] = ["owner", "login", "installer"].map(unique);
+        db.sql(&format!(
+            "CREATE ROLE {owner}; CREATE ROLE {login} LOGIN IN ROLE {owner}; CREATE ROLE {installer} LOGIN IN ROLE {owner};
+             ALTER DATABASE {} OWNER TO {owner}",
+            db.name
+        ))
+        .await;
+        let url = db.url_of(if is_superusers {
+            "postgres"
+        } else {
+            &installer
+        });
+        cli(&url, &format!("install --engine {engine}"))
+            .await
+            .exits(0);
+        let session = Session::connect(&db.url_of(&login)).await;
+        for call in [
+            "outbox.enqueue('t', '1')",
+            "* FROM outbox.entries",
+            "outbox.reset()",
+        ] {
+            let result = session.attempt(&format!("SELECT {call}")).await;
+            assert_eq!(result.is_ok(), is_superusers, "{call}: {result:?}");
+        }
+        db.expect(PROBLEMS, "").await;
+        db.expect("SELECT rolname FROM pg_roles WHERE rolname ~ '^outbox'", "")
+            .await;
+    }
+}

@@ -68,20 +68,20 @@ async fn what_users_built_on_the_release_stays() {
         let db = Db::released_with(release, engine, &postgres).await;
         let interface = r"
         SELECT string_agg(line, E'\n') FROM (
-            SELECT format('%s %s(%s) %s %s', oid, proname, pg_get_function_arguments(oid), pg_get_function_result(oid), proacl)
+            SELECT format('%s %s(%s) %s %s', oid, proname, pg_get_function_arguments(oid), pg_get_function_result(oid), proacl::text ~ 'pg_monitor')
             FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND proname NOT LIKE '\_%'
             UNION ALL
-            SELECT concat_ws(' ', relname, attnum, attname, format_type(atttypid, atttypmod), attcollation, relacl)
+            SELECT concat_ws(' ', relname, attnum, attname, format_type(atttypid, atttypmod), attcollation)
             FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
             WHERE relnamespace = 'outbox'::regnamespace AND attnum > 0
               AND (relkind IN ('r', 'S') OR (relkind = 'v' AND relname NOT LIKE '\_%'))
         ) lines (line)";
         db.sql(
-        "GRANT EXECUTE ON FUNCTION outbox.enqueue TO pg_monitor; REVOKE SELECT ON outbox.entries FROM outbox_operator;
+            "GRANT EXECUTE ON FUNCTION outbox.enqueue TO pg_monitor;
          CREATE FUNCTION mine() RETURNS bigint BEGIN ATOMIC SELECT outbox.enqueue('t', '1'); END;
          CREATE VIEW backlog AS TABLE outbox.stats",
-    )
-    .await;
+        )
+        .await;
         let before = db.sql(interface).await;
         postgres.install_library(Build::Current);
         engine.upgrade(&db).await;
@@ -157,10 +157,9 @@ async fn a_dump_of_the_release_restores_whole() {
             Db::released_with(release, engine, &old).await,
             Db::empty(&new, "").await,
         );
-        // The SQL engine's dump names its owner and the roles that have rights.
+        // The SQL engine's dump names its owner.
         if engine == Engine::Sql {
             copy.hand_to_owner().await;
-            Db::released_with(release, engine, &new).await;
         }
         let lease = fill(&source).await;
         let file = new.folder.join("dump");

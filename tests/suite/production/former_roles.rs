@@ -1,0 +1,113 @@
+//! Before 0.3.0, four roles and the database's owner gave access. Whoever had it keeps it.
+
+use outbox_tests::harness::*;
+
+use super::access::follow_remedies;
+use super::upgrade::restored;
+
+const LISTED: &str = "SELECT role, access FROM outbox.permissions ORDER BY 1, 2";
+const PROBLEMS: &str = "SELECT DISTINCT problem FROM outbox.check() ORDER BY 1";
+const ENQUEUE: &str = "SELECT outbox.enqueue('t', '1')";
+const MEMBERS: &str =
+    "CREATE ROLE shop LOGIN IN ROLE outbox_writer; CREATE ROLE relay LOGIN IN ROLE outbox_worker";
+
+/// Installed by a superuser, who makes the four roles.
+async fn release_with_members(release: Build, engine: Engine) -> (Postgres, Db) {
+    let postgres = Postgres::with_library_of(release);
+    Db::released(release, &postgres).await.sql(MEMBERS).await;
+    let db = Db::released_with(release, engine, &postgres).await;
+    db.enqueue("a").await;
+    postgres.install_library(Build::Current);
+    let db = Db::existing(&postgres, &db.name).await;
+    (postgres, db)
+}
+
+async fn as_role(db: &Db, role: &str, sql: &str) -> Result<String, String> {
+    Session::connect(&db.url_of(role)).await.attempt(sql).await
+}
+
+#[tokio::test]
+async fn members_of_the_four_roles_keep_their_access_as_a_listed_allow_also_in_a_later_dump() {
+    for (release, engine) in Build::INSTALLATIONS {
+        let (postgres, db) = release_with_members(release, engine).await;
+        engine.upgrade(&db).await;
+        db.sql("CREATE ROLE later LOGIN IN ROLE outbox_writer")
+            .await;
+        for db in [&db, &restored(&db, &postgres).await] {
+            db.expect(LISTED, "relay|worker shop|writer").await;
+            db.expect(PROBLEMS, "").await;
+            as_role(db, "shop", ENQUEUE).await.unwrap();
+            as_role(db, "relay", "SELECT outbox.claim()").await.unwrap();
+            assert_has(&as_role(db, "later", ENQUEUE).await.unwrap_err(), "42501");
+        }
+    }
+}
+
+#[tokio::test]
+async fn grants_that_were_made_by_hand_keep_working_and_gain_nothing() {
+    for (release, engine) in Build::INSTALLATIONS {
+        let (postgres, db) = release_with_members(release, engine).await;
+        db.sql(
+            "CREATE ROLE by_hand LOGIN; GRANT USAGE ON SCHEMA outbox TO by_hand;
+             GRANT EXECUTE ON FUNCTION outbox.enqueue TO by_hand;
+             REVOKE SELECT ON outbox.entries FROM outbox_operator; CREATE ROLE on_call LOGIN IN ROLE outbox_operator",
+        )
+        .await;
+        engine.upgrade(&db).await;
+        for db in [&db, &restored(&db, &postgres).await] {
+            as_role(db, "by_hand", ENQUEUE).await.unwrap();
+            as_role(db, "on_call", "TABLE outbox.blocked")
+                .await
+                .unwrap();
+            for role in ["by_hand", "on_call"] {
+                let refused = as_role(db, role, "TABLE outbox.entries").await;
+                assert_has(&refused.unwrap_err(), "42501");
+            }
+            db.expect(PROBLEMS, "rights not listed").await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_databases_owner_keeps_its_access_to_another_roles_outbox() {
+    let postgres = Postgres::stock();
+    let db = Db::empty(&postgres, "").await;
+    db.hand_to_owner().await;
+    db.sql("CREATE ROLE migrations LOGIN IN ROLE shop_owner")
+        .await;
+    for build in [Build::LAST_RELEASE, Build::Current] {
+        cli_of(build, &db.url_of("migrations"), "install")
+            .await
+            .exits(0);
+        as_role(&db, "shop_owner", ENQUEUE).await.unwrap();
+    }
+    db.expect(
+        LISTED,
+        "shop_owner|operator shop_owner|worker shop_owner|writer",
+    )
+    .await;
+    db.expect(PROBLEMS, "").await;
+    let reset = as_role(&db, "shop_owner", "SELECT outbox.reset()").await;
+    assert_has(&reset.unwrap_err(), "42501");
+}
+
+#[tokio::test]
+async fn after_the_restore_of_an_older_dump_check_prints_the_calls_that_give_access_back() {
+    for release in Build::RELEASES {
+        let (postgres, db) = release_with_members(release, Engine::Native).await;
+        Db::with(Engine::Native, &postgres)
+            .await
+            .expect(PROBLEMS, "")
+            .await;
+        for (words, listed) in [
+            ("To give it back", "relay|worker shop|writer"),
+            ("To do without", ""),
+        ] {
+            let copy = restored(&db, &postgres).await;
+            copy.expect(PROBLEMS, "access not restored").await;
+            follow_remedies(&copy, words).await;
+            copy.expect(LISTED, listed).await;
+            copy.expect(PROBLEMS, "").await;
+        }
+    }
+}
