@@ -160,3 +160,20 @@ async fn the_databases_owner_has_every_right_only_where_a_superuser_owns_the_out
             .await;
     }
 }
+
+#[tokio::test]
+async fn doctor_names_the_logins_whose_rights_go_around_allow() {
+    let postgres = Postgres::start("fsync = off");
+    let db = Db::on(&postgres).await;
+    db.hand_to_owner().await;
+    let worker = db.url_as("worker").await;
+    assert!(!cli(&worker, "doctor").await.out.contains("logins"));
+    db.sql("CREATE ROLE colleague LOGIN IN ROLE shop_owner; CREATE ROLE analyst LOGIN IN ROLE pg_read_all_data")
+        .await;
+    let report = cli(&worker, "doctor").await.out;
+    assert_has(
+        &report,
+        "colleague can reach every right, through the role shop_owner",
+    );
+    assert_has(&report, "analyst can reach all payloads");
+}

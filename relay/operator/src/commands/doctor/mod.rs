@@ -1,6 +1,7 @@
 //! `doctor`: look for what will go wrong, and say what to do about it.
 
 mod kafka;
+mod logins;
 mod postgres;
 
 use std::collections::HashMap;

@@ -106,6 +106,7 @@ pub async fn examine(
             return Ok(HashMap::new());
         }
     }
+    super::logins::examine(report, database).await?;
     stored_outbox(report, database).await?;
     old_transactions(report, database, old_after).await?;
     destinations(report, database, config, operator).await
