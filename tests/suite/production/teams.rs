@@ -12,11 +12,11 @@ async fn two_teams() -> (Db, Lease) {
              SELECT outbox.enqueue('{name}', '\"{name}\"', '{name}' || n, destination => '{name}') FROM generate_series(1, 4) n"
         ))
         .await;
-        let lease = db.claim(&format!("'{name}', 3, '1 hour'")).await;
+        let lease = db.claim(&format!("'{name}', 3, '1 hour', '{name}'")).await;
         let (done, blocked) = (lease.ids[0], lease.ids[1]);
         db.sql(&format!(
             "SELECT outbox.ack({lease}, '{{{done}}}'), outbox.block({lease}, {blocked}, '{name} refused'),
-                    outbox.configure('{name}', retention => '0', reason => '{name} asked')"
+                    outbox.configure('{name}', retention => '0', reason => '{name} asked', actor => '{name}')"
         ))
         .await;
         last = Some(lease);
@@ -144,28 +144,23 @@ async fn views_show_no_other_destination_even_to_a_prying_condition() {
          AS $$ BEGIN IF seen LIKE '%theirs%' THEN RAISE 'saw %', seen; END IF; RETURN true; END $$",
     )
     .await;
-    for (view, columns) in [
-        ("entries", "topic key payload last_failure"),
-        ("pending", "topic key payload"),
-        ("blocked", "topic key last_failure"),
-        ("failing", "destination topic last_failure"),
-        ("failures", "topic last_failure"),
-        ("audit", "reason"),
-        ("stats", "destination"),
-        ("activity", "destination"),
-        ("destinations", "destination"),
-        ("permissions", "destination"),
-        ("subscriptions", "destination"),
-    ] {
-        for (column, cost) in columns
-            .split(' ')
-            .flat_map(|column| [(column, "DEFAULT"), (column, "0")])
-        {
-            let sql = format!(
-                "SET cpu_operator_cost = {cost}; SELECT DISTINCT destination FROM outbox.{view} WHERE pg_temp.pry({column}::text)"
-            );
-            team.expect(&sql, "ours").await;
+    let columns = "SELECT table_name, column_name FROM information_schema.columns
+                   WHERE table_schema = 'outbox' AND table_name !~ '^_'";
+    for column in team.sql(columns).await.split(' ') {
+        let (view, column) = column.split_once('|').unwrap();
+        for cost in ["DEFAULT", "0"] {
+            team.sql(&format!(
+                "SET cpu_operator_cost = {cost}; SELECT FROM outbox.{view} WHERE pg_temp.pry({column}::text)"
+            ))
+            .await;
         }
+        let shown = format!("SELECT DISTINCT destination FROM outbox.{view}");
+        team.expect(&shown, "ours").await;
+    }
+    for view in ["audit", "entries"] {
+        let sql =
+            format!("SELECT FROM outbox.{view} WHERE nullif(destination, 'default')::int = 1");
+        assert_has(&team.error(&sql).await, "\"ours\"");
     }
     db.sql("DELETE FROM outbox._ready WHERE id = 8").await;
     team.expect(
