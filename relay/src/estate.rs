@@ -57,11 +57,7 @@ impl Estate {
             .into_iter()
             .map(station)
             .collect::<Result<_>>()?;
-        let admin = config
-            .admin
-            .as_ref()
-            .map(|admin| outbox_operator::admin::routes(config, admin));
-        let admin = admin.transpose()?.unwrap_or_default();
+        let admin = admin_routes(config);
 
         for station in &former {
             retire(station, &stations, &outlets);
@@ -115,4 +111,18 @@ fn retire(station: &Arc<Station>, stations: &[Arc<Station>], outlets: &Outlets) 
     if successor.is_none_or(|successor| !Arc::ptr_eq(successor, station)) {
         station.stopping.cancel();
     }
+}
+
+/// A mistake under `[admin]` keeps the API off, and must not stop delivery.
+fn admin_routes(config: &Config) -> Router {
+    let Some(admin) = &config.admin else {
+        return Router::new();
+    };
+    outbox_operator::admin::routes(config, admin).unwrap_or_else(|error| {
+        tracing::warn!(
+            error = format!("{error:#}"),
+            "the admin API and the console are off"
+        );
+        Router::new()
+    })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use outbox_tests::harness::*;
 
-fn page(path: &str) -> String {
+pub fn page(path: &str) -> String {
     std::fs::read_to_string(repository().join(path)).unwrap()
 }
 

@@ -4,6 +4,7 @@ mod admin {
     mod api;
     mod console;
     mod metrics;
+    mod set_up;
     pub mod stage;
 }
 

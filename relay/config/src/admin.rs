@@ -28,6 +28,8 @@ pub struct Admin {
 pub struct Console {
     pub client_id: String,
     pub client_secret: Option<Secret>,
+    /// Asked for beside `openid`. Entra issues a token for our audience only if one of its scopes is named.
+    pub scope: Option<String>,
     /// More fields for the authorization request, such as `resource` or `audience`.
     #[serde(default)]
     pub parameters: BTreeMap<String, String>,

@@ -335,7 +335,6 @@ async fn a_token_with_prefixed_scopes_its_audience_elsewhere_and_a_list_in_its_h
         "audience = 'prefixed'\naudience_claim = 'client_id'\nscope_prefix = 'api://outbox/'",
     )
     .await;
-    stage.relay.until_logged("set admin.rights_claim").await;
     let me = async |client| {
         let token = stage.provider.token(client, AUDIENCE, "outbox:read").await;
         stage.call(&token, "/me", Value::Null).await

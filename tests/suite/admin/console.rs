@@ -52,7 +52,8 @@ async fn rights_come_from_a_claim_behind_tls_and_a_person_can_sign_out() {
          [admin.console]
          client_id = 'confidential'
          client_secret = 'secret'
-         parameters = {{ resource = '{AUDIENCE}', scope = 'openid outbox:admin' }}",
+         scope = 'outbox:admin'
+         parameters = {{ resource = '{AUDIENCE}' }}",
         free_port()
     );
     let mut relay = Relay::spawn(&db.url, &settings, &[("SSL_CERT_FILE", &authority.root())]);

@@ -88,7 +88,7 @@ impl Stage {
             free_port(),
         );
         let settings = format!(
-            "destinations.default.http.url = '{}'\n[admin]\nissuer = 'http://127.0.0.1:{provider_port}'\n{admin}\n\
+            "destinations.default.http.url = '{}'\n[admin]\nissuer = 'http://127.0.0.1:{provider_port}'\nrights_claim = 'scope'\n{admin}\n\
              database_url = '{}'\nconsole = {{ client_id = 'console', parameters.resource = '{AUDIENCE}' }}",
             endpoint.url,
             db.url_as("operator").await

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::caller::{Caller, SCOPES};
 
 pub struct Claims {
+    /// The claim that lists the rights, or none if the scopes are the rights.
     rights: Option<String>,
     actor: Option<String>,
     scope_prefix: String,
@@ -23,14 +24,11 @@ pub fn strings<'a>(token: &'a Value, name: &str) -> impl Iterator<Item = &'a str
 
 impl Claims {
     pub fn new(admin: &Admin) -> Self {
-        if admin.rights_claim.is_none() && admin.console.is_some() {
-            tracing::warn!(
-                "the console asks for every scope, so unless the provider refuses some, whoever can sign in \
-                 is an admin; set admin.rights_claim"
-            );
-        }
         Claims {
-            rights: admin.rights_claim.clone(),
+            rights: admin
+                .rights_claim
+                .clone()
+                .filter(|claim| claim != "scope" && claim != "scp"),
             actor: admin.actor_claim.clone(),
             scope_prefix: admin.scope_prefix.clone(),
         }
@@ -47,8 +45,8 @@ impl Claims {
     pub fn caller(&self, token: &Value) -> Caller {
         // The name of a role or a group may have spaces, and is then not ours.
         let rights: Vec<_> = match &self.rights {
-            Some(claim) if claim != "scope" && claim != "scp" => strings(token, claim).collect(),
-            _ => strings(token, "scope")
+            Some(claim) => strings(token, claim).collect(),
+            None => strings(token, "scope")
                 .chain(strings(token, "scp"))
                 .flat_map(str::split_whitespace)
                 .collect(),

@@ -33,6 +33,14 @@ pub fn check(admin: &config::Admin) -> Result<()> {
         "issuer must be an https:// URL, since its keys are trusted"
     );
     ensure!(!admin.audience.is_empty(), "audience must not be empty");
+    ensure!(
+        admin
+            .rights_claim
+            .as_ref()
+            .is_some_and(|name| !name.is_empty()),
+        "rights_claim is missing. Name the claim that lists a person's roles or groups. Or name \"scope\", \
+         but only if the provider gives each person no other scopes than theirs"
+    );
     Ok(())
 }
 

@@ -30,7 +30,10 @@ impl SignIn {
             issuer,
             client_id: console.client_id.clone(),
             secret: console.client_secret.clone(),
-            scope,
+            scope: console
+                .scope
+                .iter()
+                .fold(scope, |all, more| format!("{all} {more}")),
             parameters: console.parameters.clone(),
         })
     }
