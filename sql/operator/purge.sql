@@ -10,13 +10,12 @@ BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
     wanted := outbox._within_reach(caller, 'purge', ids);
     -- Erasing waits for a replay or a backfill under way, and the next round finds its copy.
-    WHILE wanted <> '{}' LOOP
-        wanted := outbox._erase(
-            outbox._within_reach(caller, 'purge', wanted || outbox._copies_of(wanted)));
-        purged := purged || wanted;
+    LOOP
         wanted := outbox._within_reach(caller, 'purge', ARRAY(
-            SELECT id FROM outbox._copy WHERE original_id = ANY (wanted)
-            EXCEPT SELECT unnest(purged)));
+            SELECT unnest(outbox._family_of(wanted)) EXCEPT SELECT unnest(purged)));
+        wanted := outbox._erase(wanted);
+        EXIT WHEN wanted = '{}';
+        purged := purged || wanted;
     END LOOP;
 
     UPDATE outbox._message SET key = NULL, idempotency_key = NULL, long_key = false
@@ -29,8 +28,9 @@ BEGIN
     RETURN QUERY
     SELECT id, CASE WHEN id NOT IN (SELECT unnest(purged)) THEN 'not_found'
                     WHEN hidden IS NULL THEN 'purged'
-                    WHEN EXISTS (SELECT FROM outbox._copy c JOIN outbox._message m USING (id)
-                                 WHERE c.original_id = given.id AND hidden[m.destination_id]
+                    WHEN EXISTS (SELECT FROM outbox._message m
+                                 WHERE m.id = ANY (outbox._family_of(ARRAY[given.id]))
+                                   AND hidden[m.destination_id]
                                    AND (NOT m.erased OR m.key IS NOT NULL
                                         OR m.idempotency_key IS NOT NULL))
                     THEN 'copies_remain' ELSE 'purged' END
@@ -43,4 +43,4 @@ LANGUAGE sql AS $$
 SELECT * FROM outbox._purge_as(current_user, ids, reason, actor)
 $$;
 COMMENT ON FUNCTION outbox.purge IS
-    'Erases entries and all their copies, and also removes their keys and idempotency keys.';
+    'Erases entries, their originals and all copies, and removes their keys too.';

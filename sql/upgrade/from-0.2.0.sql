@@ -25,3 +25,4 @@ ALTER TABLE outbox._permission ADD IF NOT EXISTS cluster_id bigint;
 DROP VIEW IF EXISTS outbox._grants;
 DROP FUNCTION IF EXISTS outbox._kin, outbox._grant_missing;
 ALTER TABLE outbox._hash ADD IF NOT EXISTS installed_at timestamptz;
+DROP FUNCTION IF EXISTS outbox._copies_of;

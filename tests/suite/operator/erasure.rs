@@ -54,7 +54,7 @@ async fn purge_leaves_no_trace_in_any_copy() {
 }
 
 #[tokio::test]
-async fn purge_reaches_a_copy_that_is_being_made_and_spares_an_original() {
+async fn purge_reaches_a_copy_that_is_being_made() {
     let db = Db::new().await;
     db.enqueue("a").await;
     db.drain().await;
@@ -71,7 +71,7 @@ async fn purge_reaches_a_copy_that_is_being_made_and_spares_an_original() {
     });
     db.expect(
         "SELECT key, status FROM outbox.entries ORDER BY id",
-        "a|done |done |discarded",
+        "|done |done |discarded",
     )
     .await;
 }
@@ -153,4 +153,16 @@ async fn an_echoed_payload_can_be_kept_out_of_reasons_and_the_log() {
     )
     .await;
     assert!(!relay.log().contains("personal"));
+}
+
+#[tokio::test]
+async fn purge_of_a_copy_reaches_the_original_and_its_other_copies() {
+    let db = Db::new().await;
+    db.sql("SELECT outbox.create_destination(name), outbox.subscribe(name) FROM unnest('{a,b}'::text[]) name").await;
+    db.enqueue("personal other").await;
+    db.expect("SELECT * FROM outbox.purge('{2}', 'asked')", "2|purged")
+        .await;
+    assert_eq!(traces(&db, "personal").await, "");
+    db.expect("SELECT id FROM outbox.pending ORDER BY id", "4 5 6")
+        .await;
 }

@@ -290,6 +290,12 @@ async fn backfill_needs_both_ends_and_purge_says_that_it_could_not_reach_a_copy(
     .await;
     db.expect("SELECT key FROM outbox.entries WHERE copy_of = 1", "ours1")
         .await;
+    db.sql("SELECT outbox.backfill('{5}', 'ours', 'why')").await;
+    team.expect(
+        "SELECT outcome FROM outbox.purge(ARRAY(SELECT id FROM outbox.entries WHERE copy_of = 5), 'why')",
+        "copies_remain",
+    )
+    .await;
 }
 
 #[tokio::test]

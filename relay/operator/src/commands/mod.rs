@@ -76,7 +76,7 @@ pub enum Command {
     },
     /// Remove the payloads, headers and last failures of entries, and discard the unsent
     Erase(act::Selection),
-    /// Erase entries and all their copies, and also remove their keys and idempotency keys
+    /// Erase entries, their originals and all copies, and also remove their keys and idempotency keys
     Purge(act::Selection),
     /// Give a new subscriber copies of earlier entries
     Backfill {
