@@ -101,7 +101,7 @@ function previewAndAct(name, selection) {
       /** @type {Preview} */
       const seen = await call(path, { ...selection, ...chosen(), reason: "preview", dry_run: true }, signal);
       signal.throwIfAborted();
-      const rest = seen.outcomes.filter(({ outcome }) => outcome === success || outcome === "copies_remain");
+      const rest = seen.outcomes.filter(({ outcome }) => [success, "copies_remain", "tombstone_waits"].includes(outcome));
       plan = { rest, total: rest.length, counts: {} };
       preview.replaceChildren(...present(show(seen, success)));
       dialog.allow(rest.length > 0);

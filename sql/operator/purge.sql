@@ -5,35 +5,37 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     wanted bigint[];
     purged bigint[] := '{}';
+    waiting bigint[] := '{}';
     hidden boolean[] := outbox._hidden(outbox._entitled(caller, 'purge'), '{purge}');
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    wanted := outbox._within_reach(caller, 'purge', ids);
-    -- Erasing waits for a replay or a backfill under way, and the next round finds its copy.
-    LOOP
+    wanted := outbox._within_reach(
+        caller, 'purge', outbox._family_of(outbox._within_reach(caller, 'purge', ids)));
+    WHILE wanted <> '{}' LOOP
+        -- A tombstone tells the destination to delete its own copy, so it must still leave.
+        waiting := waiting || outbox._waiting_tombstones(wanted);
+        purged := purged
+            || outbox._erase(ARRAY(SELECT unnest(wanted) EXCEPT SELECT unnest(waiting)));
+        -- Erasing has waited for any replay or backfill under way, so this finds its copy.
         wanted := outbox._within_reach(caller, 'purge', ARRAY(
-            SELECT unnest(outbox._family_of(wanted)) EXCEPT SELECT unnest(purged)));
-        wanted := outbox._erase(wanted);
-        EXIT WHEN wanted = '{}';
-        purged := purged || wanted;
+            SELECT id FROM outbox._copy WHERE original_id = ANY (wanted)
+            EXCEPT SELECT unnest(purged || waiting)));
     END LOOP;
 
-    UPDATE outbox._message SET key = NULL, idempotency_key = NULL, long_key = false
-    WHERE id = ANY (purged);
-    -- These hold hashes of the two keys.
-    PERFORM outbox._free_keys(purged);
-    DELETE FROM outbox._keyed_copy WHERE id = ANY (purged);
-    UPDATE outbox._state SET lane = -id WHERE id = ANY (purged);
-    PERFORM outbox._record('purge', reason, actor, purged);
+    PERFORM outbox._remove_keys(purged);
+    UPDATE outbox._message SET headers = NULL WHERE id = ANY (waiting);
+    INSERT INTO outbox._purging SELECT unnest(waiting) ON CONFLICT DO NOTHING;
+    PERFORM outbox._record('purge', reason, actor, purged || waiting);
     RETURN QUERY
-    SELECT id, CASE WHEN id NOT IN (SELECT unnest(purged)) THEN 'not_found'
-                    WHEN hidden IS NULL THEN 'purged'
-                    WHEN EXISTS (SELECT FROM outbox._message m
-                                 WHERE m.id = ANY (outbox._family_of(ARRAY[given.id]))
-                                   AND hidden[m.destination_id]
-                                   AND (NOT m.erased OR m.key IS NOT NULL
-                                        OR m.idempotency_key IS NOT NULL))
-                    THEN 'copies_remain' ELSE 'purged' END
+    SELECT id, CASE
+        WHEN id NOT IN (SELECT unnest(purged || waiting)) THEN 'not_found'
+        WHEN hidden IS NOT NULL AND EXISTS (
+            SELECT FROM outbox._message m
+            WHERE m.id = ANY (outbox._family_of(ARRAY[given.id])) AND hidden[m.destination_id]
+              AND (NOT m.erased OR m.key IS NOT NULL OR m.idempotency_key IS NOT NULL))
+        THEN 'copies_remain'
+        WHEN id IN (SELECT unnest(outbox._family_of(waiting))) THEN 'tombstone_waits'
+        ELSE 'purged' END
     FROM outbox._each(ids) given ORDER BY place;
 END $$;
 

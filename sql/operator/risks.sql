@@ -20,6 +20,8 @@ BEGIN
                                      WHERE name = destination) AS is_old,
                (SELECT holds FROM outbox._state WHERE id = e.id) IS TRUE AS holds
         FROM outbox.entries e WHERE id = ANY (own)
+          -- A purge lets these leave.
+          AND (action <> 'purge' OR id NOT IN (SELECT unnest(outbox._waiting_tombstones(own))))
     ), twinned AS (
         SELECT twin_id, twin_may_be_gone FROM outbox.blocked
         WHERE id = ANY (own) AND action = 'reopen'
@@ -62,6 +64,10 @@ BEGIN
         ('never_sent',
          (SELECT count(*) FROM chosen WHERE removes AND status IN ('open', 'blocked')),
          'not delivered, and never will be'),
+        ('deletion_never_sent',
+         (SELECT count(*) FROM unnest(outbox._waiting_tombstones(own))
+          WHERE action IN ('discard', 'erase')),
+         'a tombstone, so the destination will keep what it should delete'),
         ('frees_key', (SELECT count(*) FROM chosen WHERE removes AND holds),
          'the younger entries of the key go on without it'),
         ('under_way', (SELECT count(leased_until) FROM chosen WHERE removes),

@@ -4,5 +4,5 @@ CREATE FUNCTION outbox._lock_for_writing() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     LOCK outbox._message, outbox._lease, outbox._ready, outbox._lane, outbox._parked, outbox._state,
          outbox._receipt, outbox._held_key, outbox._held_sequence, outbox._copy,
-         outbox._keyed_copy, outbox._superseded IN ROW EXCLUSIVE MODE;
+         outbox._keyed_copy, outbox._superseded, outbox._purging IN ROW EXCLUSIVE MODE;
 END $$;

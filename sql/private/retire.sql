@@ -28,6 +28,7 @@ BEGIN
         DELETE FROM outbox._state WHERE id = ANY (expired);
         DELETE FROM outbox._copy WHERE id = ANY (expired);
         DELETE FROM outbox._superseded WHERE id = ANY (expired);
+        DELETE FROM outbox._purging WHERE id = ANY (expired);
         -- An application that has one of these locked is removing it.
         DELETE FROM outbox._keyed_copy WHERE id = ANY (ARRAY(
             SELECT id FROM outbox._keyed_copy WHERE id = ANY (expired) FOR UPDATE SKIP LOCKED));

@@ -7,4 +7,5 @@ BEGIN
     INSERT INTO outbox._receipt (bucket, mask, settled_at, destination_id)
     SELECT id >> 6, bit_or(1::bigint << (id & 63)::int), moment, for_destination
     FROM (SELECT unnest(entry_ids) AS id) entry GROUP BY 1;
+    PERFORM outbox._finish_purges(entry_ids);
 END $$;

@@ -24,6 +24,10 @@ BEGIN
     END LOOP;
     DELETE FROM outbox._outage WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM outbox._outage WHERE expires_at < moment FOR UPDATE SKIP LOCKED));
+    -- The native engine acknowledges a whole lease without looking for these.
+    PERFORM outbox._finish_purges(ARRAY(
+        SELECT id FROM outbox.entries
+        WHERE id = ANY (ARRAY(TABLE outbox._purging)) AND status IN ('done', 'discarded')));
     -- In random order, so that a destination with much to remove starves no other.
     FOR destination IN
         SELECT id, retention FROM outbox._settings WHERE hidden[id] IS NOT TRUE ORDER BY random()

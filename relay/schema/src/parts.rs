@@ -57,6 +57,7 @@ fn tables_added_after(release: &str) -> &'static [&'static str] {
             "tables/replacing.sql",
             "tables/withdrawal.sql",
         ],
+        "0.2.0" => &["tables/purging.sql"],
         _ => &[],
     }
 }

@@ -166,3 +166,33 @@ async fn purge_of_a_copy_reaches_the_original_and_its_other_copies() {
     db.expect("SELECT id FROM outbox.pending ORDER BY id", "4 5 6")
         .await;
 }
+
+#[tokio::test]
+async fn a_purged_tombstone_still_leaves_and_loses_its_key_then() {
+    for by_relay in [false, true] {
+        let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
+        db.enqueue("personal").await;
+        db.sql(r#"SELECT outbox.enqueue('t', NULL, 'personal', headers => '{"who": "personal"}', tombstone => true)"#)
+            .await;
+        db.expect(
+            "SELECT risk FROM outbox.risks('erase', '{2}')",
+            "never_sent deletion_never_sent",
+        )
+        .await;
+        let purge = "SELECT outcome FROM outbox.purge('{1,2}', 'asked')";
+        db.expect(purge, "purged tombstone_waits").await;
+        db.expect("SELECT key, headers FROM outbox.pending", "personal|")
+            .await;
+
+        if by_relay {
+            let _relay = Relay::http(&db, &endpoint.url, "").await;
+            db.until("SELECT count(key) FROM outbox.entries", "0").await;
+            assert_eq!(endpoint.calls()[0].key(), "personal");
+        } else {
+            assert_eq!(db.drain().await, [2]);
+        }
+        assert_eq!(traces(&db, "personal").await, "");
+        db.expect("TABLE outbox._purging", "").await;
+        db.expect("SELECT * FROM outbox.check()", "").await;
+    }
+}

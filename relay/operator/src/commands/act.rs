@@ -135,5 +135,11 @@ fn details(passed_over: &[Value]) -> String {
     if passed_over.iter().any(|row| row["outcome"] == "has_twin") {
         text += "\nA twin is a later try of the same operation. Discard these, or send them as well with --force.\n";
     }
+    if passed_over
+        .iter()
+        .any(|row| row["outcome"] == "tombstone_waits")
+    {
+        text += "\nA tombstone must still reach its destination. It loses its headers now, and its key once it has left.\n";
+    }
     text
 }
