@@ -72,6 +72,12 @@ BEGIN
          'the younger entries of the key go on without it'),
         ('under_way', (SELECT count(leased_until) FROM chosen WHERE removes),
          'being sent now, and may still arrive'),
+        ('several_keys',
+         (SELECT count(key) FROM chosen
+          WHERE action IN ('erase', 'purge') HAVING count(DISTINCT key) > 1),
+         (SELECT format('of %s different keys, from %s to %s', count(DISTINCT key),
+                        to_json(left(min(key), 80)), to_json(left(max(key), 80))) COLLATE "default"
+          FROM chosen WHERE action IN ('erase', 'purge'))),
         ('has_copies',
          (SELECT count(*) FROM chosen WHERE action = 'erase' AND EXISTS (
               SELECT FROM outbox._copy WHERE original_id = chosen.id OFFSET 0)),

@@ -196,3 +196,15 @@ async fn a_purged_tombstone_still_leaves_and_loses_its_key_then() {
         db.expect("SELECT * FROM outbox.check()", "").await;
     }
 }
+
+#[tokio::test]
+async fn the_preview_of_a_purge_counts_the_keys() {
+    let db = Db::new().await;
+    db.enqueue("order-3 order-3 order-30 order-39 order-4")
+        .await;
+    let preview = "purge --key-prefix order-3 --reason asked --dry-run";
+    assert_has(
+        &cli(&db.url, preview).await.exits(0).out,
+        r#"Risk for 4: of 3 different keys, from "order-3" to "order-39"."#,
+    );
+}
