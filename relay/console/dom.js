@@ -15,8 +15,15 @@ export function h(tag, properties, ...children) {
   return element;
 }
 
+/** What reorders text or takes no room, and so could make one key look like another. */
+const MISLEADING = /[\u007f-\u009f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff]/g;
+
+/** @type {(text: string) => string} */
+const printable = (text) => text.replace(MISLEADING, (character) => `\\u{${character.charCodeAt(0).toString(16)}}`);
+
 /** @type {(children: Child[]) => (Node | string)[]} */
-export const present = (children) => children.flatMap((child) => (child ? [child] : []));
+export const present = (children) =>
+  children.flatMap((child) => (child ? [typeof child === "string" ? printable(child) : child] : []));
 
 /** @type {(page: string, parameters: Record<string, string>, ...children: Child[]) => HTMLElement} */
 export const link = (page, parameters, ...children) =>

@@ -40,7 +40,12 @@ fn main() -> ExitCode {
     // A look-up or a probe of something that is down must not hold up the exit.
     runtime.shutdown_background();
     result.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        // The database's errors may quote stored text.
+        let lines: Vec<_> = format!("{error:#}")
+            .lines()
+            .map(outbox_operator::printable::line)
+            .collect();
+        eprintln!("error: {}", lines.join("\n"));
         ExitCode::FAILURE
     })
 }

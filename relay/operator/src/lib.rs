@@ -6,6 +6,7 @@ pub mod admin;
 pub mod backlog;
 pub mod commands;
 pub mod listener;
+pub mod printable;
 mod sql;
 
 pub use sql::Outbox;

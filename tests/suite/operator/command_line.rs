@@ -275,3 +275,28 @@ async fn filters_take_what_people_type_and_guess_nothing() {
         );
     }
 }
+
+#[tokio::test]
+async fn characters_that_reorder_or_break_a_line_are_escaped() {
+    let (db, key) = (Db::new().await, "a\u{202e}b\u{2028}c\u{9b}d");
+    db.sql(&format!(
+        "SELECT outbox.enqueue('t', to_jsonb('{key}'::text), '{key}')"
+    ))
+    .await;
+    db.block_all(key).await;
+    for command in [
+        "show 1",
+        "show 1 --json",
+        "show",
+        "failures",
+        "blocked --list",
+    ] {
+        let out = cli(&db.url, command).await.exits(0).out;
+        assert_has(&out, "202e");
+        assert!(
+            !out.contains(['\u{202e}', '\u{2028}', '\u{9b}']),
+            "{command}: {out}"
+        );
+    }
+    assert_eq!(cli(&db.url, "show 1 --json").await.json()["key"], key);
+}

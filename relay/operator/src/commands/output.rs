@@ -4,6 +4,8 @@ use std::io::Write;
 
 use serde_json::Value;
 
+use crate::printable;
+
 #[derive(Clone, Copy)]
 pub struct Output {
     pub json: bool,
@@ -13,7 +15,7 @@ impl Output {
     /// Prints `value` under `--json`, and otherwise what `text` makes.
     pub fn print(self, value: &impl serde::Serialize, text: impl FnOnce() -> String) {
         let text = if self.json {
-            serde_json::to_string_pretty(value).expect("JSON has string keys")
+            printable::json(&serde_json::to_string_pretty(value).expect("JSON has string keys"))
         } else {
             text()
         };
@@ -22,7 +24,7 @@ impl Output {
     }
 }
 
-/// A value on one line. Control characters are escaped, so stored text cannot steer the terminal.
+/// A value on one line.
 pub fn cell(name: &str, value: &Value) -> String {
     let text = match value {
         Value::Null => return "-".into(),
@@ -38,15 +40,7 @@ pub fn cell(name: &str, value: &Value) -> String {
         Value::String(text) => text.clone(),
         other => other.to_string(),
     };
-    text.chars()
-        .map(|c| {
-            if c.is_control() {
-                c.escape_default().to_string()
-            } else {
-                c.to_string()
-            }
-        })
-        .collect()
+    printable::line(&text)
 }
 
 pub fn table(rows: &[Value], columns: &[&str]) -> String {
