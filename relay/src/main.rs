@@ -9,6 +9,7 @@ mod contact;
 mod estate;
 mod install;
 mod listen;
+mod log;
 mod metrics;
 mod outlet;
 mod probes;

@@ -36,6 +36,7 @@ type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
 
 pub struct Metrics {
     registry: Registry,
+    pub dropped_log_lines: Counter,
     from_stats: [Gauges; 4],
     latency: Family<Labels, Histogram, fn() -> Histogram>,
     attempts: Family<Labels, Counter>,
@@ -87,6 +88,11 @@ impl Default for Metrics {
         );
         Metrics {
             from_stats: FROM_STATS.map(|(name, _, help)| add(r, name, help)),
+            dropped_log_lines: add(
+                r,
+                "log_lines_dropped",
+                "Lines that the log's reader did not take in time",
+            ),
             latency,
             attempts: add(r, "attempts", "Sends by this relay, by outcome"),
             blocks: add(r, "blocks", "Blocks that this relay logged, by cause"),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use outbox_config::{Config, LogFormat};
+use outbox_config::Config;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::check;
@@ -23,7 +23,7 @@ pub async fn run(load: impl Fn() -> Result<Config>) -> Result<()> {
     );
     let (mut config, mut estate) = (load()?, Estate::default());
     check::runnable(&config)?;
-    start_logging(&config)?;
+    let _log = crate::log::start(&config, estate.metrics.dropped_log_lines.clone())?;
     estate.apply(&config)?;
     config
         .listen
@@ -78,25 +78,4 @@ fn reload(
     }
     tracing::info!("reloaded");
     Ok(config)
-}
-
-fn start_logging(config: &Config) -> Result<()> {
-    let level = check::log_level(config)?;
-    // Libraries log queries and requests at their lower levels, and those hold secrets.
-    // The brokers' clients log as errors what the sinks report as outages.
-    let filter = format!(
-        "outbox={level},{},async_nats=off,lapin=off,aws=off",
-        level.min(tracing::Level::WARN)
-    );
-    let logs = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_target(false);
-    match config.log_format {
-        LogFormat::Text => logs
-            .with_ansi(std::io::IsTerminal::is_terminal(&std::io::stderr()))
-            .init(),
-        LogFormat::Json => logs.json().flatten_event(true).init(),
-    }
-    Ok(())
 }

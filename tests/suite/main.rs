@@ -84,6 +84,7 @@ mod relay {
     mod crashes;
     mod databases;
     mod fairness;
+    mod hangs;
     mod http;
     mod http_auth;
     mod kafka;
