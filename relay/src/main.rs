@@ -7,6 +7,7 @@ mod check;
 mod cli;
 mod contact;
 mod estate;
+mod heartbeat;
 mod install;
 mod listen;
 mod log;

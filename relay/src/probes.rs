@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::estate::{Current, Estate};
+use crate::heartbeat::Heartbeat;
 use crate::metrics::Metrics;
 use crate::station::Station;
 
@@ -23,6 +24,7 @@ struct Observed {
     metrics: Arc<Metrics>,
     current: watch::Receiver<Current>,
     stopping: CancellationToken,
+    heartbeat: Heartbeat,
 }
 
 impl Observed {
@@ -33,8 +35,7 @@ impl Observed {
 
 pub fn routes(estate: &Estate) -> Router {
     Router::new()
-        // Restarting the relay mends no outage, so liveness ignores both sides.
-        .route("/healthz", get(async || "ok\n"))
+        .route("/healthz", get(alive))
         .route("/readyz", get(ready::<true>))
         .route("/readyz/relay", get(ready::<false>))
         .route("/metrics", get(metrics))
@@ -42,7 +43,16 @@ pub fn routes(estate: &Estate) -> Router {
             metrics: estate.metrics.clone(),
             current: estate.current.subscribe(),
             stopping: estate.stopping.clone(),
+            heartbeat: Heartbeat::start(),
         })
+}
+
+/// Restarting the relay mends no outage, so this ignores the database and the destinations.
+async fn alive(State(observed): State<Observed>) -> impl IntoResponse {
+    match observed.heartbeat.is_alive() {
+        true => (StatusCode::OK, "ok\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "delivery hangs\n"),
+    }
 }
 
 /// Whether all is up, and each part as a word. These routes have no token, so they give no reasons.
@@ -79,7 +89,7 @@ async fn ready<const NEEDS_ALL: bool>(State(observed): State<Observed>) -> impl 
     } else {
         stations.iter().any(|station| station.is_up())
     };
-    let is_ready = is_up && !observed.stopping.is_cancelled();
+    let is_ready = is_up && observed.heartbeat.is_alive() && !observed.stopping.is_cancelled();
     answer["ready"] = is_ready.into();
     (
         if is_ready {

@@ -32,3 +32,20 @@ async fn delivery_and_the_exit_go_on_when_nobody_reads_the_log() {
     db.until_drained().await;
     relay.stop().await;
 }
+
+#[tokio::test]
+async fn both_probes_fail_while_deliverys_thread_hangs() {
+    let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
+    let file = scratch("secret").join("token");
+    std::fs::write(&file, "token").unwrap();
+    let relay = Relay::http(&db, &endpoint.url, &format!("bearer_token.file = {file:?}")).await;
+    assert_eq!(relay.get("/healthz").await.0, 200);
+
+    // The relay reads the file again, as it might from a network drive that has stopped answering.
+    pipe_at(&file.with_extension("new"));
+    std::fs::rename(file.with_extension("new"), &file).unwrap();
+    relay.until_page_has("/healthz", "delivery hangs").await;
+    for probe in ["/healthz", "/readyz/relay"] {
+        assert_eq!(relay.get(probe).await.0, 503);
+    }
+}
