@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use axum::Router;
 use outbox_config::Config;
 use tokio::sync::watch;
@@ -33,17 +33,7 @@ impl Estate {
     /// Leaves alone what is the same, and on an error everything.
     pub fn apply(&mut self, config: &Config) -> Result<()> {
         let former = self.current.borrow().stations.clone();
-        let open = |name: &String| {
-            Ok((
-                name.clone(),
-                Outlet::open(config, name, self.outlets.get(name))?,
-            ))
-        };
-        let outlets: Outlets = config
-            .destinations
-            .keys()
-            .map(open)
-            .collect::<Result<_>>()?;
+        let outlets = self.open_outlets(config)?;
         let station = |database| {
             let terms = Terms::new(config, database);
             match former.iter().find(|station| station.terms == terms) {
@@ -75,17 +65,38 @@ impl Estate {
         Ok(())
     }
 
+    /// Fails only if no destination is left to serve.
+    fn open_outlets(&self, config: &Config) -> Result<Outlets> {
+        let open = |name: &String| {
+            (
+                name.clone(),
+                Outlet::open(config, name, self.outlets.get(name)),
+            )
+        };
+        let outlets: Outlets = config.destinations.keys().map(open).collect();
+        let mistakes: Vec<_> = outlets
+            .values()
+            .filter_map(|outlet| outlet.mistake())
+            .collect();
+        ensure!(mistakes.len() < outlets.len(), "{}", mistakes.join("\n"));
+        for error in mistakes {
+            tracing::warn!(error, "a destination is down until its settings are mended");
+        }
+        Ok(outlets)
+    }
+
     /// Opens again each sink whose secrets or certificates have changed. Returns the errors of those that stay as they were.
     pub fn refresh(&mut self, config: &Config) -> Vec<String> {
         let mut errors = Vec::new();
         for (name, outlet) in &mut self.outlets {
-            match Outlet::open(config, name, Some(outlet)) {
-                Ok(same) if Arc::ptr_eq(&same, outlet) => {}
-                Ok(new) => {
+            let new = Outlet::open(config, name, Some(outlet));
+            match (new.mistake(), outlet.mistake()) {
+                _ if Arc::ptr_eq(&new, outlet) => {}
+                (Some(mistake), None) => errors.push(mistake.into()),
+                _ => {
                     tracing::info!(destination = name, "a secret or a certificate has changed");
                     *outlet = new;
                 }
-                Err(error) => errors.push(format!("{error:#}")),
             }
         }
         self.current

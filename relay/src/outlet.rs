@@ -12,8 +12,9 @@ pub struct Outlet {
     settings: Destination,
     /// Of the secrets and certificates that the sink has read.
     stamp: u64,
-    pub sink: Arc<dyn Sink>,
-    pub limits: Limits,
+    shutdown_timeout: Duration,
+    /// Or what is wrong with the settings, which takes down this destination and no other.
+    pub opened: Result<(Arc<dyn Sink>, Limits), String>,
     pub allowance: Arc<Allowance>,
 }
 
@@ -21,28 +22,31 @@ pub type Outlets = BTreeMap<String, Arc<Outlet>>;
 
 impl Outlet {
     /// The `former` one, if nothing about it has changed.
-    pub fn open(config: &Config, name: &str, former: Option<&Arc<Outlet>>) -> Result<Arc<Self>> {
+    pub fn open(config: &Config, name: &str, former: Option<&Arc<Outlet>>) -> Arc<Self> {
         let settings = &config.destinations[name];
         let stamp = stamp(settings.files());
         let is_current = |former: &&Arc<Outlet>| {
-            (
-                &former.settings,
-                former.stamp,
-                former.limits.shutdown_timeout,
-            ) == (settings, stamp, config.shutdown_timeout)
+            (&former.settings, former.stamp, former.shutdown_timeout)
+                == (settings, stamp, config.shutdown_timeout)
         };
         if let Some(former) = former.filter(is_current) {
-            return Ok(former.clone());
+            return former.clone();
         }
-        Ok(Arc::new(Outlet {
+        let opened = outbox_sinks::open(name, settings)
+            .and_then(|sink| Ok((sink, limits(settings, config.shutdown_timeout)?)));
+        Arc::new(Outlet {
             settings: settings.clone(),
             stamp,
-            sink: outbox_sinks::open(name, settings)?,
-            limits: limits(settings, config.shutdown_timeout)?,
+            shutdown_timeout: config.shutdown_timeout,
+            opened: opened.map_err(|error| format!("{error:#}")),
             allowance: former
                 .map(|former| former.allowance.clone())
                 .unwrap_or_default(),
-        }))
+        })
+    }
+
+    pub fn mistake(&self) -> Option<&str> {
+        self.opened.as_ref().err().map(String::as_str)
     }
 }
 

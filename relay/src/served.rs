@@ -37,11 +37,14 @@ impl Served {
 
     /// Returns once it is stopped and its leases are settled.
     pub async fn deliver(&self) {
+        let Ok((sink, limits)) = &self.outlet.opened else {
+            return;
+        };
         deliver(
             &self.queue.destination,
             self.queue.clone(),
-            &*self.outlet.sink,
-            self.outlet.limits.clone(),
+            &**sink,
+            limits.clone(),
             self.outlet.allowance.clone(),
             self,
             self.stopping.clone(),
@@ -52,7 +55,10 @@ impl Served {
     /// Why the destination is down, if it is.
     pub fn outage_reason(&self) -> Option<String> {
         let unanswered = self.unanswered.lock().unwrap().clone();
-        unanswered.or_else(|| self.outlet.sink.unreachable())
+        match &self.outlet.opened {
+            Ok((sink, _)) => unanswered.or_else(|| sink.unreachable()),
+            Err(mistake) => Some(mistake.clone()),
+        }
     }
 
     pub fn is_up(&self) -> bool {

@@ -12,6 +12,8 @@ BEGIN
         WHERE (destination_id, worker) = (reported_id, report_outage.worker);
         RETURN;
     END IF;
+    -- A relay whose settings for it are wrong claims nothing, and is still there.
+    PERFORM outbox._note_poll(reported_id);
     -- An outage goes on through a restart of the relay.
     INSERT INTO outbox._outage (since, expires_at, destination_id, worker, reason)
     SELECT coalesce(min(since), moment), moment + interval '15 s', reported_id,

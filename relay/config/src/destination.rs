@@ -81,7 +81,7 @@ impl Destination {
         }
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         ensure!(
             (1..=100_000).contains(&self.batch_size()),
             "batch_size must be between 1 and 100000"

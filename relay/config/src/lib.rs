@@ -103,11 +103,6 @@ impl Config {
             config.worker.as_ref().is_none_or(|name| name.len() <= 255),
             "worker must be at most 255 bytes"
         );
-        for (name, destination) in &config.destinations {
-            destination
-                .check()
-                .with_context(|| format!("destinations.{name}"))?;
-        }
         Ok(config)
     }
 

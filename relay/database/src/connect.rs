@@ -94,15 +94,24 @@ pub fn check_url(url: Option<&Secret>) -> Result<()> {
 
 impl Connector {
     pub fn new(url: Option<&Secret>, password: Option<&Secret>, timeout: Duration) -> Result<Self> {
-        let connector = Connector {
+        let connector = Self::unchecked(url, password, timeout);
+        connector.read_settings()?;
+        Ok(connector)
+    }
+
+    /// A mistake in the settings then fails each attempt to connect.
+    pub(crate) fn unchecked(
+        url: Option<&Secret>,
+        password: Option<&Secret>,
+        timeout: Duration,
+    ) -> Self {
+        Connector {
             url: url.cloned(),
             password: password.cloned(),
             timeout,
             only_writable: false,
             losses: Arc::default(),
-        };
-        connector.read_settings()?;
-        Ok(connector)
+        }
     }
 
     fn read_settings(&self) -> Result<(Vec<Server>, MakeTlsConnector)> {

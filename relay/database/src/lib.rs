@@ -28,12 +28,12 @@ pub use waiter::Waiter;
 pub use worker::{Block, CAUSES};
 
 pub fn connector(config: &Config, database: &outbox_config::Database) -> Result<Connector> {
-    Connector::new(
-        database.url.as_ref(),
-        database.password.as_ref(),
-        config.database_timeout,
-    )
-    .context(database.setting())
+    let (url, password) = (database.url.as_ref(), database.password.as_ref());
+    match database.name {
+        // One wrong database among many must not stop the others.
+        Some(_) => Ok(Connector::unchecked(url, password, config.database_timeout)),
+        None => Connector::new(url, password, config.database_timeout).context(database.setting()),
+    }
 }
 
 /// How a role gets to be a `writer`, `worker`, `operator` or `monitor`.

@@ -44,6 +44,9 @@ fn not_built() -> anyhow::Error {
     reason = "the last arm is for a build that lacks a sink"
 )]
 pub fn open(name: &str, config: &Destination) -> Result<Arc<dyn Sink>> {
+    config
+        .check()
+        .with_context(|| format!("destinations.{name}"))?;
     let (source, target) = (config.cloudevents_source.clone(), config.target()?);
     let open = || -> Result<Arc<dyn Sink>> {
         Ok(match target {
@@ -64,6 +67,9 @@ pub fn open(name: &str, config: &Destination) -> Result<Arc<dyn Sink>> {
 /// The same checks, as far as they need no secret, no other file and no network.
 #[allow(unreachable_patterns, reason = "as above")]
 pub fn check(name: &str, config: &Destination) -> Result<()> {
+    config
+        .check()
+        .with_context(|| format!("destinations.{name}"))?;
     let target = config.target()?;
     let checked = match target {
         Target::Kafka(kafka) => kafka::settings::check(kafka),

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use outbox_database::Database;
 
 const OUTAGE_LOOK: Duration = Duration::from_millis(500);
-/// A third of the time that the database believes a report.
-const OUTAGE_RENEWAL: Duration = Duration::from_secs(5);
+/// Well within the 8 s after which `outbox.stats` takes a destination for unserved.
+const OUTAGE_RENEWAL: Duration = Duration::from_secs(3);
 
 /// Writes nothing while every destination is up.
 pub async fn report_outages(

@@ -39,10 +39,7 @@ async fn a_reload_adds_and_removes_destinations_and_a_bad_file_changes_nothing()
     )
     .await;
     let relay = Relay::start(&db.url, &serving("default")).await;
-    for bad in [
-        "destinations = [",
-        "destinations.default.http.url = 'ftp://host'",
-    ] {
+    for bad in ["destinations = [", "log_level = 'loud'"] {
         relay.reload(&(serving("new") + bad)).await;
     }
     assert_eq!(
@@ -180,4 +177,51 @@ async fn check_needs_no_secret_and_no_server() {
         assert_has(&errors, message);
         assert!(!errors.contains("hunter2"), "{errors}");
     }
+}
+
+#[tokio::test]
+async fn a_mistake_in_one_destinations_settings_takes_down_only_that_one() {
+    let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
+    let token = scratch("secret").join("token");
+    db.sql(
+        "SELECT outbox.create_destination(name), outbox.enqueue('t', '1', destination => name)
+         FROM unnest('{mistyped, secretless}'::text[]) name",
+    )
+    .await;
+    let fine = format!("destinations.default.http.url = '{}'\n", endpoint.url);
+    let all = format!(
+        "{fine}destinations.mistyped.http.url = 'htp://host'
+         destinations.secretless.http = {{ url = '{}', bearer_token.file = {token:?} }}",
+        endpoint.url
+    );
+    let reloaded = Relay::start(&db.url, &fine).await;
+    reloaded.reload(&all).await;
+    let down = r#"{"default":"up","mistyped":"down","secretless":"down"}"#;
+    reloaded.until_page_has("/readyz", down).await;
+    drop(reloaded);
+
+    let restarted = Relay::start(&db.url, &all).await;
+    restarted.until_page_has("/readyz", down).await;
+    db.enqueue("k").await;
+    db.until(
+        "SELECT pending, state, outage_reason ~ 'http: url|cannot read' FROM outbox.stats ORDER BY destination",
+        "0|flowing| 1|down|t 1|down|t",
+    )
+    .await;
+    std::fs::write(&token, "mended").unwrap();
+    db.until("SELECT destination FROM outbox.pending", "mistyped")
+        .await;
+}
+
+#[tokio::test]
+async fn a_missing_secret_of_one_database_stops_no_other() {
+    let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
+    let settings = format!(
+        "databases.fine.url = '{}'\ndatabases.wrong.url.file = '/absent'\ndestinations.default.http.url = '{}'",
+        db.url, endpoint.url
+    );
+    let relay = Relay::start("", &settings).await;
+    relay.until_logged("cannot read /absent").await;
+    db.enqueue("k").await;
+    db.until_drained().await;
 }

@@ -122,20 +122,20 @@ pub async fn examine(config: &Config, out: Output, old_after: Duration) -> Resul
         }));
     }
     for (name, destination) in &config.destinations {
-        match (outbox_sinks::open(name, destination), destination.target()?) {
-            (Err(error), _) => report.problem(
+        match outbox_sinks::open(name, destination).and_then(|_| destination.target()) {
+            Err(error) => report.problem(
                 "settings",
                 format!("{error:#}"),
-                "Mend the setting; the relay would not start.",
+                "Mend the setting; until then the relay takes that destination for down.",
             ),
-            (Ok(_), Target::Kafka(settings)) => {
+            Ok(Target::Kafka(settings)) => {
                 kafka::examine(&mut report, name, settings, known.get(name)).await?
             }
-            (Ok(_), Target::Http(_)) => report.ok(
+            Ok(Target::Http(_)) => report.ok(
                 "settings",
                 format!("{name}: the HTTP settings are valid; no call was made"),
             ),
-            (Ok(_), target) => {
+            Ok(target) => {
                 let topics = known.get(name).map_or(&[][..], |known| &known.topics);
                 match outbox_sinks::examine(target, topics).await {
                     Ok(finding) => report.ok("brokers", format!("{name}: {finding}")),
