@@ -50,3 +50,10 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Retention has not run for an hour, so the tables are growing.
+
+      - alert: OutboxReloadFailed
+        expr: outbox_config_last_reload_successful == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A relay has refused its changed settings, and would not start with them. Its log says why.

@@ -37,6 +37,7 @@ type Gauges = Family<Labels, Gauge<f64, AtomicU64>>;
 pub struct Metrics {
     registry: Registry,
     pub dropped_log_lines: Counter,
+    pub last_reload_successful: Gauge,
     from_stats: [Gauges; 4],
     latency: Family<Labels, Histogram, fn() -> Histogram>,
     attempts: Family<Labels, Counter>,
@@ -92,6 +93,11 @@ impl Default for Metrics {
                 r,
                 "log_lines_dropped",
                 "Lines that the log's reader did not take in time",
+            ),
+            last_reload_successful: add(
+                r,
+                "config_last_reload_successful",
+                "0 while the relay runs on older settings than its file has",
             ),
             latency,
             attempts: add(r, "attempts", "Sends by this relay, by outcome"),

@@ -25,6 +25,7 @@ pub async fn run(load: impl Fn() -> Result<Config>) -> Result<()> {
     check::runnable(&config)?;
     let _log = crate::log::start(&config, estate.metrics.dropped_log_lines.clone())?;
     estate.apply(&config)?;
+    estate.metrics.last_reload_successful.set(1);
     config
         .listen
         .map(|address| listen(address, &estate))
@@ -36,10 +37,14 @@ pub async fn run(load: impl Fn() -> Result<Config>) -> Result<()> {
             _ = terminate.recv() => break,
             _ = interrupt.recv() => break,
             Some(ended) = estate.running.join_next() => ended??,
-            _ = hang_up.recv() => match reload(&mut estate, &config, &load) {
-                Ok(new) => config = new,
-                Err(error) => tracing::warn!(error = format!("{error:#}"), "cannot reload; nothing was changed"),
-            },
+            _ = hang_up.recv() => {
+                let reloaded = reload(&mut estate, &config, &load);
+                estate.metrics.last_reload_successful.set(reloaded.is_ok().into());
+                match reloaded {
+                    Ok(new) => config = new,
+                    Err(error) => tracing::warn!(error = format!("{error:#}"), "cannot reload; nothing was changed"),
+                }
+            }
             _ = refresh.tick() => {
                 let errors = estate.refresh(&config);
                 for error in errors.iter().filter(|error| !stale.contains(*error)) {

@@ -46,3 +46,13 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 100m
         exp_samples: [{ labels: '{alertname="OutboxNoRelay"}', value: 1 }]
+
+  - name: a refused reload fires until the file is mended
+    interval: 1m
+    input_series:
+      - { series: 'outbox_config_last_reload_successful{job="j"}', values: '1 0x10 1x5' }
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="OutboxReloadFailed", alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{ labels: '{}', value: 1 }]
+      - { expr: 'ALERTS{alertname="OutboxReloadFailed"}', eval_time: 15m, exp_samples: [] }

@@ -49,11 +49,18 @@ async fn a_reload_adds_and_removes_destinations_and_a_bad_file_changes_nothing()
             .count(),
         2
     );
+    assert_has(
+        &relay.get("/metrics").await.1,
+        "outbox_config_last_reload_successful 0",
+    );
     db.enqueue("k").await;
     db.until("SELECT destination FROM outbox.pending", "new")
         .await;
 
     relay.reload(&serving("new")).await;
+    relay
+        .until_page_has("/metrics", "outbox_config_last_reload_successful 1")
+        .await;
     db.until_drained().await;
     assert_has(
         &relay.get("/readyz").await.1,
