@@ -50,7 +50,7 @@ impl Cli {
                 crate::run::run(|| Config::load(self.common.clone(), flags.clone())).await?;
             }
             Command::Check(flags) => {
-                crate::check::all(&Config::load(self.common, flags)?)?;
+                crate::check::all(&Config::load_and_warn(self.common, flags)?)?;
                 println!(
                     "{}",
                     if self.json {

@@ -3,19 +3,19 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use outbox_database::{Database, Unusable, access_advice, sql_state};
+use outbox_database::{Database, Login, Unusable, access_advice, sql_state};
 use outbox_delivery::{is_worth_logging, pause_after};
 
-/// Waits until the database is usable, and returns its version of the outbox.
+/// Waits until the database is usable, and returns its version of the outbox and our login.
 pub async fn make(
     database: &Database,
     destinations: impl Fn() -> Vec<String>,
     may_give_up: bool,
-) -> Result<String> {
+) -> Result<(String, Login)> {
     let mut failures = 0;
     loop {
         let error = match attempt(database, &destinations()).await {
-            Ok(version) => return Ok(version),
+            Ok(found) => return Ok(found),
             Err(error) if may_give_up && is_refusal(&error) => return Err(error),
             Err(error) => format!("{error:#}"),
         };
@@ -27,7 +27,7 @@ pub async fn make(
     }
 }
 
-async fn attempt(database: &Database, wanted: &[String]) -> Result<String> {
+async fn attempt(database: &Database, wanted: &[String]) -> Result<(String, Login)> {
     let advice = || format!("the relay's role needs {}", access_advice("worker"));
     let version = database.installed().await?.version;
     let existing = database.existing(wanted).await.with_context(advice)?;
@@ -40,7 +40,7 @@ async fn attempt(database: &Database, wanted: &[String]) -> Result<String> {
         .wait(&existing, Duration::ZERO)
         .await
         .with_context(advice)?;
-    Ok(version)
+    Ok((version, database.login().await?))
 }
 
 fn is_refusal(error: &anyhow::Error) -> bool {

@@ -32,6 +32,9 @@ pub struct Estate {
 impl Estate {
     /// Leaves alone what is the same, and on an error everything.
     pub fn apply(&mut self, config: &Config) -> Result<()> {
+        config
+            .warnings()
+            .for_each(|warning| tracing::warn!("{warning}"));
         let former = self.current.borrow().stations.clone();
         let outlets = self.open_outlets(config)?;
         let station = |database| {

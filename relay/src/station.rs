@@ -156,14 +156,17 @@ impl Station {
     pub async fn serve(self: Arc<Self>, may_give_up: bool) -> Result<()> {
         let work = async {
             let contact = contact::make(&self.database, || self.destinations(), may_give_up);
-            let Some(version) = self.stopping.run_until_cancelled(contact).await else {
+            let Some(found) = self.stopping.run_until_cancelled(contact).await else {
                 return Ok(());
             };
-            let version = version?;
+            let (version, login) = found?;
             let (worker, destinations) = (&self.terms.worker, self.destinations());
             tracing::info!(
                 relay = env!("CARGO_PKG_VERSION"),
                 extension = version,
+                host = login.hosts,
+                dbname = login.database,
+                user = login.user,
                 worker,
                 ?destinations,
                 "started"

@@ -47,6 +47,9 @@ pub struct Config {
     pub runbook: String,
     pub admin: Option<Admin>,
     pub destinations: BTreeMap<String, Destination>,
+    /// The settings of the file that a flag or a variable has changed.
+    #[serde(skip)]
+    overridden: Vec<&'static str>,
 }
 
 impl Default for Config {
@@ -65,6 +68,7 @@ impl Default for Config {
             runbook: "docs/blocked-entries.md".into(),
             admin: None,
             destinations: BTreeMap::new(),
+            overridden: Vec::new(),
         }
     }
 }
@@ -77,17 +81,18 @@ impl Config {
             .map(file::read)
             .transpose()?
             .unwrap_or_default();
-        config.database_url = common
-            .database_url
-            .filter(|url| !url.is_empty())
-            .map(Secret::Plain)
-            .or(config.database_url);
-        config.database_password = common
-            .database_password_file
-            .map(Secret::File)
-            .or(config.database_password);
-        config.listen = run.listen.or(config.listen);
-        config.worker = run.worker.or(config.worker);
+        let url = common.database_url.filter(|url| !url.is_empty());
+        let changes = [
+            prefer(url.map(Secret::Plain), &mut config.database_url).then_some("database_url"),
+            prefer(
+                common.database_password_file.map(Secret::File),
+                &mut config.database_password,
+            )
+            .then_some("database_password"),
+            prefer(run.listen, &mut config.listen).then_some("listen"),
+            prefer(run.worker, &mut config.worker).then_some("worker"),
+        ];
+        config.overridden.extend(changes.into_iter().flatten());
         config.log_format = run.log_format.unwrap_or(config.log_format);
         config.log_level = run.log_level.unwrap_or(config.log_level);
         config.apply(run.kafka)?;
@@ -104,6 +109,21 @@ impl Config {
             "worker must be at most 255 bytes"
         );
         Ok(config)
+    }
+
+    /// For a command, which has no log.
+    pub fn load_and_warn(common: CommonFlags, run: RunFlags) -> Result<Self> {
+        let config = Self::load(common, run)?;
+        config
+            .warnings()
+            .for_each(|warning| eprintln!("warning: {warning}"));
+        Ok(config)
+    }
+
+    /// A variable that was left exported can send one database's entries to another's receiver.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let warning = |name| format!("a flag or an OUTBOX_ variable overrides the file's {name}");
+        self.overridden.iter().map(warning)
     }
 
     fn choose_database(&mut self, only: Option<String>) -> Result<()> {
@@ -167,6 +187,9 @@ impl Config {
             .kafka
             .get_or_insert_default();
         if let Some(brokers) = flags.kafka_brokers {
+            if !kafka.brokers.is_empty() && kafka.brokers != brokers {
+                self.overridden.push("destinations.default.kafka.brokers");
+            }
             kafka.brokers = brokers;
         }
         for property in flags.kafka_property {
@@ -180,6 +203,13 @@ impl Config {
         }
         Ok(())
     }
+}
+
+/// Puts a given value in place of the file's, and says whether the file had another.
+fn prefer<T: PartialEq>(given: Option<T>, setting: &mut Option<T>) -> bool {
+    let differs = given.is_some() && setting.is_some() && given != *setting;
+    *setting = given.or(setting.take());
+    differs
 }
 
 fn check_duration(name: &str, duration: Duration) -> Result<()> {

@@ -124,6 +124,13 @@ impl Connector {
         Ok((servers, tls.connector()?))
     }
 
+    /// Each as `host:port`, with commas between them.
+    pub(crate) fn hosts(&self) -> Result<String> {
+        let address = |server: &Server| format!("{}:{}", server.host, server.port);
+        let addresses: Vec<_> = self.read_settings()?.0.iter().map(address).collect();
+        Ok(addresses.join(","))
+    }
+
     /// Passes over servers that are read-only.
     pub fn writable(self) -> Self {
         Connector {

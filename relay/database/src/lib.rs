@@ -25,7 +25,7 @@ use outbox_config::Config;
 pub use pool::{Database, Parameters};
 pub use queue::DestinationQueue;
 pub use waiter::Waiter;
-pub use worker::{Block, CAUSES};
+pub use worker::{Block, CAUSES, Login};
 
 pub fn connector(config: &Config, database: &outbox_config::Database) -> Result<Connector> {
     let (url, password) = (database.url.as_ref(), database.password.as_ref());

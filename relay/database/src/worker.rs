@@ -23,7 +23,24 @@ pub struct Block {
     pub reason: String,
 }
 
+/// Where a relay is connected, and as whom.
+pub struct Login {
+    pub hosts: String,
+    pub database: String,
+    pub user: String,
+}
+
 impl Database {
+    pub async fn login(&self) -> Result<Login> {
+        let sql = "SELECT current_database()::text, current_user::text";
+        let row = self.query(sql, &[]).await?.remove(0);
+        Ok(Login {
+            hosts: self.connector.hosts()?,
+            database: row.get(0),
+            user: row.get(1),
+        })
+    }
+
     /// Those of the destinations that exist.
     pub async fn existing(&self, names: &[String]) -> Result<Vec<String>> {
         let sql =

@@ -41,7 +41,7 @@ impl Install {
         if self.print {
             return self.print_script();
         }
-        let config = Config::load(common, RunFlags::default())?;
+        let config = Config::load_and_warn(common, RunFlags::default())?;
         for database in config.databases() {
             let connection = outbox_database::connector(&config, &database)?
                 .writable()

@@ -168,3 +168,28 @@ async fn flags_override_variables_which_override_a_file_saved_on_windows() {
         "{lines:?}"
     );
 }
+
+#[tokio::test]
+async fn the_log_names_the_database_and_warns_that_a_variable_overrides_the_file() {
+    let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
+    let (user, path) = (
+        db.new_role("worker").await,
+        scratch("settings").join("relay.toml"),
+    );
+    let settings = format!(
+        "database_url = 'postgres://127.0.0.1:1/staging'\ndestinations.default.http.url = '{}'",
+        endpoint.url
+    );
+    let warning = "overrides the file's database_url";
+    let log = Relay::start(&db.url_of(&user), &settings).await.log();
+    let login = format!(
+        r#"host="127.0.0.1:{}" dbname="{}" user="{user}""#,
+        Postgres::shared().port,
+        db.name
+    );
+    assert_has(&log, &login);
+    assert_has(&log, warning);
+    std::fs::write(&path, settings).unwrap();
+    let status = cli(&db.url, &format!("status --config {path:?}")).await;
+    assert_has(&status.exits(0).errors, warning);
+}

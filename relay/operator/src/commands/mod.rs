@@ -124,7 +124,7 @@ impl Command {
             },
             _ => RunFlags::default(),
         };
-        let (config, out) = (Config::load(common, flags)?, Output { json });
+        let (config, out) = (Config::load_and_warn(common, flags)?, Output { json });
         // Looking works on a standby too.
         let open = |connector| Outbox::new(connector, 1, LONGEST_STATEMENT);
         let connector = || match &config.databases()[..] {
