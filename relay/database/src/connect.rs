@@ -77,9 +77,10 @@ fn understand(text: &str, password: Option<String>) -> Result<(Vec<Server>, Tls)
         "not set; pass --database-url, or set OUTBOX_DATABASE_URL or the PG* variables"
     );
     options.extend(password.map(|password| ("password".into(), password)));
+    let fallback = options.remove("fallback_application_name");
     options
         .entry("application_name".into())
-        .or_insert("outbox-relay".into());
+        .or_insert(fallback.unwrap_or("outbox-relay".into()));
     let tls = Tls::take_from(&mut options)?;
     Ok((servers::list(options, tls.mode)?, tls))
 }

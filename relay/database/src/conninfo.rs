@@ -49,6 +49,17 @@ const UNSUPPORTED: [&str; 11] = [
     "sslpassword",
 ];
 
+/// Providers and other drivers put these into their URLs. None of them says where to connect or whom to trust.
+const IGNORED: [&str; 7] = [
+    "connection_limit",
+    "pgbouncer",
+    "pool_timeout",
+    "schema",
+    "sslcompression",
+    "statement_cache_size",
+    "supa",
+];
+
 /// Errors never quote the text, since any part of a mistyped URL may be a password.
 pub fn parse(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Options> {
     let text = text.trim();
@@ -61,7 +72,16 @@ pub fn parse(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Op
             keywords(text).context("expected postgres://user@host/database or key=value pairs")?
         }
     };
-    options.retain(|_, value| !value.trim_matches(',').is_empty());
+    options.retain(|option, value| {
+        !value.trim_matches(',').is_empty() && !IGNORED.contains(&option.as_str())
+    });
+    for older_spelling in ["ssl", "requiressl"] {
+        match options.remove(older_spelling).as_deref() {
+            Some("true" | "1") => _ = options.entry("sslmode".into()).or_insert("require".into()),
+            Some("false" | "0") | None => {}
+            Some(_) => bail!("{older_spelling} must be true or false"),
+        }
+    }
     for (option, name) in VARIABLES {
         if let Some(value) = variable(name).filter(|value| !value.is_empty()) {
             options.entry(option.into()).or_insert(value);

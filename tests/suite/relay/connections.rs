@@ -113,3 +113,19 @@ async fn a_quiet_database_keeps_two_connections() {
     assert!(db.number(connections).await > 2);
     db.until(connections, "2").await;
 }
+
+#[tokio::test]
+async fn a_url_works_as_providers_hand_it_out() {
+    let db = Db::new().await;
+    for parameters in [
+        "fallback_application_name=shop&sslcompression=0&ssl=false",
+        "pgbouncer=true&supa=base-pooler.x&connection_limit=1&schema=public",
+    ] {
+        cli(&format!("{}?{parameters}", db.url), "status")
+            .await
+            .exits(0);
+    }
+    // This server has no certificate, so a client that insists on TLS must refuse it.
+    let insisting = cli(&format!("{}?ssl=true", db.url), "status").await;
+    assert_has(&insisting.exits(1).errors, "does not support TLS");
+}
