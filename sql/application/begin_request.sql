@@ -7,7 +7,7 @@ DECLARE
 BEGIN
     PERFORM outbox._require_text('scope', scope, 4096), outbox._require_text('key', key, 4096),
             outbox._check_size('fingerprint', fingerprint, 4096),
-            outbox._check_range('keep', keep, '1 microsecond', '1000 years');
+            outbox._check_interval('keep', keep, '1 microsecond', '1000 years');
     -- A conflict locks the row even when nothing is updated, so housekeeping cannot remove it
     -- before we read it.
     INSERT INTO outbox._request AS r (digest, expires_at, scope, fingerprint)

@@ -4,7 +4,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM outbox._require_text('consumer', consumer, 4096),
             outbox._require_text('message_id', message_id, 4096),
-            outbox._check_range('keep', keep, '1 microsecond', '1000 years');
+            outbox._check_interval('keep', keep, '1 microsecond', '1000 years');
     INSERT INTO outbox._inbox AS seen (digest, expires_at, consumer)
     VALUES (outbox._digest(consumer, message_id), outbox._from_now(coalesce(keep, '30 days')),
             consumer)

@@ -14,13 +14,13 @@ BEGIN
     -- Before it is read; see _lock_for_writing.
     LOCK outbox._destination IN ROW EXCLUSIVE MODE;
     configured_id := outbox._managed_destination(caller, 'configure', destination);
-    PERFORM outbox._check_range('retry_delay', retry_delay, '0', '100 years'),
-            outbox._check_range('retry_delay_max', retry_delay_max, '0', '100 years'),
+    PERFORM outbox._check_interval('retry_delay', retry_delay, '0', '100 years'),
+            outbox._check_interval('retry_delay_max', retry_delay_max, '0', '100 years'),
             outbox._check_range('block_after_attempts', block_after_attempts, 1, 2000000000),
-            outbox._check_range('wait_at_most', wait_at_most, '0', '100 years'),
-            outbox._check_range('lease', lease, '1 millisecond', outbox._longest_lease()),
-            outbox._check_range('retention', retention, '0', '1000 years'),
-            outbox._check_range('dedup_window', dedup_window, '0', '100 years'),
+            outbox._check_interval('wait_at_most', wait_at_most, '0', '100 years'),
+            outbox._check_interval('lease', lease, '1 millisecond', outbox._longest_lease()),
+            outbox._check_interval('retention', retention, '0', '1000 years'),
+            outbox._check_interval('dedup_window', dedup_window, '0', '100 years'),
             outbox._check_range('max_payload_bytes', max_payload_bytes, 1, 268435456),
             outbox._check_size('reason', reason, 4096), outbox._check_size('actor', actor, 1024);
     IF on_blocked NOT IN ('pass', 'hold') THEN

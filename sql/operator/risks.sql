@@ -16,7 +16,7 @@ BEGIN
     WITH chosen AS MATERIALIZED (
         SELECT id, destination, key, status, blocked_cause, leased_until, copied_by,
                key IS NOT NULL AND not_before IS NULL AS is_ordered,
-               created_at < now() - (SELECT retention FROM outbox._settings
+               created_at < now() - (SELECT outbox._duration(retention) FROM outbox._settings
                                      WHERE name = destination) AS is_old,
                (SELECT holds FROM outbox._state WHERE id = e.id) IS TRUE AS holds
         FROM outbox.entries e WHERE id = ANY (own)

@@ -26,7 +26,7 @@ BEGIN
     END IF;
     IF EXISTS (SELECT FROM outbox._held_key
                WHERE entry_id BETWEEN done[1] AND done[cardinality(done)]) THEN
-        dedup_window := (SELECT d.dedup_window
+        dedup_window := (SELECT outbox._duration(d.dedup_window)
                          FROM outbox._settings d WHERE d.id = held.destination_id);
         IF dedup_window = '0' THEN
             DELETE FROM outbox._held_key WHERE entry_id = ANY (done);

@@ -1,3 +1,3 @@
 -- By the wall clock, with 24-hour days in every time zone.
 CREATE FUNCTION outbox._from_now(span interval) RETURNS timestamptz LANGUAGE sql
-RETURN clock_timestamp() + make_interval(secs => extract(epoch FROM span));
+RETURN clock_timestamp() + outbox._duration(span);

@@ -4,7 +4,8 @@ CREATE FUNCTION outbox._record_deferral(
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     line text := outbox._one_line(reason);
-    due timestamptz := CASE WHEN line IS NOT NULL OR delay > '0' THEN outbox._from_now(delay) END;
+    due timestamptz := CASE WHEN line IS NOT NULL OR outbox._duration(delay) > '0'
+                            THEN outbox._from_now(delay) END;
 BEGIN
     INSERT INTO outbox._state AS s (id, lane, destination_id, next_attempt_at, last_failure)
     SELECT id, lane, held.destination_id, due, line

@@ -22,11 +22,11 @@ BEGIN
         cause := 'permanent';
     ELSIF outcome = 'fail' THEN
         cause := CASE WHEN may_block AND outbox._is_out_of_attempts(entry_id) THEN 'attempts' END;
-    ELSIF may_block
-       AND waited > (SELECT wait_at_most FROM outbox._settings WHERE id = for_destination) THEN
+    ELSIF may_block AND waited > (SELECT outbox._duration(wait_at_most) FROM outbox._settings
+                                  WHERE id = for_destination) THEN
         cause := 'waited';
         reason := format('waited %s; the last answer: %s', to_char(
-            make_interval(secs => extract(epoch FROM waited)), 'FMHH24 "h" FMMI "min" FMSS "s"'),
+            outbox._duration(waited), 'FMHH24 "h" FMMI "min" FMSS "s"'),
             reason);
     END IF;
 

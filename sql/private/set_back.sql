@@ -9,7 +9,7 @@ DECLARE
     fate text;
 BEGIN
     PERFORM outbox._require('id', id), outbox._require('reason', reason),
-            outbox._check_range('delay', delay, '0', '100 years');
+            outbox._check_interval('delay', delay, '0', '100 years');
     IF lane IS NULL THEN
         RETURN NULL;
     END IF;

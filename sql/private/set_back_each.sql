@@ -30,7 +30,7 @@ BEGIN
         LEFT JOIN unnest(held.ids, held.lanes) AS leased (id, lane) USING (id)
         GROUP BY outcome, reason, delay
     LOOP
-        PERFORM outbox._check_range('delay', answer.delay, '0', '100 years');
+        PERFORM outbox._check_interval('delay', answer.delay, '0', '100 years');
         is_unanswered := answer.outcome IN ('fail_unanswered', 'defer_unanswered');
         IF is_unanswered THEN
             answer.outcome := split_part(answer.outcome, '_', 1);

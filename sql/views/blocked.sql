@@ -8,7 +8,8 @@ SELECT e.id, e.message_id, e.destination, e.topic, e.key, e.type, e.sequence_no,
        twin.id AS twin_id,
        twin.status AS twin_status,
        e.idempotency_key IS NOT NULL
-         AND clock_timestamp() - e.created_at > d.retention AS twin_may_be_gone,
+         AND extract(epoch FROM clock_timestamp() - e.created_at) > extract(epoch FROM d.retention)
+         AS twin_may_be_gone,
        CASE WHEN s.holds THEN (
            SELECT count(*) FROM outbox.entries behind
            WHERE behind.key = e.key AND behind.destination = e.destination AND behind.id > e.id

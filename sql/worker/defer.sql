@@ -6,7 +6,8 @@ DECLARE
     held outbox._lease := outbox._lock_keys_and_lease(lease_id, ids, may_block => false);
     named bigint[] := coalesce(ids, held.ids);
 BEGIN
-    PERFORM outbox._require('delay', delay), outbox._check_range('delay', delay, '0', '100 years');
+    PERFORM outbox._require('delay', delay),
+            outbox._check_interval('delay', delay, '0', '100 years');
     PERFORM outbox._record_deferral(held, named, reason, delay);
     RETURN outbox._hand_back(held, named);
 END $$;

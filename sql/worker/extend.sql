@@ -4,7 +4,7 @@ DECLARE
     renewed_for int;
 BEGIN
     PERFORM outbox._require_read_committed(), outbox._require('lease_id', lease_id);
-    PERFORM outbox._check_range('lease', lease, '1 microsecond', outbox._longest_lease());
+    PERFORM outbox._check_interval('lease', lease, '1 microsecond', outbox._longest_lease());
     UPDATE outbox._lease l SET expires_at = outbox._from_now(coalesce(extend.lease, d.lease))
     FROM outbox._settings d
     WHERE l.lease_id = extend.lease_id AND d.id = l.destination_id

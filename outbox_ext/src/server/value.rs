@@ -129,16 +129,17 @@ impl<'a> Value<'a> {
             .map(|datum| Time(datum.value() as i64))
     }
 
-    /// An interval in microseconds, with 24-hour days so that no time zone changes its length.
+    /// An interval in microseconds, as `outbox._duration` reads it.
     pub fn micros(self) -> Option<i64> {
         let datum = self.expect(pg_sys::INTERVALOID)?;
         // SAFETY: an interval datum points to an `Interval`.
         let span = unsafe { datum.cast_mut_ptr::<pg_sys::Interval>().read_unaligned() };
-        let days = i64::from(span.month) * 30 + i64::from(span.day);
-        Some(
-            days.saturating_mul(86_400_000_000)
-                .saturating_add(span.time),
-        )
+        const DAY: i128 = 86_400_000_000;
+        let (years, months) = (i128::from(span.month / 12), i128::from(span.month % 12));
+        let micros = years * DAY * 1461 / 4
+            + (months * 30 + i128::from(span.day)) * DAY
+            + i128::from(span.time);
+        Some(micros.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
     }
 
     /// The uncompressed size of a `jsonb` or `bytea`, without fetching it.

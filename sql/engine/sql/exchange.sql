@@ -24,8 +24,10 @@ DECLARE
     result bytea;
 BEGIN
     PERFORM outbox._begin_writing(),
-            outbox._check_range('patience', patience, '0', '1 second'),
-            outbox._check_range('timeout', timeout, '1 millisecond', '100 years');
+            outbox._check_interval('patience', patience, '0', '1 second'),
+            outbox._check_interval('timeout', timeout, '1 millisecond', '100 years');
+    patience := outbox._duration(patience);
+    timeout := outbox._duration(timeout);
     PERFORM outbox._require_reach('claim', coalesce(destination, 'default'))
     WHERE patience > '0' OR max_entries = 0;
     -- A crash can then forget a lease or an acknowledgement, and either causes only repeats.

@@ -6,15 +6,17 @@ SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     started timestamptz := clock_timestamp();
-    deadline timestamptz := started + least(coalesce(timeout, '1 second'), '30 seconds');
+    seconds float8 := extract(epoch FROM coalesce(timeout, '1 second'));
+    deadline timestamptz;
     names text[];
     seen text;
     found_work record;
 BEGIN
     PERFORM outbox._require_read_committed();
-    IF timeout < '0' THEN
+    IF seconds < 0 THEN
         RAISE invalid_parameter_value USING MESSAGE = 'timeout must not be negative';
     END IF;
+    deadline := started + make_interval(secs => least(seconds, 30));
     names := ARRAY(
         SELECT name
         FROM unnest(coalesce(destinations, '{default}')) WITH ORDINALITY AS given (name, place)

@@ -239,3 +239,28 @@ async fn a_database_that_is_not_utf8_is_refused() {
         "0A000 outbox needs a UTF8 database, but this one is LATIN1",
     );
 }
+
+#[tokio::test]
+async fn an_interval_is_checked_as_it_is_used() {
+    let db = Db::new().await;
+    db.enqueue("a").await;
+    for call in [
+        "receive('c', 'm', '-1 year 361 days')",
+        "begin_request('s', 'k', keep => '-1 year 361 days')",
+        "claim(lease => '1 year -360 days 1 s')",
+        "configure('default', lease => '1 year -360 days 1 s')",
+        "configure('default', retention => '-1 year 361 days')",
+        "extend(gen_random_uuid(), '1 year -360 days 1 s')",
+        "wait(timeout => '-1 year 361 days')",
+        "exchange(patience => '1 year -360 days')",
+    ] {
+        assert_has(&db.error(&format!("SELECT outbox.{call}")).await, "22023");
+    }
+    db.claims("lease => '1 year -365 days -5 hours -50 minutes'", &[1])
+        .await;
+    db.expect(
+        "SELECT leased_until - now() BETWEEN '5 minutes' AND '10 minutes' FROM outbox.entries",
+        "t",
+    )
+    .await;
+}

@@ -11,7 +11,8 @@ BEGIN
     ELSIF max_bytes < 1 THEN
         RAISE invalid_parameter_value USING MESSAGE =
             format('max_bytes must be at least 1, not %s', max_bytes);
-    ELSIF lease <= '0' OR lease > outbox._longest_lease() THEN
+    ELSIF extract(epoch FROM lease) <= 0
+       OR extract(epoch FROM lease) > extract(epoch FROM outbox._longest_lease()) THEN
         RAISE invalid_parameter_value USING MESSAGE =
             format('lease must be more than 0 and at most %s', outbox._longest_lease());
     ELSIF octet_length(worker) > 255 THEN
