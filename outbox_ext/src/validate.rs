@@ -2,11 +2,14 @@
 
 use crate::entry::{Entry, Payload};
 use crate::error::{self, invalid, too_large};
+use crate::server::json::least_text_size;
 use crate::server::value::{Time, Value};
 
 const NAME_BYTES: usize = 255;
 const KEY_BYTES: usize = 4096;
 const HEADERS_BYTES: usize = 65_536;
+/// Even if all of its numbers are huge, a jsonb of this size prints as less than 30 MB.
+const SMALL_JSON_BYTES: usize = 2048;
 const RESERVED_HEADERS: [&str; 4] = ["id", "type", "sequence_no", "content-type"];
 
 /// Checks the entry and returns the bytes to deliver; none for a tombstone.
@@ -96,8 +99,9 @@ fn headers(headers: Value) {
 
 fn json_text<'a>(argument: &str, json: Value<'a>, limit: usize) -> Option<&'a [u8]> {
     // No jsonb is ten times the size of its text, so a huge one is refused without being printed.
-    if json.size() / 10 > limit + 8 {
-        too_large(format!("{argument} is far over the limit of {limit} bytes"));
+    let is_huge = json.size() / 10 > limit + 8;
+    if is_huge || (json.size() > SMALL_JSON_BYTES && least_text_size(json) > limit) {
+        too_large(format!("{argument} is over the limit of {limit} bytes"));
     }
     json.json_text()
         .inspect(|text| size(argument, text.len(), limit))

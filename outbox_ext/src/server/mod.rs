@@ -14,6 +14,7 @@ pub mod function;
 pub mod hooks;
 pub mod in_flight;
 mod index;
+pub mod json;
 pub mod locks;
 pub mod marks;
 pub mod polls;

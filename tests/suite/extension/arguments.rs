@@ -82,7 +82,7 @@ async fn each_bad_argument_is_named() {
         ),
         (
             "enqueue('t', to_jsonb(repeat('x', 9999)), destination => 'small')",
-            "54000 payload (see max_payload_bytes) is far over",
+            "54000 payload (see max_payload_bytes) is over the limit",
         ),
         (
             "enqueue_bytes('t', repeat('x', 16777217)::bytea)",
@@ -263,4 +263,37 @@ async fn an_interval_is_checked_as_it_is_used() {
         "t",
     )
     .await;
+}
+
+#[tokio::test]
+async fn json_that_would_print_as_gigabytes_is_refused_in_little_memory() {
+    let db = Db::new().await;
+    db.sql(
+        "CREATE TABLE stored AS SELECT jsonb_agg(number::jsonb) AS huge
+         FROM unnest('{1e131071, 0e-16383}'::text[]) number, generate_series(1, 4000) GROUP BY number",
+    )
+    .await;
+    for json in ["huge", "jsonb_build_object('in memory', huge)"] {
+        for (arguments, row) in [("@", 0), ("@", 1), ("'1', headers => @", 0)] {
+            let arguments = arguments.replace('@', json);
+            let sql = format!(
+                "SELECT outbox.enqueue('t', {arguments}) FROM (TABLE stored LIMIT 1 OFFSET {row}) one"
+            );
+            assert_has(&db.error(&sql).await, "54000");
+        }
+    }
+    let peak =
+        "SELECT substring(pg_read_file('/proc/self/status') FROM 'VmHWM:[^0-9]*([0-9]+) kB')";
+    assert!(
+        db.number(peak).await < 120_000,
+        "{} kB",
+        db.number(peak).await
+    );
+
+    // The estimate never refuses what fits.
+    let mixed = "(SELECT jsonb_agg(n * 10.0 ^ (n % 600 - 300)) || '[1e5000, -0.5, \"é\", null, {}]' FROM generate_series(1, 900) n)";
+    db.configure(&format!("max_payload_bytes => octet_length({mixed}::text)"))
+        .await;
+    db.expect(&format!("SELECT outbox.enqueue('t', {mixed})"), "1")
+        .await;
 }

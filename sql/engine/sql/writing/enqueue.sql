@@ -12,7 +12,7 @@ CREATE FUNCTION outbox._enqueue(
 DECLARE
     -- A large jsonb is printed only once it is known not to be far over the limit.
     body bytea := CASE WHEN content_type IS NOT NULL THEN bytes
-                       WHEN pg_column_size(payload) <= 8192 THEN convert_to(payload::text, 'UTF8')
+                       WHEN outbox._is_small(payload) THEN convert_to(payload::text, 'UTF8')
                   END;
     destination_id int;
     max_payload_bytes int;
