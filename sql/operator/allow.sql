@@ -13,8 +13,8 @@ BEGIN
             (pg_control_system()).system_identifier)
     ON CONFLICT DO NOTHING;
     IF FOUND THEN
-        PERFORM outbox._record('allow', format('%s as %s', role, access), NULL, '{NULL}',
-                               destination);
+        PERFORM outbox._record('allow', format('%s as %s', role, access), NULL,
+                               ARRAY[NULL::bigint], destination);
     END IF;
     IF destination IS NOT NULL AND access = 'writer' THEN
         PERFORM outbox._shut_out_old_library();

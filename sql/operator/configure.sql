@@ -74,7 +74,7 @@ BEGIN
         'on_blocked', on_blocked, 'lease', lease, 'retention', retention,
         'dedup_window', dedup_window, 'max_payload_bytes', max_payload_bytes, 'paused', paused));
     reason := concat_ws(': ', reason, changes);
-    PERFORM outbox._record('configure', reason, actor, '{NULL}', destination);
+    PERFORM outbox._record('configure', reason, actor, ARRAY[NULL::bigint], destination);
     PERFORM outbox._wake(configured_id);
 END $$;
 

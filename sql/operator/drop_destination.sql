@@ -28,7 +28,7 @@ BEGIN
             destination, remaining.pending, remaining.blocked);
     END IF;
     UPDATE outbox._destination SET dropped = true WHERE id = dropped_id;
-    PERFORM outbox._record('drop_destination', NULL, NULL, '{NULL}', destination);
+    PERFORM outbox._record('drop_destination', NULL, NULL, ARRAY[NULL::bigint], destination);
 END $$;
 
 CREATE FUNCTION outbox.drop_destination(destination text) RETURNS void

@@ -20,7 +20,7 @@ BEGIN
         problem := step.problem;
         action := concat_ws(': ', step.action, 'ids ' || step.ids::text);
         PERFORM outbox._record('repair', format('%s: %s', step.problem, step.action), NULL,
-                               coalesce(step.ids, '{NULL}'));
+                               coalesce(step.ids, ARRAY[NULL::bigint]));
         PERFORM outbox._forget();
         RETURN NEXT;
     END LOOP;

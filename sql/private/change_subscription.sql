@@ -21,6 +21,6 @@ BEGIN
     PERFORM outbox._record(
         action::text, concat_ws(': ', reason, jsonb_strip_nulls(
             jsonb_build_object('source', source, 'topic', topic, 'type', type))),
-        actor, '{NULL}', destination);
+        actor, ARRAY[NULL::bigint], destination);
     RETURN true;
 END $$;

@@ -2,8 +2,8 @@
 CREATE FUNCTION outbox._one_line(reason text) RETURNS text LANGUAGE plpgsql IMMUTABLE STRICT AS $$
 DECLARE
     line bytea := convert_to(
-        regexp_replace(left(reason, 4000) COLLATE "C", '[\u0001-\u001f\u007f-\u009f\u2028\u2029]+',
-                       ' ', 'g'), 'UTF8');
+        regexp_replace(left(reason, 4000) COLLATE "C",
+                       $re$[\u0001-\u001f\u007f-\u009f\u2028\u2029]+$re$, ' ', 'g'), 'UTF8');
     cut int := 997;
 BEGIN
     IF length(line) <= 1000 THEN

@@ -1,4 +1,4 @@
--- Writes the audit trail: a row for each id, {NULL} for a destination.
+-- Writes the audit trail: a row for each id, or one NULL for a destination.
 CREATE FUNCTION outbox._record(
     action text, reason text, actor text, entry_ids bigint[], destination text DEFAULT NULL
 ) RETURNS void LANGUAGE plpgsql AS $$

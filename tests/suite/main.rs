@@ -71,6 +71,7 @@ mod production {
     mod former_roles;
     mod privileges;
     mod security;
+    mod session_settings;
     pub mod stored;
     mod teams;
     mod topology;

@@ -3,7 +3,7 @@ CREATE FUNCTION outbox._note_poll(for_destination int) RETURNS void LANGUAGE plp
 DECLARE
     -- Under an old snapshot the row gathers versions, so it is not read by every call.
     own_note text := 'outbox.polled_' || for_destination;
-    this_second text := floor(date_part('epoch', clock_timestamp()));
+    this_second text := floor(date_part('epoch', clock_timestamp()))::bigint;
 BEGIN
     IF current_setting(own_note, true) = this_second THEN
         RETURN;
