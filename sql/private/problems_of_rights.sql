@@ -21,6 +21,18 @@ SELECT DISTINCT 'role renamed',
        'Run outbox.repair().'
 FROM outbox._allowed WHERE role <> stored_name
 UNION ALL
+-- By default, a role creates its tables in the schema of its own name if it may.
+SELECT 'role named like the schema',
+       'the role outbox creates its tables in the schema outbox, where they hide its own',
+       'Run ALTER ROLE outbox SET search_path = public.'
+FROM pg_roles r
+WHERE rolname = 'outbox' AND has_schema_privilege(r.oid, 'outbox', 'CREATE')
+  AND NOT EXISTS (
+      SELECT FROM pg_db_role_setting LEFT JOIN pg_database d ON d.oid = setdatabase,
+                  unnest(setconfig) AS setting
+      WHERE setrole IN (0, r.oid) AND (setdatabase = 0 OR datname = current_database())
+        AND setting ^@ 'search_path=' AND strpos(setting, '$user') = 0)
+UNION ALL
 -- Grants on views alone are usual for a role that makes backups.
 SELECT 'rights not listed',
        format('%s has grants that outbox.permissions does not list, as after a restore of the '

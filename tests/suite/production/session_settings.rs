@@ -51,3 +51,35 @@ async fn it_installs_delivers_and_is_operated_under_unusual_settings() {
     }
     db.expect("SELECT * FROM outbox.check()", "").await;
 }
+
+#[tokio::test]
+async fn a_role_named_like_the_schema_is_refused_or_warned_of() {
+    let postgres = Postgres::start("fsync = off");
+    let remedy = "ALTER ROLE outbox SET search_path = public";
+    let (plain, native) = (
+        Db::empty(&postgres, "").await,
+        Db::empty(&postgres, "").await,
+    );
+    plain
+        .sql(&format!(
+            "CREATE ROLE outbox LOGIN; ALTER DATABASE {} OWNER TO outbox",
+            plain.name
+        ))
+        .await;
+    let refused = cli(&plain.url_of("outbox"), "install").await.exits(1);
+    assert_has(&refused.errors, remedy);
+
+    native.sql("ALTER ROLE outbox SUPERUSER").await;
+    cli(&native.url_of("outbox"), "install").await.exits(0);
+    assert_has(&postgres.log(), "WARNING:  a role named \"outbox\"");
+    assert_has(
+        &native.sql("SELECT remedy FROM outbox.check()").await,
+        remedy,
+    );
+
+    native
+        .sql(&format!("{remedy}; ALTER ROLE outbox NOSUPERUSER"))
+        .await;
+    cli(&plain.url_of("outbox"), "install").await.exits(0);
+    plain.expect("SELECT * FROM outbox.check()", "").await;
+}

@@ -9,4 +9,10 @@ BEGIN
             'a schema "outbox" exists that holds functions or is not owned by a superuser; rename '
             'it first';
     END IF;
+    -- A refusal would also stop the restore of a dump.
+    IF current_user = 'outbox'
+       AND (SELECT strpos(reset_val, '$user') > 0 FROM pg_settings WHERE name = 'search_path') THEN
+        RAISE WARNING 'a role named "outbox" now creates its tables in the schema outbox; %',
+            'run ALTER ROLE outbox SET search_path = public';
+    END IF;
 END $$;

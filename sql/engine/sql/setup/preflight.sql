@@ -2,6 +2,11 @@ DO $$
 BEGIN
     IF current_setting('server_version_num')::int < 140000 THEN
         RAISE feature_not_supported USING MESSAGE = 'outbox needs PostgreSQL 14 or later';
+    ELSIF current_user = 'outbox'
+       AND (SELECT strpos(reset_val, '$user') > 0 FROM pg_settings WHERE name = 'search_path') THEN
+        RAISE invalid_schema_name USING MESSAGE =
+            'a role named "outbox" would from now on create its tables in the schema outbox, where '
+            'they hide its own; first run ALTER ROLE outbox SET search_path = public and reconnect';
     ELSIF to_regnamespace('outbox') IS NULL THEN
         CREATE SCHEMA outbox;
     ELSIF EXISTS (SELECT FROM pg_proc
