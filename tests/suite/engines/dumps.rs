@@ -166,7 +166,7 @@ async fn the_extension_refuses_rows_of_the_sql_engine_until_repair() {
         "-Fc",
         "--data-only",
         "-T",
-        "outbox._(epoch|high_water|poll)",
+        "outbox._(epoch|high_water|poll|verified)",
         &source.url,
         "-f",
     ]);

@@ -327,3 +327,26 @@ async fn an_enqueue_in_another_database_makes_no_claim_dearer() {
         neighbour.sql("SELECT pg_advisory_unlock(1)").await;
     });
 }
+
+#[tokio::test]
+async fn serializable_writers_do_not_conflict_on_connections_that_a_pooler_clears() {
+    let db = Db::new().await;
+    let writers = [db.session().await, db.session().await];
+    for round in 0..20 {
+        if round == 10 {
+            db.configure("lease => '1 minute'").await;
+        }
+        for step in [
+            "DISCARD ALL",
+            "BEGIN ISOLATION LEVEL SERIALIZABLE",
+            "SELECT outbox.enqueue('t', '1', pg_backend_pid()::text)",
+            "SELECT outbox.enqueue('t', '2', pg_backend_pid()::text)",
+            "COMMIT",
+        ] {
+            for writer in &writers {
+                writer.sql(step).await;
+            }
+        }
+    }
+    assert_eq!(db.drain().await.len(), 80);
+}

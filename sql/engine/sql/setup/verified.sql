@@ -1,0 +1,3 @@
+CREATE SEQUENCE IF NOT EXISTS outbox._verified MINVALUE -9223372036854775808;
+COMMENT ON SEQUENCE outbox._verified IS
+    'Private. A hash of the generation in which some connection last verified the tables.';
