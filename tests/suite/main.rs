@@ -72,6 +72,7 @@ mod production {
     mod privileges;
     mod security;
     mod session_settings;
+    mod shared_memory;
     pub mod stored;
     mod teams;
     mod topology;

@@ -19,6 +19,7 @@ pub mod locks;
 pub mod marks;
 pub mod polls;
 pub mod scan;
+mod segment;
 pub mod sequence;
 pub mod session;
 pub mod settings;
