@@ -18,6 +18,11 @@ pub(super) fn area(name: &CStr, size: usize, set_up: impl FnOnce(*mut u8)) -> *m
     })
 }
 
+/// The same for an area that is too large for the spare memory.
+pub(super) fn large_area(name: &CStr, size: usize) -> *mut u8 {
+    find(size, |_| {}, || segment::find(name, size))
+}
+
 /// `place` gives the area, and whether it was there before.
 fn find(
     size: usize,

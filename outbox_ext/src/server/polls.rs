@@ -8,7 +8,7 @@ use super::value::Time;
 use super::{session, shared};
 
 /// For the destinations of all databases.
-const SLOTS: usize = 2048;
+const SLOTS: usize = 65_536;
 /// A destination takes the stalest of this many slots, so it seldom pushes out one that is served.
 const CHOICES: usize = 16;
 
@@ -21,7 +21,7 @@ thread_local! {
 
 fn choices(number: u32) -> impl Iterator<Item = &'static AtomicU64> {
     // SAFETY: zero is valid for the atomics, and shared memory outlives the backend.
-    let attach = || unsafe { &*area::area(c"outbox polls 1", size_of::<Slots>(), |_| {}).cast() };
+    let attach = || unsafe { &*area::large_area(c"outbox polls 2", size_of::<Slots>()).cast() };
     let slots: &Slots = SHARED.with(|slots| *slots.get_or_init(attach));
     // One database's numbers are consecutive. Multiplying spreads them out.
     let first = (number.wrapping_mul(0x9e37_79b1) >> 16) as usize;

@@ -27,3 +27,16 @@ async fn native_enqueue_works_after_a_flood_of_locks_has_taken_all_spare_memory(
         assert_eq!(worker.drain().await, [id]);
     }
 }
+
+#[tokio::test]
+async fn each_of_thousands_of_destinations_shows_as_served() {
+    let db = Db::new().await;
+    db.sql("SELECT count(outbox.create_destination('d' || n)) FROM generate_series(1, 3000) n")
+        .await;
+    db.expect(
+        "SELECT outbox.wait(ARRAY(SELECT destination FROM outbox.destinations), '0');
+         SELECT count(*) FROM outbox.destinations WHERE outbox.last_polled(destination) IS NULL",
+        "0",
+    )
+    .await;
+}
