@@ -21,7 +21,11 @@ SELECT b.destination, b.pending, b.blocked, b.oldest_pending_age, b.leased, b.pa
            WHEN 'held' THEN format('flowing, but for the keys that %s blocked %s', b.holding,
                                    CASE b.holding WHEN 1 THEN 'entry holds' ELSE 'entries hold' END)
            ELSE 'flowing'
-       END AS summary,
+       END || CASE WHEN (SELECT current_setting('synchronous_standby_names') <> ''
+                                AND NOT pg_is_in_recovery()
+                                AND NOT EXISTS (SELECT FROM pg_stat_get_wal_senders()))
+                   THEN '; commits wait for a synchronous standby, and none is connected'
+                   ELSE '' END AS summary,
        retrying.topics AS retrying_topics
 FROM outbox._backlog b,
 -- A relay asks about once a second. Other workers may sleep for 30 s while nothing is due.

@@ -31,6 +31,7 @@ pub struct Connection {
     pub statement_timeout: Option<Duration>,
     /// The host's name, its address, and when it last had that.
     resolved: Option<(String, IpAddr, Instant)>,
+    tls: MakeTlsConnector,
     driver: AbortOnDropHandle<()>,
 }
 
@@ -52,6 +53,13 @@ impl Connection {
         }
         *confirmed = Instant::now();
         matches!(timeout(MOMENT, resolve(host)).await, Ok(Ok(addresses)) if !addresses.contains(address))
+    }
+
+    /// No timeout of the server ends a commit that waits for a standby, nor does closing the socket.
+    /// Without this, each statement that we give up on would keep one of the server's connections.
+    pub(crate) async fn cancel(&self) {
+        let token = self.client.cancel_token();
+        _ = timeout(MOMENT, token.cancel_query(self.tls.clone())).await;
     }
 
     /// Tells the server, which would otherwise count the session as abandoned.
@@ -216,7 +224,7 @@ impl Connector {
         if self.only_writable {
             config.target_session_attrs(TargetSessionAttrs::ReadWrite);
         }
-        let (client, driver) = config.connect(tls).await?;
+        let (client, driver) = config.connect(tls.clone()).await?;
         let losses = self.losses.clone();
         let driver = AbortOnDropHandle::new(tokio::spawn(async move {
             if driver.await.is_err() {
@@ -230,6 +238,7 @@ impl Connector {
             client,
             statement_timeout: (seconds > 0.0).then(|| Duration::from_secs_f64(seconds)),
             resolved: address.map(|address| (server.host.clone(), address, Instant::now())),
+            tls,
             driver,
         })
     }

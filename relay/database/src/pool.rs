@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use tokio::sync::Semaphore;
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
@@ -22,6 +22,15 @@ pub type Parameters<'a> = [(&'a (dyn ToSql + Sync), Type)];
 /// PostgreSQL's text cannot hold a NUL, and a destination's answer may.
 pub fn storable(reason: &str) -> String {
     reason.replace('\0', " ")
+}
+
+#[derive(Clone, Copy)]
+enum Transaction {
+    /// The statement alone, with no `BEGIN`.
+    Implicit,
+    Committed,
+    CommittedLocally,
+    RolledBack,
 }
 
 pub struct Database {
@@ -82,7 +91,18 @@ impl Database {
     }
 
     pub async fn query(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
-        self.run(sql, parameters, Some("COMMIT")).await
+        self.run(sql, parameters, Transaction::Committed).await
+    }
+
+    /// For a statement whose loss in a failover causes only a repeat. Its commit waits for no
+    /// standby, so it gets through while the only synchronous one is away.
+    pub(crate) async fn query_locally(
+        &self,
+        sql: &str,
+        parameters: &Parameters<'_>,
+    ) -> Result<Vec<Row>> {
+        self.run(sql, parameters, Transaction::CommittedLocally)
+            .await
     }
 
     /// For a statement that keeps [`Self::server_timeout`] by itself, and so can go in one message.
@@ -92,7 +112,7 @@ impl Database {
         parameters: &Parameters<'_>,
     ) -> Result<Vec<Row>> {
         if !self.needs_begin.load(Relaxed) {
-            match self.run(sql, parameters, None).await {
+            match self.run(sql, parameters, Transaction::Implicit).await {
                 Err(error) if sql_state(&error) == Some(&SqlState::INVALID_TRANSACTION_STATE) => {
                     self.needs_begin.store(true, Relaxed)
                 }
@@ -113,10 +133,14 @@ impl Database {
 
     /// Runs the statement and undoes it.
     pub async fn rehearse(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
-        self.run(sql, parameters, Some("ROLLBACK")).await
+        self.run(sql, parameters, Transaction::RolledBack).await
     }
 
-    fn begin(&self, connection: &Connection) -> String {
+    fn begin(&self, connection: &Connection, transaction: Transaction) -> String {
+        let durability = match transaction {
+            Transaction::CommittedLocally => "; SET LOCAL synchronous_commit = local",
+            _ => "",
+        };
         let ours = self.server_timeout();
         let statement = connection
             .statement_timeout
@@ -124,7 +148,7 @@ impl Database {
             .as_millis();
         format!(
             "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off; SET LOCAL statement_timeout = {statement}; \
-             SET LOCAL lock_timeout = {}; SET LOCAL idle_in_transaction_session_timeout = {}",
+             SET LOCAL lock_timeout = {}; SET LOCAL idle_in_transaction_session_timeout = {}{durability}",
             self.lock_timeout.as_millis(),
             self.timeout.as_millis()
         )
@@ -150,7 +174,7 @@ impl Database {
         &self,
         sql: &str,
         parameters: &Parameters<'_>,
-        end: Option<&str>,
+        transaction: Transaction,
     ) -> Result<Vec<Row>> {
         let _turn = self.turns.acquire().await?;
         let mut kept = None;
@@ -158,16 +182,23 @@ impl Database {
             let connection = kept.insert(self.connection().await?);
             let (client, connection) = (&connection.client, &*connection);
             let statement = async {
-                let Some(end) = end else { return client.query_typed(sql, parameters).await };
-                let begin = self.begin(connection);
+                let end = match transaction {
+                    Transaction::Implicit => return client.query_typed(sql, parameters).await,
+                    Transaction::Committed | Transaction::CommittedLocally => "COMMIT",
+                                        Transaction::RolledBack => "ROLLBACK",
+                };
+                let begin = self.begin(connection, transaction);
                 // All three go out together, so no transaction stays open while we wait for anything.
                 let begin = client.batch_execute(&begin);
                 let (begun, rows, ended) =
                     tokio::join!(biased; begin, client.query_typed(sql, parameters), client.batch_execute(end));
                 begun.and(rows).and_then(|rows| ended.map(|()| rows))
             };
-            let answer = tokio::time::timeout(self.timeout, statement).await;
-            answer.map_err(|_| anyhow!("PostgreSQL gave no answer within {:?}", self.timeout))?.map_err(explain)
+            let Ok(answer) = tokio::time::timeout(self.timeout, statement).await else {
+                connection.cancel().await;
+                bail!("PostgreSQL gave no answer within {:?}", self.timeout);
+            };
+            answer.map_err(explain)
         }
         .await;
 

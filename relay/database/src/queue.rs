@@ -110,7 +110,15 @@ impl Queue for DestinationQueue {
         let sql =
             "SELECT remaining, blocked > 0, paused, coalesce(date_part('epoch', expires_in), 0)
                    FROM outbox.settle($1, $2, $3, $4, $5, $6, $7)";
-        let row = self.database.query(sql, parameters).await?.remove(0);
+        // A block must survive a failover, or its key's later entries could pass it without a record.
+        let may_block = setbacks
+            .iter()
+            .any(|setback| !matches!(setback.outcome, Outcome::Defer | Outcome::Skip));
+        let rows = match may_block {
+            true => self.database.query(sql, parameters).await,
+            false => self.database.query_locally(sql, parameters).await,
+        };
+        let row = rows?.remove(0);
         if row.try_get(1)? {
             self.blocked.notify_one();
         }

@@ -51,7 +51,7 @@ impl Database {
     pub async fn wait(&self, destinations: &[String], timeout: Duration) -> Result<Vec<String>> {
         let sql = "SELECT outbox.wait($1, make_interval(secs => $2))";
         match self
-            .query(
+            .query_locally(
                 sql,
                 &[
                     (&destinations, Type::TEXT_ARRAY),
@@ -69,7 +69,7 @@ impl Database {
     pub async fn housekeep(&self, max_rows: i32) -> Result<i32> {
         let _turn = self.chores.lock().await;
         Ok(self
-            .query("SELECT outbox.housekeep($1)", &[(&max_rows, Type::INT4)])
+            .query_locally("SELECT outbox.housekeep($1)", &[(&max_rows, Type::INT4)])
             .await?[0]
             .get(0))
     }
@@ -91,13 +91,13 @@ impl Database {
             (&names, Type::TEXT_ARRAY),
             (&reasons, Type::TEXT_ARRAY),
         ];
-        self.query(sql, parameters).await.map(drop)
+        self.query_locally(sql, parameters).await.map(drop)
     }
 
     pub async fn report_blocks(&self, destinations: &[String]) -> Result<Vec<Block>> {
         let _turn = self.chores.lock().await;
         let rows = self
-            .query(
+            .query_locally(
                 "SELECT * FROM outbox.report_blocks($1)",
                 &[(&destinations, Type::TEXT_ARRAY)],
             )

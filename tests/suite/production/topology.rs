@@ -210,3 +210,46 @@ async fn a_cancelled_or_failed_write_leaves_the_queue_whole() {
     spare.claims("", &[]).await;
     assert_eq!(db.drain().await, (1..=20_000).collect::<Vec<_>>());
 }
+
+#[tokio::test]
+async fn while_the_synchronous_standby_is_away_connections_stay_few_and_status_says_why() {
+    let postgres = Postgres::start("fsync = off");
+    let db = Db::on(&postgres).await;
+    db.sql("SELECT outbox.create_destination('failing')").await;
+    db.sql("SET synchronous_commit = local").await;
+    db.sql("ALTER SYSTEM SET synchronous_standby_names = 'away'")
+        .await;
+    db.sql("SELECT pg_reload_conf()").await;
+    let failing = Endpoint::with_status(|_| 500).await;
+    let settings = format!(
+        "database_timeout = '1s'
+         destinations.default.http.url = 'http://127.0.0.1:{}'
+         destinations.failing.http.url = '{}'",
+        free_port(),
+        failing.url
+    );
+    let _relay = Relay::start(&db.url, &settings).await;
+    db.enqueue("a b").await;
+    db.sql("SELECT outbox.enqueue('t', '1', destination => 'failing')")
+        .await;
+
+    // Each failure is recorded by a commit that waits for the standby, until the relay gives up on it.
+    failing.until_calls(4).await;
+    assert_has(
+        &postgres.log(),
+        "canceling wait for synchronous replication",
+    );
+    let waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'";
+    assert!(db.number(waiting).await <= 2);
+    db.until(
+        "SELECT state FROM outbox.stats WHERE destination = 'default'",
+        "down",
+    )
+    .await;
+    for command in ["status", "doctor"] {
+        assert_has(
+            &cli(&db.url, command).await.out,
+            "commits wait for a synchronous standby",
+        );
+    }
+}

@@ -49,7 +49,9 @@ pub async fn examine(
                       bool_or(proname = 'exchange') IS TRUE, bool_or(proname = 'reopen') IS TRUE,
                       (SELECT default_version FROM pg_available_extensions WHERE name = 'outbox'),
                       current_setting('fsync') = 'off' OR current_setting('synchronous_commit') = 'off',
-                      current_setting('autovacuum') = 'off'
+                      current_setting('autovacuum') = 'off',
+                      current_setting('synchronous_standby_names') <> '' AND NOT pg_is_in_recovery()
+                          AND NOT EXISTS (TABLE pg_stat_replication)
          FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace
           AND has_schema_privilege(pronamespace, 'USAGE') AND has_function_privilege(oid, 'EXECUTE')";
     let row = database.query(sql, &[]).await?.remove(0);
@@ -80,6 +82,13 @@ pub async fn examine(
             "autovacuum",
             "autovacuum is off".into(),
             "Turn it on, or the outbox's tables grow without end.",
+        );
+    }
+    if row.get(6) {
+        report.problem(
+            "standby",
+            "commits wait for a synchronous standby, and none is connected".into(),
+            "Start the standby, or take it out of synchronous_standby_names.",
         );
     }
     match (worker, operator) {
