@@ -41,7 +41,7 @@ thread_local! {
 fn recent_look(name: &str, now: Time) -> Option<Look> {
     LOOKS
         .with_borrow(|looks| looks.get(name).copied())
-        .filter(|look| now < look.good_until)
+        .filter(|look| (look.good_until.plus(-LOOK_LIFE)..look.good_until).contains(&now))
 }
 
 fn due_among_many(name: &str, id: i32, now: Time) -> Time {
@@ -91,7 +91,8 @@ pub fn wait(names: &[String], timeout_micros: i64) -> Vec<String> {
             .filter(|(_, due)| **due == Time::MIN)
             .map(|(name, _)| name.clone())
             .collect();
-        if !working.is_empty() || now >= deadline {
+        // The clock may have been set back meanwhile.
+        if !working.is_empty() || !(started..deadline).contains(&now) {
             return working;
         }
         listener.sleep(due.into_iter().fold(deadline, Time::min));

@@ -18,7 +18,8 @@ BEGIN
     SELECT id, lane, held.destination_id, 1, held.alone::int, reason
     FROM unnest(held.ids, held.lanes) AS entry (id, lane)
     ON CONFLICT (id) DO UPDATE
-    SET expiries = s.expiries + 1, attempts = s.attempts + excluded.attempts, last_failure = reason;
+    SET expiries = s.expiries + 1, attempts = s.attempts + excluded.attempts, last_failure = reason,
+        scheduled_at = excluded.scheduled_at;
 
     IF held.ids = '{}' THEN
         PERFORM outbox._leave(held, held.ids);

@@ -3,7 +3,8 @@ CREATE FUNCTION outbox._make_due(entry_ids bigint[]) RETURNS void LANGUAGE plpgs
 BEGIN
     UPDATE outbox._state s
     SET next_attempt_at = greatest(clock_timestamp(),
-                                   (SELECT not_before FROM outbox._message m WHERE m.id = s.id))
+                                   (SELECT not_before FROM outbox._message m WHERE m.id = s.id)),
+        scheduled_at = clock_timestamp()
     WHERE id = ANY (entry_ids);
     -- A lane learns its due time as an entry is parked.
     PERFORM outbox._park(destination_id, array_agg(lane), array_agg(id))

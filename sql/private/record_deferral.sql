@@ -11,6 +11,6 @@ BEGIN
     SELECT id, lane, held.destination_id, due, line
     FROM unnest(held.ids, held.lanes) AS entry (id, lane) WHERE id IN (SELECT unnest(named))
     ON CONFLICT (id) DO UPDATE
-    SET next_attempt_at = coalesce(due, s.next_attempt_at),
+    SET next_attempt_at = coalesce(due, s.next_attempt_at), scheduled_at = excluded.scheduled_at,
         last_failure = coalesce(line, s.last_failure);
 END $$;

@@ -53,12 +53,15 @@ CREATE TABLE outbox._state (
     failed_type text,
     enqueued_at timestamptz,
     -- A send got no answer, and the destination has answered nothing but conflicts since.
-    unanswered boolean
+    unanswered boolean,
+    -- What the clock said when the entry was last given a time to wait for.
+    scheduled_at timestamptz DEFAULT clock_timestamp()
 );
 COMMENT ON TABLE outbox._state IS
     'Private. One row for each entry that was not simply delivered at the first attempt.';
 CREATE INDEX _state_unsettled ON outbox._state (status, destination_id, id)
 WHERE status IN ('open', 'blocked');
+CREATE INDEX _state_scheduled ON outbox._state (scheduled_at) WHERE status = 'open';
 CREATE INDEX _state_unreported ON outbox._state (destination_id, id) WHERE unreported;
 
 CREATE TABLE outbox._receipt (

@@ -26,3 +26,8 @@ DROP VIEW IF EXISTS outbox._grants;
 DROP FUNCTION IF EXISTS outbox._kin, outbox._grant_missing;
 ALTER TABLE outbox._hash ADD IF NOT EXISTS installed_at timestamptz;
 DROP FUNCTION IF EXISTS outbox._copies_of;
+
+-- In two steps, so that the table is not rewritten.
+ALTER TABLE outbox._state ADD scheduled_at timestamptz;
+ALTER TABLE outbox._state ALTER scheduled_at SET DEFAULT clock_timestamp();
+CREATE INDEX _state_scheduled ON outbox._state (scheduled_at) WHERE status = 'open';

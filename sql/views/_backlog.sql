@@ -52,7 +52,9 @@ LATERAL (
 ) waiting,
 LATERAL (
     SELECT (SELECT clock_timestamp() - min(due)
-            FROM outbox._message m, greatest(m.created_at, m.not_before) AS due
+            -- An entry that was enqueued while the clock was ahead is due all the same.
+            FROM outbox._message m,
+                 greatest(least(m.created_at, statement_timestamp()), m.not_before) AS due
             WHERE due <= clock_timestamp()
               AND m.id = ANY (in_trouble.unordered || ARRAY[
                   ready.first_id, leased.first_id, in_trouble.first_ordered,

@@ -30,15 +30,20 @@ SELECT b.destination, b.pending, b.blocked, b.oldest_pending_age, b.leased, b.pa
 FROM outbox._backlog b,
 -- A relay asks about once a second. Other workers may sleep for 30 s while nothing is due.
 (SELECT 'YYYY-MM-DD HH24:MI:SS TZ'::text AS format, interval '8 s' AS patience,
-        interval '40 s' AS idle_patience, statement_timestamp() AS now) clock,
+        interval '40 s' AS idle_patience, statement_timestamp() AS now,
+        statement_timestamp() + interval '1 minute' AS future) clock,
 LATERAL (
-    SELECT outbox._served_at(b.destination) AS served_at,
+    -- Times in the future were written while the clock was ahead, and say nothing about now.
+    SELECT (SELECT at FROM outbox._served_at(b.destination) AS at WHERE at < clock.future)
+               AS served_at,
            EXISTS (SELECT FROM outbox._receipt WHERE destination_id = b.id
-                   AND settled_at > clock.now - clock.patience) AS is_moving
+                   AND settled_at > clock.now - clock.patience AND settled_at < clock.future)
+               AS is_moving
 ) seen,
 LATERAL (
     SELECT min(since) AS since, (array_agg(reason ORDER BY expires_at DESC))[1] AS reason
-    FROM outbox._outage WHERE destination_id = b.id AND expires_at > clock.now
+    FROM outbox._outage
+    WHERE destination_id = b.id AND expires_at > clock.now AND expires_at < clock.future
 ) outage,
 LATERAL (
     SELECT coalesce(sum(entries), 0)::bigint AS entries,

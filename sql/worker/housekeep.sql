@@ -11,6 +11,7 @@ DECLARE
     removed int;
 BEGIN
     PERFORM outbox._begin_writing(), outbox._check_range('max_rows', most, 1, 1000000);
+    PERFORM outbox._correct_clock();
     -- An application may have a row locked, and workers never wait for applications.
     FOR expiring IN VALUES ('_held_key', 'free_at'), ('_inbox', 'expires_at'),
     ('_request', 'expires_at') LOOP
@@ -23,7 +24,9 @@ BEGIN
         room := room - removed;
     END LOOP;
     DELETE FROM outbox._outage WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM outbox._outage WHERE expires_at < moment FOR UPDATE SKIP LOCKED));
+        SELECT ctid FROM outbox._outage
+        WHERE expires_at NOT BETWEEN moment AND moment + interval '1 minute'
+        FOR UPDATE SKIP LOCKED));
     -- The native engine acknowledges a whole lease without looking for these.
     PERFORM outbox._finish_purges(ARRAY(
         SELECT id FROM outbox.entries

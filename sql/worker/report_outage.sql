@@ -16,7 +16,7 @@ BEGIN
     PERFORM outbox._note_poll(reported_id);
     -- An outage goes on through a restart of the relay.
     INSERT INTO outbox._outage (since, expires_at, destination_id, worker, reason)
-    SELECT coalesce(min(since), moment), moment + interval '15 s', reported_id,
+    SELECT least(min(since), moment), moment + interval '15 s', reported_id,
            report_outage.worker, outbox.status_line(outbox._one_line(report_outage.reason))
     FROM outbox._outage WHERE destination_id = reported_id AND expires_at > moment
     ON CONFLICT (destination_id, worker) DO UPDATE

@@ -40,6 +40,22 @@ impl Postgres {
         postgres
     }
 
+    /// A server whose clock [`Postgres::set_clock`] moves.
+    pub fn with_own_clock() -> Self {
+        let mut postgres = Self::init(Installation::shared());
+        postgres.configure("fsync = off");
+        postgres.set_clock("+0");
+        postgres.restart();
+        postgres
+    }
+
+    /// By how much it is wrong, such as `+8h`.
+    pub fn set_clock(&self, offset: &str) {
+        let staged = self.folder.join("staged clock");
+        std::fs::write(&staged, offset).unwrap();
+        std::fs::rename(staged, self.folder.join("clock")).unwrap();
+    }
+
     /// A server whose connections load the library of a release, until [`Postgres::install_library`].
     pub fn with_library_of(release: Build) -> Self {
         let mut postgres = Self::init(Installation::shared());
@@ -201,6 +217,15 @@ impl Postgres {
             .arg("-k")
             .arg(&self.folder)
             .args(["-p", &self.port.to_string()]);
+        if self.folder.join("clock").exists() {
+            command
+                .env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketime.so.1")
+                .env("FAKETIME_TIMESTAMP_FILE", self.folder.join("clock"))
+                .envs([
+                    ("FAKETIME_NO_CACHE", "1"),
+                    ("FAKETIME_DONT_FAKE_MONOTONIC", "1"),
+                ]);
+        }
         let mut process =
             Process::start_with(&mut command, &self.folder.join("log"), Signal::SIGQUIT);
         let mut is_ready = self.installation.command("pg_isready");

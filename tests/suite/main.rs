@@ -66,6 +66,7 @@ mod operator {
 mod production {
     pub mod access;
     mod backups;
+    mod clock;
     mod compatibility;
     mod faults;
     mod former_roles;

@@ -12,8 +12,8 @@ BEGIN
     -- Before it is read; see _lock_for_writing.
     LOCK outbox._poll IN ROW EXCLUSIVE MODE;
     IF EXISTS (SELECT FROM outbox._poll WHERE destination_id = for_destination
-               AND at > greatest(clock_timestamp() - outbox._poll_lag(),
-                                 pg_postmaster_start_time())) THEN
+               AND at BETWEEN clock_timestamp() - outbox._poll_lag() AND clock_timestamp()
+               AND outbox._is_since_start(at)) THEN
         RETURN;
     ELSIF pg_try_advisory_xact_lock('outbox._poll'::regclass::oid::int, for_destination) THEN
         INSERT INTO outbox._poll VALUES (for_destination, clock_timestamp())

@@ -8,5 +8,5 @@ BEGIN
     END IF;
     RETURN (SELECT date_trunc('second', at) FROM outbox._poll
             WHERE destination_id = (SELECT id FROM outbox._settings WHERE name = destination)
-              AND at > pg_postmaster_start_time());
+              AND outbox._is_since_start(at));
 END $$;

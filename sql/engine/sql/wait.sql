@@ -27,12 +27,13 @@ BEGIN
         -- First the snapshot: whatever commits after the look then changes it.
         seen := pg_current_snapshot();
         found_work := outbox._look(names);
-        EXIT WHEN found_work.names <> '{}' OR clock_timestamp() >= deadline;
+        EXIT WHEN found_work.names <> '{}' OR clock_timestamp() >= deadline
+               OR clock_timestamp() < started;
         EXIT WHEN NOT outbox._sleep(seen, least(found_work.next_look, deadline), started)
               AND found_work.next_look > deadline;
     END LOOP;
     PERFORM outbox._note_poll(id) FROM unnest(found_work.ids) AS id
     WHERE id NOT IN (SELECT destination_id FROM outbox._poll WHERE cardinality(names) > 1
-                     AND at > (SELECT clock_timestamp() - outbox._poll_lag()));
+                     AND clock_timestamp() - at BETWEEN '0' AND outbox._poll_lag());
     RETURN found_work.names;
 END $$;

@@ -132,7 +132,9 @@ impl Ledger {
         self.done.retain(remains);
         self.setbacks.retain(|setback| remains(&setback.id));
         let asked_at = self.asked_at.take().unwrap_or(now);
-        self.valid_until = self.valid_until.max(asked_at + settled.expires_in);
+        // The database's clock may have been set back since it made the lease.
+        let expires_in = settled.expires_in.min(self.length);
+        self.valid_until = self.valid_until.max(asked_at + expires_in);
         (self.heard_at, self.failures, self.remaining) = (now, 0, Some(settled.remaining));
         // A call that settled nothing has met busy keys, and must not be repeated at once.
         if self.done.len() + self.setbacks.len() == reported && !self.urgent && !self.is_empty() {

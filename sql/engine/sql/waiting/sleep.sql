@@ -7,7 +7,8 @@ DECLARE
     longest CONSTANT interval := '50 ms';
     moment timestamptz := clock_timestamp();
 BEGIN
-    WHILE moment < until LOOP
+    -- The clock may be set back meanwhile.
+    WHILE moment < until AND moment >= since LOOP
         PERFORM pg_sleep(date_part('epoch', least(
             greatest((moment - since) / 4, shortest), longest, until - moment)));
         IF pg_current_snapshot()::text <> seen THEN

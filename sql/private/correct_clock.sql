@@ -1,0 +1,58 @@
+-- Mends the times that were worked out while the database's clock was ahead.
+--
+-- An entry that failed then would wait for as long as the clock was wrong. Its due time alone does
+-- not show that, since a worker may ask for any delay. But a row that says it was written in the
+-- future does. If a row is locked, this changes nothing, and the next call tries again.
+CREATE FUNCTION outbox._correct_clock() RETURNS void
+LANGUAGE plpgsql SET lock_timeout = '100 ms' AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+    -- Other transactions go on writing while this one looks.
+    future timestamptz := moment + interval '10 s';
+    woken int[];
+BEGIN
+    IF NOT (EXISTS (SELECT FROM outbox._state WHERE status = 'open' AND scheduled_at > future)
+            OR EXISTS (SELECT FROM outbox._lease
+                       WHERE expires_at > future + outbox._longest_lease())
+            OR EXISTS (SELECT FROM outbox._settings d
+                       WHERE (SELECT max(settled_at) FROM outbox._receipt
+                              WHERE destination_id = d.id) > future)) THEN
+        RETURN;
+    END IF;
+
+    UPDATE outbox._state s
+    SET next_attempt_at = greatest(next_attempt_at - outbox._duration(scheduled_at - moment),
+                                   (SELECT not_before FROM outbox._message WHERE id = s.id)),
+        first_postponed_at = CASE WHEN first_postponed_at > moment THEN moment
+                                  ELSE first_postponed_at END,
+        scheduled_at = moment
+    WHERE status = 'open' AND scheduled_at > future;
+
+    WITH lanes AS (
+        UPDATE outbox._lane l SET due_at = corrected.due_at
+        FROM (SELECT destination_id, lane, first_id, greatest(
+                  moment, (SELECT next_attempt_at FROM outbox._state WHERE id = first_id),
+                  (SELECT not_before FROM outbox._message WHERE id = first_id)) AS due_at
+              FROM outbox._lane WHERE due_at > future) corrected
+        WHERE (l.destination_id, l.lane, l.first_id)
+              = (corrected.destination_id, corrected.lane, corrected.first_id)
+          AND l.due_at > corrected.due_at
+        RETURNING l.destination_id),
+    leases AS (
+        UPDATE outbox._lease l SET expires_at = outbox._from_now(d.lease) FROM outbox._settings d
+        WHERE d.id = l.destination_id AND expires_at > future + outbox._longest_lease()
+        RETURNING l.destination_id)
+    SELECT ARRAY(TABLE lanes UNION TABLE leases) INTO woken;
+    IF woken <> '{}' THEN
+        PERFORM outbox._forget();
+        PERFORM outbox._wake(id) FROM unnest(woken) AS id;
+    END IF;
+
+    -- An idempotency key does not say which destination it is for.
+    future := future + (SELECT max(outbox._duration(dedup_window)) FROM outbox._settings);
+    UPDATE outbox._held_key SET free_at = future - interval '10 s' WHERE digest = ANY (ARRAY(
+        SELECT digest FROM outbox._held_key WHERE free_at > future
+        LIMIT 10000 FOR UPDATE SKIP LOCKED));
+EXCEPTION WHEN lock_not_available THEN
+    RETURN;
+END $$;
