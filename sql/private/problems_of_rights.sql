@@ -21,6 +21,14 @@ SELECT DISTINCT 'role renamed',
        'Run outbox.repair().'
 FROM outbox._allowed WHERE role <> stored_name
 UNION ALL
+-- Our functions run as their owner, and would call an overload that somebody put beside them.
+SELECT 'others may create in the schema',
+       format('%s could make the outbox''s owner run its code', role),
+       format('Run REVOKE CREATE ON SCHEMA outbox FROM %s.', role)
+FROM pg_namespace, aclexplode(nspacl),
+LATERAL (SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role) named
+WHERE nspname = 'outbox' AND privilege_type = 'CREATE' AND grantee <> nspowner
+UNION ALL
 -- By default, a role creates its tables in the schema of its own name if it may.
 SELECT 'role named like the schema',
        'the role outbox creates its tables in the schema outbox, where they hide its own',

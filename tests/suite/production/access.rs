@@ -177,3 +177,10 @@ async fn doctor_names_the_logins_whose_rights_go_around_allow() {
     );
     assert_has(&report, "analyst can reach all payloads");
 }
+
+#[tokio::test]
+async fn a_right_to_create_in_the_schema_is_reported() {
+    let db = Db::new().await;
+    db.sql("GRANT CREATE ON SCHEMA outbox TO PUBLIC").await;
+    db.expect(PROBLEMS, "others may create in the schema").await;
+}
