@@ -33,7 +33,7 @@ extension:
 	PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" \
 		cargo build --release --locked -p outbox_ext --no-default-features --features pg$(PG_MAJOR)
 	@rm -rf "$(EXTENSION)" && mkdir -p "$(EXTENSION)/lib" "$(EXTENSION)/share"
-	@cp "$(RELEASE)/liboutbox.so" "$(EXTENSION)/lib/outbox.so"
+	@cp "$(RELEASE)/liboutbox.so" "$(EXTENSION)/lib/outbox-$(VERSION).so"
 	@sed 's/@VERSION@/$(VERSION)/' outbox_ext/outbox.control > "$(EXTENSION)/share/outbox.control"
 	@cargo run -q --release --locked -p outbox-schema -- "$(EXTENSION)/share"
 
@@ -132,7 +132,7 @@ lint: more-clients
 		--no-default-features --features pg$(PG_MAJOR) -- -D warnings
 	cargo clippy $(TOOLS) --all-targets -- -D warnings
 	shellcheck .ci/* relay/deploy/package relay/deploy/postinst relay/deploy/prerm \
-		tests/setup tests/systemd/* tests/harness/janitor.sh
+		relay/deploy/keep-libraries tests/setup tests/systemd/* tests/harness/janitor.sh
 	$(PYTHON)/ruff check --no-cache tests
 	$(PYTHON)/mypy --strict --cache-dir "$(CARGO_TARGET_DIR)/mypy" tests/clients/python
 	cd tests/clients/django && PGDATABASE=unused $(PYTHON)/mypy --cache-dir "$(CARGO_TARGET_DIR)/mypy" .

@@ -77,7 +77,6 @@ pub async fn run(plan: &Plan, report: &mut Report) {
     let stop = AtomicBool::new(false);
     let upgrade = async {
         endpoint.until_calls(500).await;
-        postgres.install_library(Build::Current);
         let administrator = db.session().await;
         administrator.sql("ALTER EXTENSION outbox UPDATE").await;
         endpoint.until_calls(endpoint.calls().len() + 500).await;

@@ -48,6 +48,14 @@ impl Build {
         }
     }
 
+    /// The name of the extension's file.
+    pub fn library(self) -> String {
+        match self {
+            Build::Release("0.1.0" | "0.2.0") => "outbox.so".into(),
+            _ => format!("outbox-{}.so", self.version()),
+        }
+    }
+
     /// The folder that holds the extension's `lib` and `share`.
     pub fn extension(self, major: u32) -> PathBuf {
         let built = self.folder().join(format!("extension/{major}"));

@@ -39,6 +39,16 @@ impl Engine {
             .exits(0);
     }
 
+    /// The upgrade as SQL, for a transaction that the test holds open. A superuser runs it.
+    pub async fn upgrade_script(self, from: Build) -> String {
+        if self == Engine::Native {
+            return "ALTER EXTENSION outbox UPDATE".into();
+        }
+        let print = format!("install --print --from {}", from.version());
+        let script = cli_of(Build::Current, "", &print).await.exits(0).out;
+        format!("SET LOCAL ROLE shop_owner; {script}")
+    }
+
     /// Takes a release to this version, as the one who installed it would.
     pub async fn upgrade(self, db: &Db) {
         match self {

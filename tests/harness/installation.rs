@@ -87,14 +87,11 @@ impl Installation {
             to
         });
         let extension_folder = share.join("extension");
-        add_extension(
-            &Build::under_test().extension(major),
-            &lib,
-            &extension_folder,
-        );
+        let built = Build::under_test().extension(major);
+        add_extension(&built, &lib, &extension_folder);
         output(Command::new("chmod").args(["-R", "a+rX"]).args([
             &prefix,
-            &lib.join("outbox.so"),
+            &lib.join(Build::under_test().library()),
             &extension_folder,
         ]));
         Arc::new(Installation {
@@ -113,11 +110,16 @@ impl Installation {
             .join(format!("share/outbox--{}.sql", release.version()));
         static COPYING: std::sync::Mutex<()> = std::sync::Mutex::new(());
         let _turn = COPYING.lock().unwrap();
+        let control = scratch("control").join(format!("outbox--{}.control", release.version()));
+        std::fs::write(
+            &control,
+            format!("module_pathname = '{}'", release.library()),
+        )
+        .unwrap();
         output(
             Command::new("install")
                 .args(["--compare", "-m", "644"])
-                .arg(script)
-                .arg(&self.extension_folder),
+                .args([&script, &control, &self.extension_folder]),
         );
     }
 

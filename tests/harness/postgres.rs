@@ -56,31 +56,20 @@ impl Postgres {
         std::fs::rename(staged, self.folder.join("clock")).unwrap();
     }
 
-    /// A server whose connections load the library of a release, until [`Postgres::install_library`].
+    /// A server that has a release's files beside this version's, as it has between two upgrades.
     pub fn with_library_of(release: Build) -> Self {
         let mut postgres = Self::init(Installation::shared());
         postgres.installation.add_script_of(release);
-        postgres.install_library(release);
+        let built = release.extension(postgres.installation.major).join("lib");
+        let library = postgres.folder.join(release.library());
+        std::fs::copy(built.join(release.library()), &library).unwrap();
+        Self::give_to_server(&library);
         postgres.configure(&format!(
             "fsync = off\ndynamic_library_path = '{}:$libdir'",
             postgres.folder.display()
         ));
         postgres.restart();
         postgres
-    }
-
-    /// Replaces the file as a package does. Open connections keep the library that they have loaded.
-    pub fn install_library(&self, build: Build) {
-        let staged = self.folder.join("staged.so");
-        std::fs::copy(
-            build
-                .extension(self.installation.major)
-                .join("lib/outbox.so"),
-            &staged,
-        )
-        .unwrap();
-        Self::give_to_server(&staged);
-        std::fs::rename(staged, self.folder.join("outbox.so")).unwrap();
     }
 
     /// A cluster that is not running yet.

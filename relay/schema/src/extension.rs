@@ -32,11 +32,7 @@ fn install() -> String {
 
 fn upgrade(from: &str) -> String {
     script(&[
-        read(&[
-            "engine/native/setup/require_new_library.sql",
-            "upgrade/lock_everything.sql",
-            "upgrade/keep_rights.sql",
-        ]),
+        read(&["upgrade/lock_everything.sql", "upgrade/keep_rights.sql"]),
         table_changes(from),
         replacing(code(ENGINE)),
         read(&["engine/native/setup/keep_old_library_out.sql"]),

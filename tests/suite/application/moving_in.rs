@@ -360,7 +360,6 @@ async fn large_objects_that_a_release_adopted_are_reported() {
     let postgres = Postgres::with_library_of(Build::LAST_RELEASE);
     let db = Db::released(Build::LAST_RELEASE, &postgres).await;
     db.sql(&adopt_payloads_of("oid")).await;
-    postgres.install_library(Build::Current);
     Engine::Native.upgrade(&db).await;
     db.expect(
         "SELECT detail FROM outbox.check()",

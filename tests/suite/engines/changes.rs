@@ -105,7 +105,6 @@ async fn the_release_is_upgraded_to_either_engine() {
         let lease = fill(&db).await;
         cases.push((step, contents(&db).await, lease, db.name));
     }
-    postgres.install_library(Build::Current);
     for (step, before, lease, name) in cases {
         let db = Db::existing(&postgres, &name).await;
         let printed = cli(&db.url, step).await.exits(0).out;

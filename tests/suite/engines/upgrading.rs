@@ -77,7 +77,6 @@ async fn a_superuser_takes_the_last_release_to_the_other_engine_in_one_step() {
         let lease = fill(&db).await;
         cases.push((to, contents(&db).await, lease, db.name));
     }
-    postgres.install_library(Build::Current);
     for (to, before, lease, name) in cases {
         let db = Db::existing(&postgres, &name).await;
         cli(&db.url, &format!("install --engine {to}"))

@@ -61,7 +61,6 @@ async fn a_table_that_the_release_adopted_is_reported_until_it_is_adopted_again(
         "{TABLE}; CREATE TABLE rest PARTITION OF events DEFAULT; {ADOPT})"
     ))
     .await;
-    postgres.install_library(Build::Current);
     db.session()
         .await
         .sql("ALTER EXTENSION outbox UPDATE")

@@ -17,7 +17,6 @@ async fn release_with_members(release: Build, engine: Engine) -> (Postgres, Db) 
     Db::released(release, &postgres).await.sql(MEMBERS).await;
     let db = Db::released_with(release, engine, &postgres).await;
     db.enqueue("a").await;
-    postgres.install_library(Build::Current);
     let db = Db::existing(&postgres, &db.name).await;
     (postgres, db)
 }

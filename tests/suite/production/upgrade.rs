@@ -7,8 +7,6 @@ use outbox_tests::harness::*;
 use super::stored::{assert_whole, contents, fill};
 use crate::maintenance::traffic::Traffic;
 
-const UPGRADE: &str = "ALTER EXTENSION outbox UPDATE";
-
 /// Every object of the outbox with its rights, and what `pg_dump` takes of it.
 async fn schema(postgres: &Postgres, db: &Db) -> String {
     // Only a dump for pg_upgrade spells out an extension's objects. It also names OIDs and ages.
@@ -38,7 +36,6 @@ async fn the_upgraded_schema_equals_a_fresh_one() {
     for (release, engine) in Build::INSTALLATIONS {
         let postgres = Postgres::with_library_of(release);
         let old = Db::released_with(release, engine, &postgres).await;
-        postgres.install_library(Build::Current);
         engine.upgrade(&old).await;
         let (upgraded, fresh) = (
             schema(&postgres, &old).await,
@@ -83,7 +80,6 @@ async fn what_users_built_on_the_release_stays() {
         )
         .await;
         let before = db.sql(interface).await;
-        postgres.install_library(Build::Current);
         engine.upgrade(&db).await;
         let after = db.sql(interface).await;
         before
@@ -105,10 +101,6 @@ async fn an_upgrade_in_place_disturbs_neither_writers_nor_the_old_relay() {
         let old_relay = || Relay::spawn_with(release.relay(), &db.url, &traffic.settings);
         let mut relays = vec![old_relay()];
         let upgrade = async {
-            postgres.install_library(Build::Current);
-            // This one's connections have the new library, on the old schema.
-            relays.push(old_relay());
-            traffic.flows().await;
             engine.upgrade(&db).await;
             traffic.flows().await;
             relays.push(Relay::start(&db.url, &traffic.settings).await);
@@ -122,27 +114,71 @@ async fn an_upgrade_in_place_disturbs_neither_writers_nor_the_old_relay() {
         db.sql("SELECT outbox.configure('live', retention => '0'), outbox.housekeep(1000000)")
             .await;
         db.sql("SELECT outbox.configure('live', retention => '7 days'); DELETE FROM outbox._audit WHERE id > 5").await;
-        // This connection still has the old library.
+        // This connection has loaded the old library, and now loads the new one beside it.
         assert_whole(&db, &before, &lease).await;
     }
 }
 
 #[tokio::test]
-async fn stored_entries_are_whole_under_the_new_library_before_and_after_the_upgrade() {
-    for release in Build::RELEASES {
+async fn a_writer_that_waited_for_the_upgrade_sees_no_error_and_is_delivered() {
+    let every_argument = r#"enqueue('t', '1', 'k', 'type', '{"h": "v"}', 'op', 1, 'own')"#;
+    let since_subscriptions = [
+        "replace('t', '2', 'k', idempotency_key => 'replaced', destination => 'own')",
+        "cancel('cancelled', 'own')",
+    ];
+    for (release, engine) in Build::INSTALLATIONS {
         let postgres = Postgres::with_library_of(release);
-        let mut cases = Vec::new();
-        for step in ["SELECT", UPGRADE] {
-            let db = Db::released(release, &postgres).await;
-            let lease = fill(&db).await;
-            cases.push((step, contents(&db).await, lease, db.name));
+        let db = Db::released_with(release, engine, &postgres).await;
+        db.sql("SELECT outbox.create_destination('own')").await;
+        let mut calls = vec![
+            every_argument,
+            "enqueue('t', '3', not_before => now() + '1 s', destination => 'own')",
+        ];
+        let mut url = db.url.clone();
+        if release != Build::FIRST_RELEASE {
+            let role = db.new_role("").await;
+            db.sql(&format!(
+                "SELECT outbox.allow('{role}', 'writer', 'own'), outbox.subscribe('default', source => 'own');
+                 SELECT outbox.enqueue('t', '0', idempotency_key => op, destination => 'own')
+                 FROM unnest('{{replaced, cancelled}}'::text[]) op"
+            ))
+            .await;
+            calls.extend(since_subscriptions);
+            url = db.url_of(&role);
         }
-        postgres.install_library(Build::Current);
-        for (step, before, lease, name) in cases {
-            let db = Db::existing(&postgres, &name).await;
-            db.sql(step).await;
-            assert_whole(&db, &before, &lease).await;
-        }
+        let installer = db.begin().await;
+        installer.sql(&engine.upgrade_script(release).await).await;
+        let writers = calls.iter().map(async |call| {
+            let writer = Session::connect(&url).await;
+            writer.sql(&format!("SELECT outbox.{call}")).await
+        });
+        let waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted";
+        tokio::join!(futures_util::future::join_all(writers), async {
+            db.until(waiting, &calls.len().to_string()).await;
+            installer.sql("COMMIT").await
+        });
+
+        let endpoint = Endpoint::accepting().await;
+        let settings = format!("destinations.own.http.url = '{}'", endpoint.url);
+        let _relay = Relay::start(&db.url, &settings).await;
+        db.until(
+            "SELECT pending FROM outbox.stats WHERE destination = 'own'",
+            "0",
+        )
+        .await;
+        let mut arrived: Vec<_> = endpoint
+            .calls()
+            .iter()
+            .map(|call| call.text().to_owned())
+            .collect();
+        arrived.sort();
+        let expected = if release == Build::FIRST_RELEASE {
+            "1 3"
+        } else {
+            "1 2 3"
+        };
+        assert_eq!(arrived.join(" "), expected);
+        db.expect("SELECT * FROM outbox.check()", "").await;
     }
 }
 
@@ -188,46 +224,6 @@ async fn a_dump_of_the_release_restores_whole() {
     }
 }
 
-#[tokio::test]
-async fn the_first_releases_library_enqueues_past_no_new_rule_and_still_claims() {
-    let postgres = Postgres::with_library_of(Build::FIRST_RELEASE);
-    let mut cases = Vec::new();
-    for rule in [
-        "allow('pg_monitor', 'writer', 'other')",
-        "subscribe('other')",
-    ] {
-        let old = Db::released(Build::FIRST_RELEASE, &postgres).await;
-        old.sql("SELECT outbox.create_destination('other')").await;
-        cases.push((rule, old));
-    }
-    postgres.install_library(Build::Current);
-    for (rule, old) in cases {
-        let new = old.session().await;
-        new.sql(UPGRADE).await;
-        old.enqueue("a").await;
-        new.sql(&format!("SELECT outbox.{rule}")).await;
-        for call in ["enqueue('t', '1')", "enqueue_bytes('t', '1')"] {
-            assert_has(
-                &old.error(&format!("SELECT outbox.{call}")).await,
-                "reconnect",
-            );
-        }
-        new.enqueue("a").await;
-        assert_eq!(old.drain().await, [1, 2]);
-    }
-}
-
-#[tokio::test]
-async fn the_first_releases_library_cannot_run_the_upgrade() {
-    let postgres = Postgres::with_library_of(Build::FIRST_RELEASE);
-    let old = Db::released(Build::FIRST_RELEASE, &postgres).await;
-    postgres.install_library(Build::Current);
-    assert_has(
-        &old.error(UPGRADE).await,
-        "run ALTER EXTENSION in a new one",
-    );
-}
-
 /// A plain dump, restored into a new database of that server.
 pub async fn restored(source: &Db, target: &Postgres) -> Db {
     let (copy, file) = (
@@ -253,7 +249,6 @@ async fn an_upgrade_keeps_each_policy_and_a_restore_each_that_the_dump_has() {
         db.sql("SELECT outbox.create_destination('old')").await;
         db.enqueue("k").await;
         db.block_all("no").await;
-        postgres.install_library(Build::Current);
         if engine == Engine::Native {
             let copy = restored(&db, &postgres).await;
             copy.expect(policies, "default|hold old|pass").await;
