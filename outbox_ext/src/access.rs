@@ -57,9 +57,7 @@ fn is_unconfined(role: Oid, access: &'static CStr) -> bool {
     if let Some(answer) = KNOWN.with_borrow(|known| known.is_unconfined.get(&question).copied()) {
         return answer;
     }
-    // Until `ALTER EXTENSION` has run, the schema may be that of 0.1.0, which confines nobody.
-    let answer =
-        function::may_execute(role, access) || session::find_relation(c"_permission").is_none();
+    let answer = function::may_execute(role, access);
     KNOWN.with_borrow_mut(|known| known.is_unconfined.insert(question, answer));
     answer
 }

@@ -47,8 +47,6 @@ macro_rules! export {
 export! {
     outbox_enqueue, pg_finfo_outbox_enqueue => enqueue_json;
     outbox_enqueue_bytes, pg_finfo_outbox_enqueue_bytes => enqueue_bytes;
-    outbox_enqueue_needs_you_to_reconnect, pg_finfo_outbox_enqueue_needs_you_to_reconnect => enqueue_json;
-    outbox_enqueue_bytes_needs_you_to_reconnect, pg_finfo_outbox_enqueue_bytes_needs_you_to_reconnect => enqueue_bytes;
     outbox_enqueue_twin, pg_finfo_outbox_enqueue_twin => enqueue_twin;
     outbox_claim, pg_finfo_outbox_claim => claim;
     outbox_probe, pg_finfo_outbox_probe => probe;

@@ -27,9 +27,7 @@ pub fn too_large(message: String) -> ! {
 pub fn mismatch(what: String) -> ! {
     raise(
         ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-        format!(
-            "{what}; run ALTER EXTENSION outbox UPDATE and reconnect, or undo changes to the extension's tables"
-        ),
+        format!("{what}; undo changes to the extension's tables"),
     )
 }
 

@@ -73,14 +73,13 @@ fn has_subscriptions(source: i32) -> bool {
 }
 
 fn has_row(source: i32) -> bool {
-    session::find_relation(c"_subscription").is_some()
-        && Table::read(c"_subscription")
-            .scan(
-                c"_subscription_pkey",
-                SnapshotType::Current,
-                &[Bound::Equal(0)],
-            )
-            .seek(&[source.into()])
-            .next()
-            .is_some()
+    Table::read(c"_subscription")
+        .scan(
+            c"_subscription_pkey",
+            SnapshotType::Current,
+            &[Bound::Equal(0)],
+        )
+        .seek(&[source.into()])
+        .next()
+        .is_some()
 }

@@ -76,13 +76,11 @@ pub fn verify_now_and_then(now: Time) {
 }
 
 fn has_other_hash() -> bool {
-    session::find_relation(c"_hash").is_some() && {
-        let table = Table::read(c"_hash");
-        let mut scan = table.scan(c"_hash_pkey", SnapshotType::Current, &[]);
-        scan.seek(&[]);
-        let is_other = |row: Row| row.get(0).text() != Some(digest::NAME);
-        std::iter::from_fn(|| scan.next().map(is_other)).any(|other| other)
-    }
+    let table = Table::read(c"_hash");
+    let mut scan = table.scan(c"_hash_pkey", SnapshotType::Current, &[]);
+    scan.seek(&[]);
+    let is_other = |row: Row| row.get(0).text() != Some(digest::NAME);
+    std::iter::from_fn(|| scan.next().map(is_other)).any(|other| other)
 }
 
 fn is_behind(mut drawn: i64) -> bool {

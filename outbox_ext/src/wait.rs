@@ -23,7 +23,7 @@ const QUEUE: [&CStr; 5] = [ready::TABLE, c"_lane", c"_parked", c"_state", leases
 const LONGEST_WAIT: i64 = 30_000_000;
 /// Among more destinations than this, one that has not changed is not looked at again...
 const FEW: usize = 32;
-/// ...for this long, since no count shows a `COMMIT PREPARED` or a writer with the library of 0.1.0.
+/// ...for this long, since no count shows a `COMMIT PREPARED`.
 const LOOK_LIFE: i64 = 3_000_000;
 
 #[derive(Clone, Copy)]

@@ -16,9 +16,6 @@ BEGIN
         PERFORM outbox._record('allow', format('%s as %s', role, access), NULL,
                                ARRAY[NULL::bigint], destination);
     END IF;
-    IF destination IS NOT NULL AND access = 'writer' THEN
-        PERFORM outbox._shut_out_old_library();
-    END IF;
     PERFORM outbox._repair_rights();
     -- A grant that has outlived its row must not keep the role from being confined.
     PERFORM outbox._revoke_unlisted(role, ARRAY['_everywhere_' || access]::name[])

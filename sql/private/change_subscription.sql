@@ -10,7 +10,6 @@ BEGIN
     source := coalesce(source, 'default');
     wanted := outbox._subscription_of(caller, action, destination, topic, type, source);
     IF action = 'subscribe' THEN
-        PERFORM outbox._shut_out_old_library();
         INSERT INTO outbox._subscription SELECT wanted.* ON CONFLICT DO NOTHING;
     ELSE
         DELETE FROM outbox._subscription s WHERE s = wanted;

@@ -6,7 +6,6 @@ BEGIN
         RAISE lock_not_available;
     END IF;
     RETURN true;
--- The library of 0.1.0 can only wait.
-EXCEPTION WHEN lock_not_available OR undefined_function THEN
+EXCEPTION WHEN lock_not_available THEN
     RETURN false;
 END $$;

@@ -1,7 +1,8 @@
 -- Takes the tables of 0.2.0 to this version. The new ones come from their own files.
 --
 -- An upgrade from 0.1.0 passes through here too. It has made some tables from today's files, and it
--- never had the functions of 0.2.0. So each statement must allow for what is already as it should be.
+-- never had the functions of 0.2.0. So each statement must allow for what is
+-- already as it should be.
 
 -- Each destination keeps its policy. For 'default', that takes a row of its own, and one that is
 -- dumped: without it, it has the columns' defaults.
@@ -17,15 +18,9 @@ UPDATE outbox._state SET unanswered = true
 WHERE status = 'open' AND last_failure LIKE '%; it may still be running';
 DROP FUNCTION IF EXISTS outbox._judge_conflict;
 
--- These now take their caller.
-DROP FUNCTION IF EXISTS outbox._managed_destination, outbox._within_reach,
-    outbox._change_subscription, outbox._subscription_of;
-
 ALTER TABLE outbox._permission ADD IF NOT EXISTS cluster_id bigint;
 DROP VIEW IF EXISTS outbox._grants;
-DROP FUNCTION IF EXISTS outbox._kin, outbox._grant_missing;
 ALTER TABLE outbox._hash ADD IF NOT EXISTS installed_at timestamptz;
-DROP FUNCTION IF EXISTS outbox._copies_of;
 
 -- In two steps, so that the table is not rewritten.
 ALTER TABLE outbox._state ADD scheduled_at timestamptz;

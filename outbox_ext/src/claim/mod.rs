@@ -44,7 +44,6 @@ fn take_over(expired: &[[u8; 16]], deadline: Time) {
     let (before, after) = expired.split_at(deadline.0 as usize % expired.len());
     for lease_id in after.iter().chain(before) {
         let lease_id = pgrx::Uuid::from_bytes(*lease_id);
-        // The schema may still be that of 0.1.0, which has this function too.
         Spi::run_with_args("SELECT outbox._expire($1)", &[lease_id.into()]).expect("SPI failed");
         if session::now() > deadline {
             break;

@@ -64,9 +64,6 @@ impl Lanes {
         limit: usize,
         wanted: impl Fn(&Lane) -> bool,
     ) -> Vec<Lane> {
-        if !self.knows_untried() {
-            return Vec::new();
-        }
         mark.drop_if_old();
         self.walk(&UNTRIED, &mut mark.untried, snapshot, limit, wanted)
             .0

@@ -92,20 +92,14 @@ impl Lanes {
         first_id: i64,
         due_at: Option<Time>,
         untried: bool,
-    ) -> Vec<Value<'static>> {
-        let mut row = vec![
+    ) -> [Value<'static>; 5] {
+        [
             lane.into(),
             first_id.into(),
             due_at.into(),
             self.destination.into(),
-        ];
-        row.extend(self.knows_untried().then(|| Value::from(untried)));
-        row
-    }
-
-    /// False until `ALTER EXTENSION` has run.
-    fn knows_untried(&self) -> bool {
-        self.lanes.columns() > UNTRIED
+            untried.into(),
+        ]
     }
 
     fn by_lane(&self, snapshot: SnapshotType) -> Scan<'_> {
@@ -206,7 +200,7 @@ fn read(row: &Row) -> Lane {
         lane: row.number(LANE),
         first_id: row.number(FIRST_ID),
         due_at: row.get(DUE_AT).time(),
-        untried: row.get_added(UNTRIED).boolean() == Some(true),
+        untried: row.get(UNTRIED).boolean() == Some(true),
         tid: row.tid(),
         contended: row.is_contended(),
     }

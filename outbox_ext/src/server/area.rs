@@ -9,8 +9,8 @@ use super::segment;
 
 /// Finds a small area. The first backend to ask zeroes it and calls `set_up`.
 ///
-/// It lies in the server's spare shared memory, where backends with an earlier library look for it
-/// too. A flood of locks can use that up until the server restarts, and then it gets a segment.
+/// It lies in the server's spare shared memory, where an enqueue that waited for an upgrade looks
+/// for it too. A flood of locks can use that up until the server restarts, and then it gets a segment.
 /// A new layout needs a new name, since the old area stays until the server restarts.
 pub(super) fn area(name: &CStr, size: usize, set_up: impl FnOnce(*mut u8)) -> *mut u8 {
     find(size, set_up, || {

@@ -13,17 +13,13 @@ impl Call {
         Call(info)
     }
 
-    /// The arguments in the order of the SQL declaration, each with its real type. Any that an
-    /// upgrade has added since this backend loaded the library must be NULL.
+    /// The arguments in the order of the SQL declaration, each with its real type.
     pub fn arguments<const N: usize>(&self) -> [Value<'_>; N] {
         // SAFETY: the call info is live, only existing arguments are read, and the call's
         // expression gives their types (none if there is no expression, so that reading fails).
         unsafe {
             let arguments = (*self.0).args.as_slice((*self.0).nargs as usize);
-            if arguments
-                .get(N..)
-                .is_none_or(|added| added.iter().any(|argument| !argument.isnull))
-            {
+            if arguments.len() != N {
                 crate::error::mismatch(format!(
                     "a function got {} arguments in place of {N}",
                     arguments.len()

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 
 use pgrx::pg_sys::{self, LockAcquireResult};
 
-use super::session::{find_relation, relation};
+use super::session::relation;
 
 fn tag(destination: i32, purpose: u16) -> pg_sys::LOCKTAG {
     pg_sys::LOCKTAG {
@@ -74,15 +74,15 @@ impl Drop for ClaimTurn {
 
 /// Whether some transaction is loading rows into the tables; see `sql/triggers.sql`.
 pub fn is_restoring() -> bool {
-    let lock = pg_sys::RowExclusiveLock as i32;
+    let (view, lock) = (relation(c"_restore"), pg_sys::RowExclusiveLock as i32);
     // SAFETY: the lock is not waited for, and is released only if it was granted.
-    find_relation(c"_restore").is_some_and(|view| unsafe {
+    unsafe {
         let free = pg_sys::ConditionalLockRelationOid(view, lock);
         if free {
             pg_sys::UnlockRelationOid(view, lock);
         }
         !free
-    })
+    }
 }
 
 /// A reader's locks on several tables. It waits for none while it holds another, so it cannot

@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::area;
+use super::session;
 use super::value::Time;
-use super::{session, shared};
 
 /// For the destinations of all databases.
 const SLOTS: usize = 65_536;
@@ -40,18 +40,15 @@ pub fn note(destination: i32) {
     );
     let own = choices(number).find(|slot| second_in(slot, number).is_some());
     let stalest = || choices(number).min_by_key(|slot| slot.load(Relaxed) as u32);
-    for slot in own
-        .or_else(stalest)
-        .into_iter()
-        .chain([shared::former_poll(number)])
-    {
+    if let Some(slot) = own.or_else(stalest) {
         slot.store(u64::from(number) << 32 | u64::from(second), Relaxed);
     }
 }
 
 pub fn last(destination: i32) -> Option<Time> {
     let number = area::number(destination);
-    let slots = choices(number).chain([shared::former_poll(number)]);
-    let second = slots.filter_map(|slot| second_in(slot, number)).max()?;
+    let second = choices(number)
+        .filter_map(|slot| second_in(slot, number))
+        .max()?;
     Some(Time(i64::from(second) * 1_000_000))
 }

@@ -9,7 +9,7 @@ use pgrx::pg_sys::{self, TransactionId};
 
 use super::session::{Snapshot, relation};
 use super::table::{Table, Tid};
-use super::value::{NULL, Value, column_type};
+use super::value::{Value, column_type};
 
 /// A comparison on an index column, counted from zero.
 #[derive(Clone, Copy)]
@@ -232,15 +232,6 @@ impl<'s> Row<'s> {
             let datum =
                 (!*(*slot).tts_isnull.add(column)).then_some(*(*slot).tts_values.add(column));
             Value::new(datum, type_oid)
-        }
-    }
-
-    /// A column that the table lacks until `ALTER EXTENSION` has run.
-    pub fn get_added(&self, column: usize) -> Value<'s> {
-        if column < self.scan.table.columns() {
-            self.get(column)
-        } else {
-            NULL
         }
     }
 

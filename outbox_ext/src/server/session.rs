@@ -22,13 +22,6 @@ pub fn statement_timeout_micros() -> Option<i64> {
 /// A table, index or sequence of the extension. Looked up on each use, so that nothing cached
 /// outlives `DROP EXTENSION`.
 pub(super) fn relation(name: &CStr) -> Oid {
-    find_relation(name).unwrap_or_else(|| {
-        crate::error::mismatch(format!("outbox.{} does not exist", name.to_string_lossy()))
-    })
-}
-
-/// For what the schema lacks until `ALTER EXTENSION` has run.
-pub fn find_relation(name: &CStr) -> Option<Oid> {
     // SAFETY: catalog look-ups with NUL-terminated names.
     let oid = unsafe {
         pg_sys::get_relname_relid(
@@ -36,7 +29,10 @@ pub fn find_relation(name: &CStr) -> Option<Oid> {
             pg_sys::get_namespace_oid(c"outbox".as_ptr(), false),
         )
     };
-    (oid != Oid::INVALID).then_some(oid)
+    if oid == Oid::INVALID {
+        crate::error::mismatch(format!("outbox.{} does not exist", name.to_string_lossy()));
+    }
+    oid
 }
 
 pub fn require_writable(function: &CStr) {

@@ -9,15 +9,16 @@ use super::area::area;
 
 /// Destinations of all databases share this many bells. Sharing one only causes an extra look.
 pub const BELLS: usize = 64;
-const POLLS: usize = 512;
 
+/// Every version must keep this layout and the area's name. An enqueue that waited for an upgrade
+/// finishes in the earlier library, and the new one's scans must see the id that it has drawn.
 #[repr(C)]
 struct Header {
     sleepers: pg_sys::ConditionVariable,
     /// A bit for each bell that somebody listens to. A commit that finds its bit clear does nothing.
     listening: AtomicU64,
     rings: [AtomicU64; BELLS],
-    polls: [AtomicU64; POLLS],
+    _unused: [AtomicU64; 512],
 }
 
 #[derive(Clone, Copy)]
@@ -25,7 +26,6 @@ pub struct Shared {
     pub sleepers: *mut pg_sys::ConditionVariable,
     pub listening: &'static AtomicU64,
     pub rings: &'static [AtomicU64; BELLS],
-    polls: &'static [AtomicU64; POLLS],
     /// For each backend, a lower bound of the id that it is storing; 0 if it is storing none.
     pub in_flight: &'static [AtomicI64],
 }
@@ -52,21 +52,14 @@ fn attach() -> Shared {
         let set_up = |area: *mut u8| {
             pg_sys::ConditionVariableInit(&raw mut (*area.cast::<Header>()).sleepers)
         };
-        // Backends with the 0.1.0 library use this area too.
         let header = area(c"outbox 1", size, set_up).cast::<Header>();
         Shared {
             sleepers: &raw mut (*header).sleepers,
             listening: &(*header).listening,
             rings: &(*header).rings,
-            polls: &(*header).polls,
             in_flight: std::slice::from_raw_parts(header.add(1).cast(), backends),
         }
     };
     SHARED.set(Some(shared));
     shared
-}
-
-/// Where the library of 0.1.0 notes and looks for the polls of the destination with this number.
-pub fn former_poll(number: u32) -> &'static AtomicU64 {
-    &shared().polls[number as usize % POLLS]
 }

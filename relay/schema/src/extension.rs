@@ -35,7 +35,6 @@ fn upgrade(from: &str) -> String {
         read(&["upgrade/lock_everything.sql", "upgrade/keep_rights.sql"]),
         table_changes(from),
         replacing(code(ENGINE)),
-        read(&["engine/native/setup/keep_old_library_out.sql"]),
         read(ENDING),
         last_steps(from),
         read(&["engine/native/setup/initial_privileges.sql"]),

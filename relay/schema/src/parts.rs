@@ -81,6 +81,7 @@ pub fn code(engine: &[&str]) -> Vec<String> {
         "worker",
         "operator",
         "triggers.sql",
+        "upgrade/drop_outdated.sql",
         "comments.sql",
         "plans.sql",
         "rights.sql",

@@ -96,22 +96,3 @@ async fn the_stored_hashes_never_change() {
     )
     .await;
 }
-
-#[tokio::test]
-async fn a_loaded_native_library_keeps_working_after_an_upgrade_adds_columns_and_arguments() {
-    let db = Db::new().await;
-    db.enqueue("k").await;
-    db.sql(
-        "ALTER TABLE outbox._message ADD later int; ALTER TABLE outbox._lease ADD later text;
-         CREATE FUNCTION newer_wait(text[], interval, later int DEFAULT NULL) RETURNS text[] LANGUAGE c AS 'outbox', 'outbox_wait'",
-    )
-    .await;
-    db.enqueue("k").await;
-    db.expect("SELECT newer_wait(NULL, NULL)", "{default}")
-        .await;
-    assert_has(
-        &db.error("SELECT newer_wait(NULL, NULL, 1)").await,
-        "reconnect",
-    );
-    assert_eq!(db.drain().await, [1, 2]);
-}

@@ -12,7 +12,7 @@ BEGIN
         RAISE object_not_in_prerequisite_state USING MESSAGE = format(
             'this script starts from outbox @FROM@, but the database has %s',
             coalesce(nullif(installed, ''), 'no outbox'));
-    -- The owner can put any code into the outbox's functions and indexes, and the upgrade runs them.
+    -- The owner can put any code into the outbox's functions and indexes, which the upgrade runs.
     ELSIF NOT pg_has_role(owner, 'USAGE')
        OR (current_setting('is_superuser') = 'on'
            AND NOT (SELECT rolsuper FROM pg_roles WHERE rolname = owner)) THEN
