@@ -1,4 +1,4 @@
-//! The C entry points. Each is declared, with its defaults and rights, in a file under `sql/`.
+//! The C entry points. `sql/engine` declares each, and binds it to the symbol of its name.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -52,7 +52,7 @@ export! {
     outbox_probe, pg_finfo_outbox_probe => probe;
     outbox_exchange, pg_finfo_outbox_exchange => exchange;
     outbox_wait, pg_finfo_outbox_wait => wait;
-    outbox_last_polled, pg_finfo_outbox_last_polled => last_polled;
+    outbox_served_at, pg_finfo_outbox_served_at => served_at;
     outbox_note_poll, pg_finfo_outbox_note_poll => note_poll;
     outbox_admit, pg_finfo_outbox_admit => admit;
     outbox_admit_later, pg_finfo_outbox_admit_later => admit_later;
@@ -60,13 +60,12 @@ export! {
     outbox_park, pg_finfo_outbox_park => park;
     outbox_unpark, pg_finfo_outbox_unpark => unpark;
     outbox_try_lock_lanes, pg_finfo_outbox_try_lock_lanes => try_lock_lanes;
-    outbox_lane, pg_finfo_outbox_lane => lane;
+    outbox_lane_of, pg_finfo_outbox_lane_of => lane_of;
     outbox_key_digest, pg_finfo_outbox_key_digest => key_digest;
     outbox_sequence_digest, pg_finfo_outbox_sequence_digest => sequence_digest;
     outbox_wake, pg_finfo_outbox_wake => wake;
     outbox_forget, pg_finfo_outbox_forget => forget;
     outbox_seize, pg_finfo_outbox_seize => seize;
-    outbox_require_worker, pg_finfo_outbox_require_worker => require_worker;
 }
 
 fn enqueue_json(call: &Call) -> Value<'_> {
@@ -208,7 +207,7 @@ fn wait(call: &Call) -> Value<'_> {
     wait::wait(&names, timeout.micros().unwrap_or(1_000_000)).into()
 }
 
-fn last_polled(call: &Call) -> Value<'_> {
+fn served_at(call: &Call) -> Value<'_> {
     let [name] = call.arguments();
     let name = name.text().unwrap_or(destination::DEFAULT);
     polls::last(destination::Destination::read(name).id).into()
@@ -299,7 +298,7 @@ fn try_lock_lanes(call: &Call) -> Value<'_> {
     busy.as_slice().into()
 }
 
-fn lane(call: &Call) -> Value<'_> {
+fn lane_of(call: &Call) -> Value<'_> {
     let [id, key, not_before] = call.arguments();
     digest::lane(
         key.text().filter(|_| not_before.is_null()),
@@ -341,9 +340,4 @@ fn forget(_: &Call) -> Value<'_> {
 fn seize(call: &Call) -> Value<'_> {
     let [destination] = call.arguments();
     locks::try_seize_destination(destination_id(destination)).into()
-}
-
-fn require_worker(_: &Call) -> Value<'_> {
-    session::require_worker_transaction();
-    NULL
 }

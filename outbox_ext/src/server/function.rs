@@ -8,10 +8,10 @@ use pgrx::pg_sys::{self, Datum, NullableDatum, Oid};
 
 use super::value::Value;
 
-/// `outbox.NAME` with arguments of exactly these types, or `Oid::INVALID`.
-fn find(name: &CStr, types: &[Oid]) -> Oid {
-    // SAFETY: a catalog look-up with copies of NUL-terminated names, and as many types as it is told.
-    unsafe {
+/// `outbox.NAME`. No function of ours is overloaded.
+fn find(name: &CStr) -> Oid {
+    // SAFETY: a catalog look-up with copies of NUL-terminated names. With -1, it reads no types.
+    let function = unsafe {
         let mut path = null_mut();
         for part in [c"outbox", name] {
             path = pg_sys::lappend(
@@ -19,19 +19,19 @@ fn find(name: &CStr, types: &[Oid]) -> Oid {
                 pg_sys::makeString(pg_sys::pstrdup(part.as_ptr())).cast(),
             );
         }
-        pg_sys::LookupFuncName(path, types.len() as i32, types.as_ptr(), true)
+        pg_sys::LookupFuncName(path, -1, std::ptr::null(), true)
+    };
+    if function == Oid::INVALID {
+        crate::error::mismatch(format!("outbox.{} does not exist", name.to_string_lossy()));
     }
+    function
 }
 
-/// Whether `outbox.NAME()` exists, and the role may execute it.
+/// Whether the role may execute `outbox.NAME`.
 pub fn may_execute(role: Oid, name: &CStr) -> bool {
-    let function = find(name, &[]);
-    if function == Oid::INVALID {
-        return false;
-    }
     let arguments = [
         role.into_datum(),
-        function.into_datum(),
+        find(name).into_datum(),
         "EXECUTE".into_datum(),
     ];
     // SAFETY: the function takes two oids and a text, and returns a boolean.
@@ -39,25 +39,24 @@ pub fn may_execute(role: Oid, name: &CStr) -> bool {
         .unwrap_or(false)
 }
 
-/// Calls `outbox.NAME`. It must be `SECURITY DEFINER`, and no argument may be NULL.
+/// Calls `outbox.NAME`. It must not be `STRICT`, and if it reads a table, it must be `SECURITY DEFINER`.
 pub fn call<const N: usize>(name: &CStr, arguments: [Value; N]) -> Value<'static> {
     /// A `FunctionCallInfoBaseData` ends in an array of unknown length.
     #[repr(C)]
     struct CallInfo<const N: usize>(pg_sys::FunctionCallInfoBaseData, [NullableDatum; N]);
 
-    let types = arguments.map(|argument| argument.type_oid);
-    let arguments = arguments.map(|argument| NullableDatum {
-        value: argument.datum.unwrap_or(Datum::from(0)),
-        isnull: argument.is_null(),
-    });
-    // SAFETY: the function is looked up by the exact types of these arguments, which follow the
-    // call's header in memory. The guard turns an error inside it into a panic. Its result lies in
-    // our memory context.
+    let function = find(name);
+    // SAFETY: the arguments are checked to have the function's types, and they follow the call's
+    // header in memory. The guard turns an error inside the function into a panic. Its result lies
+    // in our memory context.
     unsafe {
-        let function = find(name, &types);
-        if function == Oid::INVALID {
-            crate::error::mismatch(format!("outbox.{} does not exist", name.to_string_lossy()));
-        }
+        let (mut types, mut count) = (null_mut(), 0);
+        let result_type = pg_sys::get_func_signature(function, &mut types, &mut count);
+        assert_eq!(count as usize, N, "outbox.{name:?} has other arguments");
+        let arguments = std::array::from_fn(|n| NullableDatum {
+            value: arguments[n].expect(*types.add(n)).unwrap_or(Datum::from(0)),
+            isnull: arguments[n].is_null(),
+        });
         let mut target = pg_sys::FmgrInfo::default();
         pg_sys::fmgr_info(function, &mut target);
         let entry = target.fn_addr.expect("a function has an address");
@@ -67,12 +66,9 @@ pub fn call<const N: usize>(name: &CStr, arguments: [Value; N]) -> Value<'static
             nargs: N as i16,
             ..Default::default()
         };
-        let mut call = CallInfo(header, arguments);
+        let mut call = CallInfo::<N>(header, arguments);
         let info = (&raw mut call).cast();
         let result = pg_sys::ffi::pg_guard_ffi_boundary(|| entry(info));
-        Value::new(
-            (!call.0.isnull).then_some(result),
-            pg_sys::get_func_rettype(function),
-        )
+        Value::new((!call.0.isnull).then_some(result), result_type)
     }
 }

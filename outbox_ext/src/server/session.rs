@@ -2,7 +2,6 @@
 
 use std::ffi::CStr;
 
-use pgrx::PgSqlErrorCode;
 use pgrx::pg_sys::{self, Oid, TransactionId};
 
 use super::value::Time;
@@ -45,11 +44,9 @@ pub fn require_writable(function: &CStr) {
 
 /// Workers must see each other's latest commits, and write.
 pub fn require_worker_transaction() {
-    if !is_read_committed() {
-        crate::error::raise(
-            PgSqlErrorCode::ERRCODE_INVALID_TRANSACTION_STATE,
-            "outbox worker and operator functions need READ COMMITTED; use BEGIN ISOLATION LEVEL READ COMMITTED".into(),
-        );
+    // SAFETY: reads a setting of this backend.
+    if !is_read_committed() || unsafe { pg_sys::XactReadOnly } {
+        super::function::call(c"_require_read_committed", []);
     }
     require_writable(c"an outbox worker function");
 }

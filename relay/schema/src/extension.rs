@@ -4,7 +4,7 @@ use crate::parts::{code, last_steps, read, replacing, table_changes};
 use crate::{RELEASES, VERSION};
 
 const GUARD: &str = "\\echo Use CREATE EXTENSION or ALTER EXTENSION to load this file. \\quit\n";
-const ENGINE: &[&str] = &["engine/native"];
+const ENGINE: &[&str] = &["engine/sql", "engine/native"];
 const ENDING: &[&str] = &[
     "engine/native/setup/hash.sql",
     "engine/native/setup/backup.sql",

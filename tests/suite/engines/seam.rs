@@ -34,11 +34,13 @@ async fn only_the_listed_functions_differ() {
     .await;
     let name = |function: &String| function.split(' ').next().unwrap().to_owned();
     let differing: BTreeSet<_> = native.difference(&sql).map(name).collect();
-    let readme = std::fs::read_to_string(repository().join("sql/engine/README.md")).unwrap();
-    let listed = readme
-        .lines()
-        .filter_map(|row| row.strip_prefix("| `")?.split(" | ").next())
-        .flat_map(|names| names.split(", "))
-        .map(|name| name.trim_matches('`').to_owned());
-    assert_eq!(differing, listed.collect());
+    let declared = output(
+        std::process::Command::new("sh")
+            .args([
+                "-c",
+                "sed -n 's/^CREATE FUNCTION outbox.\\([a-z_]*\\).*/\\1/p' *.sql",
+            ])
+            .current_dir(repository().join("sql/engine/sql")),
+    );
+    assert_eq!(differing, declared.lines().map(String::from).collect());
 }

@@ -1,0 +1,33 @@
+-- The native engine is the SQL engine's interface with these functions bound to the library.
+-- Their arguments and their contracts stand once, in ../sql.
+DO $$
+DECLARE
+    as_owner CONSTANT text := 'SECURITY DEFINER SET search_path = pg_catalog, pg_temp';
+    statement text;
+BEGIN
+    FOR statement IN
+        SELECT format('CREATE OR REPLACE FUNCTION outbox.%I(%s) RETURNS %s LANGUAGE c %s AS %L, %L',
+                      name, pg_get_function_arguments(function), pg_get_function_result(function),
+                      options, 'MODULE_PATHNAME', 'outbox_' || ltrim(name, '_'))
+        FROM (VALUES
+            -- These write their tables directly, so they need no owner's rights.
+            ('enqueue', ''), ('enqueue_bytes', ''),
+            ('claim', as_owner), ('probe', as_owner), ('wait', as_owner),
+            ('exchange', as_owner || ' SET lock_timeout = "500 ms"'),
+            ('_enqueue_twin', ''), ('_admit', ''), ('_admit_later', ''),
+            ('_park', ''), ('_unpark', ''), ('_try_lock_lanes', ''),
+            ('_reserve_destination', ''), ('_seize', ''), ('_forget', ''), ('_wake', ''),
+            ('_note_poll', ''), ('_served_at', 'STABLE'),
+            ('_lane_of', 'IMMUTABLE'), ('_key_digest', 'IMMUTABLE'),
+            ('_sequence_digest', 'IMMUTABLE')
+        ) AS native (name, options), CAST('outbox.' || name AS regproc) AS function
+    LOOP
+        EXECUTE statement;
+    END LOOP;
+END $$;
+
+CREATE OR REPLACE FUNCTION outbox._hash_name() RETURNS text LANGUAGE sql IMMUTABLE
+RETURN 'blake3';
+
+CREATE OR REPLACE FUNCTION outbox.version() RETURNS TABLE (version text, engine text)
+LANGUAGE sql IMMUTABLE AS $$ VALUES ('@VERSION@', 'native') $$;
