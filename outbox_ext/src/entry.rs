@@ -2,6 +2,7 @@
 
 use crate::server::value::{Time, Value};
 
+#[derive(Clone, Copy)]
 pub enum Payload<'a> {
     Json(Value<'a>),
     Bytes {

@@ -57,19 +57,11 @@ BEGIN
             max_payload_bytes := (SELECT d.max_payload_bytes FROM outbox._settings d
                                   WHERE d.id = 0);
         END IF;
-        PERFORM outbox._require_destination(destination, destination_id),
-                outbox._require_name('content_type', coalesce(content_type, 'application/json')),
-                outbox._check_entry(topic, key, type, idempotency_key, sequence_no, not_before,
-                                    tombstone),
-                outbox._check_headers(headers),
-                outbox._check_far_over('payload (see max_payload_bytes)', payload,
-                                       max_payload_bytes);
-        IF content_type IS NULL THEN
-            body := coalesce(body, convert_to(payload::text, 'UTF8'));
-        ELSIF body IS NULL THEN
-            content_type := NULL;
-        END IF;
-        PERFORM outbox._check_payload(body, tombstone IS TRUE, max_payload_bytes);
+        PERFORM outbox._require_destination(destination, destination_id);
+        body := outbox._checked_body(topic, payload, bytes, content_type, key, type, headers,
+                                     idempotency_key, sequence_no, not_before, tombstone IS TRUE,
+                                     max_payload_bytes);
+        content_type := CASE WHEN body IS NOT NULL THEN content_type END;
     END IF;
 
     IF idempotency_key IS NULL OR is_twin THEN
