@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use pgrx::pg_sys;
 use rustc_hash::FxHashSet;
 
-use crate::claim::End;
+use crate::claim::Request;
 use crate::enqueue::Duplicate;
 use crate::entry::{Entry, Payload};
 use crate::error::required;
@@ -17,8 +17,6 @@ use crate::server::value::{NULL, Value};
 use crate::server::{bells, hooks, locks, session};
 use crate::{access, claim, destination, digest, enqueue, exchange, ids, ready, wait};
 
-const DEFAULT_ENTRIES: i32 = 100;
-const DEFAULT_BYTES: i32 = 16 << 20;
 /// A value ends at 1 GB, and keys and topics come on top of this.
 const MOST_PACKED_BYTES: i32 = 256 << 20;
 
@@ -127,67 +125,45 @@ fn entry<'a>(topic: Value<'a>, payload: Payload<'a>, options: [Value<'a>; 9]) ->
 }
 
 fn claim(call: &Call) -> Value<'_> {
-    lease_entries(call, call.arguments(), End::Oldest)
+    lease_entries(call, call.arguments(), NULL)
 }
 
 fn probe(call: &Call) -> Value<'_> {
     let [arguments @ .., max_keys] = call.arguments::<6>();
-    lease_entries(
-        call,
-        arguments,
-        End::Newest {
-            max_keys: max_keys.int().unwrap_or(8),
-        },
-    )
+    lease_entries(call, arguments, max_keys.int().unwrap_or(8).into())
 }
 
-fn lease_entries<'a>(call: &'a Call, arguments: [Value<'a>; 5], end: End) -> Value<'a> {
+fn lease_entries<'a>(call: &'a Call, arguments: [Value<'a>; 5], max_keys: Value<'a>) -> Value<'a> {
+    session::require_worker_transaction();
     let [destination, max_entries, lease, worker, max_bytes] = arguments;
-    let request = claim::Request {
-        end,
-        one_each: false,
-        destination: destination.text().unwrap_or(destination::DEFAULT),
-        max_entries: max_entries.int().unwrap_or(DEFAULT_ENTRIES),
-        lease_micros: lease.micros(),
-        worker: worker.text(),
-        max_bytes: max_bytes.int().unwrap_or(DEFAULT_BYTES),
-    };
-    claim::claim(&request, &mut call.rows());
+    let limits = [max_entries, lease, worker, max_bytes, max_keys, NULL, NULL];
+    claim::claim(&Request::new(destination, limits), &mut call.rows());
     NULL
 }
 
 fn exchange(call: &Call) -> Value<'_> {
+    session::require_worker_transaction();
     let [
         destination,
         finished,
-        max_entries,
-        max_bytes,
+        entries,
+        bytes,
         worker,
-        max_keys,
+        keys,
         one_each,
         patience,
         timeout,
     ] = call.arguments();
-    let request = exchange::Exchange {
-        finished: finished.uuids().into_iter().flatten().flatten().collect(),
-        claim: claim::Request {
-            one_each: one_each.boolean().unwrap_or(false),
-            end: max_keys
-                .int()
-                .map_or(End::Oldest, |max_keys| End::Newest { max_keys }),
-            destination: destination.text().unwrap_or(destination::DEFAULT),
-            max_entries: max_entries.int().unwrap_or(DEFAULT_ENTRIES),
-            lease_micros: None,
-            worker: worker.text(),
-            max_bytes: max_bytes
-                .int()
-                .unwrap_or(DEFAULT_BYTES)
-                .min(MOST_PACKED_BYTES),
-        },
-        patience_micros: patience.micros().unwrap_or(0),
-        timeout_micros: timeout.micros(),
-    };
-    exchange::exchange(&request)
+    let claims = entries.int() != Some(0);
+    let entries = if claims { entries } else { NULL };
+    let mut request = Request::new(
+        destination,
+        [entries, NULL, worker, bytes, keys, patience, timeout],
+    );
+    request.one_each = one_each.boolean().unwrap_or(false);
+    request.max_bytes = request.max_bytes.min(MOST_PACKED_BYTES);
+    let finished: Vec<_> = finished.uuids().into_iter().flatten().flatten().collect();
+    exchange::exchange(&finished, &request, claims)
 }
 
 fn wait(call: &Call) -> Value<'_> {

@@ -2,15 +2,13 @@
 
 use std::cell::RefCell;
 
-use pgrx::PgSqlErrorCode;
 use rustc_hash::FxHashMap;
 
-use crate::error;
 use crate::server::scan::{Bound, SnapshotType, Visibility};
 use crate::server::session::Snapshot;
 use crate::server::table::Table;
 use crate::server::value::Value;
-use crate::server::{hooks, locks};
+use crate::server::{function, hooks, locks};
 
 /// It exists even without a row.
 pub const DEFAULT: &str = "default";
@@ -39,13 +37,8 @@ impl Destination {
     /// Its latest committed settings.
     pub fn read(name: &str) -> Self {
         Self::find(name).unwrap_or_else(|| {
-            let name: String = name.chars().take(80).collect();
-            error::raise(
-                PgSqlErrorCode::ERRCODE_UNDEFINED_OBJECT,
-                format!(
-                    "destination {name:?} does not exist; create it with outbox.create_destination"
-                ),
-            )
+            function::call(c"_unknown_destination", [name.into()]);
+            unreachable!("that function raises an error")
         })
     }
 

@@ -19,10 +19,6 @@ pub fn invalid(message: String) -> ! {
     raise(ERRCODE_INVALID_PARAMETER_VALUE, message)
 }
 
-pub fn too_large(message: String) -> ! {
-    raise(ERRCODE_PROGRAM_LIMIT_EXCEEDED, message)
-}
-
 /// The library and the installed SQL objects disagree.
 pub fn mismatch(what: String) -> ! {
     raise(

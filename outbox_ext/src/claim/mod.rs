@@ -25,7 +25,7 @@ use crate::server::{bells, polls};
 use batch::Batch;
 pub use output::{Output, Taken};
 use queue::Queue;
-pub use request::{End, Request};
+pub use request::Request;
 
 const LONGEST_SCAN: i64 = 5_000_000;
 
@@ -57,8 +57,6 @@ pub struct Lease {
 }
 
 pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
-    session::require_worker_transaction();
-    request.check();
     crate::access::require_of_session(c"claim", request.destination);
     let deadline = scan_deadline();
     let destination = Destination::read(request.destination);
@@ -101,9 +99,9 @@ pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
     };
     let lease_id = uuid::Uuid::now_v7().into_bytes();
     let mut batch = Batch::new(request, lease_id, Messages::new(&messages), output);
-    match request.end {
-        End::Oldest => oldest::fill(&queue, &mut mark, &mut batch),
-        End::Newest { max_keys } => newest::fill(&queue, max_keys as usize, &mut mark, &mut batch),
+    match request.newest_keys {
+        None => oldest::fill(&queue, &mut mark, &mut batch),
+        Some(max_keys) => newest::fill(&queue, max_keys as usize, &mut mark, &mut batch),
     }
     mark.save(destination.id);
 

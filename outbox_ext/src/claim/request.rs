@@ -1,52 +1,61 @@
-//! What a claim asks for, and the limits of that.
+//! What a claim asks for.
 
-use crate::error::{invalid, too_large};
+use crate::server::function;
+use crate::server::value::Value;
 
-const MOST_ENTRIES: i32 = 1_000_000;
-const LONGEST_LEASE: i64 = 3_600_000_000;
-
-/// Where in the queue a claim begins.
-pub enum End {
-    Oldest,
-    Newest { max_keys: i32 },
-}
+/// The defaults in the declaration of `outbox.claim`, which NULL also stands for.
+const DEFAULT_ENTRIES: i32 = 100;
+const DEFAULT_BYTES: i32 = 16 << 20;
 
 pub struct Request<'a> {
-    pub end: End,
-    /// Take only the first entry of each key.
-    pub one_each: bool,
     pub destination: &'a str,
     pub max_entries: i32,
     pub lease_micros: Option<i64>,
     pub worker: Option<&'a str>,
     pub max_bytes: i32,
+    /// For a probe: take this many of the newest keys, and not the oldest entries.
+    pub newest_keys: Option<i32>,
+    /// Take only the first entry of each key.
+    pub one_each: bool,
+    pub patience_micros: i64,
+    pub timeout_micros: Option<i64>,
 }
 
-impl Request<'_> {
-    pub(super) fn check(&self) {
-        if !(1..=MOST_ENTRIES).contains(&self.max_entries) {
-            invalid(format!(
-                "max_entries must be between 1 and {MOST_ENTRIES}, not {}",
-                self.max_entries
-            ));
+impl<'a> Request<'a> {
+    /// From the arguments of `outbox._check_claim`, which is asked unless they are plainly valid.
+    pub fn new(destination: Value<'a>, arguments: [Value<'a>; 7]) -> Self {
+        const SECOND: i64 = 1_000_000;
+        let [
+            max_entries,
+            lease,
+            worker,
+            max_bytes,
+            max_keys,
+            patience,
+            timeout,
+        ] = arguments;
+        let request = Request {
+            destination: destination.text().unwrap_or(crate::destination::DEFAULT),
+            max_entries: max_entries.int().unwrap_or(DEFAULT_ENTRIES),
+            lease_micros: lease.micros(),
+            worker: worker.text(),
+            max_bytes: max_bytes.int().unwrap_or(DEFAULT_BYTES),
+            newest_keys: max_keys.int(),
+            one_each: false,
+            patience_micros: patience.micros().unwrap_or(0),
+            timeout_micros: timeout.micros(),
+        };
+        let is_usual = |micros: i64| (SECOND / 100..=600 * SECOND).contains(&micros);
+        let is_plain = (1..=100_000).contains(&request.max_entries)
+            && request.max_bytes > 0
+            && request.newest_keys.is_none()
+            && request.worker.is_none_or(|name| name.len() < 200)
+            && request.lease_micros.is_none_or(is_usual)
+            && request.timeout_micros.is_none_or(is_usual)
+            && (0..SECOND / 2).contains(&request.patience_micros);
+        if !is_plain {
+            function::call(c"_check_claim", arguments);
         }
-        if let End::Newest { max_keys: ..1 } = self.end {
-            invalid("max_keys must be at least 1".into());
-        }
-        if self.max_bytes < 1 {
-            invalid(format!(
-                "max_bytes must be at least 1, not {}",
-                self.max_bytes
-            ));
-        }
-        if self
-            .lease_micros
-            .is_some_and(|micros| !(1..=LONGEST_LEASE).contains(&micros))
-        {
-            invalid("lease must be more than 0 and at most 1 hour".into());
-        }
-        if self.worker.is_some_and(|worker| worker.len() > 255) {
-            too_large("worker is over the limit of 255 bytes".into());
-        }
+        request
     }
 }

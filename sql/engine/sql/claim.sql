@@ -10,8 +10,10 @@ CREATE FUNCTION outbox.claim(
 ) LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 SET enable_bitmapscan = off AS $$
 DECLARE
-    batch outbox._batch := outbox._claim(destination, max_entries, lease, worker, max_bytes,
-                                         max_keys => NULL, one_each => false);
+    batch outbox._batch;
 BEGIN
+    PERFORM outbox._check_claim(max_entries, lease, worker, max_bytes, NULL, NULL, NULL);
+    batch := outbox._claim(destination, max_entries, lease, worker, max_bytes,
+                           max_keys => NULL, one_each => false);
     RETURN QUERY SELECT * FROM outbox._rows_of(batch.lease_id, batch.ids, batch.attempts);
 END $$;

@@ -24,8 +24,8 @@ DECLARE
     result bytea;
 BEGIN
     PERFORM outbox._begin_writing(),
-            outbox._check_interval('patience', patience, '0', '1 second'),
-            outbox._check_interval('timeout', timeout, '1 millisecond', '100 years');
+            outbox._check_claim(nullif(max_entries, 0), NULL, worker, max_bytes, max_keys,
+                                patience, timeout);
     patience := outbox._duration(patience);
     timeout := outbox._duration(timeout);
     PERFORM outbox._require_reach('claim', coalesce(destination, 'default'))

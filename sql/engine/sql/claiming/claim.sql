@@ -14,7 +14,7 @@ DECLARE
     deadline timestamptz := outbox._scan_deadline(timeout);
     expired uuid;
 BEGIN
-    PERFORM outbox._begin_writing(), outbox._check_claim(room, lease, worker, max_bytes, max_keys),
+    PERFORM outbox._begin_writing(),
             outbox._require_reach('claim', coalesce(destination, 'default')),
             outbox._require_sound();
     SELECT d.id, d.paused, d.lease INTO settings
