@@ -26,10 +26,3 @@ pub fn mismatch(what: String) -> ! {
         format!("{what}; undo changes to the extension's tables"),
     )
 }
-
-pub fn needs_repair(what: &str) -> ! {
-    raise(
-        ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-        format!("{what}; if this goes on, run outbox.repair()"),
-    )
-}

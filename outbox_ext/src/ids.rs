@@ -1,19 +1,15 @@
-//! Drawing entries' ids, and refusing to work where they would not ascend.
-//!
-//! Order rests on a new id being above every stored one. A logical replica lacks the sequence's
-//! position, a restore sets it last, and `setval` can turn it back.
+//! Drawing entries' ids. `outbox._verify_tables` decides whether that is safe; this only saves calls to it.
 
 use std::cell::Cell;
 use std::ffi::CStr;
 
 use crate::digest;
-use crate::error::needs_repair;
 use crate::server::in_flight::IdInFlight;
 use crate::server::marks::Marks;
 use crate::server::scan::{Bound, Row, SnapshotType};
 use crate::server::table::Table;
 use crate::server::value::Time;
-use crate::server::{hooks, locks, sequence, session};
+use crate::server::{function, hooks, locks, sequence, session};
 
 const SEQUENCE: &CStr = c"_message_id_seq";
 
@@ -41,23 +37,13 @@ thread_local! {
 pub fn verify() {
     VERIFIED.set(None);
     let generation = hooks::generation();
-    if !sequence::ascends(SEQUENCE) {
-        needs_repair(
-            "outbox._message_id_seq must count upwards with CACHE 1, or entries would lose their order",
-        );
-    }
     let marks = Marks::of_database();
     let marked = marks.id();
     let drawn = sequence::last_value(SEQUENCE);
     // In this order: a parallel restore sets the sequence once every table has begun to load.
-    if is_behind(drawn) || locks::is_restoring() {
-        needs_repair(
-            "the outbox's sequences are behind its rows, or rows are being loaded: \
-             a restore has not ended, or this is a logical replica. Wait until the copy is whole",
-        );
-    }
-    if has_other_hash() {
-        needs_repair("the outbox has rows of the SQL engine, which hashes keys in another way");
+    if !sequence::ascends(SEQUENCE) || is_behind(drawn) || locks::is_restoring() || has_other_hash()
+    {
+        function::call(c"_verify_tables", []);
     }
     if drawn < marked {
         marks.restart_ids(drawn);
