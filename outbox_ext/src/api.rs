@@ -53,7 +53,6 @@ export! {
     outbox_served_at, pg_finfo_outbox_served_at => served_at;
     outbox_note_poll, pg_finfo_outbox_note_poll => note_poll;
     outbox_admit, pg_finfo_outbox_admit => admit;
-    outbox_admit_later, pg_finfo_outbox_admit_later => admit_later;
     outbox_reserve_destination, pg_finfo_outbox_reserve_destination => reserve_destination;
     outbox_park, pg_finfo_outbox_park => park;
     outbox_unpark, pg_finfo_outbox_unpark => unpark;
@@ -200,22 +199,12 @@ fn destination_id(value: Value) -> i32 {
 }
 
 fn admit(call: &Call) -> Value<'_> {
-    let [destination, ordered_key] = call.arguments();
+    let [destination, key, not_before] = call.arguments();
     let destination = destination_id(destination);
     ids::verify_now_and_then(session::now());
     locks::keep_destination(destination);
     bells::wake_at_end(destination);
-    ready::admit(destination, ordered_key.text(), |_| true).into()
-}
-
-fn admit_later(call: &Call) -> Value<'_> {
-    let [destination, due] = call.arguments();
-    let destination = destination_id(destination);
-    ids::verify_now_and_then(session::now());
-    let id = ids::draw();
-    Lanes::write(destination).schedule(id, required("due", due.time()));
-    bells::wake_at_end(destination);
-    id.into()
+    ready::admit(destination, key.text(), not_before.time(), |_| true).into()
 }
 
 fn reserve_destination(call: &Call) -> Value<'_> {
@@ -276,11 +265,7 @@ fn try_lock_lanes(call: &Call) -> Value<'_> {
 
 fn lane_of(call: &Call) -> Value<'_> {
     let [id, key, not_before] = call.arguments();
-    digest::lane(
-        key.text().filter(|_| not_before.is_null()),
-        required("id", id.bigint()),
-    )
-    .into()
+    digest::lane(required("id", id.bigint()), key.text(), not_before.time()).into()
 }
 
 fn key_digest(call: &Call) -> Value<'_> {

@@ -1,5 +1,7 @@
 //! Hashes that stand in for keys in narrow rows and indexes. They are stored, so they never change.
 
+use crate::server::value::Time;
+
 /// As `_hash` and `_hash_name` have it.
 pub const NAME: &str = "blake3";
 
@@ -19,7 +21,8 @@ fn digest<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
 
 /// The unit of order. The entries of a key share a lane of zero or more; two keys that collide only
 /// wait for each other. An entry outside the order has the lane `-id` to itself.
-pub fn lane(ordered_key: Option<&str>, id: i64) -> i64 {
+pub fn lane(id: i64, key: Option<&str>, not_before: Option<Time>) -> i64 {
+    let ordered_key = key.filter(|_| not_before.is_none());
     ordered_key.map_or(id.wrapping_neg(), |key| {
         i64::from_le_bytes(digest(&[key.as_bytes()])) & i64::MAX
     })

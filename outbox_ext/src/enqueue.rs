@@ -4,7 +4,6 @@ use pgrx::PgSqlErrorCode;
 
 use crate::destination::Destination;
 use crate::entry::{Entry, Payload};
-use crate::lane::Lanes;
 use crate::reserve::Reservation;
 use crate::server::{bells, session};
 use crate::{access, digest, error, fan_out, ids, message, ready, validate};
@@ -41,18 +40,7 @@ pub fn enqueue(entry: &Entry, duplicate: Duplicate) -> Option<i64> {
     let is_first = |id| idempotency_key.is_none_or(|key| key.take(id));
 
     let now = session::now();
-    let id = match entry.not_before {
-        Some(time) if time > now => {
-            let id = Some(ids::draw()).filter(|id| is_first(*id))?;
-            Lanes::write(destination.id).schedule(id, time);
-            id
-        }
-        not_before => ready::admit(
-            destination.id,
-            entry.key.filter(|_| not_before.is_none()),
-            is_first,
-        )?,
-    };
+    let id = ready::admit(destination.id, entry.key, entry.not_before, is_first)?;
     hold_sequence_no(entry, destination.id, id);
     message::insert(&messages, id, destination.id, now, entry, body);
     fan_out::copy_last_row(&messages, destination.id, entry);

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ffi::CStr;
 
 use crate::bookmark::ReadyMark;
+use crate::lane::Lanes;
 use crate::server::in_flight::IdInFlight;
 use crate::server::scan::{Bound, Scan, SnapshotType, Visibility};
 use crate::server::session::{self, Snapshot};
@@ -24,16 +25,23 @@ const LANE: usize = 1;
 /// Draws an id and queues it, unless `keep` then says no.
 pub fn admit(
     destination: i32,
-    ordered_key: Option<&str>,
+    key: Option<&str>,
+    not_before: Option<Time>,
     keep: impl FnOnce(i64) -> bool,
 ) -> Option<i64> {
+    if let Some(time) = not_before.filter(|time| *time > session::now()) {
+        let id = ids::draw();
+        return keep(id)
+            .then(|| Lanes::write(destination).schedule(id, time))
+            .map(|()| id);
+    }
     let table = Table::write(TABLE);
     let in_flight = IdInFlight::begin();
     let id = ids::draw();
     in_flight.drew(id);
     let tid = table.insert(&[
         id.into(),
-        digest::lane(ordered_key, id).into(),
+        digest::lane(id, key, not_before).into(),
         destination.into(),
     ]);
     drop(in_flight);

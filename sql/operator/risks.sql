@@ -15,7 +15,7 @@ BEGIN
     RETURN QUERY
     WITH chosen AS MATERIALIZED (
         SELECT id, destination, key, status, blocked_cause, leased_until, copied_by,
-               key IS NOT NULL AND not_before IS NULL AS is_ordered,
+               outbox._is_ordered(key, not_before) AS is_ordered,
                created_at < now() - (SELECT outbox._duration(retention) FROM outbox._settings
                                      WHERE name = destination) AS is_old,
                (SELECT holds FROM outbox._state WHERE id = e.id) IS TRUE AS holds
@@ -34,7 +34,8 @@ BEGIN
                 SELECT id FROM outbox.entries e
                 WHERE (e.key, e.destination) = (lane.key, lane.destination) AND id > first_id
                   AND (status = 'done' OR (status = 'open' AND action = 'replay'))
-                  AND not_before IS NULL AND copied_by IS DISTINCT FROM 'replay' OFFSET 0) later
+                  AND outbox._is_ordered(key, not_before)
+                  AND copied_by IS DISTINCT FROM 'replay' OFFSET 0) later
             WHERE id NOT IN (SELECT unnest(own))) newest,
         unnest(lane.ids) AS id
         WHERE id < id_ahead

@@ -7,12 +7,7 @@ DECLARE
     original_id bigint := copy.id;
 BEGIN
     copy.destination_id := for_destination;
-    IF copy.not_before > clock_timestamp() THEN
-        copy.id := outbox._admit_later(for_destination, copy.not_before);
-    ELSE
-        copy.id := outbox._admit(for_destination,
-                                 CASE WHEN copy.not_before IS NULL THEN copy.key END);
-    END IF;
+    copy.id := outbox._admit(for_destination, copy.key, copy.not_before);
     INSERT INTO outbox._message SELECT copy.*;
     INSERT INTO outbox._copy VALUES (copy.id, original_id, cause);
     -- What a subscription copies is new, and descends from nothing.

@@ -26,3 +26,4 @@ ALTER TABLE outbox._hash ADD IF NOT EXISTS installed_at timestamptz;
 ALTER TABLE outbox._state ADD scheduled_at timestamptz;
 ALTER TABLE outbox._state ALTER scheduled_at SET DEFAULT clock_timestamp();
 CREATE INDEX _state_scheduled ON outbox._state (scheduled_at) WHERE status = 'open';
+DROP FUNCTION outbox._admit;

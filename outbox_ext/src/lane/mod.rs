@@ -173,7 +173,7 @@ impl Lanes {
 
     /// Gives a new entry a lane of its own, due at `time`.
     pub fn schedule(&self, id: i64, time: Time) {
-        let lane = digest::lane(None, id);
+        let lane = digest::lane(id, None, Some(time));
         self.lanes.insert(&self.row(lane, id, Some(time), true));
         self.insert_chunk(lane, &[id]);
     }

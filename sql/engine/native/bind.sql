@@ -14,7 +14,7 @@ BEGIN
             ('enqueue', ''), ('enqueue_bytes', ''),
             ('claim', as_owner), ('probe', as_owner), ('wait', as_owner),
             ('exchange', as_owner || ' SET lock_timeout = "500 ms"'),
-            ('_enqueue_twin', ''), ('_admit', ''), ('_admit_later', ''),
+            ('_enqueue_twin', ''), ('_admit', ''),
             ('_park', ''), ('_unpark', ''), ('_try_lock_lanes', ''),
             ('_reserve_destination', ''), ('_seize', ''), ('_forget', ''), ('_wake', ''),
             ('_note_poll', ''), ('_served_at', 'STABLE'),
