@@ -73,6 +73,7 @@ pub struct Messages<'t> {
 
 pub struct Message<'s> {
     row: Row<'s>,
+    pub headers_text: Option<&'s [u8]>,
     json: Value<'static>,
 }
 
@@ -108,14 +109,18 @@ impl<'t> Messages<'t> {
         self.scan
             .current()
             .filter(|_| found == Some(id))
-            .map(|row| Message { row, json })
+            .map(|row| Message {
+                headers_text: row.get(HEADERS).json_text(),
+                row,
+                json,
+            })
     }
 }
 
 impl<'s> Message<'s> {
-    /// What counts towards a claim's `max_bytes`.
+    /// What counts towards a claim's `max_bytes`: the payload, and the headers as text.
     pub fn size(&self) -> usize {
-        self.row.get(BODY).size() + self.row.get(HEADERS).size()
+        self.row.get(BODY).size() + self.headers_text.map_or(0, <[u8]>::len)
     }
 
     pub fn columns(&self) -> Columns<'s> {

@@ -83,7 +83,7 @@ impl Output for Packed {
         ] {
             self.part(text.text_bytes());
         }
-        self.part(columns.headers.json_text());
+        self.part(entry.message.headers_text);
         self.part(columns.body.bytes());
     }
 }

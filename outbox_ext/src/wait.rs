@@ -144,7 +144,7 @@ fn next_work(destination: &Destination) -> Time {
         &snapshot,
         destination.id,
         std::mem::take(&mut mark.ready),
-        crate::claim::scan_deadline(),
+        crate::claim::scan_deadline(None),
     );
     let mut stuck = FxHashMap::default();
     let mut behind_leases = 0;

@@ -18,6 +18,7 @@ mod docs;
 
 mod engines {
     mod changes;
+    mod differential;
     mod dumps;
     mod managed;
     mod seam;

@@ -31,10 +31,14 @@ const LONGEST_SCAN: i64 = 5_000_000;
 
 /// When a takeover, or a scan that finds nothing, gives up and keeps its progress. Without it, work
 /// too long for `statement_timeout` would be rolled back and started over for ever.
-pub fn scan_deadline() -> Time {
+pub fn scan_deadline(timeout_micros: Option<i64>) -> Time {
+    let timeouts = timeout_micros
+        .into_iter()
+        .chain(session::statement_timeout_micros());
     session::now().plus(
-        session::statement_timeout_micros()
-            .map_or(LONGEST_SCAN, |timeout| LONGEST_SCAN.min(timeout / 3)),
+        timeouts
+            .map(|timeout| timeout / 3)
+            .fold(LONGEST_SCAN, i64::min),
     )
 }
 
@@ -58,7 +62,7 @@ pub struct Lease {
 
 pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
     crate::access::require_of_session(c"claim", request.destination);
-    let deadline = scan_deadline();
+    let deadline = scan_deadline(request.timeout_micros);
     let destination = Destination::read(request.destination);
     polls::note(destination.id);
     if destination.paused {

@@ -57,7 +57,7 @@ pub fn fill(queue: &Queue, max_keys: usize, mark: &mut Bookmark, batch: &mut Bat
     let chosen: FxHashSet<i64> = newest.iter().map(Head::lane).collect();
     let parked = newest.into_iter().filter_map(|head| match head {
         Head::Parked(lane) => Some(lane),
-        Head::Ready(_) => None,
+        Head::Ready(row) => finder.find(row.lane).filter(|lane| queue.is_free(lane)),
     });
     // The bookmark stays, since this scan does not note the rows that it skips.
     let mut scan = queue.scan(mark.ready.clone());

@@ -36,11 +36,10 @@ pub fn set_local(name: &CStr, value: &str) {
 
 /// Cancels the running statement after this long, unless `statement_timeout` is shorter.
 ///
-/// Setting `statement_timeout` itself would count only from the next statement.
+/// Setting `statement_timeout` itself would miss this statement, and hit the caller's later ones.
 pub fn limit_statement(micros: i64) {
     if super::session::statement_timeout_micros().is_none_or(|set| micros < set) {
         let millis = (micros / 1000).min(i32::MAX.into()) as i32;
-        set_local(c"statement_timeout", &millis.to_string());
         // SAFETY: every backend has registered this timeout, and stops it when a statement ends.
         unsafe {
             pg_sys::ffi::pg_guard_ffi_boundary(|| enable_timeout_after(STATEMENT_TIMEOUT, millis))

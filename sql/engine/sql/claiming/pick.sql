@@ -75,7 +75,7 @@ BEGIN
         END IF;
 
         taken := outbox._take(for_destination, ready, due, any_untried, room, max_bytes, per_key,
-                              mark.retrys_turn);
+                              chosen IS NOT NULL, mark.retrys_turn);
         mark.retrys_turn := taken.retrys_turn;
         batch := taken.batch;
         EXIT WHEN batch.ids IS NOT NULL OR clock_timestamp() > deadline

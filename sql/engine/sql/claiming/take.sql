@@ -2,7 +2,7 @@
 -- in that window. Returns as busy the lanes that stood in its way, if it is worth another round.
 CREATE FUNCTION outbox._take(
     for_destination int, ready outbox._window, due bigint[], any_untried boolean,
-    room int, max_bytes int, per_key int, INOUT retrys_turn boolean,
+    room int, max_bytes int, per_key int, is_probe boolean, INOUT retrys_turn boolean,
     OUT batch outbox._batch, OUT busy bigint[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
@@ -54,7 +54,7 @@ BEGIN
         SELECT free.ids, free.lanes, free.tids INTO ids, lanes, tids;
     END IF;
 
-    contested := due IS NOT NULL AND (any_untried OR ids IS NOT NULL);
+    contested := NOT is_probe AND due IS NOT NULL AND (any_untried OR ids IS NOT NULL);
     IF cardinality(due) > 1 THEN
         due := outbox._lanes_to_read(for_destination, due, ids[1], retrys_turn OR NOT contested);
     END IF;
