@@ -6,17 +6,17 @@ use anyhow::{Context, Result};
 use axum::extract::Request;
 use tower_service::Service;
 
-use crate::estate::Estate;
 use crate::probes;
+use crate::supervisor::Supervisor;
 
-pub fn listen(address: SocketAddr, estate: &Estate) -> Result<()> {
-    let current = estate.current.subscribe();
+pub fn listen(address: SocketAddr, supervisor: &Supervisor) -> Result<()> {
+    let current = supervisor.current.subscribe();
     // A reload replaces the admin API's routes.
     let admin = move |request: Request| {
         let mut routes = current.borrow().admin.clone();
         routes.call(request)
     };
-    let routes = probes::routes(estate).fallback(admin);
+    let routes = probes::routes(supervisor).fallback(admin);
     let listener = std::net::TcpListener::bind(address)
         .with_context(|| format!("cannot listen on {address}"))?;
     listener.set_nonblocking(true)?;

@@ -6,17 +6,17 @@
 mod check;
 mod cli;
 mod contact;
-mod estate;
+mod database_worker;
+mod destination_worker;
 mod heartbeat;
 mod install;
 mod listen;
 mod log;
 mod metrics;
-mod outlet;
 mod probes;
 mod run;
-mod served;
-mod station;
+mod sink_handle;
+mod supervisor;
 mod threads;
 mod upkeep;
 

@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::estate::{Current, Estate};
+use crate::database_worker::DatabaseWorker;
 use crate::heartbeat::Heartbeat;
 use crate::metrics::Metrics;
-use crate::station::Station;
+use crate::supervisor::{Current, Supervisor};
 
 #[derive(Clone)]
 struct Observed {
@@ -28,21 +28,21 @@ struct Observed {
 }
 
 impl Observed {
-    fn stations(&self) -> Vec<Arc<Station>> {
-        self.current.borrow().stations.clone()
+    fn workers(&self) -> Vec<Arc<DatabaseWorker>> {
+        self.current.borrow().workers.clone()
     }
 }
 
-pub fn routes(estate: &Estate) -> Router {
+pub fn routes(supervisor: &Supervisor) -> Router {
     Router::new()
         .route("/healthz", get(alive))
         .route("/readyz", get(ready::<true>))
         .route("/readyz/relay", get(ready::<false>))
         .route("/metrics", get(metrics))
         .with_state(Observed {
-            metrics: estate.metrics.clone(),
-            current: estate.current.subscribe(),
-            stopping: estate.stopping.clone(),
+            metrics: supervisor.metrics.clone(),
+            current: supervisor.current.subscribe(),
+            stopping: supervisor.stopping.clone(),
             heartbeat: Heartbeat::start(),
         })
 }
@@ -56,15 +56,17 @@ async fn alive(State(observed): State<Observed>) -> impl IntoResponse {
 }
 
 /// Whether all is up, and each part as a word. These routes have no token, so they give no reasons.
-fn health(stations: &[Arc<Station>]) -> (bool, Value) {
+fn health(workers: &[Arc<DatabaseWorker>]) -> (bool, Value) {
     let word = |is_up: bool| if is_up { "up" } else { "down" };
     let mut destinations = BTreeMap::new();
-    for station in stations {
-        for (name, served) in &*station.served.lock().unwrap() {
+    for database_worker in workers {
+        for (name, served) in &*database_worker.served.lock().unwrap() {
             *destinations.entry(name.clone()).or_insert(true) &= served.is_up();
         }
     }
-    let are_databases_up = stations.iter().all(|station| station.is_up());
+    let are_databases_up = workers
+        .iter()
+        .all(|database_worker| database_worker.is_up());
     let is_all_up = are_databases_up && destinations.values().all(|is_up| *is_up);
     let destinations: BTreeMap<_, _> = destinations
         .into_iter()
@@ -77,17 +79,19 @@ fn health(stations: &[Arc<Station>]) -> (bool, Value) {
 }
 
 async fn ready<const NEEDS_ALL: bool>(State(observed): State<Observed>) -> impl IntoResponse {
-    let stations = observed.stations();
-    let (is_all_up, mut answer) = health(&stations);
-    for station in &stations {
-        if let Some(name) = station.name() {
-            answer["databases"][name] = health(std::slice::from_ref(station)).1;
+    let workers = observed.workers();
+    let (is_all_up, mut answer) = health(&workers);
+    for database_worker in &workers {
+        if let Some(name) = database_worker.name() {
+            answer["databases"][name] = health(std::slice::from_ref(database_worker)).1;
         }
     }
     let is_up = if NEEDS_ALL {
         is_all_up
     } else {
-        stations.iter().any(|station| station.is_up())
+        workers
+            .iter()
+            .any(|database_worker| database_worker.is_up())
     };
     let is_ready = is_up && observed.heartbeat.is_alive() && !observed.stopping.is_cancelled();
     answer["ready"] = is_ready.into();
@@ -102,16 +106,23 @@ async fn ready<const NEEDS_ALL: bool>(State(observed): State<Observed>) -> impl 
 }
 
 async fn metrics(State(observed): State<Observed>) -> impl IntoResponse {
-    let stations = observed.stations();
-    let counts = join_all(stations.iter().map(|station| station.backlog.recent())).await;
-    for station in &stations {
-        for served in station.served.lock().unwrap().values() {
-            served.metrics.set_health(station.is_up(), !served.is_up());
+    let workers = observed.workers();
+    let counts = join_all(
+        workers
+            .iter()
+            .map(|database_worker| database_worker.backlog.recent()),
+    )
+    .await;
+    for database_worker in &workers {
+        for served in database_worker.served.lock().unwrap().values() {
+            served
+                .metrics
+                .set_health(database_worker.is_up(), !served.is_up());
         }
     }
-    let stats: Vec<_> = stations
+    let stats: Vec<_> = workers
         .iter()
-        .map(|station| &station.metrics)
+        .map(|database_worker| &database_worker.metrics)
         .zip(counts)
         .collect();
     (

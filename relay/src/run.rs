@@ -7,8 +7,8 @@ use outbox_config::Config;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::check;
-use crate::estate::Estate;
 use crate::listen::listen;
+use crate::supervisor::Supervisor;
 
 /// After `shutdown_timeout`, how long settling may take.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -21,14 +21,14 @@ pub async fn run(load: impl Fn() -> Result<Config>) -> Result<()> {
         signal(SignalKind::interrupt())?,
         signal(SignalKind::hangup())?,
     );
-    let (mut config, mut estate) = (load()?, Estate::default());
+    let (mut config, mut supervisor) = (load()?, Supervisor::default());
     check::runnable(&config)?;
-    let _log = crate::log::start(&config, estate.metrics.dropped_log_lines.clone())?;
-    estate.apply(&config)?;
-    estate.metrics.last_reload_successful.set(1);
+    let _log = crate::log::start(&config, supervisor.metrics.dropped_log_lines.clone())?;
+    supervisor.apply(&config)?;
+    supervisor.metrics.last_reload_successful.set(1);
     config
         .listen
-        .map(|address| listen(address, &estate))
+        .map(|address| listen(address, &supervisor))
         .transpose()?;
 
     let (mut refresh, mut stale) = (tokio::time::interval(REFRESH), Vec::new());
@@ -36,17 +36,17 @@ pub async fn run(load: impl Fn() -> Result<Config>) -> Result<()> {
         tokio::select! {
             _ = terminate.recv() => break,
             _ = interrupt.recv() => break,
-            Some(ended) = estate.running.join_next() => ended??,
+            Some(ended) = supervisor.running.join_next() => ended??,
             _ = hang_up.recv() => {
-                let reloaded = reload(&mut estate, &config, &load);
-                estate.metrics.last_reload_successful.set(reloaded.is_ok().into());
+                let reloaded = reload(&mut supervisor, &config, &load);
+                supervisor.metrics.last_reload_successful.set(reloaded.is_ok().into());
                 match reloaded {
                     Ok(new) => config = new,
                     Err(error) => tracing::warn!(error = format!("{error:#}"), "cannot reload; nothing was changed"),
                 }
             }
             _ = refresh.tick() => {
-                let errors = estate.refresh(&config);
+                let errors = supervisor.refresh(&config);
                 for error in errors.iter().filter(|error| !stale.contains(*error)) {
                     tracing::warn!(error, "cannot use a changed file; going on as before");
                 }
@@ -56,10 +56,10 @@ pub async fn run(load: impl Fn() -> Result<Config>) -> Result<()> {
     }
 
     tracing::info!("stopping: finishing what is being sent, and handing back the rest");
-    estate.stopping.cancel();
+    supervisor.stopping.cancel();
     match tokio::time::timeout(
         config.shutdown_timeout + LAST_WORDS,
-        estate.running.join_all(),
+        supervisor.running.join_all(),
     )
     .await
     {
@@ -70,13 +70,13 @@ pub async fn run(load: impl Fn() -> Result<Config>) -> Result<()> {
 }
 
 fn reload(
-    estate: &mut Estate,
+    supervisor: &mut Supervisor,
     former: &Config,
     load: impl Fn() -> Result<Config>,
 ) -> Result<Config> {
     let config = load()?;
     check::runnable(&config)?;
-    estate.apply(&config)?;
+    supervisor.apply(&config)?;
     let fixed = |config: &Config| (config.listen, config.log_format, config.log_level.clone());
     if fixed(&config) != fixed(former) {
         tracing::warn!("listen, log_format and log_level change only at a restart");

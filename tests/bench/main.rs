@@ -2,7 +2,6 @@
 
 mod console;
 mod database;
-mod estate;
 mod fan_out;
 mod idle;
 mod kafka;
@@ -10,6 +9,7 @@ mod latency;
 mod load;
 mod producer;
 mod report;
+mod scale;
 mod senders;
 mod sinks;
 mod soak;
@@ -138,10 +138,10 @@ async fn main() {
         sinks::compare(&plan, &mut report).await;
     }
     if plan.wants(Part::Destinations) {
-        estate::destinations(&plan, &mut report).await;
+        scale::destinations(&plan, &mut report).await;
     }
     if plan.wants(Part::Databases) {
-        estate::databases(&plan, &mut report).await;
+        scale::databases(&plan, &mut report).await;
     }
     if plan.wants(Part::Console) {
         console::pages(&plan, &mut report).await;

@@ -10,7 +10,7 @@ use super::caller::Caller;
 use super::link::OneTimeLink;
 use super::problem::Problem;
 use super::provider::Provider;
-use super::{Admin, Estate};
+use super::{Admin, AllDatabases};
 
 pub enum Gate {
     Provider(Box<Provider>),
@@ -21,16 +21,16 @@ impl FromRequestParts<Arc<Admin>> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, admin: &Arc<Admin>) -> Result<Self, Problem> {
-        Self::from_request_parts(request, &admin.estate).await
+        Self::from_request_parts(request, &admin.all_databases).await
     }
 }
 
-impl FromRequestParts<Arc<Estate>> for Caller {
+impl FromRequestParts<Arc<AllDatabases>> for Caller {
     type Rejection = Problem;
 
     async fn from_request_parts(
         request: &mut Parts,
-        estate: &Arc<Estate>,
+        all_databases: &Arc<AllDatabases>,
     ) -> Result<Self, Problem> {
         let header = request
             .headers
@@ -40,7 +40,7 @@ impl FromRequestParts<Arc<Estate>> for Caller {
         else {
             return Err(Problem::unauthorized("a bearer token is needed"));
         };
-        match &estate.gate {
+        match &all_databases.gate {
             Gate::Provider(provider) => provider.check(token).await,
             Gate::Link(link) => link.check(token),
         }

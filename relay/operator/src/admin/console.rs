@@ -11,14 +11,14 @@ use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Estate;
+use super::AllDatabases;
 use super::access::Gate;
 use super::link::OneTimeLink;
 use super::problem::Problem;
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../console");
 
-pub(super) fn routes() -> Router<Arc<Estate>> {
+pub(super) fn routes() -> Router<Arc<AllDatabases>> {
     let routes = Router::new()
         .route("/", get(Redirect::to("outbox/console/")))
         .route("/console", get(Redirect::to("console/")))
@@ -49,10 +49,10 @@ struct SignIn {
 }
 
 async fn sign_in(
-    State(estate): State<Arc<Estate>>,
+    State(all_databases): State<Arc<AllDatabases>>,
     Json(request): Json<SignIn>,
 ) -> Result<Json<Value>, Problem> {
-    match &estate.gate {
+    match &all_databases.gate {
         Gate::Provider(provider) => provider
             .sign_in()?
             .begin(&request.redirect_uri, request.anew)
@@ -63,10 +63,10 @@ async fn sign_in(
 }
 
 async fn token(
-    State(estate): State<Arc<Estate>>,
+    State(all_databases): State<Arc<AllDatabases>>,
     Json(request): Json<SignIn>,
 ) -> Result<Json<Value>, Problem> {
-    let token = match &estate.gate {
+    let token = match &all_databases.gate {
         Gate::Provider(provider) => {
             provider
                 .sign_in()?

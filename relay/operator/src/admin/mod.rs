@@ -3,13 +3,13 @@
 //! Every request carries a bearer token and no cookie is used, so another site cannot forge one.
 
 mod access;
+mod all_databases;
 mod answer;
 mod api;
 mod caller;
 mod changes;
 mod claims;
 mod console;
-mod estate;
 mod issuer;
 mod link;
 pub mod local;
@@ -36,7 +36,7 @@ const ROOT: &str = "/admin/outbox";
 struct Admin {
     database: Outbox,
     backlog: Arc<Backlog>,
-    estate: Arc<Estate>,
+    all_databases: Arc<AllDatabases>,
 }
 
 impl Admin {
@@ -54,7 +54,7 @@ impl Admin {
 }
 
 /// What all databases share.
-struct Estate {
+struct AllDatabases {
     gate: access::Gate,
     /// Of the databases that have names.
     backlogs: BTreeMap<String, Arc<Backlog>>,
@@ -94,21 +94,22 @@ fn protected(connectors: Vec<(Option<String>, Connector)>, gate: access::Gate) -
     let named = connectors
         .iter()
         .filter_map(|(name, connector)| Some((name.clone()?, backlog(connector))));
-    let estate = Arc::new(Estate {
+    let all_databases = Arc::new(AllDatabases {
         gate,
         backlogs: named.collect(),
     });
 
-    let mut routes = estate::routes()
+    let mut routes = all_databases::routes()
         .merge(console::routes())
-        .with_state(estate.clone());
+        .with_state(all_databases.clone());
     for (name, connector) in &connectors {
         let admin = Admin {
             database: Outbox(open(connector, 4)),
-            backlog: name
-                .as_ref()
-                .map_or_else(|| backlog(connector), |name| estate.backlogs[name].clone()),
-            estate: estate.clone(),
+            backlog: name.as_ref().map_or_else(
+                || backlog(connector),
+                |name| all_databases.backlogs[name].clone(),
+            ),
+            all_databases: all_databases.clone(),
         };
         let own = api::routes()
             .merge(changes::routes())
@@ -119,7 +120,7 @@ fn protected(connectors: Vec<(Option<String>, Connector)>, gate: access::Gate) -
         };
     }
     let routes = routes
-        .fallback(estate::no_such_route)
+        .fallback(all_databases::no_such_route)
         .layer(axum::middleware::map_response(harden));
     Router::new().nest(ROOT, routes)
 }

@@ -8,27 +8,27 @@ use outbox_delivery::{Observer, Outcome, deliver};
 use tokio_util::sync::CancellationToken;
 
 use crate::metrics::DestinationMetrics;
-use crate::outlet::Outlet;
+use crate::sink_handle::SinkHandle;
 
-pub struct Served {
+pub struct DestinationWorker {
     pub metrics: DestinationMetrics,
-    pub outlet: Arc<Outlet>,
+    pub sink_handle: Arc<SinkHandle>,
     pub stopping: CancellationToken,
     queue: Arc<DestinationQueue>,
     /// Why the courier takes the destination for down. The sink may know of an outage by itself.
     unanswered: Mutex<Option<String>>,
 }
 
-impl Served {
+impl DestinationWorker {
     pub fn new(
         queue: DestinationQueue,
-        outlet: Arc<Outlet>,
+        sink_handle: Arc<SinkHandle>,
         metrics: DestinationMetrics,
         stopping: CancellationToken,
     ) -> Self {
-        Served {
+        DestinationWorker {
             metrics,
-            outlet,
+            sink_handle,
             stopping,
             queue: Arc::new(queue),
             unanswered: Mutex::default(),
@@ -37,7 +37,7 @@ impl Served {
 
     /// Returns once it is stopped and its leases are settled.
     pub async fn deliver(&self) {
-        let Ok((sink, limits)) = &self.outlet.opened else {
+        let Ok((sink, limits)) = &self.sink_handle.opened else {
             return;
         };
         deliver(
@@ -45,7 +45,7 @@ impl Served {
             self.queue.clone(),
             &**sink,
             limits.clone(),
-            self.outlet.allowance.clone(),
+            self.sink_handle.allowance.clone(),
             self,
             self.stopping.clone(),
         )
@@ -55,7 +55,7 @@ impl Served {
     /// Why the destination is down, if it is.
     pub fn outage_reason(&self) -> Option<String> {
         let unanswered = self.unanswered.lock().unwrap().clone();
-        match &self.outlet.opened {
+        match &self.sink_handle.opened {
             Ok((sink, _)) => unanswered.or_else(|| sink.unreachable()),
             Err(mistake) => Some(mistake.clone()),
         }
@@ -66,7 +66,7 @@ impl Served {
     }
 }
 
-impl Observer for &Served {
+impl Observer for &DestinationWorker {
     fn delivered(&self, ages: &[Duration]) {
         self.metrics.delivered(ages);
     }

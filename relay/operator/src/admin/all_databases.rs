@@ -10,12 +10,12 @@ use axum::routing::get;
 use futures_util::future::join_all;
 use serde_json::json;
 
-use super::Estate;
+use super::AllDatabases;
 use super::answer::{Answer, answer};
 use super::caller::{Caller, READ, SCOPES};
 use super::problem::Problem;
 
-pub(super) fn routes() -> Router<Arc<Estate>> {
+pub(super) fn routes() -> Router<Arc<AllDatabases>> {
     Router::new()
         .route(
             "/openapi.json",
@@ -35,17 +35,23 @@ pub(super) async fn no_such_route() -> Problem {
     )
 }
 
-async fn me(State(estate): State<Arc<Estate>>, caller: Caller) -> Answer {
+async fn me(State(all_databases): State<Arc<AllDatabases>>, caller: Caller) -> Answer {
     let scopes: Vec<_> = SCOPES.iter().filter(|scope| caller.may(scope)).collect();
     answer(
-        json!({ "subject": caller.subject, "scopes": scopes, "has_databases": !estate.backlogs.is_empty() }),
+        json!({ "subject": caller.subject, "scopes": scopes, "has_databases": !all_databases.backlogs.is_empty() }),
     )
 }
 
-async fn databases(State(estate): State<Arc<Estate>>, caller: Caller) -> Answer {
+async fn databases(State(all_databases): State<Arc<AllDatabases>>, caller: Caller) -> Answer {
     caller.require(READ)?;
-    let counts = join_all(estate.backlogs.values().map(|backlog| backlog.recent())).await;
-    let rows = estate
+    let counts = join_all(
+        all_databases
+            .backlogs
+            .values()
+            .map(|backlog| backlog.recent()),
+    )
+    .await;
+    let rows = all_databases
         .backlogs
         .keys()
         .zip(counts)

@@ -15,14 +15,14 @@ use tokio_util::task::TaskTracker;
 use tracing::{Instrument, Span};
 
 use crate::contact;
+use crate::destination_worker::DestinationWorker;
 use crate::metrics::{DatabaseMetrics, Metrics};
-use crate::outlet::{Outlet, Outlets};
-use crate::served::Served;
+use crate::sink_handle::{SinkHandle, SinkHandles};
 use crate::upkeep::{self, BlockLog};
 
 /// What a station is made from. If any of it changes, a new one takes over.
 #[derive(PartialEq)]
-pub struct Terms {
+pub struct WorkerConfig {
     database: outbox_config::Database,
     timeout: Duration,
     connections: usize,
@@ -30,9 +30,9 @@ pub struct Terms {
     runbook: String,
 }
 
-impl Terms {
+impl WorkerConfig {
     pub fn new(config: &Config, database: outbox_config::Database) -> Self {
-        Terms {
+        WorkerConfig {
             database,
             timeout: config.database_timeout,
             connections: config.database_connections,
@@ -42,44 +42,44 @@ impl Terms {
     }
 }
 
-pub struct Station {
-    pub terms: Terms,
+pub struct DatabaseWorker {
+    pub config: WorkerConfig,
     pub metrics: DatabaseMetrics,
     pub backlog: Arc<Backlog>,
-    pub served: Mutex<BTreeMap<String, Arc<Served>>>,
+    pub served: Mutex<BTreeMap<String, Arc<DestinationWorker>>>,
     pub stopping: CancellationToken,
     database: Arc<Database>,
     waiter: Arc<Waiter>,
     blocked: Arc<Notify>,
     /// Cancelled once the database has proved usable, which lets the couriers start.
     contact: CancellationToken,
-    couriers: TaskTracker,
+    dispatchers: TaskTracker,
     /// Names the database in the log.
     span: Span,
 }
 
-impl Station {
+impl DatabaseWorker {
     /// It connects to nothing yet.
     pub fn new(
-        config: &Config,
-        terms: Terms,
+        settings: &Config,
+        config: WorkerConfig,
         metrics: &Arc<Metrics>,
         stopping: CancellationToken,
     ) -> Result<Self> {
-        let name = terms.database.name.as_deref();
+        let name = config.database.name.as_deref();
         let span = name.map_or(Span::none(), |database| {
             tracing::error_span!("serving", database)
         });
         let open = |connections, timeout, keep| {
-            let connector = database::connector(config, &terms.database)?.writable();
+            let connector = database::connector(settings, &config.database)?.writable();
             anyhow::Ok(
                 Database::new(connector, connections, timeout)
                     .yielding()
                     .keeping(keep),
             )
         };
-        let database = Arc::new(open(terms.connections, terms.timeout, Keep::One)?);
-        Ok(Station {
+        let database = Arc::new(open(config.connections, config.timeout, Keep::One)?);
+        Ok(DatabaseWorker {
             metrics: metrics.database(name),
             backlog: Arc::new(Backlog::for_scrapes(Outbox(open(
                 1,
@@ -92,14 +92,14 @@ impl Station {
             database,
             blocked: Arc::default(),
             contact: CancellationToken::new(),
-            couriers: TaskTracker::new(),
+            dispatchers: TaskTracker::new(),
             span,
-            terms,
+            config,
         })
     }
 
     pub fn name(&self) -> Option<&str> {
-        self.terms.database.name.as_deref()
+        self.config.database.name.as_deref()
     }
 
     pub fn is_up(&self) -> bool {
@@ -111,44 +111,49 @@ impl Station {
     }
 
     /// A courier whose outlet has changed ends as at a shutdown. Its leases keep the new one in order.
-    pub fn follow(&self, outlets: &Outlets) {
+    pub fn follow(&self, sink_handles: &SinkHandles) {
         let mut all = self.served.lock().unwrap();
-        let is_outdated = |name: &String, served: &mut Arc<Served>| {
-            outlets
+        let is_outdated = |name: &String, served: &mut Arc<DestinationWorker>| {
+            sink_handles
                 .get(name)
-                .is_none_or(|outlet| !Arc::ptr_eq(outlet, &served.outlet))
+                .is_none_or(|sink_handle| !Arc::ptr_eq(sink_handle, &served.sink_handle))
         };
         all.extract_if(.., is_outdated)
             .for_each(|(_, served)| served.stopping.cancel());
-        for (name, outlet) in outlets {
+        for (name, sink_handle) in sink_handles {
             all.entry(name.clone())
-                .or_insert_with(|| self.start_courier(name, outlet));
+                .or_insert_with(|| self.start_dispatcher(name, sink_handle));
         }
     }
 
-    fn start_courier(&self, name: &str, outlet: &Arc<Outlet>) -> Arc<Served> {
+    fn start_dispatcher(
+        &self,
+        name: &str,
+        sink_handle: &Arc<SinkHandle>,
+    ) -> Arc<DestinationWorker> {
         let queue = DestinationQueue {
             destination: name.into(),
-            worker: self.terms.worker.clone(),
+            worker: self.config.worker.clone(),
             database: self.database.clone(),
             waiter: self.waiter.clone(),
             blocked: self.blocked.clone(),
             missed_at: Mutex::default(),
         };
-        let served = Arc::new(Served::new(
+        let served = Arc::new(DestinationWorker::new(
             queue,
-            outlet.clone(),
+            sink_handle.clone(),
             self.metrics.destination(name),
             self.stopping.child_token(),
         ));
         let (its_own, contact) = (served.clone(), self.contact.clone());
-        let courier = async move {
+        let dispatcher = async move {
             let contact = its_own.stopping.run_until_cancelled(contact.cancelled());
             if contact.await.is_some() {
                 its_own.deliver().await
             }
         };
-        self.couriers.spawn(courier.instrument(self.span.clone()));
+        self.dispatchers
+            .spawn(dispatcher.instrument(self.span.clone()));
         served
     }
 
@@ -160,7 +165,7 @@ impl Station {
                 return Ok(());
             };
             let (version, login) = found?;
-            let (worker, destinations) = (&self.terms.worker, self.destinations());
+            let (worker, destinations) = (&self.config.worker, self.destinations());
             tracing::info!(
                 relay = env!("CARGO_PKG_VERSION"),
                 extension = version,
@@ -189,20 +194,20 @@ impl Station {
         let log = BlockLog {
             database: &self.database,
             metrics: &self.metrics,
-            runbook: &self.terms.runbook,
+            runbook: &self.config.runbook,
         };
         let endless = async {
             tokio::join!(
                 upkeep::housekeep(&self.database, &self.metrics),
-                upkeep::report_outages(&self.database, &self.terms.worker, outages),
+                upkeep::report_outages(&self.database, &self.config.worker, outages),
             )
         };
         tokio::join!(
             self.stopping.run_until_cancelled(endless),
             log.keep_up(|| self.destinations(), &self.blocked, &self.stopping)
         );
-        self.couriers.close();
-        self.couriers.wait().await;
+        self.dispatchers.close();
+        self.dispatchers.wait().await;
         log.catch_up(&self.destinations()).await;
     }
 }

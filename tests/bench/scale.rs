@@ -10,7 +10,7 @@ use crate::stores::{Store, drop_database};
 use crate::{Plan, server};
 
 const RELAYS_SESSIONS: &str = "FROM pg_stat_activity WHERE application_name = 'outbox-relay'";
-const MEMORY: &str = "The relay's peak memory for an estate, MB";
+const MEMORY: &str = "The relay's peak memory for many, MB";
 const START: &str = "Seconds from a relay's start until each has delivered an entry";
 
 /// The nanoseconds that each of the relay's server processes has run.

@@ -8,7 +8,7 @@ use anyhow::Result;
 use outbox_config::{Config, Destination, Target, stamp};
 use outbox_delivery::{Allowance, Limits, Sink};
 
-pub struct Outlet {
+pub struct SinkHandle {
     settings: Destination,
     /// Of the secrets and certificates that the sink has read.
     stamp: u64,
@@ -18,14 +18,14 @@ pub struct Outlet {
     pub allowance: Arc<Allowance>,
 }
 
-pub type Outlets = BTreeMap<String, Arc<Outlet>>;
+pub type SinkHandles = BTreeMap<String, Arc<SinkHandle>>;
 
-impl Outlet {
+impl SinkHandle {
     /// The `former` one, if nothing about it has changed.
-    pub fn open(config: &Config, name: &str, former: Option<&Arc<Outlet>>) -> Arc<Self> {
+    pub fn open(config: &Config, name: &str, former: Option<&Arc<SinkHandle>>) -> Arc<Self> {
         let settings = &config.destinations[name];
         let stamp = stamp(settings.files());
-        let is_current = |former: &&Arc<Outlet>| {
+        let is_current = |former: &&Arc<SinkHandle>| {
             (&former.settings, former.stamp, former.shutdown_timeout)
                 == (settings, stamp, config.shutdown_timeout)
         };
@@ -34,7 +34,7 @@ impl Outlet {
         }
         let opened = outbox_sinks::open(name, settings)
             .and_then(|sink| Ok((sink, limits(settings, config.shutdown_timeout)?)));
-        Arc::new(Outlet {
+        Arc::new(SinkHandle {
             settings: settings.clone(),
             stamp,
             shutdown_timeout: config.shutdown_timeout,
