@@ -71,8 +71,8 @@ impl Observer for &DestinationWorker {
         self.metrics.delivered(ages);
     }
 
-    fn set_back(&self, outcome: Outcome) {
-        self.metrics.set_back(outcome);
+    fn nack(&self, outcome: Outcome) {
+        self.metrics.nack(outcome);
     }
 
     fn outage(&self, reason: Option<&str>) {

@@ -241,7 +241,7 @@ impl DestinationMetrics {
         self.last_success.set(now());
     }
 
-    pub fn set_back(&self, outcome: Outcome) {
+    pub fn nack(&self, outcome: Outcome) {
         let label = match outcome {
             Outcome::Fail | Outcome::Conflict => "failed",
             Outcome::Postpone => "postponed",

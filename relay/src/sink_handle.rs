@@ -56,7 +56,7 @@ fn limits(destination: &Destination, shutdown_timeout: Duration) -> Result<Limit
         Target::Http(http) => (2 * http.concurrency, http.concurrency, http.rate_limit),
         _ => (2 * batch_size + 16, usize::MAX, None),
     };
-    let in_waves = !matches!(destination.target()?, Target::Http(_) | Target::Sqs(_));
+    let one_batch_at_a_time = !matches!(destination.target()?, Target::Http(_) | Target::Sqs(_));
     let spacing = rate_limit.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate));
     let bytes = destination.max_in_flight_bytes.as_u64() as usize;
     Ok(Limits {
@@ -65,7 +65,7 @@ fn limits(destination: &Destination, shutdown_timeout: Duration) -> Result<Limit
         bytes,
         concurrency,
         spacing,
-        in_waves,
+        one_batch_at_a_time,
         shutdown_timeout,
     })
 }

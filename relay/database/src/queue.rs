@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use bytes::{Bytes, BytesMut};
-use outbox_delivery::{Exchange, Exchanged, Outcome, Queue, Setback, Settled, Settlement};
+use outbox_delivery::{Exchange, Exchanged, Nack, Outcome, Queue, Settled, Settlement};
 use tokio::sync::Notify;
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
@@ -49,7 +49,7 @@ impl Queue for DestinationQueue {
             bail!("the destination does not exist; create it with outbox.create_destination");
         }
         let (database, wanted) = (&self.database, request.wanted);
-        let patience = (request.patient && database.has_spare_connections())
+        let patience = (request.long_poll && database.has_spare_connections())
             .then(|| PATIENCE.min(database.timeout / 4));
         let parameters: &Parameters = &[
             (&self.destination, Type::TEXT),
@@ -85,19 +85,16 @@ impl Queue for DestinationQueue {
         let Settlement {
             lease_id,
             done,
-            setbacks,
+            nacks,
             renew,
         } = settlement;
-        let ids: Vec<_> = setbacks.iter().map(|setback| setback.id).collect();
-        let outcomes: Vec<_> = setbacks.iter().map(word).collect();
-        let reasons: Vec<_> = setbacks
+        let ids: Vec<_> = nacks.iter().map(|nack| nack.id).collect();
+        let outcomes: Vec<_> = nacks.iter().map(word).collect();
+        let reasons: Vec<_> = nacks
             .iter()
-            .map(|setback| setback.reason.as_deref().map(storable))
+            .map(|nack| nack.reason.as_deref().map(storable))
             .collect();
-        let delays: Vec<_> = setbacks
-            .iter()
-            .map(|setback| setback.delay.map(Interval))
-            .collect();
+        let delays: Vec<_> = nacks.iter().map(|nack| nack.delay.map(Interval)).collect();
         let parameters: &Parameters = &[
             (&lease_id, Type::UUID),
             (&done, Type::INT8_ARRAY),
@@ -111,9 +108,9 @@ impl Queue for DestinationQueue {
             "SELECT remaining, blocked > 0, paused, coalesce(date_part('epoch', expires_in), 0)
                    FROM outbox.settle($1, $2, $3, $4, $5, $6, $7)";
         // A block must survive a failover, or its key's later entries could pass it without a record.
-        let may_block = setbacks
+        let may_block = nacks
             .iter()
-            .any(|setback| !matches!(setback.outcome, Outcome::Defer | Outcome::Skip));
+            .any(|nack| !matches!(nack.outcome, Outcome::Defer | Outcome::Skip));
         let rows = match may_block {
             true => self.database.query(sql, parameters).await,
             false => self.database.query_locally(sql, parameters).await,
@@ -139,10 +136,10 @@ impl Queue for DestinationQueue {
     }
 }
 
-fn word(setback: &Setback) -> &'static str {
-    match setback.outcome {
-        Outcome::Fail if setback.is_unanswered => "fail_unanswered",
-        Outcome::Defer if setback.is_unanswered => "defer_unanswered",
+fn word(nack: &Nack) -> &'static str {
+    match nack.outcome {
+        Outcome::Fail if nack.is_unanswered => "fail_unanswered",
+        Outcome::Defer if nack.is_unanswered => "defer_unanswered",
         Outcome::Fail => "fail",
         Outcome::Postpone => "postpone",
         Outcome::Block => "block",

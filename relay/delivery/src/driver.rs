@@ -1,4 +1,4 @@
-//! The one loop that waits: it carries out what the [`Courier`] decides, and tells it what came back.
+//! The one loop that waits: it carries out what the [`Dispatcher`] decides, and tells it what came back.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::courier::{Answer, Call, Courier};
+use crate::dispatcher::{Answer, Call, Dispatcher};
 use crate::{Allowance, Limits, Observer, Queue, Sink};
 
 /// Sending this many takes long enough for the database to get a claim done meanwhile.
@@ -22,37 +22,37 @@ pub async fn deliver(
     observer: impl Observer,
     stopping: CancellationToken,
 ) {
-    let mut courier = Courier::new(name, limits, allowance, observer, Instant::now());
+    let mut dispatcher = Dispatcher::new(name, limits, allowance, observer, Instant::now());
     let (reporter, mut reports) = crate::sink::reports();
     let (mut calls, mut received) = (JoinSet::new(), Vec::new());
     let mut alarm = std::pin::pin!(tokio::time::sleep_until(Instant::now()));
     loop {
         let now = Instant::now();
-        courier.advance(queue.losses(), now);
-        if courier.has_ended() {
+        dispatcher.advance(queue.losses(), now);
+        if dispatcher.has_ended() {
             return;
         }
-        while let Some(call) = courier.next_call(now) {
+        while let Some(call) = dispatcher.next_call(now) {
             calls.spawn(perform(queue.clone(), call));
         }
-        if courier.sendable(now) > LARGE_BATCH {
+        if dispatcher.sendable(now) > LARGE_BATCH {
             tokio::task::yield_now().await;
         }
         // The time is read again, since no send may start after its lease has run out.
-        if courier.send(sink, &reporter, Instant::now()) {
+        if dispatcher.send(sink, &reporter, Instant::now()) {
             continue;
         }
 
         // An alarm that rings early does no harm, and moving it costs more.
-        let wake_at = courier.wake_at(now);
+        let wake_at = dispatcher.wake_at(now);
         if wake_at < alarm.deadline() || alarm.is_elapsed() {
             alarm.as_mut().reset(wake_at);
         }
         tokio::select! {
             biased;
-            () = stopping.cancelled(), if !courier.is_stopping() => courier.stop(Instant::now()),
-            Some(answer) = calls.join_next() => courier.hear(answer.expect("a call panicked"), Instant::now()),
-            1.. = reports.recv_many(&mut received, usize::MAX) => courier.receive(received.drain(..), Instant::now()),
+            () = stopping.cancelled(), if !dispatcher.is_stopping() => dispatcher.stop(Instant::now()),
+            Some(answer) = calls.join_next() => dispatcher.hear(answer.expect("a call panicked"), Instant::now()),
+            1.. = reports.recv_many(&mut received, usize::MAX) => dispatcher.receive(received.drain(..), Instant::now()),
             () = &mut alarm => {}
         }
     }

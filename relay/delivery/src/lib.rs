@@ -5,22 +5,20 @@
 
 #![forbid(unsafe_code)]
 
-mod courier;
+mod dispatcher;
 mod driver;
 mod entry;
 mod lease;
 mod outage;
 mod pace;
-mod policy;
-mod probes;
 mod queue;
 mod share;
 mod sink;
 
-pub use courier::{Limits, Observer};
+pub use dispatcher::{Limits, Observer};
 pub use driver::deliver;
 pub use entry::Entry;
 pub use pace::{is_worth_logging, pause_after};
-pub use queue::{Claim, Exchange, Exchanged, Outcome, Queue, Setback, Settled, Settlement, Wanted};
+pub use queue::{Claim, Exchange, Exchanged, Nack, Outcome, Queue, Settled, Settlement, Wanted};
 pub use share::Allowance;
 pub use sink::{Failure, FailureKind, Reporter, Sink, Ticket};

@@ -25,7 +25,7 @@ pub struct Exchange {
     pub finished: Vec<Uuid>,
     pub wanted: Option<Wanted>,
     /// Entries keep coming, so first wait a moment for the next.
-    pub patient: bool,
+    pub long_poll: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -56,13 +56,13 @@ pub struct Claim {
 pub struct Settlement {
     pub lease_id: Uuid,
     pub done: Vec<i64>,
-    pub setbacks: Vec<Setback>,
+    pub nacks: Vec<Nack>,
     pub renew: bool,
 }
 
 /// It takes the later entries of its key out of the lease too, unless they may pass a block.
 #[derive(Clone)]
-pub struct Setback {
+pub struct Nack {
     pub id: i64,
     pub outcome: Outcome,
     pub reason: Option<String>,

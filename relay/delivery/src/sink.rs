@@ -79,12 +79,12 @@ pub enum FailureKind {
     /// The part of the destination that this key goes to is out of reach. No fault of the entry.
     Stalled,
     /// An outage, unless other keys are getting through.
-    Doubtful,
+    Ambiguous,
     /// The same, but if other keys are getting through, repeating cannot help.
-    DoubtfulRefusal,
-    /// Like `Doubtful`, and the destination has asked for fewer calls.
+    AmbiguousRefusal,
+    /// Like `Ambiguous`, and the destination has asked for fewer calls.
     Throttled,
-    /// Like `Doubtful`, but a part of the destination may have taken the entry, and gets each repeat too.
+    /// Like `Ambiguous`, but a part of the destination may have taken the entry, and gets each repeat too.
     Partial,
     NotYet,
     Retry,

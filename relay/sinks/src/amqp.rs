@@ -166,7 +166,7 @@ impl From<lapin::Error> for Trouble {
                     Trouble::Closed(because(FailureKind::Block))
                 }
                 AMQPErrorKind::Soft(AMQPSoftError::ACCESSREFUSED) => {
-                    Trouble::Closed(because(FailureKind::Doubtful))
+                    Trouble::Closed(because(FailureKind::Ambiguous))
                 }
                 _ => Trouble::Known(because(FailureKind::Outage)),
             },
@@ -197,7 +197,7 @@ impl Connection {
         let late = || {
             Trouble::Known(match Server::objection(self) {
                 Some(objection) => FailureKind::Outage.because(objection),
-                None => FailureKind::Doubtful.because("RabbitMQ: no confirm in time"),
+                None => FailureKind::Ambiguous.because("RabbitMQ: no confirm in time"),
             })
         };
         let opened = timeout_at(deadline, async {

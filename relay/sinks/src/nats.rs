@@ -121,7 +121,7 @@ impl Server {
             return Ok(());
         }
         Err(because(
-            FailureKind::Doubtful,
+            FailureKind::Ambiguous,
             "the answer has no sequence number",
         ))
     }
@@ -150,7 +150,7 @@ fn sort(error: &PublishError) -> FailureKind {
             ),
         ) => FailureKind::Block,
         (PublishErrorKind::BrokenPipe, _) => FailureKind::Outage,
-        _ => FailureKind::Doubtful,
+        _ => FailureKind::Ambiguous,
     }
 }
 

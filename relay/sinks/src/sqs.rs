@@ -138,10 +138,12 @@ impl Queue {
             Some(failed) => Err(failure(
                 failed.code(),
                 failed.message(),
-                FailureKind::Doubtful,
+                FailureKind::Ambiguous,
             )),
             None if answer.successful().iter().any(|stored| stored.id() == id) => Ok(()),
-            None => Err(FailureKind::Doubtful.because("SQS: the answer does not name the message")),
+            None => {
+                Err(FailureKind::Ambiguous.because("SQS: the answer does not name the message"))
+            }
         };
         Ok(messages
             .iter()

@@ -2,15 +2,15 @@
 //!
 //! An entry is sent only after its predecessor was confirmed, or was blocked and may be passed.
 
-mod ledger;
+mod pending_acks;
 
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashMap;
 use tokio::time::Instant;
 
-use crate::{Claim, Entry, Outcome, Setback, Settled};
-pub use ledger::Ledger;
+use crate::{Claim, Entry, Nack, Outcome, Settled};
+pub use pending_acks::PendingAcks;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -53,7 +53,7 @@ struct Slot {
 
 pub struct Lease {
     pub purpose: Purpose,
-    pub ledger: Ledger,
+    pub pending_acks: PendingAcks,
     slots: Vec<Slot>,
     /// The database's clock and ours at about the same moment.
     claimed_at: (SystemTime, Instant),
@@ -93,7 +93,7 @@ impl Lease {
         }
         let lease = Lease {
             purpose,
-            ledger: Ledger::new(claim.lease_id, claim.length, asked, now),
+            pending_acks: PendingAcks::new(claim.lease_id, claim.length, asked, now),
             claimed_at: (claim.claimed_at, now),
             open_keys: heads.len(),
             under_way: 0,
@@ -134,11 +134,11 @@ impl Lease {
         if progress != Progress::Unsent {
             return Turn::NotNow;
         }
-        if !self.ledger.is_trusted(now) {
+        if !self.pending_acks.is_trusted(now) {
             self.held_back.push(place);
             return Turn::NotNow;
         }
-        if self.ledger.has(id) {
+        if self.pending_acks.has(id) {
             return Turn::Send;
         }
         self.close(place);
@@ -185,7 +185,7 @@ impl Lease {
     pub fn deliver(&mut self, place: usize) -> Option<usize> {
         self.delivered += 1;
         let next = self.go_on(place);
-        self.ledger.done(self.slots[place].id, next.is_none());
+        self.pending_acks.done(self.slots[place].id, next.is_none());
         next
     }
 
@@ -195,14 +195,14 @@ impl Lease {
         next
     }
 
-    pub fn set_back(&mut self, mut place: usize, setback: Setback) {
+    pub fn nack(&mut self, mut place: usize, nack: Nack) {
         if self.slots[place].progress == Progress::Unsent {
             self.close(place);
         }
-        let may_be_passed = setback.outcome == Outcome::Block
+        let may_be_passed = nack.outcome == Outcome::Block
             && self.slots[place].successor.is_some()
             && !self.stopped;
-        self.ledger.set_back(setback, may_be_passed);
+        self.pending_acks.nack(nack, may_be_passed);
         if may_be_passed {
             return self.asking.push(place);
         }
@@ -232,13 +232,13 @@ impl Lease {
         self.stop();
         for place in 0..self.slots.len() {
             if self.end(place).is_some() {
-                let unanswered = Setback {
+                let unanswered = Nack {
                     outcome: Outcome::Defer,
                     reason: Some("the relay stopped waiting for the answer".into()),
                     is_unanswered: true,
                     ..skipped(self.slots[place].id)
                 };
-                self.ledger.set_back(unanswered, false);
+                self.pending_acks.nack(unanswered, false);
             }
         }
         self.open_keys = 0;
@@ -246,7 +246,7 @@ impl Lease {
 
     fn skip(&mut self, place: usize) {
         self.close(place);
-        self.ledger.set_back(skipped(self.slots[place].id), false);
+        self.pending_acks.nack(skipped(self.slots[place].id), false);
     }
 
     /// Takes in the database's answer, and returns the places of the entries whose turn it now is.
@@ -254,9 +254,9 @@ impl Lease {
         if settled.paused {
             self.stop();
         }
-        self.ledger.hear(settled, now);
+        self.pending_acks.hear(settled, now);
         self.detach();
-        let is_blocked = |place: &mut usize| !self.ledger.has(self.slots[*place].id);
+        let is_blocked = |place: &mut usize| !self.pending_acks.has(self.slots[*place].id);
         let blocked: Vec<usize> = self.asking.extract_if(.., is_blocked).collect();
         let mut turns = std::mem::take(&mut self.held_back);
         turns.extend(blocked.into_iter().filter_map(|place| self.go_on(place)));
@@ -279,8 +279,8 @@ impl Lease {
     }
 }
 
-fn skipped(id: i64) -> Setback {
-    Setback {
+fn skipped(id: i64) -> Nack {
+    Nack {
         id,
         outcome: Outcome::Skip,
         reason: None,

@@ -25,12 +25,12 @@ async fn every_key_arrives_in_order_through_any_trouble() {
         let limits = Limits {
             batch_size: [3, 20, 100][seed as usize % 3],
             concurrency: random.random_range(1..40),
-            in_waves: random.random(),
+            one_batch_at_a_time: random.random(),
             ..LIMITS
         };
         let mut world = World::start(seed, limits, move |entry| {
             let millis = *[0, 1, 5, 20, 20, 700].choose(&mut answers).unwrap();
-            let failure = [Outage, Stalled, Doubtful, NotYet, Retry]
+            let failure = [Outage, Stalled, Ambiguous, NotYet, Retry]
                 .get(answers.random_range(0..50))
                 .copied();
             (
@@ -91,8 +91,8 @@ async fn an_outage_costs_no_attempts_and_few_calls_and_ends_by_itself() {
     for (seed, failure) in [
         (1, Outage),
         (5000, Outage),
-        (1, Doubtful),
-        (10_000, Doubtful),
+        (1, Ambiguous),
+        (10_000, Ambiguous),
         (10_000, Stalled),
     ] {
         let ends = Instant::now() + Duration::from_secs(120);
@@ -129,8 +129,8 @@ async fn healthy_keys_behind_thousands_of_failing_ones_arrive_within_half_a_minu
         (5, Retry),
         (5, NotYet),
         (5, Outage),
-        (5, Doubtful),
-        (10_000, Doubtful),
+        (5, Ambiguous),
+        (10_000, Ambiguous),
         (5000, Outage),
     ] {
         println!("{failure:?} after {millis} ms");
@@ -192,7 +192,7 @@ async fn claims_shrink_to_what_a_busy_database_manages_and_grow_again() {
 #[tokio::test(start_paused = true)]
 async fn a_key_that_fails_alone_is_blamed_for_it() {
     let world = World::start(1, LIMITS, |entry| {
-        (5, (entry.lane == 0).then_some(Doubtful))
+        (5, (entry.lane == 0).then_some(Ambiguous))
     });
     for key in 0..20 {
         world.enqueue([key]);

@@ -188,27 +188,23 @@ impl State {
         }
     }
 
-    fn set_back(&mut self, lease: Uuid, setback: &Setback) {
-        let entry = self.entries.get_mut(&setback.id).unwrap();
+    fn nack(&mut self, lease: Uuid, nack: &Nack) {
+        let entry = self.entries.get_mut(&nack.id).unwrap();
         if entry.lease.take_if(|held| *held == lease).is_none() {
             return;
         }
-        entry.tried |= setback.outcome != Outcome::Skip;
-        entry.attempts += i32::from([Outcome::Fail, Outcome::Block].contains(&setback.outcome));
-        let back_off = if setback.outcome == Outcome::Skip {
-            0
-        } else {
-            1
-        };
-        entry.due = Instant::now() + setback.delay.unwrap_or(Duration::from_secs(back_off));
-        if setback.outcome == Outcome::Block {
+        entry.tried |= nack.outcome != Outcome::Skip;
+        entry.attempts += i32::from([Outcome::Fail, Outcome::Block].contains(&nack.outcome));
+        let back_off = if nack.outcome == Outcome::Skip { 0 } else { 1 };
+        entry.due = Instant::now() + nack.delay.unwrap_or(Duration::from_secs(back_off));
+        if nack.outcome == Outcome::Block {
             entry.status = Status::Blocked;
         }
         let key = entry.key;
-        if setback.outcome != Outcome::Block || self.holds {
+        if nack.outcome != Outcome::Block || self.holds {
             let later = self
                 .entries
-                .range_mut(setback.id..)
+                .range_mut(nack.id..)
                 .filter(|(_, entry)| entry.key == key);
             later.for_each(|(_, entry)| entry.lease = None);
         }
@@ -255,24 +251,22 @@ impl Queue for Memory {
         let Settlement {
             lease_id,
             done,
-            setbacks,
+            nacks,
             renew,
         } = settlement;
         let named: BTreeSet<i64> = done
             .iter()
             .copied()
-            .chain(setbacks.iter().map(|setback| setback.id))
+            .chain(nacks.iter().map(|nack| nack.id))
             .collect();
         assert_eq!(
             named.len(),
-            done.len() + setbacks.len(),
+            done.len() + nacks.len(),
             "an entry has two outcomes"
         );
         self.call(|state| {
             state.finish(lease_id, &done);
-            setbacks
-                .iter()
-                .for_each(|setback| state.set_back(lease_id, setback));
+            nacks.iter().for_each(|nack| state.nack(lease_id, nack));
             let expiry = state.leases.entry(lease_id).or_insert_with(Instant::now);
             if renew && *expiry > Instant::now() {
                 *expiry = Instant::now() + LEASE;

@@ -60,7 +60,7 @@ struct Unobserved;
 
 impl Observer for Unobserved {
     fn delivered(&self, _: &[Duration]) {}
-    fn set_back(&self, _: Outcome) {}
+    fn nack(&self, _: Outcome) {}
     fn outage(&self, _: Option<&str>) {}
 }
 
@@ -71,7 +71,7 @@ pub const LIMITS: Limits = Limits {
     bytes: 16 << 20,
     concurrency: 32,
     spacing: Duration::ZERO,
-    in_waves: false,
+    one_batch_at_a_time: false,
     shutdown_timeout: Duration::from_secs(5),
 };
 
@@ -79,7 +79,7 @@ pub struct World {
     queue: Arc<Memory>,
     sends: Arc<Mutex<Vec<Send>>>,
     stopping: CancellationToken,
-    courier: JoinHandle<()>,
+    dispatcher: JoinHandle<()>,
 }
 
 impl World {
@@ -103,7 +103,7 @@ impl World {
             sends: Arc::default(),
         };
         let (sends, served, stop) = (sink.sends.clone(), queue.clone(), stopping.clone());
-        let courier = tokio::spawn(async move {
+        let dispatcher = tokio::spawn(async move {
             deliver(
                 "simulated",
                 served,
@@ -119,7 +119,7 @@ impl World {
             queue,
             sends,
             stopping,
-            courier,
+            dispatcher,
         }
     }
 
@@ -167,7 +167,7 @@ impl World {
         let deadline = Instant::now() + Duration::from_secs(seconds);
         while !holds(self) {
             assert!(
-                Instant::now() < deadline && !self.courier.is_finished(),
+                Instant::now() < deadline && !self.dispatcher.is_finished(),
                 "not within {seconds} s"
             );
             sleep(Duration::from_millis(100)).await;
@@ -176,6 +176,6 @@ impl World {
 
     pub async fn stop(&mut self) {
         self.stopping.cancel();
-        (&mut self.courier).await.unwrap();
+        (&mut self.dispatcher).await.unwrap();
     }
 }

@@ -69,7 +69,7 @@ impl Client {
             |kind: FailureKind, error: anyhow::Error| kind.because(format!("HTTP: {error:#}"));
         let unanswered = |error| Failure {
             is_unanswered: true,
-            ..because(FailureKind::Doubtful, error)
+            ..because(FailureKind::Ambiguous, error)
         };
         let request = self
             .request(url, headers, body)

@@ -60,11 +60,11 @@ impl Statuses {
         self.0.get(&status).copied().unwrap_or(match status {
             200..300 => None,
             // A gateway that has lost its route, or that speaks for another site, gives these to everything.
-            404 | 405 | 421 | 426 => Some(FailureKind::DoubtfulRefusal),
+            404 | 405 | 421 | 426 => Some(FailureKind::AmbiguousRefusal),
             // So does one that sends callers to a sign-in, refuses our credentials, or lacks the receiver.
-            300..400 | 401 | 403 | 407 | 408 | 502..=504 | 511 => Some(FailureKind::Doubtful),
+            300..400 | 401 | 403 | 407 | 408 | 502..=504 | 511 => Some(FailureKind::Ambiguous),
             // The same in the codes that proxies have added: AWS's load balancers, nginx and Cloudflare.
-            460..=464 | 495..=499 | 520..600 => Some(FailureKind::Doubtful),
+            460..=464 | 495..=499 | 520..600 => Some(FailureKind::Ambiguous),
             409 => Some(FailureKind::Conflict),
             429 => Some(FailureKind::Throttled),
             400..500 => Some(FailureKind::Block),

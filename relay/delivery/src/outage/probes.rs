@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::lease::Purpose;
-use crate::outage::{LONGEST_PAUSE, Outage};
+use crate::outage::breaker::{CircuitBreaker, LONGEST_PAUSE};
 use crate::{Limits, Wanted};
 
 /// Probes of the oldest keys double in size after this many have failed quickly.
@@ -77,19 +77,19 @@ impl Probes {
         }
     }
 
-    pub fn follow(&mut self, outage: &Outage, now: Instant) {
-        let pause = outage.pause(now);
-        self.oldest.follow(outage.is_down(), now + pause);
+    pub fn follow(&mut self, breaker: &CircuitBreaker, now: Instant) {
+        let pause = breaker.pause(now);
+        self.oldest.follow(breaker.is_open(), now + pause);
         self.newest
-            .follow(outage.is_stuck(now), now + pause.max(self.rest));
-        if !outage.is_down() {
+            .follow(breaker.is_stuck(now), now + pause.max(self.rest));
+        if !breaker.is_open() {
             self.quick_failures = 0;
         }
     }
 
     pub fn start(
         &mut self,
-        outage: &Outage,
+        breaker: &CircuitBreaker,
         limits: &Limits,
         now: Instant,
     ) -> Option<(Purpose, Wanted)> {
@@ -99,7 +99,7 @@ impl Probes {
         let usual = limits.usual_claim();
         if self.oldest.starts(now) {
             // Where nothing answers at all, or fewer calls are wanted, a larger probe would not help.
-            let doublings = if outage.is_in_doubt() {
+            let doublings = if breaker.is_ambiguous() {
                 self.quick_failures / PROBES_OF_ONE_SIZE
             } else {
                 0

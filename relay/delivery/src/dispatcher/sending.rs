@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Courier, Observer};
+use super::{Dispatcher, Observer};
 use crate::lease::Turn;
-use crate::outage::Span;
-use crate::policy::LONGEST_DEFERRAL;
+use crate::outage::breaker::Span;
+use crate::outage::policy::LONGEST_DEFERRAL;
 use crate::sink::Report;
-use crate::{Outcome, Reporter, Setback, Sink, Ticket};
+use crate::{Nack, Outcome, Reporter, Sink, Ticket};
 
 /// A ticket is a lease's number, and in these low bits the entry's place in it.
 const PLACE_BITS: u32 = 20;
@@ -17,9 +17,9 @@ const PLACE_BITS: u32 = 20;
 /// this many are tried again at once, and the others go straight back.
 const MOST_STALLED: usize = 8;
 /// A wave waits this long at most for the last one, of which a part may never be answered...
-const LONGEST_WAVE: Duration = Duration::from_millis(50);
+const LONGEST_BATCH_WAIT: Duration = Duration::from_millis(50);
 /// ...and not at all for one of fewer entries than this.
-const SMALLEST_WAVE: usize = 5;
+const SMALLEST_AWAITED_BATCH: usize = 5;
 
 pub fn ticket(number: usize, place: usize) -> Ticket {
     Ticket(number << PLACE_BITS | place)
@@ -35,7 +35,7 @@ pub struct Sending {
     stalled: Vec<usize>,
     pub not_before: Instant,
     /// When the last wave began, and how many of its entries have no report yet.
-    wave: (Instant, usize),
+    batch_in_flight: (Instant, usize),
 }
 
 impl Sending {
@@ -44,12 +44,12 @@ impl Sending {
             under_way: 0,
             stalled: Vec::new(),
             not_before: now,
-            wave: (now, 0),
+            batch_in_flight: (now, 0),
         }
     }
 
     fn note_end(&mut self, send: Span) {
-        let (began, open) = &mut self.wave;
+        let (began, open) = &mut self.batch_in_flight;
         if send.started == *began && *open > 0 {
             *open -= 1;
             if *open == 0 {
@@ -59,7 +59,7 @@ impl Sending {
     }
 }
 
-impl<O: Observer> Courier<O> {
+impl<O: Observer> Dispatcher<O> {
     pub fn sendable(&self, now: Instant) -> usize {
         let room = if now < self.sending.not_before {
             0
@@ -102,9 +102,9 @@ impl<O: Observer> Courier<O> {
             let id = lease.id_at(place);
             if self.policy.has_stalled(id) {
                 if self.sending.stalled.len() == MOST_STALLED {
-                    lease.set_back(
+                    lease.nack(
                         place,
-                        Setback {
+                        Nack {
                             id,
                             outcome: Outcome::Defer,
                             reason: None,
@@ -121,9 +121,9 @@ impl<O: Observer> Courier<O> {
             self.share.use_slot();
             batch.push((ticket, lease.start(place, now)));
         }
-        if self.limits.in_waves && batch.len() >= SMALLEST_WAVE {
-            self.sending.wave = (now, batch.len());
-            self.sending.not_before = now + LONGEST_WAVE;
+        if self.limits.one_batch_at_a_time && batch.len() >= SMALLEST_AWAITED_BATCH {
+            self.sending.batch_in_flight = (now, batch.len());
+            self.sending.not_before = now + LONGEST_BATCH_WAIT;
         }
         if !batch.is_empty() {
             sink.send(&batch, reporter);
@@ -165,10 +165,10 @@ impl<O: Observer> Courier<O> {
                         .extend(lease.deliver(place).map(|next| ticket(number, next)));
                 }
                 Err(failure) => {
-                    let setback = self.policy.judge(id, &failure, send, lease.purpose);
-                    tracing::debug!(destination = self.name, id, outcome = ?setback.outcome, reason = failure.reason, "not delivered");
-                    self.observer.set_back(setback.outcome);
-                    lease.set_back(place, setback);
+                    let nack = self.policy.judge(id, &failure, send, lease.purpose);
+                    tracing::debug!(destination = self.name, id, outcome = ?nack.outcome, reason = failure.reason, "not delivered");
+                    self.observer.nack(nack.outcome);
+                    lease.nack(place, nack);
                 }
             }
         }

@@ -10,9 +10,9 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::lease::{Lease, Purpose};
+use crate::outage::policy::Policy;
+use crate::outage::probes::Probes;
 use crate::pace::Pace;
-use crate::policy::Policy;
-use crate::probes::Probes;
 use crate::share::Share;
 use crate::{Allowance, Outcome, Ticket, Wanted};
 pub use calls::{Answer, Call};
@@ -31,7 +31,7 @@ pub struct Limits {
     pub concurrency: usize,
     pub spacing: Duration,
     /// The sink pays for each request, not each entry. It then gets a batch only when it has answered the last.
-    pub in_waves: bool,
+    pub one_batch_at_a_time: bool,
     /// How long stopping waits for the sends that are under way.
     pub shutdown_timeout: Duration,
 }
@@ -51,12 +51,12 @@ impl Limits {
 pub trait Observer {
     /// With the time from each entry's enqueue.
     fn delivered(&self, ages: &[Duration]);
-    fn set_back(&self, outcome: Outcome);
+    fn nack(&self, outcome: Outcome);
     /// Why the destination is down, if it is.
     fn outage(&self, reason: Option<&str>);
 }
 
-pub struct Courier<O> {
+pub struct Dispatcher<O> {
     name: String,
     /// Our part of `all_limits`, as it is now.
     limits: Limits,
@@ -79,7 +79,7 @@ pub struct Courier<O> {
     stopped_at: Option<Instant>,
 }
 
-impl<O: Observer> Courier<O> {
+impl<O: Observer> Dispatcher<O> {
     pub fn new(
         name: &str,
         limits: Limits,
@@ -87,7 +87,7 @@ impl<O: Observer> Courier<O> {
         observer: O,
         now: Instant,
     ) -> Self {
-        Courier {
+        Dispatcher {
             name: name.into(),
             all_limits: limits.clone(),
             limits,
@@ -127,23 +127,23 @@ impl<O: Observer> Courier<O> {
             .stopped_at
             .is_some_and(|at| now >= at + self.limits.shutdown_timeout);
         for lease in self.leases.values_mut().filter(|lease| lease.is_sending()) {
-            let has_met_outage = lease.purpose == Purpose::Usual && self.policy.outage.is_down();
-            if lease.ledger.has_run_out(now) {
+            let has_met_outage = lease.purpose == Purpose::Usual && self.policy.breaker.is_open();
+            if lease.pending_acks.has_run_out(now) {
                 tracing::warn!(
                     destination = self.name,
                     "a lease was lost; its unconfirmed entries may be sent twice"
                 );
                 lease.abandon();
-            } else if out_of_time || lease.ledger.is_empty() {
+            } else if out_of_time || lease.pending_acks.is_empty() {
                 lease.abandon();
             } else if lost_connection || has_met_outage || self.stopped_at.is_some() {
                 lease.stop();
             }
         }
         for (_, lease) in self.leases.extract_if(.., |_, lease| {
-            !lease.is_sending() && lease.ledger.is_over(now)
+            !lease.is_sending() && lease.pending_acks.is_over(now)
         }) {
-            if !lease.ledger.is_empty() {
+            if !lease.pending_acks.is_empty() {
                 tracing::warn!(
                     destination = self.name,
                     "cannot settle; some entries will be sent again"
@@ -152,8 +152,8 @@ impl<O: Observer> Courier<O> {
             self.probes
                 .ended(lease.purpose, lease.is_all_delivered(), now);
         }
-        self.probes.follow(&self.policy.outage, now);
-        self.observer.outage(self.policy.outage.reported(now));
+        self.probes.follow(&self.policy.breaker, now);
+        self.observer.outage(self.policy.breaker.reported(now));
         self.update_share();
     }
 
@@ -182,10 +182,12 @@ impl<O: Observer> Courier<O> {
 
     /// When something is due that no answer or report will announce. What was due by `now` has been tried.
     pub fn wake_at(&self, now: Instant) -> Instant {
-        let of_leases = self
-            .leases
-            .values()
-            .flat_map(|lease| [calls::settle_at(lease), Some(lease.ledger.valid_until())]);
+        let of_leases = self.leases.values().flat_map(|lease| {
+            [
+                calls::settle_at(lease),
+                Some(lease.pending_acks.valid_until()),
+            ]
+        });
         let next_send = (!self.turns.is_empty()).then_some(self.sending.not_before);
         let out_of_time = self.stopped_at.map(|at| at + self.limits.shutdown_timeout);
         let times = of_leases.chain([next_send, out_of_time]).flatten();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use crate::{Setback, Settled, Settlement, pause_after};
+use crate::{Nack, Settled, Settlement, pause_after};
 
 /// How long a key's last outcome waits for the rest of its lease. The key is not free until it is settled.
 const GATHER: Duration = Duration::from_millis(100);
@@ -14,14 +14,14 @@ const HEARTBEAT: Duration = Duration::from_millis(500);
 /// ...since no send starts on an answer older than this. It bounds how late a pause takes effect.
 const ANSWER_LIFE: Duration = Duration::from_millis(1500);
 
-pub struct Ledger {
+pub struct PendingAcks {
     pub lease_id: Uuid,
     length: Duration,
     /// Counted from before we asked, so never later than the database thinks.
     valid_until: Instant,
     heard_at: Instant,
     done: Vec<i64>,
-    setbacks: Vec<Setback>,
+    nacks: Vec<Nack>,
     /// One of `done` is the last of its key.
     frees_key: bool,
     /// A key waits for the answer.
@@ -34,15 +34,15 @@ pub struct Ledger {
     remaining: Option<Vec<i64>>,
 }
 
-impl Ledger {
+impl PendingAcks {
     pub fn new(lease_id: Uuid, length: Duration, asked: Instant, now: Instant) -> Self {
-        Ledger {
+        PendingAcks {
             lease_id,
             length,
             valid_until: asked + length,
             heard_at: now,
             done: Vec::new(),
-            setbacks: Vec::new(),
+            nacks: Vec::new(),
             frees_key: false,
             urgent: false,
             asked_at: None,
@@ -57,8 +57,8 @@ impl Ledger {
         self.frees_key |= is_last_of_key;
     }
 
-    pub fn set_back(&mut self, setback: Setback, urgent: bool) {
-        self.setbacks.push(setback);
+    pub fn nack(&mut self, nack: Nack, urgent: bool) {
+        self.nacks.push(nack);
         self.urgent |= urgent;
     }
 
@@ -92,7 +92,7 @@ impl Ledger {
 
     /// When to call `settle` next. Once `complete`, there is nothing to wait for.
     pub fn due(&self, complete: bool) -> Option<Instant> {
-        let frees_key = self.frees_key || !self.setbacks.is_empty();
+        let frees_key = self.frees_key || !self.nacks.is_empty();
         let pause = match (self.urgent || complete, frees_key) {
             (true, _) => Duration::ZERO,
             (false, true) => GATHER,
@@ -121,23 +121,23 @@ impl Ledger {
         Settlement {
             lease_id: self.lease_id,
             done: self.done.clone(),
-            setbacks: self.setbacks.clone(),
+            nacks: self.nacks.clone(),
             renew,
         }
     }
 
     pub fn hear(&mut self, settled: Settled, now: Instant) {
         let remains = |id: &i64| settled.remaining.binary_search(id).is_ok();
-        let reported = self.done.len() + self.setbacks.len();
+        let reported = self.done.len() + self.nacks.len();
         self.done.retain(remains);
-        self.setbacks.retain(|setback| remains(&setback.id));
+        self.nacks.retain(|nack| remains(&nack.id));
         let asked_at = self.asked_at.take().unwrap_or(now);
         // The database's clock may have been set back since it made the lease.
         let expires_in = settled.expires_in.min(self.length);
         self.valid_until = self.valid_until.max(asked_at + expires_in);
         (self.heard_at, self.failures, self.remaining) = (now, 0, Some(settled.remaining));
         // A call that settled nothing has met busy keys, and must not be repeated at once.
-        if self.done.len() + self.setbacks.len() == reported && !self.urgent && !self.is_empty() {
+        if self.done.len() + self.nacks.len() == reported && !self.urgent && !self.is_empty() {
             self.not_before = now + GATHER.min(self.length / 10);
         }
     }

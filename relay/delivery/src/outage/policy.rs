@@ -8,8 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::time::Instant;
 
 use crate::lease::Purpose;
-use crate::outage::{Outage, SHORTEST_PAUSE, Span};
-use crate::{Failure, FailureKind, Outcome, Setback};
+use crate::outage::breaker::{CircuitBreaker, SHORTEST_PAUSE, Span};
+use crate::{Failure, FailureKind, Nack, Outcome};
 
 pub const LONGEST_DEFERRAL: Duration = Duration::from_secs(5);
 /// Where each try is a repeat for somebody, the deferral grows up to this.
@@ -17,19 +17,19 @@ const LONGEST_BETWEEN_REPEATS: Duration = Duration::from_secs(300);
 /// In an outage, `Retry-After` may stretch a deferral by this much.
 const MOST_STRETCH: u32 = 12;
 const BETWEEN_RETRY_LOGS: Duration = Duration::from_secs(60);
-const MOST_DOUBTS: usize = 10_000;
+const MOST_SUSPECTS: usize = 10_000;
 const MOST_STALLED: usize = 200_000;
 
 /// An entry that has gone unanswered.
 #[derive(Clone, Copy)]
-struct Doubt {
+struct Suspect {
     since: Instant,
     last_try: Span,
 }
 
 pub struct Policy {
-    pub outage: Outage,
-    doubts: FxHashMap<i64, Doubt>,
+    pub breaker: CircuitBreaker,
+    suspects: FxHashMap<i64, Suspect>,
     /// The entries whose part of the destination was out of reach.
     stalled: FxHashSet<i64>,
     /// When the log last told of an entry that is tried again.
@@ -39,20 +39,20 @@ pub struct Policy {
 impl Policy {
     pub fn new(destination: &str) -> Self {
         Policy {
-            outage: Outage::new(destination),
-            doubts: FxHashMap::default(),
+            breaker: CircuitBreaker::new(destination),
+            suspects: FxHashMap::default(),
             stalled: FxHashSet::default(),
             retry_logged_at: None,
         }
     }
 
-    pub fn judge(&mut self, id: i64, failure: &Failure, send: Span, purpose: Purpose) -> Setback {
-        let setback = self.setback_for(id, failure, send, purpose);
+    pub fn judge(&mut self, id: i64, failure: &Failure, send: Span, purpose: Purpose) -> Nack {
+        let nack = self.nack_for(id, failure, send, purpose);
         // An outage and a block have lines of their own.
-        if setback.outcome == Outcome::Fail || self.outage.is_one_key_failing(send.ended) {
+        if nack.outcome == Outcome::Fail || self.breaker.is_one_key_failing(send.ended) {
             self.log_retry(id, &failure.reason, send.ended);
         }
-        setback
+        nack
     }
 
     fn log_retry(&mut self, id: i64, reason: &str, now: Instant) {
@@ -62,7 +62,7 @@ impl Policy {
         {
             self.retry_logged_at = Some(now);
             tracing::warn!(
-                destination = self.outage.destination,
+                destination = self.breaker.destination,
                 id,
                 reason,
                 "an entry has failed; outbox-relay failures lists all that are tried again"
@@ -70,7 +70,7 @@ impl Policy {
         }
     }
 
-    fn setback_for(&mut self, id: i64, failure: &Failure, send: Span, purpose: Purpose) -> Setback {
+    fn nack_for(&mut self, id: i64, failure: &Failure, send: Span, purpose: Purpose) -> Nack {
         let now = send.ended;
         let (outcome, unanswered_since) = match failure.kind {
             FailureKind::Block => (Outcome::Block, None),
@@ -82,21 +82,22 @@ impl Policy {
                 (Outcome::Defer, Some(send.started))
             }
             FailureKind::Outage
-            | FailureKind::Doubtful
-            | FailureKind::DoubtfulRefusal
+            | FailureKind::Ambiguous
+            | FailureKind::AmbiguousRefusal
             | FailureKind::Throttled
             | FailureKind::Partial => {
                 let certain = failure.kind == FailureKind::Outage;
-                let earlier = self.note_doubt(id, send);
+                let earlier = self.note_suspect(id, send);
                 // It has now failed twice around another key's success, so it is itself at fault.
                 if !certain
-                    && earlier
-                        .is_some_and(|doubt| self.outage.others_succeeded_since(id, doubt.last_try))
+                    && earlier.is_some_and(|suspect| {
+                        self.breaker.others_succeeded_since(id, suspect.last_try)
+                    })
                 {
-                    return Setback {
+                    return Nack {
                         id,
                         outcome: match failure.kind {
-                            FailureKind::DoubtfulRefusal => Outcome::Block,
+                            FailureKind::AmbiguousRefusal => Outcome::Block,
                             _ => Outcome::Fail,
                         },
                         reason: Some(failure.with_answer()),
@@ -104,8 +105,11 @@ impl Policy {
                         is_unanswered: failure.is_unanswered,
                     };
                 }
-                self.outage.count(id, failure.kind, send);
-                let since = [earlier.map(|doubt| doubt.since), self.outage.down_since()];
+                self.breaker.count(id, failure.kind, send);
+                let since = [
+                    earlier.map(|suspect| suspect.since),
+                    self.breaker.open_since(),
+                ];
                 (
                     Outcome::Defer,
                     Some(since.into_iter().flatten().fold(now, Instant::min)),
@@ -114,12 +118,12 @@ impl Policy {
         };
         let delay = match unanswered_since {
             None => {
-                self.outage.answered(purpose, now);
+                self.breaker.answered(purpose, now);
                 failure.retry_after
             }
             Some(since) => {
-                self.outage
-                    .note_silence(send, failure.kind, &failure.reason);
+                self.breaker
+                    .extend_streak(send, failure.kind, &failure.reason);
                 // Longer than the pause between probes, so that the next probe tries other keys.
                 let deferral = (now - since).clamp(2 * SHORTEST_PAUSE, LONGEST_DEFERRAL);
                 let asked = failure.retry_after.unwrap_or_default();
@@ -130,7 +134,7 @@ impl Policy {
                 })
             }
         };
-        Setback {
+        Nack {
             id,
             outcome,
             reason: Some(failure.with_answer()),
@@ -140,7 +144,7 @@ impl Policy {
     }
 
     pub fn succeeded(&mut self, id: i64, send: Span, purpose: Purpose) {
-        self.outage.succeeded(send, purpose);
+        self.breaker.succeeded(send, purpose);
         // When one stalled entry gets through, all deserve another try.
         if self.has_stalled(id) {
             self.stalled = FxHashSet::default();
@@ -154,7 +158,7 @@ impl Policy {
     fn note_stall(&mut self, id: i64, reason: &str) {
         if self.stalled.is_empty() {
             tracing::warn!(
-                destination = self.outage.destination,
+                destination = self.breaker.destination,
                 reason,
                 "some keys do not get through; they wait at no cost"
             );
@@ -165,15 +169,15 @@ impl Policy {
     }
 
     /// Returns the entry's earlier doubt.
-    fn note_doubt(&mut self, id: i64, send: Span) -> Option<Doubt> {
-        let earlier = self.doubts.get(&id).copied();
-        if self.doubts.len() >= MOST_DOUBTS {
-            self.doubts.clear();
+    fn note_suspect(&mut self, id: i64, send: Span) -> Option<Suspect> {
+        let earlier = self.suspects.get(&id).copied();
+        if self.suspects.len() >= MOST_SUSPECTS {
+            self.suspects.clear();
         }
-        self.doubts.insert(
+        self.suspects.insert(
             id,
-            Doubt {
-                since: earlier.map_or(send.ended, |doubt| doubt.since),
+            Suspect {
+                since: earlier.map_or(send.ended, |suspect| suspect.since),
                 last_try: send,
             },
         );

@@ -8,7 +8,7 @@ use crate::FailureKind;
 use crate::lease::Purpose;
 
 /// This many entries in doubt with no answer in between make an outage. Fewer delay nobody else.
-const DOUBTS_IN_AN_OUTAGE: usize = 8;
+const SUSPECTS_THAT_OPEN: usize = 8;
 pub const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 pub const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// Failures with no answer in between are reported as an outage after this long, even if they are few.
@@ -24,7 +24,7 @@ pub struct Span {
 }
 
 /// The failures since the last answer.
-struct Silence {
+struct FailureStreak {
     since: Instant,
     reported: bool,
     stale_at: Instant,
@@ -33,29 +33,29 @@ struct Silence {
 }
 
 /// While this is set, claims are probes.
-struct Down {
+struct Open {
     since: Instant,
     /// Some keys may be at fault, so that others would get through.
-    is_in_doubt: bool,
+    is_ambiguous: bool,
 }
 
 #[derive(Default)]
-pub struct Outage {
+pub struct CircuitBreaker {
     pub destination: String,
     latest_success: Option<Span>,
-    /// The entries that have gone unanswered since the last answer, up to `DOUBTS_IN_AN_OUTAGE`.
+    /// The entries that have gone unanswered since the last answer, up to `SUSPECTS_THAT_OPEN`.
     unanswered: Vec<i64>,
-    silence: Option<Silence>,
-    down: Option<Down>,
+    streak: Option<FailureStreak>,
+    open: Option<Open>,
     /// Until then, the oldest keys count as stuck: none has been answered since one was not.
     stuck_until: Option<Instant>,
 }
 
-impl Outage {
+impl CircuitBreaker {
     pub fn new(destination: &str) -> Self {
-        Outage {
+        CircuitBreaker {
             destination: destination.into(),
-            ..Outage::default()
+            ..CircuitBreaker::default()
         }
     }
 
@@ -66,16 +66,16 @@ impl Outage {
 
     pub fn answered(&mut self, purpose: Purpose, now: Instant) {
         self.unanswered.clear();
-        if let Some(silence) = self.silence.take().filter(|silence| silence.reported) {
+        if let Some(streak) = self.streak.take().filter(|streak| streak.reported) {
             tracing::info!(
                 destination = self.destination,
-                seconds = (now - silence.since).as_secs(),
+                seconds = (now - streak.since).as_secs(),
                 "the outage is over"
             );
         }
         // That new keys get through says nothing of the old ones, which could fill every call again.
         if purpose != Purpose::ProbeNewest {
-            (self.down, self.stuck_until) = (None, None);
+            (self.open, self.stuck_until) = (None, None);
         }
     }
 
@@ -84,35 +84,38 @@ impl Outage {
         let now = send.ended;
         // What failed long ago says nothing of the destination today.
         if self
-            .silence
+            .streak
             .as_ref()
-            .is_some_and(|silence| send.started >= silence.stale_at)
+            .is_some_and(|streak| send.started >= streak.stale_at)
         {
             self.unanswered.clear();
         }
-        if self.unanswered.len() < DOUBTS_IN_AN_OUTAGE && !self.unanswered.contains(&id) {
+        if self.unanswered.len() < SUSPECTS_THAT_OPEN && !self.unanswered.contains(&id) {
             self.unanswered.push(id);
         }
-        if kind == FailureKind::Outage || self.unanswered.len() == DOUBTS_IN_AN_OUTAGE {
-            self.down = Some(Down {
-                since: self.down_since().unwrap_or(now),
-                is_in_doubt: matches!(kind, FailureKind::Doubtful | FailureKind::DoubtfulRefusal),
+        if kind == FailureKind::Outage || self.unanswered.len() == SUSPECTS_THAT_OPEN {
+            self.open = Some(Open {
+                since: self.open_since().unwrap_or(now),
+                is_ambiguous: matches!(
+                    kind,
+                    FailureKind::Ambiguous | FailureKind::AmbiguousRefusal
+                ),
             });
         }
     }
 
-    pub fn note_silence(&mut self, send: Span, kind: FailureKind, reason: &str) {
+    pub fn extend_streak(&mut self, send: Span, kind: FailureKind, reason: &str) {
         let earlier = self
-            .silence
+            .streak
             .take()
-            .filter(|silence| send.started < silence.stale_at);
-        let (since, was_reported) = earlier.map_or((send.ended, false), |silence| {
-            (silence.since, silence.reported)
+            .filter(|streak| send.started < streak.stale_at);
+        let (since, was_reported) = earlier.map_or((send.ended, false), |streak| {
+            (streak.since, streak.reported)
         });
         // One key that fails alone may well be at fault itself, so it shows as retrying.
         let is_one_key = kind != FailureKind::Stalled && self.unanswered.len() == 1;
         let has_lasted = send.ended - since >= UNANSWERED_TOO_LONG;
-        let reported = was_reported || self.is_down() || (has_lasted && !is_one_key);
+        let reported = was_reported || self.is_open() || (has_lasted && !is_one_key);
         if reported && !was_reported {
             tracing::warn!(
                 destination = self.destination,
@@ -121,7 +124,7 @@ impl Outage {
             );
         }
         let stale_at = send.ended + STALE_AFTER + (send.ended - send.started);
-        self.silence = Some(Silence {
+        self.streak = Some(FailureStreak {
             since,
             reported,
             stale_at,
@@ -133,7 +136,7 @@ impl Outage {
     /// Whether another key has succeeded since the entry's `previous` failure. One failure proves
     /// nothing: at the start of an outage, calls that were already under way still succeed.
     pub fn others_succeeded_since(&self, id: i64, previous: Span) -> bool {
-        let Some(success) = self.latest_success.filter(|_| !self.is_down()) else {
+        let Some(success) = self.latest_success.filter(|_| !self.is_open()) else {
             return false;
         };
         let overlapped =
@@ -143,21 +146,21 @@ impl Outage {
 
     /// Whether the failures have lasted, and would be an outage if they were of several keys.
     pub fn is_one_key_failing(&self, now: Instant) -> bool {
-        self.silence
+        self.streak
             .as_ref()
-            .is_some_and(|silence| !silence.reported && now - silence.since >= UNANSWERED_TOO_LONG)
+            .is_some_and(|streak| !streak.reported && now - streak.since >= UNANSWERED_TOO_LONG)
     }
 
-    pub fn down_since(&self) -> Option<Instant> {
-        self.down.as_ref().map(|down| down.since)
+    pub fn open_since(&self) -> Option<Instant> {
+        self.open.as_ref().map(|open| open.since)
     }
 
-    pub fn is_down(&self) -> bool {
-        self.down.is_some()
+    pub fn is_open(&self) -> bool {
+        self.open.is_some()
     }
 
-    pub fn is_in_doubt(&self) -> bool {
-        self.down.as_ref().is_some_and(|down| down.is_in_doubt)
+    pub fn is_ambiguous(&self) -> bool {
+        self.open.as_ref().is_some_and(|open| open.is_ambiguous)
     }
 
     pub fn is_stuck(&self, now: Instant) -> bool {
@@ -167,14 +170,14 @@ impl Outage {
     /// The time between two probes, which grows as the trouble lasts.
     pub fn pause(&self, now: Instant) -> Duration {
         let since = self
-            .down_since()
-            .or(self.silence.as_ref().map(|silence| silence.since));
+            .open_since()
+            .or(self.streak.as_ref().map(|streak| streak.since));
         ((now - since.unwrap_or(now)) / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
     }
 
     /// The reason, if the trouble is worth reporting as an outage.
     pub fn reported(&self, now: Instant) -> Option<&str> {
-        let silence = self.silence.as_ref()?;
-        (silence.reported && now < silence.stale_at).then_some(&silence.reason)
+        let streak = self.streak.as_ref()?;
+        (streak.reported && now < streak.stale_at).then_some(&streak.reason)
     }
 }

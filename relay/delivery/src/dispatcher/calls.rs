@@ -6,7 +6,7 @@ use anyhow::Result;
 use tokio::time::Instant;
 
 use super::sending::ticket;
-use super::{Courier, Observer};
+use super::{Dispatcher, Observer};
 use crate::lease::{Lease, Purpose};
 use crate::{Exchange, Exchanged, Settled, Settlement, Wanted};
 
@@ -31,14 +31,16 @@ pub struct Exchanging {
 }
 
 fn is_finished(lease: &Lease) -> bool {
-    lease.is_all_delivered() && lease.ledger.is_idle() && !lease.ledger.is_empty()
+    lease.is_all_delivered() && lease.pending_acks.is_idle() && !lease.pending_acks.is_empty()
 }
 
 pub fn settle_at(lease: &Lease) -> Option<Instant> {
-    lease.ledger.due(!lease.is_sending() && !is_finished(lease))
+    lease
+        .pending_acks
+        .due(!lease.is_sending() && !is_finished(lease))
 }
 
-impl<O: Observer> Courier<O> {
+impl<O: Observer> Dispatcher<O> {
     pub fn next_call(&mut self, now: Instant) -> Option<Call> {
         if let Some(exchange) = self.next_exchange(now) {
             return Some(Call::Exchange(exchange));
@@ -47,7 +49,7 @@ impl<O: Observer> Courier<O> {
         if let Some((number, lease)) = self.leases.iter_mut().find(is_due) {
             return Some(Call::Settle(
                 *number,
-                lease.ledger.settlement(!lease.is_sending(), now),
+                lease.pending_acks.settlement(!lease.is_sending(), now),
             ));
         }
         let could_claim = self.exchange.is_none() && self.takes_usual_claims();
@@ -56,7 +58,7 @@ impl<O: Observer> Courier<O> {
     }
 
     fn takes_usual_claims(&self) -> bool {
-        !self.is_stopping() && !self.policy.outage.is_down() && self.has_room()
+        !self.is_stopping() && !self.policy.breaker.is_open() && self.has_room()
     }
 
     fn next_exchange(&mut self, now: Instant) -> Option<Exchange> {
@@ -72,7 +74,7 @@ impl<O: Observer> Courier<O> {
         let probe = if self.is_stopping() {
             None
         } else {
-            self.probes.start(&self.policy.outage, &self.limits, now)
+            self.probes.start(&self.policy.breaker, &self.limits, now)
         };
         // A finished lease frees keys, so it is worth a claim too.
         let may_find_work = !self.pace.is_drained() || !finished.is_empty();
@@ -91,14 +93,14 @@ impl<O: Observer> Courier<O> {
             return None;
         }
         // Another lease could finish meanwhile, and its keys would wait.
-        let patient = purpose == Some(Purpose::Usual)
+        let long_poll = purpose == Some(Purpose::Usual)
             && self.pace.is_steady()
             && finished.len() == self.leases.len();
         let mut lease_ids = Vec::new();
         for number in &finished {
-            let ledger = &mut self.leases.get_mut(number)?.ledger;
-            ledger.begin_call(now);
-            lease_ids.push(ledger.lease_id);
+            let pending_acks = &mut self.leases.get_mut(number)?.pending_acks;
+            pending_acks.begin_call(now);
+            lease_ids.push(pending_acks.lease_id);
         }
         self.exchange = Some(Exchanging {
             asked: now,
@@ -109,7 +111,7 @@ impl<O: Observer> Courier<O> {
         Some(Exchange {
             finished: lease_ids,
             wanted,
-            patient,
+            long_poll,
         })
     }
 
@@ -134,7 +136,7 @@ impl<O: Observer> Courier<O> {
                             error = format!("{error:#}"),
                             "cannot settle; trying again"
                         );
-                        lease.ledger.failed(now);
+                        lease.pending_acks.failed(now);
                     }
                 }
             }
@@ -152,13 +154,13 @@ impl<O: Observer> Courier<O> {
             .as_ref()
             .is_ok_and(|exchanged| exchanged.all_finished);
         for number in finished {
-            let ledger = &mut self
+            let pending_acks = &mut self
                 .leases
                 .get_mut(&number)
                 .expect("a lease stays while a call is under way")
-                .ledger;
+                .pending_acks;
             match all_finished {
-                true => ledger.hear(
+                true => pending_acks.hear(
                     Settled {
                         remaining: Vec::new(),
                         expires_in: Default::default(),
@@ -166,7 +168,7 @@ impl<O: Observer> Courier<O> {
                     },
                     now,
                 ),
-                false => ledger.failed(now),
+                false => pending_acks.failed(now),
             }
         }
         let Some((purpose, wanted)) = claim else {
@@ -203,7 +205,8 @@ impl<O: Observer> Courier<O> {
             return self.probes.ended(purpose, false, now);
         };
         let (mut lease, heads) = Lease::new(claim, purpose, asked, now);
-        self.has_many_keys = self.limits.in_waves && heads.len() > self.limits.batch_size * 3 / 4;
+        self.has_many_keys =
+            self.limits.one_batch_at_a_time && heads.len() > self.limits.batch_size * 3 / 4;
         if losses != self.losses {
             lease.stop();
         }
