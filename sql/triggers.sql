@@ -7,15 +7,15 @@ DECLARE
 BEGIN
     FOREACH rules IN ARRAY '{_destination, _permission, _subscription}'::text[] LOOP
         EXECUTE format(
-            'CREATE OR REPLACE TRIGGER forget AFTER INSERT OR UPDATE OR DELETE ON outbox.%1$I
-             FOR EACH ROW EXECUTE FUNCTION outbox._forget_on_change();
-             ALTER TABLE outbox.%1$I ENABLE ALWAYS TRIGGER forget', rules);
+            'CREATE OR REPLACE TRIGGER invalidate_caches AFTER INSERT OR UPDATE OR DELETE ON outbox.%1$I
+             FOR EACH ROW EXECUTE FUNCTION outbox._invalidate_on_change();
+             ALTER TABLE outbox.%1$I ENABLE ALWAYS TRIGGER invalidate_caches', rules);
     END LOOP;
 END $$;
 
-CREATE TRIGGER forget_all AFTER TRUNCATE ON outbox._subscription
-EXECUTE FUNCTION outbox._forget_on_change();
-ALTER TABLE outbox._subscription ENABLE ALWAYS TRIGGER forget_all;
+CREATE TRIGGER invalidate_on_truncate AFTER TRUNCATE ON outbox._subscription
+EXECUTE FUNCTION outbox._invalidate_on_change();
+ALTER TABLE outbox._subscription ENABLE ALWAYS TRIGGER invalidate_on_truncate;
 
 -- A parallel restore can set the sequences while tables are still loading. The library's inserts
 -- fire no statement trigger, and those of our functions are known by their search_path.

@@ -14,7 +14,7 @@ use crate::server::call::Call;
 use crate::server::polls;
 use crate::server::table::IfBusy;
 use crate::server::value::{NULL, Value};
-use crate::server::{bells, hooks, locks, session};
+use crate::server::{hooks, locks, session, wakeups};
 use crate::{access, claim, destination, digest, enqueue, exchange, ids, ready, wait};
 
 /// A value ends at 1 GB, and keys and topics come on top of this.
@@ -61,8 +61,8 @@ export! {
     outbox_key_digest, pg_finfo_outbox_key_digest => key_digest;
     outbox_sequence_digest, pg_finfo_outbox_sequence_digest => sequence_digest;
     outbox_wake, pg_finfo_outbox_wake => wake;
-    outbox_forget, pg_finfo_outbox_forget => forget;
-    outbox_seize, pg_finfo_outbox_seize => seize;
+    outbox_invalidate_caches, pg_finfo_outbox_invalidate_caches => invalidate_caches;
+    outbox_try_lock_destination, pg_finfo_outbox_try_lock_destination => try_lock_destination;
 }
 
 fn enqueue_json(call: &Call) -> Value<'_> {
@@ -203,7 +203,7 @@ fn admit(call: &Call) -> Value<'_> {
     let destination = destination_id(destination);
     ids::verify_now_and_then(session::now());
     locks::keep_destination(destination);
-    bells::wake_at_end(destination);
+    wakeups::wake_at_end(destination);
     ready::admit(destination, key.text(), not_before.time(), |_| true).into()
 }
 
@@ -234,7 +234,7 @@ fn change_lanes(call: &Call, mut change: impl FnMut(&mut Locked, Vec<i64>)) {
         change(&mut locked, ids);
         locked.save();
     }
-    bells::wake_at_end(destination);
+    wakeups::wake_at_end(destination);
 }
 
 fn park(call: &Call) -> Value<'_> {
@@ -259,7 +259,7 @@ fn try_lock_lanes(call: &Call) -> Value<'_> {
     let wanted: BTreeSet<i64> = wanted.bigints().into_iter().flatten().collect();
     let is_busy = |lane: &i64| lanes.lock(*lane, IfBusy::Skip).map(Locked::save).is_none();
     let busy: Vec<i64> = wanted.into_iter().filter(is_busy).collect();
-    bells::wake_at_end(destination);
+    wakeups::wake_at_end(destination);
     busy.as_slice().into()
 }
 
@@ -289,16 +289,16 @@ fn sequence_digest(call: &Call) -> Value<'_> {
 
 fn wake(call: &Call) -> Value<'_> {
     let [destination] = call.arguments();
-    bells::wake_at_end(destination_id(destination));
+    wakeups::wake_at_end(destination_id(destination));
     NULL
 }
 
-fn forget(_: &Call) -> Value<'_> {
-    hooks::forget_everywhere();
+fn invalidate_caches(_: &Call) -> Value<'_> {
+    hooks::invalidate_everywhere();
     NULL
 }
 
-fn seize(call: &Call) -> Value<'_> {
+fn try_lock_destination(call: &Call) -> Value<'_> {
     let [destination] = call.arguments();
-    locks::try_seize_destination(destination_id(destination)).into()
+    locks::try_lock_destination(destination_id(destination)).into()
 }

@@ -5,7 +5,7 @@ use pgrx::PgSqlErrorCode;
 use crate::destination::Destination;
 use crate::entry::{Entry, Payload};
 use crate::reserve::Reservation;
-use crate::server::{bells, session};
+use crate::server::{session, wakeups};
 use crate::{access, digest, error, fan_out, ids, message, ready, validate};
 
 /// What becomes of an entry whose idempotency key is held.
@@ -44,7 +44,7 @@ pub fn enqueue(entry: &Entry, duplicate: Duplicate) -> Option<i64> {
     hold_sequence_no(entry, destination.id, id);
     message::insert(&messages, id, destination.id, now, entry, body);
     fan_out::copy_last_row(&messages, destination.id, entry);
-    bells::wake_at_end(destination.id);
+    wakeups::wake_at_end(destination.id);
     Some(id)
 }
 

@@ -22,7 +22,7 @@ pub fn exchange(finished: &[[u8; 16]], request: &Request, claims: bool) -> Value
     let only_on =
         (!access::is_worker_everywhere()).then(|| Destination::read(request.destination).id);
     if request.patience_micros > 0 {
-        wait::doze(
+        wait::long_poll(
             &Destination::read(request.destination),
             request.patience_micros,
         );

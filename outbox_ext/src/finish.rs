@@ -5,7 +5,7 @@ use pgrx::Spi;
 use crate::leases::{self, DESTINATION_ID, IDS};
 use crate::server::scan::{Bound, SnapshotType};
 use crate::server::table::Table;
-use crate::server::{bells, session};
+use crate::server::{session, wakeups};
 
 /// False if a busy key has kept the lease alive.
 pub fn whole_lease(lease_id: [u8; 16], only_on: Option<i32>) -> bool {
@@ -64,6 +64,6 @@ fn with_receipts_alone(lease_id: [u8; 16], only_on: Option<i32>) -> Option<()> {
             destination.into(),
         ]);
     }
-    bells::wake_at_end(destination);
+    wakeups::wake_at_end(destination);
     Some(())
 }

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::ffi::CStr;
 
 use crate::digest;
+use crate::server::high_water::HighWater;
 use crate::server::in_flight::IdInFlight;
-use crate::server::marks::Marks;
 use crate::server::scan::{Bound, Row, SnapshotType};
 use crate::server::table::Table;
 use crate::server::value::Time;
@@ -37,7 +37,7 @@ thread_local! {
 pub fn verify() {
     VERIFIED.set(None);
     let generation = hooks::generation();
-    let marks = Marks::of_database();
+    let marks = HighWater::of_database();
     let marked = marks.id();
     let drawn = sequence::last_value(SEQUENCE);
     // In this order: a parallel restore sets the sequence once every table has begun to load.
@@ -101,7 +101,7 @@ fn first_stored_from(id: i64) -> Option<i64> {
 }
 
 pub fn draw() -> i64 {
-    let marks = Marks::of_database();
+    let marks = HighWater::of_database();
     loop {
         let marked = marks.id();
         let id = sequence::next_value(SEQUENCE);
@@ -124,6 +124,6 @@ pub fn draw() -> i64 {
 /// still announced or already stored.
 pub fn horizon() -> i64 {
     let drawn = sequence::last_value(SEQUENCE);
-    Marks::of_database().raise_id(drawn);
+    HighWater::of_database().raise_id(drawn);
     drawn.saturating_add(1).min(IdInFlight::lowest())
 }

@@ -2,15 +2,15 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::bookmark::Bookmark;
+use crate::cursor::Cursor;
 use crate::lane::Finder;
-use crate::server::marks::Marks;
+use crate::range_set::{IndexOrder, Step};
+use crate::server::high_water::HighWater;
 use crate::server::scan::Visibility;
 use crate::server::sequence;
 use crate::server::session::{self, Snapshot};
 use crate::server::table::Table;
 use crate::server::value::{Time, Value};
-use crate::trail::{Route, Step};
 
 pub const TABLE: &std::ffi::CStr = c"_lease";
 
@@ -21,7 +21,7 @@ const LEASE_ID: usize = 3;
 pub const IDS: usize = 6;
 const LANES: usize = 7;
 
-const BY_NUMBER: Route = Route {
+const BY_NUMBER: IndexOrder = IndexOrder {
     index: c"_lease_order",
     position: |row| row.number(LEASE_NO),
     to_value: Value::from,
@@ -42,7 +42,7 @@ impl Leases {
         destination: i32,
         snapshot: &Snapshot,
         finder: &mut Finder,
-        mark: &mut Bookmark,
+        cursor: &mut Cursor,
     ) -> Self {
         let now = session::now();
         let mut leases = Leases {
@@ -51,7 +51,8 @@ impl Leases {
             takeover_frees_a_key: false,
             next_expiry: Time::MAX,
         };
-        mark.leases
+        cursor
+            .leases
             .walk(table, &BY_NUMBER, destination, i64::MAX, |row| {
                 let visibility = row.visibility(snapshot);
                 if visibility == Visibility::Dead {
@@ -71,7 +72,7 @@ impl Leases {
                 leases.lanes.extend(lanes);
                 Step::Live
             });
-        Marks::of_database().raise_lease_no(mark.leases.tail);
+        HighWater::of_database().raise_lease_no(cursor.leases.tail);
         leases
     }
 }
@@ -87,7 +88,7 @@ pub fn insert(
     lanes: &[i64],
 ) {
     // A number may repeat, but must not fall below any bookmark if the sequence is turned back.
-    let lease_no = Marks::of_database().raise_lease_no(sequence::next_value(c"_lease_no_seq"));
+    let lease_no = HighWater::of_database().raise_lease_no(sequence::next_value(c"_lease_no_seq"));
     table.insert(&[
         lease_no.into(),
         expires_at.into(),

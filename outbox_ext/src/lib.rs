@@ -5,8 +5,8 @@
 
 mod access;
 mod api;
-mod bookmark;
 mod claim;
+mod cursor;
 mod destination;
 mod digest;
 mod enqueue;
@@ -20,10 +20,10 @@ mod lane;
 mod leases;
 mod message;
 mod packed;
+mod range_set;
 mod ready;
 mod reserve;
 mod server;
-mod trail;
 mod validate;
 mod wait;
 
@@ -33,7 +33,7 @@ pgrx::pg_module_magic!();
 #[pgrx::pg_guard]
 pub extern "C-unwind" fn _PG_init() {
     server::hooks::install(server::hooks::AtEnd {
-        commit: bookmark::commit,
-        roll_back: bookmark::roll_back,
+        commit: cursor::commit,
+        roll_back: cursor::roll_back,
     });
 }

@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 use std::ffi::CStr;
 
-use crate::bookmark::ReadyMark;
+use crate::cursor::ReadyCursor;
 use crate::lane::Lanes;
+use crate::range_set::{SPAN_GAP, Span};
 use crate::server::in_flight::IdInFlight;
 use crate::server::scan::{Bound, Scan, SnapshotType, Visibility};
 use crate::server::session::{self, Snapshot};
 use crate::server::table::{Table, Tid};
 use crate::server::value::Time;
-use crate::trail::{SPAN_GAP, Span};
 use crate::{digest, ids};
 
 pub const TABLE: &CStr = c"_ready";
@@ -72,7 +72,7 @@ pub struct ReadyScan<'a> {
     positioned: bool,
     steps: u32,
     horizon: i64,
-    mark: ReadyMark,
+    cursor: ReadyCursor,
 }
 
 impl<'a> ReadyScan<'a> {
@@ -80,17 +80,18 @@ impl<'a> ReadyScan<'a> {
         table: &'a Table,
         snapshot: &'a Snapshot,
         destination: i32,
-        mut mark: ReadyMark,
+        mut cursor: ReadyCursor,
         deadline: Time,
     ) -> Self {
-        let mut spans = std::mem::take(&mut mark.left);
+        let mut spans = std::mem::take(&mut cursor.left);
         spans.extend(
-            mark.uncommitted
+            cursor
+                .uncommitted
                 .extract_if(|xid, _| !snapshot.is_running(*xid))
                 .map(|(_, span)| span),
         );
         spans.push(Span {
-            first: mark.tail,
+            first: cursor.tail,
             last: i64::MAX,
         });
         spans.sort_unstable();
@@ -115,7 +116,7 @@ impl<'a> ReadyScan<'a> {
             positioned: false,
             steps: 0,
             horizon,
-            mark,
+            cursor,
         }
     }
 
@@ -148,7 +149,7 @@ impl<'a> ReadyScan<'a> {
                     });
                 }
                 Visibility::Pending(xid) => {
-                    let span = self.mark.uncommitted.entry(xid).or_insert(Span {
+                    let span = self.cursor.uncommitted.entry(xid).or_insert(Span {
                         first: id,
                         last: id,
                     });
@@ -165,11 +166,11 @@ impl<'a> ReadyScan<'a> {
 
     /// The row stays in the table, so the next scan must find it again.
     pub fn leave(&mut self, id: i64) {
-        match self.mark.left.last_mut() {
+        match self.cursor.left.last_mut() {
             Some(span) if (span.first..=span.last.saturating_add(SPAN_GAP)).contains(&id) => {
                 span.last = span.last.max(id)
             }
-            _ => self.mark.left.push(Span {
+            _ => self.cursor.left.push(Span {
                 first: id,
                 last: id,
             }),
@@ -181,11 +182,11 @@ impl<'a> ReadyScan<'a> {
         !self.todo.is_empty()
     }
 
-    pub fn into_mark(mut self) -> ReadyMark {
+    pub fn into_cursor(mut self) -> ReadyCursor {
         let unseen = self.todo.pop_back().map_or(i64::MAX, |tail| tail.first);
         // What lies below the old tail was stored long ago, whatever is being announced now.
-        self.mark.tail = unseen.min(self.horizon.max(self.mark.tail));
-        self.mark.left.extend(self.todo);
-        self.mark
+        self.cursor.tail = unseen.min(self.horizon.max(self.cursor.tail));
+        self.cursor.left.extend(self.todo);
+        self.cursor
     }
 }

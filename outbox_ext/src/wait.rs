@@ -5,17 +5,17 @@ use std::ffi::CStr;
 
 use rustc_hash::FxHashMap;
 
-use crate::bookmark::Bookmark;
+use crate::cursor::Cursor;
 use crate::destination::Destination;
 use crate::error::invalid;
 use crate::lane::Lanes;
 use crate::leases::{self, Leases};
 use crate::ready::{self, MOST_PASSED, ReadyScan};
-use crate::server::bells::Listener;
 use crate::server::locks::Reading;
 use crate::server::session::{self, Snapshot};
 use crate::server::table::Table;
 use crate::server::value::Time;
+use crate::server::wakeups::Listener;
 use crate::server::{changes, polls};
 
 /// The tables that a look has open at once.
@@ -100,15 +100,15 @@ pub fn wait(names: &[String], timeout_micros: i64) -> Vec<String> {
 }
 
 /// Sleeps until a commit on the destination, unless something already waits, even behind a lease.
-pub fn doze(destination: &Destination, micros: i64) {
+pub fn long_poll(destination: &Destination, micros: i64) {
     let listener = Listener::new([destination.id].into_iter());
     let until = session::now().plus(micros);
     let until = {
         let (ready, lanes) = (Table::read(ready::TABLE), Lanes::read(destination.id));
         let snapshot = Snapshot::take();
-        let mut mark = Bookmark::load(destination.id);
-        let (due, next_due) = lanes.due(&snapshot, &mut mark.due, 1, |_| true);
-        let mut scan = ReadyScan::new(&ready, &snapshot, destination.id, mark.ready, until);
+        let mut cursor = Cursor::load(destination.id);
+        let (due, next_due) = lanes.due(&snapshot, &mut cursor.due, 1, |_| true);
+        let mut scan = ReadyScan::new(&ready, &snapshot, destination.id, cursor.ready, until);
         if !due.is_empty() || scan.next().is_some() {
             return;
         }
@@ -129,21 +129,21 @@ fn next_work(destination: &Destination) -> Time {
     let (ready, lanes) = (Table::read(ready::TABLE), Lanes::read(destination.id));
     let lease_table = Table::read(leases::TABLE);
     let snapshot = Snapshot::take();
-    let mut mark = Bookmark::load(destination.id);
+    let mut cursor = Cursor::load(destination.id);
     let mut finder = lanes.finder(&snapshot);
     let leases = Leases::read(
         &lease_table,
         destination.id,
         &snapshot,
         &mut finder,
-        &mut mark,
+        &mut cursor,
     );
 
     let mut scan = ReadyScan::new(
         &ready,
         &snapshot,
         destination.id,
-        std::mem::take(&mut mark.ready),
+        std::mem::take(&mut cursor.ready),
         crate::claim::scan_deadline(None),
     );
     let mut stuck = FxHashMap::default();
@@ -161,13 +161,13 @@ fn next_work(destination: &Destination) -> Time {
         }
     }
     found |= scan.is_unfinished();
-    mark.ready = scan.into_mark();
+    cursor.ready = scan.into_cursor();
 
     let is_free = |lane| !leases.lanes.contains(&lane) && stuck.get(&lane) != Some(&true);
-    let (due, next_due) = lanes.due(&snapshot, &mut mark.due, 1, |lane| {
+    let (due, next_due) = lanes.due(&snapshot, &mut cursor.due, 1, |lane| {
         !lane.contended && is_free(lane.lane)
     });
-    mark.save(destination.id);
+    cursor.save(destination.id);
     if found || !due.is_empty() {
         Time::MIN
     } else {

@@ -12,7 +12,7 @@ BEGIN
     FOREACH name IN ARRAY emptied LOOP
         EXECUTE format('LOCK outbox.%1$I IN EXCLUSIVE MODE; DELETE FROM outbox.%1$I', name);
     END LOOP;
-    PERFORM outbox._record('reset', NULL, NULL, ARRAY[NULL::bigint]);
+    PERFORM outbox._write_audit('reset', NULL, NULL, ARRAY[NULL::bigint]);
 END $$;
 COMMENT ON FUNCTION outbox.reset IS
     'For tests: removes every entry, key, received message and request. Settings stay.';

@@ -13,7 +13,7 @@ BEGIN
             (pg_control_system()).system_identifier)
     ON CONFLICT DO NOTHING;
     IF FOUND THEN
-        PERFORM outbox._record('allow', format('%s as %s', role, access), NULL,
+        PERFORM outbox._write_audit('allow', format('%s as %s', role, access), NULL,
                                ARRAY[NULL::bigint], destination);
     END IF;
     PERFORM outbox._repair_rights();

@@ -10,7 +10,7 @@ DECLARE
     copied bigint[] := '{}';
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    own := outbox._within_reach(caller, 'backfill', ids);
+    own := outbox._allowed_ids(caller, 'backfill', ids);
     -- Calls take turns, so that each sees the copies of the one before.
     PERFORM pg_advisory_xact_lock('outbox._copy'::regclass::oid::int, subscriber),
             outbox._reserve_destination(_backfill_as.destination);
@@ -28,7 +28,7 @@ BEGIN
         PERFORM outbox._copy_for_subscriber(original, subscriber, 'backfill');
         copied := copied || original.id;
     END LOOP;
-    PERFORM outbox._record('backfill', reason, actor, copied, _backfill_as.destination);
+    PERFORM outbox._write_audit('backfill', reason, actor, copied, _backfill_as.destination);
     RETURN QUERY
     SELECT id, CASE WHEN id IN (SELECT unnest(copied)) THEN 'backfilled'
                     WHEN status IS NULL THEN 'not_found'

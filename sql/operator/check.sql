@@ -3,7 +3,7 @@ CREATE FUNCTION outbox._check_as(caller outbox._caller)
 RETURNS TABLE (problem text, detail text, remedy text)
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
-    IF outbox._reach(outbox._entitled(caller, 'check'), '{check}') IS NULL THEN
+    IF outbox._allowed_destinations(outbox._entitled(caller, 'check'), '{check}') IS NULL THEN
         RETURN QUERY SELECT * FROM outbox._problems();
     ELSE
         RETURN QUERY

@@ -57,7 +57,7 @@ BEGIN
             SELECT s.id FROM outbox._state s
             WHERE s.status = 'blocked' AND s.destination_id = configured_id));
         IF on_blocked = 'pass' THEN
-            PERFORM outbox._let_go(blocked);
+            PERFORM outbox._stop_holding(blocked);
         ELSE
             WITH holding AS (
                 UPDATE outbox._state s SET holds = true
@@ -74,7 +74,7 @@ BEGIN
         'on_blocked', on_blocked, 'lease', lease, 'retention', retention,
         'dedup_window', dedup_window, 'max_payload_bytes', max_payload_bytes, 'paused', paused));
     reason := concat_ws(': ', reason, changes);
-    PERFORM outbox._record('configure', reason, actor, ARRAY[NULL::bigint], destination);
+    PERFORM outbox._write_audit('configure', reason, actor, ARRAY[NULL::bigint], destination);
     PERFORM outbox._wake(configured_id);
 END $$;
 

@@ -24,7 +24,7 @@ BEGIN
     VALUES (destination, coalesce(former_id, nextval('outbox._destination_id_seq')))
     ON CONFLICT DO NOTHING;
     IF FOUND THEN
-        PERFORM outbox._record('create_destination', NULL, NULL, ARRAY[NULL::bigint], destination);
+        PERFORM outbox._write_audit('create_destination', NULL, NULL, ARRAY[NULL::bigint], destination);
     END IF;
 END $$;
 

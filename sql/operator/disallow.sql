@@ -9,7 +9,7 @@ BEGIN
     -- With or without a row, which a test cleaner may have removed. Another access keeps its share.
     PERFORM outbox._revoke_unlisted(role, rights.objects)
     FROM outbox._rights() rights WHERE rights.access IN (access, 'owner');
-    PERFORM outbox._record('disallow', format('%s as %s', role, access), NULL, ARRAY[NULL::bigint],
+    PERFORM outbox._write_audit('disallow', format('%s as %s', role, access), NULL, ARRAY[NULL::bigint],
                            destination);
 END $$;
 COMMENT ON FUNCTION outbox.disallow IS 'Takes back what allow has given.';

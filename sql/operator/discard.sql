@@ -7,9 +7,9 @@ DECLARE
     discarded bigint[];
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    own := outbox._within_reach(caller, 'discard', ids);
+    own := outbox._allowed_ids(caller, 'discard', ids);
     discarded := outbox._discard(own, even_if_leased => false);
-    PERFORM outbox._record('discard', reason, actor, discarded);
+    PERFORM outbox._write_audit('discard', reason, actor, discarded);
     RETURN QUERY
     SELECT id, CASE WHEN id IN (SELECT unnest(discarded)) THEN 'discarded'
                     WHEN status IS NULL THEN 'not_found'

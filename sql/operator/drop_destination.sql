@@ -16,7 +16,7 @@ BEGIN
                   WHERE dropped_id IN (source_id, destination_id)) THEN
         RAISE object_in_use USING MESSAGE = format(
             'outbox.subscriptions names destination "%s"; unsubscribe first', destination);
-    ELSIF NOT outbox._seize(dropped_id) THEN
+    ELSIF NOT outbox._try_lock_destination(dropped_id) THEN
         RAISE object_in_use USING MESSAGE =
             format('an open transaction has enqueued to destination "%s"', destination);
     END IF;
@@ -28,7 +28,7 @@ BEGIN
             destination, remaining.pending, remaining.blocked);
     END IF;
     UPDATE outbox._destination SET dropped = true WHERE id = dropped_id;
-    PERFORM outbox._record('drop_destination', NULL, NULL, ARRAY[NULL::bigint], destination);
+    PERFORM outbox._write_audit('drop_destination', NULL, NULL, ARRAY[NULL::bigint], destination);
 END $$;
 
 CREATE FUNCTION outbox.drop_destination(destination text) RETURNS void

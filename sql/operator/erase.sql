@@ -6,8 +6,8 @@ DECLARE
     erased bigint[];
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    erased := outbox._erase(outbox._within_reach(caller, 'erase', ids));
-    PERFORM outbox._record('erase', reason, actor, erased);
+    erased := outbox._erase(outbox._allowed_ids(caller, 'erase', ids));
+    PERFORM outbox._write_audit('erase', reason, actor, erased);
     RETURN QUERY
     SELECT id, CASE WHEN id IN (SELECT unnest(erased)) THEN 'erased' ELSE 'not_found' END
     FROM outbox._each(ids) ORDER BY place;

@@ -16,8 +16,8 @@ WITH variant AS (
     SELECT *, row_number() OVER opening = 1 AS opens,
            outbox._is_scattered(count(*) OVER opening, sum(entries) OVER opening) AS is_scattered
     FROM variant,
-         outbox._reach(outbox._entitled(caller, 'failures_of'), '{failures_of}') AS reach
-    WHERE reach IS NULL OR destination = ANY (reach)
+         outbox._allowed_destinations(outbox._entitled(caller, 'failures_of'), '{failures_of}') AS allowed
+    WHERE allowed IS NULL OR destination = ANY (allowed)
     WINDOW opening AS (PARTITION BY groups[2])
 ), grouped AS (
     SELECT *, groups[CASE

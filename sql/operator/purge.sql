@@ -6,18 +6,18 @@ DECLARE
     wanted bigint[];
     purged bigint[] := '{}';
     waiting bigint[] := '{}';
-    hidden boolean[] := outbox._hidden(outbox._entitled(caller, 'purge'), '{purge}');
+    hidden boolean[] := outbox._hidden_destinations(outbox._entitled(caller, 'purge'), '{purge}');
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    wanted := outbox._within_reach(
-        caller, 'purge', outbox._family_of(outbox._within_reach(caller, 'purge', ids)));
+    wanted := outbox._allowed_ids(
+        caller, 'purge', outbox._family_of(outbox._allowed_ids(caller, 'purge', ids)));
     WHILE wanted <> '{}' LOOP
         -- A tombstone tells the destination to delete its own copy, so it must still leave.
         waiting := waiting || outbox._waiting_tombstones(wanted);
         purged := purged
             || outbox._erase(ARRAY(SELECT unnest(wanted) EXCEPT SELECT unnest(waiting)));
         -- Erasing has waited for any replay or backfill under way, so this finds its copy.
-        wanted := outbox._within_reach(caller, 'purge', ARRAY(
+        wanted := outbox._allowed_ids(caller, 'purge', ARRAY(
             SELECT id FROM outbox._copy WHERE original_id = ANY (wanted)
             EXCEPT SELECT unnest(purged || waiting)));
     END LOOP;
@@ -25,7 +25,7 @@ BEGIN
     PERFORM outbox._remove_keys(purged);
     UPDATE outbox._message SET headers = NULL WHERE id = ANY (waiting);
     INSERT INTO outbox._purging SELECT unnest(waiting) ON CONFLICT DO NOTHING;
-    PERFORM outbox._record('purge', reason, actor, purged || waiting);
+    PERFORM outbox._write_audit('purge', reason, actor, purged || waiting);
     RETURN QUERY
     SELECT id, CASE
         WHEN id NOT IN (SELECT unnest(purged || waiting)) THEN 'not_found'

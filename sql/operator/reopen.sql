@@ -10,7 +10,7 @@ DECLARE
     reopened bigint[];
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    own := outbox._within_reach(caller, 'reopen', ids);
+    own := outbox._allowed_ids(caller, 'reopen', ids);
     -- Calls take turns, so that each sees the twins that the one before has reopened.
     PERFORM outbox._take_operators_turn(own);
     locked := outbox._lock_blocked(own);
@@ -20,7 +20,7 @@ BEGIN
         SELECT min(id) FROM outbox.blocked WHERE id = ANY (locked) AND twin_id IS NULL
         GROUP BY destination, idempotency_key, CASE WHEN idempotency_key IS NULL THEN id END) END;
 
-    PERFORM outbox._let_go(reopened);
+    PERFORM outbox._stop_holding(reopened);
     UPDATE outbox._state
     SET status = 'open', attempts = 0, expiries = 0, unanswered = false, postponements = 0,
         first_postponed_at = CASE WHEN restart_wait IS NOT TRUE THEN first_postponed_at END,
@@ -33,7 +33,7 @@ BEGIN
       AND NOT EXISTS (SELECT FROM outbox._copy WHERE id = m.id)
     ON CONFLICT DO NOTHING;
     PERFORM outbox._make_due(reopened);
-    PERFORM outbox._record('reopen', reason, actor, reopened);
+    PERFORM outbox._write_audit('reopen', reason, actor, reopened);
 
     RETURN QUERY
     SELECT id, CASE WHEN id IN (SELECT unnest(reopened)) THEN 'reopened'

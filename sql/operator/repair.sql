@@ -19,9 +19,9 @@ BEGIN
     LOOP
         problem := step.problem;
         action := concat_ws(': ', step.action, 'ids ' || step.ids::text);
-        PERFORM outbox._record('repair', format('%s: %s', step.problem, step.action), NULL,
+        PERFORM outbox._write_audit('repair', format('%s: %s', step.problem, step.action), NULL,
                                coalesce(step.ids, ARRAY[NULL::bigint]));
-        PERFORM outbox._forget();
+        PERFORM outbox._invalidate_caches();
         RETURN NEXT;
     END LOOP;
 END $$;

@@ -10,7 +10,7 @@ DECLARE
     copies bigint[] := '{}';
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    own := outbox._within_reach(caller, 'replay', ids);
+    own := outbox._allowed_ids(caller, 'replay', ids);
     -- By id, so that each key's entries are sent again in their first order.
     FOR copy IN
         SELECT m.* FROM outbox._message m
@@ -29,7 +29,7 @@ BEGIN
         PERFORM outbox._destination_id(name)
         FROM outbox._destination WHERE id = copy.destination_id AND dropped;
     END LOOP;
-    PERFORM outbox._record('replay', reason, actor, originals);
+    PERFORM outbox._write_audit('replay', reason, actor, originals);
     RETURN QUERY
     SELECT id, CASE WHEN new_id IS NOT NULL THEN 'replayed'
                     WHEN id IN (SELECT id FROM outbox._message WHERE id = ANY (own) AND erased)

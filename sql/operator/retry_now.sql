@@ -8,12 +8,12 @@ DECLARE
     taken bigint[];
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    own := outbox._within_reach(caller, 'retry_now', ids);
+    own := outbox._allowed_ids(caller, 'retry_now', ids);
     retrying := ARRAY(SELECT id FROM outbox.entries
                       WHERE id = ANY (own) AND status = 'open' AND last_failure IS NOT NULL);
     taken := outbox._withdraw(retrying, even_if_leased => false);
     PERFORM outbox._make_due(taken);
-    PERFORM outbox._record('retry_now', reason, actor, taken);
+    PERFORM outbox._write_audit('retry_now', reason, actor, taken);
     RETURN QUERY
     SELECT id, CASE WHEN id IN (SELECT unnest(taken)) THEN 'retried'
                     WHEN id IN (SELECT unnest(retrying)) THEN 'leased' ELSE 'not_retrying' END

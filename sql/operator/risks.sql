@@ -4,7 +4,7 @@ CREATE FUNCTION outbox._risks_as(
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE
-    own bigint[] := outbox._within_reach(caller, 'risks', ids);
+    own bigint[] := outbox._allowed_ids(caller, 'risks', ids);
     removes boolean := action IN ('discard', 'erase', 'purge');
 BEGIN
     PERFORM outbox._require('action', action), outbox._require('ids', ids);

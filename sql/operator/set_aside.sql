@@ -7,7 +7,7 @@ DECLARE
     taken bigint[];
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
-    own := outbox._within_reach(caller, 'set_aside', ids);
+    own := outbox._allowed_ids(caller, 'set_aside', ids);
     PERFORM pg_advisory_xact_lock_shared(outbox._policy_lock(destination_id))
     FROM (SELECT DISTINCT destination_id
           FROM outbox._message WHERE id = ANY (own) ORDER BY 1) named;
@@ -15,7 +15,7 @@ BEGIN
     PERFORM outbox._mark_blocked(id, 'permanent', reason) FROM unnest(taken) AS id;
     PERFORM outbox._park(destination_id, array_agg(lane), array_agg(id))
     FROM outbox._state WHERE id = ANY (taken) AND holds GROUP BY destination_id;
-    PERFORM outbox._record('set_aside', reason, actor, taken);
+    PERFORM outbox._write_audit('set_aside', reason, actor, taken);
     RETURN QUERY
     SELECT id, CASE WHEN id IN (SELECT unnest(taken)) THEN 'blocked'
                     WHEN status = 'open' THEN 'leased' ELSE 'not_open' END

@@ -10,7 +10,7 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = 'ids and revisions must be equally long';
     END IF;
     LOCK outbox._audit IN ROW EXCLUSIVE MODE;
-    own := outbox._within_reach(caller, 'unchanged', ids);
+    own := outbox._allowed_ids(caller, 'unchanged', ids);
     -- So a repeat waits for the first request, and anybody for a colleague's open transaction.
     PERFORM outbox._take_operators_turn(own);
     PERFORM outbox._lock_blocked(own);

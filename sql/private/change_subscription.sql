@@ -17,7 +17,7 @@ BEGIN
     IF NOT FOUND THEN
         RETURN false;
     END IF;
-    PERFORM outbox._record(
+    PERFORM outbox._write_audit(
         action::text, concat_ws(': ', reason, jsonb_strip_nulls(
             jsonb_build_object('source', source, 'topic', topic, 'type', type))),
         actor, ARRAY[NULL::bigint], destination);

@@ -44,7 +44,7 @@ BEGIN
         RETURNING l.destination_id)
     SELECT ARRAY(TABLE lanes UNION TABLE leases) INTO woken;
     IF woken <> '{}' THEN
-        PERFORM outbox._forget();
+        PERFORM outbox._invalidate_caches();
         PERFORM outbox._wake(id) FROM unnest(woken) AS id;
     END IF;
 

@@ -5,7 +5,7 @@ DECLARE
     discarded bigint[] := outbox._lock_blocked(entry_ids);
 BEGIN
     discarded := discarded || outbox._withdraw(entry_ids, even_if_leased);
-    PERFORM outbox._let_go(discarded);
+    PERFORM outbox._stop_holding(discarded);
     PERFORM outbox._mark_discarded(discarded);
     RETURN discarded;
 END $$;

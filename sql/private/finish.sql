@@ -1,22 +1,22 @@
 -- Marks entries of a locked lease done, but none whose predecessor stays unsettled. Returns how
 -- many.
-CREATE FUNCTION outbox._finish(held outbox._lease, ids bigint[]) RETURNS int LANGUAGE plpgsql AS $$
+CREATE FUNCTION outbox._finish(lease outbox._lease, ids bigint[]) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
     done bigint[] := ids;
     dedup_window interval;
 BEGIN
-    IF ids IS DISTINCT FROM held.ids THEN
+    IF ids IS DISTINCT FROM lease.ids THEN
         done := ARRAY(
             SELECT id FROM (
                 SELECT id, bool_and((id IN (SELECT unnest(ids))) IS TRUE) OVER up_to_here AS in_turn
-                FROM unnest(held.ids, held.lanes) AS entry (id, lane)
+                FROM unnest(lease.ids, lease.lanes) AS entry (id, lane)
                 WINDOW up_to_here AS (PARTITION BY lane ORDER BY id)) entry
             WHERE in_turn ORDER BY id);
         IF done = '{}' THEN
             RETURN 0;
         END IF;
     END IF;
-    PERFORM outbox._leave(held, done), outbox._write_receipts(held.destination_id, done);
+    PERFORM outbox._remove_from_lease(lease, done), outbox._write_receipts(lease.destination_id, done);
 
     -- One look at the range of ids usually saves a look for each.
     IF EXISTS (SELECT FROM outbox._state WHERE id BETWEEN done[1] AND done[cardinality(done)]) THEN
@@ -27,7 +27,7 @@ BEGIN
     IF EXISTS (SELECT FROM outbox._held_key
                WHERE entry_id BETWEEN done[1] AND done[cardinality(done)]) THEN
         dedup_window := (SELECT outbox._duration(d.dedup_window)
-                         FROM outbox._settings d WHERE d.id = held.destination_id);
+                         FROM outbox._settings d WHERE d.id = lease.destination_id);
         IF dedup_window = '0' THEN
             DELETE FROM outbox._held_key WHERE entry_id = ANY (done);
         ELSE

@@ -1,10 +1,10 @@
 -- Called by exchange for a lease that needs more than receipts. False if a key was busy.
 CREATE FUNCTION outbox._finish_whole(wanted uuid) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
-    held outbox._lease := outbox._lock_lease(wanted);
+    lease outbox._lease := outbox._lock_lease(wanted);
 BEGIN
-    IF held.ids <> '{}' THEN
-        PERFORM outbox._finish(held, held.ids);
+    IF lease.ids <> '{}' THEN
+        PERFORM outbox._finish(lease, lease.ids);
     END IF;
     RETURN NOT EXISTS (SELECT FROM outbox._lease WHERE lease_id = wanted);
 END $$;

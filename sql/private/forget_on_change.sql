@@ -1,7 +1,7 @@
--- The trigger around _forget.
-CREATE FUNCTION outbox._forget_on_change() RETURNS trigger
+-- The trigger around _invalidate_caches.
+CREATE FUNCTION outbox._invalidate_on_change() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM outbox._forget();
+    PERFORM outbox._invalidate_caches();
     RETURN NULL;
 END $$;

@@ -1,7 +1,7 @@
 -- Whether the lease is on a destination that the session's role may not work for.
 CREATE FUNCTION outbox._is_foreign_lease(wanted uuid) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
-    hidden boolean[] := outbox._hidden(outbox._session_role(), '{claim}');
+    hidden boolean[] := outbox._hidden_destinations(outbox._session_role(), '{claim}');
 BEGIN
     IF hidden IS NULL THEN
         RETURN false;

@@ -1,6 +1,6 @@
 -- Takes an entry out of _ready or its lane, and gives it a _state. False if it is in neither. It
 -- locks the lane only if the entry is not ready, since a worker may need it for an earlier entry.
-CREATE FUNCTION outbox._lift(for_destination int, entry_id bigint, entry_lane bigint)
+CREATE FUNCTION outbox._dequeue(for_destination int, entry_id bigint, entry_lane bigint)
 RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM outbox._ready WHERE (destination_id, id) = (for_destination, entry_id);

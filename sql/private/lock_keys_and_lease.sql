@@ -16,8 +16,8 @@ BEGIN
     END IF;
     lanes := outbox._lanes_of(seen, coalesce(named, seen.ids));
     IF NOT outbox._try_lock_all_lanes(seen.destination_id, lanes) THEN
-        IF outbox._is_lifting(seen.destination_id) THEN
-            RETURN outbox._without_busy(outbox._lock_lease(wanted), lanes);
+        IF outbox._is_dequeuing(seen.destination_id) THEN
+            RETURN outbox._without_busy_lanes(outbox._lock_lease(wanted), lanes);
         END IF;
         PERFORM outbox._lock_lanes(seen.destination_id, lanes);
     END IF;

@@ -1,11 +1,11 @@
 -- The destinations for which a role may use any of these functions or views.
 -- NULL is all of them. A role that has none is refused, so a grant that nothing explains gives
 -- nothing.
-CREATE FUNCTION outbox._reach(caller name, used name[]) RETURNS text[]
+CREATE FUNCTION outbox._allowed_destinations(caller name, used name[]) RETURNS text[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     kinds text[];
-    reach text[];
+    allowed text[];
 BEGIN
     -- Here current_user is the outbox's owner.
     IF pg_has_role(caller, current_user, 'USAGE') THEN
@@ -23,12 +23,12 @@ BEGIN
        AND to_regclass('outbox.' || quote_ident(used[1])) IS NOT NULL THEN
         RETURN NULL;
     END IF;
-    reach := ARRAY(SELECT destination FROM outbox._allowed
+    allowed := ARRAY(SELECT destination FROM outbox._allowed
                    WHERE access = ANY (kinds) AND pg_has_role(caller, holder, 'USAGE'));
-    IF reach = '{}' THEN
+    IF allowed = '{}' THEN
         RAISE insufficient_privilege USING MESSAGE = format(
             'role "%s" has no access to outbox.%s; the outbox''s owner can give it with '
             'outbox.allow', caller, used[1]);
     END IF;
-    RETURN CASE WHEN '' <> ALL (reach) THEN reach END;
+    RETURN CASE WHEN '' <> ALL (allowed) THEN allowed END;
 END $$;

@@ -1,5 +1,5 @@
 -- Writes the audit trail: a row for each id, or one NULL for a destination.
-CREATE FUNCTION outbox._record(
+CREATE FUNCTION outbox._write_audit(
     action text, reason text, actor text, entry_ids bigint[], destination text DEFAULT NULL
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN

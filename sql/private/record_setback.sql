@@ -1,6 +1,6 @@
 -- Records that a worker has failed, postponed or blocked an entry. Returns what becomes of it:
 -- 'open', or for a blocked entry 'hold' or 'pass'. Without may_block, a limit counts next time.
-CREATE FUNCTION outbox._record_setback(
+CREATE FUNCTION outbox._record_nack(
     for_destination int, entry_id bigint, entry_lane bigint,
     outcome text, reason text, delay interval, may_block boolean
 ) RETURNS text LANGUAGE plpgsql AS $$

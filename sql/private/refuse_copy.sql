@@ -5,7 +5,7 @@ CREATE FUNCTION outbox._refuse_copy(
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM pg_advisory_xact_lock_shared(outbox._policy_lock(for_destination));
-    PERFORM outbox._lift(for_destination, entry_id, entry_lane);
+    PERFORM outbox._dequeue(for_destination, entry_id, entry_lane);
     IF outbox._mark_blocked(entry_id, 'permanent', reason) THEN
         INSERT INTO outbox._refusal VALUES (entry_id);
     END IF;

@@ -36,6 +36,6 @@ BEGIN
     SELECT outbox._hash_name(),
            CASE WHEN count(installed_at) = count(*) THEN min(installed_at) END
     FROM former;
-    PERFORM outbox._forget();
+    PERFORM outbox._invalidate_caches();
     RETURN true;
 END $$;

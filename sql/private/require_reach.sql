@@ -4,9 +4,9 @@ CREATE FUNCTION outbox._require_reach(used name, destination text, caller name D
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     role name := coalesce(caller, outbox._session_role());
-    reach text[] := outbox._reach(role, ARRAY[used]);
+    allowed text[] := outbox._allowed_destinations(role, ARRAY[used]);
 BEGIN
-    IF reach IS NOT NULL AND (destination = ANY (reach)) IS NOT TRUE THEN
+    IF allowed IS NOT NULL AND (destination = ANY (allowed)) IS NOT TRUE THEN
         RAISE insufficient_privilege USING MESSAGE = format(
             'role "%s" may not use outbox.%s for %s; the outbox''s owner can change that with '
             'outbox.allow', role, used,

@@ -1,5 +1,5 @@
 -- Removes entries by their receipts, which no open or blocked entry has.
-CREATE FUNCTION outbox._retire(for_destination int, before timestamptz, most int) RETURNS int
+CREATE FUNCTION outbox._remove_expired(for_destination int, before timestamptz, most int) RETURNS int
 LANGUAGE plpgsql AS $$
 DECLARE
     receipt record;

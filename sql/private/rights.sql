@@ -16,7 +16,7 @@ VALUES
                    failures_of, groups_of, retry_now, unchanged, risks, _everywhere_operator}'),
     ('monitor', '{check, version, stats, destinations, _everywhere_monitor}'),
     ('owner', '{allow, disallow, reset, version, permissions}'),
-    ('public', '{_reach, _hidden, _enqueue, _replace, _cancel, _failure_hash, _served_at,
+    ('public', '{_allowed_destinations, _hidden_destinations, _enqueue, _replace, _cancel, _failure_hash, _served_at,
                  _base_type, _is_text, _holder, status_line,
                  _backfill_as, _check_as, _configure_as, _create_destination_as, _discard_as,
                  _drop_destination_as, _erase_as, _failures_of_as, _housekeep_as, _last_polled_as,

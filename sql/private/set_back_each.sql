@@ -1,9 +1,9 @@
 -- The part of settle for entries that were not delivered. Returns how many it blocked.
-CREATE FUNCTION outbox._set_back_each(
-    held outbox._lease, ids bigint[], outcomes text[], reasons text[], delays interval[]
+CREATE FUNCTION outbox._nack_each(
+    lease outbox._lease, ids bigint[], outcomes text[], reasons text[], delays interval[]
 ) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
-    may_block boolean := pg_try_advisory_xact_lock_shared(outbox._policy_lock(held.destination_id));
+    may_block boolean := pg_try_advisory_xact_lock_shared(outbox._policy_lock(lease.destination_id));
     answer record;
     entry record;
     is_unanswered boolean;
@@ -18,7 +18,7 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE =
             'ids must name each entry once, and be as long as outcomes, reasons and delays';
     END IF;
-    held := outbox._without_busy(held, outbox._lanes_of(held, ids));
+    lease := outbox._without_busy_lanes(lease, outbox._lanes_of(lease, ids));
     FOR answer IN
         SELECT outcome, reason, delay, array_agg(id) FILTER (WHERE lane IS NOT NULL) AS ids,
                array_agg(lane) FILTER (WHERE lane IS NOT NULL) AS lanes
@@ -27,7 +27,7 @@ BEGIN
                    CASE outcome WHEN 'conflict' THEN outbox._judge_conflict(id) ELSE outcome END
                        AS outcome
             FROM unnest(ids, outcomes, reasons, delays) AS given (id, outcome, reason, delay)) given
-        LEFT JOIN unnest(held.ids, held.lanes) AS leased (id, lane) USING (id)
+        LEFT JOIN unnest(lease.ids, lease.lanes) AS leased (id, lane) USING (id)
         GROUP BY outcome, reason, delay
     LOOP
         PERFORM outbox._check_interval('delay', answer.delay, '0', '100 years');
@@ -39,14 +39,14 @@ BEGIN
         IF answer.outcome = 'skip' THEN
             parked := parked || answer.ids;
         ELSIF answer.outcome = 'defer' THEN
-            PERFORM outbox._record_deferral(held, answer.ids, answer.reason,
+            PERFORM outbox._record_deferral(lease, answer.ids, answer.reason,
                                             coalesce(answer.delay, '0'));
             parked := parked || answer.ids;
         ELSIF answer.outcome IN ('fail', 'postpone', 'block') THEN
             PERFORM outbox._require('reason', answer.reason);
             CONTINUE WHEN answer.outcome = 'block' AND NOT may_block;
             FOR entry IN SELECT * FROM unnest(answer.ids, answer.lanes) AS entry (id, lane) LOOP
-                fate := outbox._record_setback(held.destination_id, entry.id, entry.lane,
+                fate := outbox._record_nack(lease.destination_id, entry.id, entry.lane,
                                                answer.outcome, answer.reason, answer.delay,
                                                may_block);
                 blocked := blocked + (fate <> 'open')::int;
@@ -68,9 +68,9 @@ BEGIN
     END LOOP;
 
     IF passed <> '{}' THEN
-        PERFORM outbox._leave(held, passed);
-        SELECT * INTO held FROM outbox._lease WHERE lease_id = held.lease_id;
+        PERFORM outbox._remove_from_lease(lease, passed);
+        SELECT * INTO lease FROM outbox._lease WHERE lease_id = lease.lease_id;
     END IF;
-    PERFORM outbox._hand_back(held, parked);
+    PERFORM outbox._hand_back(lease, parked);
     RETURN blocked;
 END $$;

@@ -5,7 +5,7 @@ DECLARE
 BEGIN
     SELECT destination_id, outbox._lane_of(id, key, not_before) AS lane INTO STRICT entry
     FROM outbox._message WHERE id = entry_id;
-    IF NOT outbox._lift(entry.destination_id, entry_id, entry.lane) THEN
+    IF NOT outbox._dequeue(entry.destination_id, entry_id, entry.lane) THEN
         RAISE no_data_found;
     END IF;
     -- A blocked entry may be parked too.

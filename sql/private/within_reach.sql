@@ -1,8 +1,8 @@
 -- Leaves out the entries that the caller may not use this function on.
-CREATE FUNCTION outbox._within_reach(caller name, used name, ids bigint[]) RETURNS bigint[]
+CREATE FUNCTION outbox._allowed_ids(caller name, used name, ids bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE
-    hidden boolean[] := outbox._hidden(outbox._entitled(caller, used), ARRAY[used]);
+    hidden boolean[] := outbox._hidden_destinations(outbox._entitled(caller, used), ARRAY[used]);
 BEGIN
     IF hidden IS NULL THEN
         RETURN ids;

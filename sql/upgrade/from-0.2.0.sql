@@ -4,6 +4,10 @@
 -- never had the functions of 0.2.0. So each statement must allow for what is
 -- already as it should be.
 
+-- These go with the triggers and functions that use them. The upgrade creates today's.
+DROP FUNCTION outbox._forget_on_change CASCADE;
+DROP TYPE IF EXISTS outbox._bookmark, outbox._notes, outbox._batch, outbox._window CASCADE;
+
 -- Each destination keeps its policy. For 'default', that takes a row of its own, and one that is
 -- dumped: without it, it has the columns' defaults.
 INSERT INTO outbox._destination (name, id, on_blocked)
@@ -27,3 +31,7 @@ ALTER TABLE outbox._state ADD scheduled_at timestamptz;
 ALTER TABLE outbox._state ALTER scheduled_at SET DEFAULT clock_timestamp();
 CREATE INDEX _state_scheduled ON outbox._state (scheduled_at) WHERE status = 'open';
 DROP FUNCTION outbox._admit;
+
+-- CREATE OR REPLACE cannot rename an argument.
+DROP FUNCTION IF EXISTS outbox._due_spans, outbox._finish, outbox._hand_back, outbox._lanes_of,
+    outbox._record_deferral;

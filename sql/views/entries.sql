@@ -26,17 +26,17 @@ FROM outbox._message m
 -- A caller's condition may run on any one of these tables before the join, and its error would
 -- print the value. So each table leaves out the hidden destinations by itself.
 JOIN outbox._settings d ON d.id = m.destination_id
-    AND (SELECT outbox._hidden(current_user, '{entries}'))[d.id] IS NOT TRUE
+    AND (SELECT outbox._hidden_destinations(current_user, '{entries}'))[d.id] IS NOT TRUE
 LEFT JOIN outbox._state s ON s.id = m.id
-    AND (SELECT outbox._hidden(current_user, '{entries}'))[s.destination_id] IS NOT TRUE
+    AND (SELECT outbox._hidden_destinations(current_user, '{entries}'))[s.destination_id] IS NOT TRUE
 LEFT JOIN outbox._receipt r ON r.bucket = m.id >> 6 AND (r.mask >> (m.id & 63)::int) & 1 = 1
 LEFT JOIN (
     SELECT DISTINCT ON (id) id, worker, expires_at FROM outbox._lease, unnest(ids) AS id
-    WHERE (SELECT outbox._hidden(current_user, '{entries}'))[destination_id] IS NOT TRUE
+    WHERE (SELECT outbox._hidden_destinations(current_user, '{entries}'))[destination_id] IS NOT TRUE
 ) l ON l.id = m.id
 CROSS JOIN LATERAL (SELECT coalesce(s.status, CASE
     WHEN r.mask IS NULL THEN 'open' ELSE 'done' END) AS status) known
-WHERE (SELECT outbox._hidden(current_user, '{entries}'))[m.destination_id] IS NOT TRUE
+WHERE (SELECT outbox._hidden_destinations(current_user, '{entries}'))[m.destination_id] IS NOT TRUE
   -- Always true. It lets the planner answer "key = ..." from the partial indexes for short and long
   -- keys.
   AND (m.long_key OR NOT m.long_key);

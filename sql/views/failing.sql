@@ -12,7 +12,7 @@ SELECT s.id, d.name AS destination, s.status, s.blocked_cause, s.blocked_at, s.l
 FROM outbox._state s
 JOIN outbox._settings d ON d.id = s.destination_id
 WHERE s.status IN ('open', 'blocked') AND (s.status = 'blocked' OR s.last_failure IS NOT NULL)
-  AND (SELECT outbox._hidden(current_user, '{failing}'))[s.destination_id] IS NOT TRUE
-  AND (SELECT outbox._hidden(current_user, '{failing}'))[d.id] IS NOT TRUE;
+  AND (SELECT outbox._hidden_destinations(current_user, '{failing}'))[s.destination_id] IS NOT TRUE
+  AND (SELECT outbox._hidden_destinations(current_user, '{failing}'))[d.id] IS NOT TRUE;
 COMMENT ON VIEW outbox.failing IS
     'The entries that are blocked or retrying. A group has those whose failure_group it begins.';

@@ -71,6 +71,6 @@ LATERAL (
         ELSE 'flowing'
     END AS state
 ) verdict
-WHERE (SELECT outbox._hidden(current_user, '{stats}'))[b.id] IS NOT TRUE;
+WHERE (SELECT outbox._hidden_destinations(current_user, '{stats}'))[b.id] IS NOT TRUE;
 COMMENT ON VIEW outbox.stats IS
     'The backlog of each destination, and why it waits. Its cost follows the open entries.';

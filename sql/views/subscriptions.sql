@@ -4,6 +4,6 @@ SELECT d.name AS destination, nullif(s.topic, '') AS topic, nullif(s.type, '') A
 FROM outbox._subscription s
 JOIN outbox._settings d ON d.id = s.destination_id
 JOIN outbox._settings source ON source.id = s.source_id,
-outbox._reach(current_user, '{subscriptions}') AS reach
-WHERE reach IS NULL OR d.name = ANY (reach) OR source.name = ANY (reach);
+outbox._allowed_destinations(current_user, '{subscriptions}') AS allowed
+WHERE allowed IS NULL OR d.name = ANY (allowed) OR source.name = ANY (allowed);
 COMMENT ON VIEW outbox.subscriptions IS 'Which destinations get copies of which entries.';

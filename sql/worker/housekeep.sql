@@ -5,7 +5,7 @@ DECLARE
     most int := coalesce(max_rows, 10000);
     room int := most;
     moment timestamptz := clock_timestamp();
-    hidden boolean[] := outbox._hidden(outbox._entitled(caller, 'housekeep'), '{housekeep}');
+    hidden boolean[] := outbox._hidden_destinations(outbox._entitled(caller, 'housekeep'), '{housekeep}');
     destination record;
     expiring record;
     removed int;
@@ -36,7 +36,7 @@ BEGIN
         SELECT id, retention FROM outbox._settings WHERE hidden[id] IS NOT TRUE ORDER BY random()
     LOOP
         EXIT WHEN room = 0;
-        room := room - outbox._retire(destination.id, outbox._from_now(-destination.retention),
+        room := room - outbox._remove_expired(destination.id, outbox._from_now(-destination.retention),
                                       room);
     END LOOP;
     RETURN most - room;

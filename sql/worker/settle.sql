@@ -19,7 +19,7 @@ BEGIN
     END IF;
     blocked := 0;
     IF ids <> '{}' THEN
-        blocked := outbox._set_back_each(outbox._lock_lease(lease_id), ids, outcomes, reasons,
+        blocked := outbox._nack_each(outbox._lock_lease(lease_id), ids, outcomes, reasons,
                                          delays);
     END IF;
     IF renew THEN

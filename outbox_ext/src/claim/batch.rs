@@ -61,14 +61,14 @@ impl<'t> Batch<'t> {
         self.entries_left == 0
     }
 
-    /// Adds the entry if it fits and `seize` then succeeds. The first entry always fits, and one
+    /// Adds the entry if it fits and `dequeue` then succeeds. The first entry always fits, and one
     /// that does not fit closes the batch.
     pub fn offer(
         &mut self,
         id: i64,
         lane: i64,
         history: &History,
-        seize: impl FnOnce() -> bool,
+        dequeue: impl FnOnce() -> bool,
     ) -> Offer {
         if self.is_full() {
             return Offer::Missed;
@@ -90,7 +90,7 @@ impl<'t> Batch<'t> {
             self.entries_left = 0;
             return Offer::Missed;
         }
-        if !seize() {
+        if !dequeue() {
             return Offer::Missed;
         }
         let attempt = history.attempts.saturating_add(1);

@@ -11,7 +11,7 @@ mod request;
 
 use pgrx::Spi;
 
-use crate::bookmark::Bookmark;
+use crate::cursor::Cursor;
 use crate::destination::Destination;
 use crate::lane::Lanes;
 use crate::leases::{self, Leases};
@@ -21,7 +21,7 @@ use crate::server::locks::ClaimTurn;
 use crate::server::session::{self, Snapshot};
 use crate::server::table::Table;
 use crate::server::value::Time;
-use crate::server::{bells, polls};
+use crate::server::{polls, wakeups};
 use batch::Batch;
 pub use output::{Output, Taken};
 use queue::Queue;
@@ -76,21 +76,21 @@ pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
 
     let survey = || {
         let snapshot = Snapshot::take();
-        let mut mark = Bookmark::load(destination.id);
+        let mut cursor = Cursor::load(destination.id);
         let leases = Leases::read(
             &lease_table,
             destination.id,
             &snapshot,
             &mut lanes.finder(&snapshot),
-            &mut mark,
+            &mut cursor,
         );
-        (snapshot, mark, leases)
+        (snapshot, cursor, leases)
     };
-    let (mut snapshot, mut mark, mut leases) = survey();
+    let (mut snapshot, mut cursor, mut leases) = survey();
     let took_over = !leases.expired.is_empty();
     if took_over {
         take_over(&leases.expired, deadline);
-        (snapshot, mark, leases) = survey();
+        (snapshot, cursor, leases) = survey();
     }
 
     let queue = Queue {
@@ -104,13 +104,13 @@ pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
     let lease_id = uuid::Uuid::now_v7().into_bytes();
     let mut batch = Batch::new(request, lease_id, Messages::new(&messages), output);
     match request.newest_keys {
-        None => oldest::fill(&queue, &mut mark, &mut batch),
-        Some(max_keys) => newest::fill(&queue, max_keys as usize, &mut mark, &mut batch),
+        None => oldest::fill(&queue, &mut cursor, &mut batch),
+        Some(max_keys) => newest::fill(&queue, max_keys as usize, &mut cursor, &mut batch),
     }
-    mark.save(destination.id);
+    cursor.save(destination.id);
 
     if took_over || !batch.ids.is_empty() {
-        bells::wake_at_end(destination.id);
+        wakeups::wake_at_end(destination.id);
     }
     if batch.ids.is_empty() {
         return None;

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::batch::Batch;
 use super::pick::Picker;
 use super::queue::Queue;
-use crate::bookmark::Bookmark;
+use crate::cursor::Cursor;
 use crate::lane::Lane;
 use crate::ready::Ready;
 
@@ -37,8 +37,8 @@ impl Head {
     }
 }
 
-pub fn fill(queue: &Queue, max_keys: usize, mark: &mut Bookmark, batch: &mut Batch) {
-    let mut heads = heads(queue, mark);
+pub fn fill(queue: &Queue, max_keys: usize, cursor: &mut Cursor, batch: &mut Batch) {
+    let mut heads = heads(queue, cursor);
     heads.sort_unstable_by_key(|head| Reverse(head.id()));
     let mut finder = queue.finder();
     let could_send = |head: &Head| match head {
@@ -60,16 +60,16 @@ pub fn fill(queue: &Queue, max_keys: usize, mark: &mut Bookmark, batch: &mut Bat
         Head::Ready(row) => finder.find(row.lane).filter(|lane| queue.is_free(lane)),
     });
     // The bookmark stays, since this scan does not note the rows that it skips.
-    let mut scan = queue.scan(mark.ready.clone());
+    let mut scan = queue.scan(cursor.ready.clone());
     Picker::new(queue, batch).run(parked.collect(), &mut scan, |row| {
         chosen.contains(&row.lane)
     });
 }
 
 /// For each lane, the older of its first ready row and its untried parked entry.
-fn heads(queue: &Queue, mark: &mut Bookmark) -> Vec<Head> {
+fn heads(queue: &Queue, cursor: &mut Cursor) -> Vec<Head> {
     let mut heads = FxHashMap::default();
-    let (mut scan, mut scanned) = (queue.scan(mark.ready.clone()), 0);
+    let (mut scan, mut scanned) = (queue.scan(cursor.ready.clone()), 0);
     while heads.len() < MOST_KEYS
         && let Some(row) = scan.next()
     {
@@ -85,7 +85,7 @@ fn heads(queue: &Queue, mark: &mut Bookmark) -> Vec<Head> {
     let is_wanted = |lane: &Lane| queue.is_free(lane) && lane.first_id <= scanned;
     for lane in queue
         .lanes
-        .due_untried(queue.snapshot, &mut mark.due, MOST_KEYS, is_wanted)
+        .due_untried(queue.snapshot, &mut cursor.due, MOST_KEYS, is_wanted)
     {
         if heads
             .get(&lane.lane)

@@ -3,15 +3,15 @@
 use super::batch::Batch;
 use super::pick::Picker;
 use super::queue::Queue;
-use crate::bookmark::{Bookmark, ReadyMark};
+use crate::cursor::{Cursor, ReadyCursor};
 use crate::ready::MOST_PASSED;
 
-pub fn fill(queue: &Queue, mark: &mut Bookmark, batch: &mut Batch) {
+pub fn fill(queue: &Queue, cursor: &mut Cursor, batch: &mut Batch) {
     // Lanes come in the order they fell due. Looking at more than fit lets the oldest entries win.
     let limit = batch.room().max(64);
     let (mut due, _) = queue
         .lanes
-        .due(queue.snapshot, &mut mark.due, limit, |lane| {
+        .due(queue.snapshot, &mut cursor.due, limit, |lane| {
             queue.is_free(lane)
         });
     if due.len() == limit {
@@ -19,28 +19,28 @@ pub fn fill(queue: &Queue, mark: &mut Bookmark, batch: &mut Batch) {
         due.extend(
             queue
                 .lanes
-                .due_untried(queue.snapshot, &mut mark.due, limit, |lane| {
+                .due_untried(queue.snapshot, &mut cursor.due, limit, |lane| {
                     queue.is_free(lane)
                 }),
         );
     }
     let only_retries = !due.is_empty()
         && !due.iter().any(|lane| lane.untried)
-        && !has_ready_head(queue, mark.ready.clone());
+        && !has_ready_head(queue, cursor.ready.clone());
     if !due.is_empty() && !only_retries {
-        batch.quota.enforce(mark.retrys_turn);
+        batch.quota.enforce(cursor.is_retry_turn);
     }
-    let mut scan = queue.scan(std::mem::take(&mut mark.ready));
+    let mut scan = queue.scan(std::mem::take(&mut cursor.ready));
     let mut picker = Picker::new(queue, batch);
     // Every ready row was read to learn that. Left there, they would be read for each retry again.
     picker.passes_all_ready = only_retries;
     picker.run(due, &mut scan, |_| true);
-    mark.ready = scan.into_mark();
-    mark.retrys_turn = batch.quota.owes_turn;
+    cursor.ready = scan.into_cursor();
+    cursor.is_retry_turn = batch.quota.owes_turn;
 }
 
 /// Whether some ready row is the first of a free key. Behind very many that are not, it assumes so.
-fn has_ready_head(queue: &Queue, from: ReadyMark) -> bool {
+fn has_ready_head(queue: &Queue, from: ReadyCursor) -> bool {
     let (mut scan, mut finder) = (queue.scan(from), queue.finder());
     let found = std::iter::from_fn(|| scan.next())
         .take(2 * MOST_PASSED)

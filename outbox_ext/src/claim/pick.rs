@@ -133,7 +133,7 @@ impl<'a, 't> Picker<'a, 't> {
             },
         );
         if offer == Offer::Lost {
-            locked.hold_for_repair();
+            locked.suspend_for_repair();
         }
         if taken {
             locked.take_first();

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::bookmark::ReadyMark;
+use crate::cursor::ReadyCursor;
 use crate::lane::{Finder, Lane, Lanes};
 use crate::ready::{Ready, ReadyScan};
 use crate::server::session::Snapshot;
@@ -19,7 +19,7 @@ pub struct Queue<'a> {
 }
 
 impl<'a> Queue<'a> {
-    pub fn scan(&self, from: ReadyMark) -> ReadyScan<'a> {
+    pub fn scan(&self, from: ReadyCursor) -> ReadyScan<'a> {
         ReadyScan::new(
             self.ready,
             self.snapshot,

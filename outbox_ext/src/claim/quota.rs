@@ -43,8 +43,8 @@ impl Quota {
     }
 
     /// An untried entry is waiting.
-    pub fn enforce(&mut self, retrys_turn: bool) {
-        (self.contested, self.had_turn) = (true, retrys_turn);
+    pub fn enforce(&mut self, is_retry_turn: bool) {
+        (self.contested, self.had_turn) = (true, is_retry_turn);
     }
 
     pub fn limit_each_key(&mut self, most: usize) {

@@ -106,7 +106,7 @@ impl<'l> Locked<'l> {
     }
 
     /// Stops the lane, whose oldest entry is lost, so that no claim passes over that or spins on it.
-    pub fn hold_for_repair(&mut self) {
+    pub fn suspend_for_repair(&mut self) {
         let id = self.lowest().unwrap_or(self.row.first_id);
         pgrx::warning!(
             "entry {id} of the outbox is damaged, and its key waits; see outbox.check()"

@@ -6,7 +6,7 @@
 mod due;
 mod locked;
 
-pub use due::DueMark;
+pub use due::DueCursor;
 pub use locked::Locked;
 
 use crate::digest;

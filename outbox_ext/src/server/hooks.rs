@@ -59,7 +59,7 @@ pub fn catch_up() {
 }
 
 /// Starts a new [`generation`] in every backend when this transaction commits.
-pub fn forget_everywhere() {
+pub fn invalidate_everywhere() {
     // SAFETY: the relation exists.
     unsafe { pg_sys::CacheInvalidateRelcacheByRelid(relation(c"_destination")) }
 }
@@ -83,7 +83,7 @@ extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_void) {
     // An abort wakes too: it gives back whatever a claim had taken.
     super::changes::transaction_ended();
     super::in_flight::transaction_ended();
-    super::bells::transaction_ended();
+    super::wakeups::transaction_ended();
 }
 
 extern "C-unwind" fn on_subtransaction(event: SubXactEvent::Type, _: u32, _: u32, _: *mut c_void) {

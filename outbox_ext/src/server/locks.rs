@@ -37,7 +37,7 @@ pub fn keep_destination(destination: i32) {
 }
 
 /// False if an open transaction has enqueued to the destination.
-pub fn try_seize_destination(destination: i32) -> bool {
+pub fn try_lock_destination(destination: i32) -> bool {
     // SAFETY: a transaction-level lock, not waited for.
     let result = unsafe {
         pg_sys::LockAcquire(

@@ -7,16 +7,15 @@
 
 mod additions;
 mod area;
-pub mod bells;
 pub mod call;
 pub mod changes;
 pub mod function;
+pub mod high_water;
 pub mod hooks;
 pub mod in_flight;
 mod index;
 pub mod json;
 pub mod locks;
-pub mod marks;
 pub mod polls;
 pub mod scan;
 mod segment;
@@ -26,3 +25,4 @@ pub mod settings;
 mod shared;
 pub mod table;
 pub mod value;
+pub mod wakeups;

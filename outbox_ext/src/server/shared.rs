@@ -8,7 +8,7 @@ use pgrx::pg_sys;
 use super::area::area;
 
 /// Destinations of all databases share this many bells. Sharing one only causes an extra look.
-pub const BELLS: usize = 64;
+pub const CHANNELS: usize = 64;
 
 /// Every version must keep this layout and the area's name. An enqueue that waited for an upgrade
 /// finishes in the earlier library, and the new one's scans must see the id that it has drawn.
@@ -17,7 +17,7 @@ struct Header {
     sleepers: pg_sys::ConditionVariable,
     /// A bit for each bell that somebody listens to. A commit that finds its bit clear does nothing.
     listening: AtomicU64,
-    rings: [AtomicU64; BELLS],
+    signals: [AtomicU64; CHANNELS],
     _unused: [AtomicU64; 512],
 }
 
@@ -25,7 +25,7 @@ struct Header {
 pub struct Shared {
     pub sleepers: *mut pg_sys::ConditionVariable,
     pub listening: &'static AtomicU64,
-    pub rings: &'static [AtomicU64; BELLS],
+    pub signals: &'static [AtomicU64; CHANNELS],
     /// For each backend, a lower bound of the id that it is storing; 0 if it is storing none.
     pub in_flight: &'static [AtomicI64],
 }
@@ -56,7 +56,7 @@ fn attach() -> Shared {
         Shared {
             sleepers: &raw mut (*header).sleepers,
             listening: &(*header).listening,
-            rings: &(*header).rings,
+            signals: &(*header).signals,
             in_flight: std::slice::from_raw_parts(header.add(1).cast(), backends),
         }
     };

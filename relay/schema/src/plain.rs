@@ -6,7 +6,8 @@ use crate::{RELEASES, VERSION};
 const LOCK: &str = "upgrade/lock_everything.sql";
 const KEEP_RIGHTS: &str = "upgrade/keep_rights.sql";
 const STATE: &str = "engine/sql/setup/state.sql";
-const ENGINE: [&str; 8] = [
+const ENGINE: [&str; 9] = [
+    "engine/sql/setup/types.sql",
     "engine/sql/setup/verified.sql",
     "engine/sql",
     "engine/sql/bookmark",

@@ -16,7 +16,7 @@ BEGIN
             ('exchange', as_owner || ' SET lock_timeout = "500 ms"'),
             ('_enqueue_twin', ''), ('_admit', ''),
             ('_park', ''), ('_unpark', ''), ('_try_lock_lanes', ''),
-            ('_reserve_destination', ''), ('_seize', ''), ('_forget', ''), ('_wake', ''),
+            ('_reserve_destination', ''), ('_try_lock_destination', ''), ('_invalidate_caches', ''), ('_wake', ''),
             ('_note_poll', ''), ('_served_at', 'STABLE'),
             ('_lane_of', 'IMMUTABLE'), ('_key_digest', 'IMMUTABLE'),
             ('_sequence_digest', 'IMMUTABLE')

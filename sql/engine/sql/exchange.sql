@@ -38,7 +38,7 @@ BEGIN
         PERFORM set_config('lock_timeout', (extract(epoch FROM timeout) * 1000)::int::text, true);
     END IF;
     IF patience > '0' THEN
-        PERFORM outbox._doze(outbox._destination_id(coalesce(destination, 'default')),
+        PERFORM outbox._long_poll(outbox._destination_id(coalesce(destination, 'default')),
                              least(patience, timeout));
     END IF;
     FOREACH lease_id IN ARRAY coalesce(array_remove(finished, NULL), '{}') LOOP

@@ -14,6 +14,6 @@ BEGIN
         FOR NO KEY UPDATE SKIP LOCKED) l);
     lanes := ARRAY(SELECT unnest(lanes) EXCEPT SELECT unnest(locked));
     busy := ARRAY(SELECT lane FROM outbox._lane_rows(destination_id, lanes));
-    RETURN busy || outbox._try_hold_lanes(
+    RETURN busy || outbox._try_lock_missing_lanes(
         destination_id, ARRAY(SELECT unnest(lanes) EXCEPT SELECT unnest(busy)));
 END $$;

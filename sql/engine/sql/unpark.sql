@@ -6,7 +6,7 @@ DECLARE
     removed bigint[];
     heads record;
 BEGIN
-    PERFORM outbox._hold_lanes(destination_id, lanes);
+    PERFORM outbox._lock_lane_rows(destination_id, lanes);
     removed := outbox._remove_from_chunks(destination_id, lanes, ids);
     SELECT array_agg(l.lane) AS lanes, array_agg((
                SELECT min(p.first_id) FROM outbox._parked p

@@ -26,7 +26,7 @@ BEGIN
     LOOP
         -- First the snapshot: whatever commits after the look then changes it.
         seen := pg_current_snapshot();
-        found_work := outbox._look(names);
+        found_work := outbox._find_work(names);
         EXIT WHEN found_work.names <> '{}' OR clock_timestamp() >= deadline
                OR clock_timestamp() < started;
         EXIT WHEN NOT outbox._sleep(seen, least(found_work.next_look, deadline), started)

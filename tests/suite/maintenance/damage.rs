@@ -110,7 +110,10 @@ async fn each_kind_of_damage_is_listed_exactly_and_mended() {
 #[tokio::test]
 async fn changes_that_only_a_person_can_undo_are_reported_with_their_remedy() {
     let db = Db::new().await;
-    for change in ["_ready SET UNLOGGED", "_destination DISABLE TRIGGER forget"] {
+    for change in [
+        "_ready SET UNLOGGED",
+        "_destination DISABLE TRIGGER invalidate_caches",
+    ] {
         db.sql(&format!("ALTER TABLE outbox.{change}")).await;
         let remedy = db.sql("SELECT remedy FROM outbox.check()").await;
         db.sql(remedy.strip_prefix("Run ").unwrap().trim_end_matches('.'))

@@ -4,7 +4,7 @@
 -- No lane is due before its writer got its transaction id. In case the clock is set back, the floor
 -- trails it and is dropped every minute. A lane that it hides is late, never out of order.
 CREATE FUNCTION outbox._first_due(
-    for_destination int, INOUT mark outbox._bookmark, OUT due timestamptz
+    for_destination int, INOUT cursor outbox._cursor, OUT due timestamptz
 ) LANGUAGE plpgsql STABLE SET enable_sort = off AS $$
 DECLARE
     most_passed CONSTANT int := 16;
@@ -13,20 +13,20 @@ DECLARE
     times timestamptz[];
     noted record;
 BEGIN
-    IF (clock_timestamp() BETWEEN mark.due_floor AND mark.due_floor_until) IS NOT TRUE THEN
-        mark.due_floor := 'epoch';
-        mark.due_times := NULL;
-        mark.due_floor_until := clock_timestamp() + interval '1 minute';
+    IF (clock_timestamp() BETWEEN cursor.due_low_water AND cursor.due_low_water_until) IS NOT TRUE THEN
+        cursor.due_low_water := 'epoch';
+        cursor.due_times := NULL;
+        cursor.due_low_water_until := clock_timestamp() + interval '1 minute';
     END IF;
-    IF (mark.due_notes).xids IS NOT NULL THEN
-        noted := outbox._recall(mark.due_notes, seen);
-        mark.due_notes := noted.notes;
-        mark.due_floor := least(mark.due_floor, to_timestamp(noted.lowest));
-        mark.due_times := ARRAY(SELECT at FROM unnest(mark.due_times) AS at
-                                WHERE at < mark.due_floor);
+    IF (cursor.due_writers).xids IS NOT NULL THEN
+        noted := outbox._strike_ended(cursor.due_writers, seen);
+        cursor.due_writers := noted.writers;
+        cursor.due_low_water := least(cursor.due_low_water, to_timestamp(noted.lowest));
+        cursor.due_times := ARRAY(SELECT at FROM unnest(cursor.due_times) AS at
+                                WHERE at < cursor.due_low_water);
     END IF;
     times := ARRAY(
-        SELECT due_at FROM outbox._due_spans(mark.due_times, mark.due_floor) span, LATERAL (
+        SELECT due_at FROM outbox._due_spans(cursor.due_times, cursor.due_low_water) span, LATERAL (
             SELECT due_at FROM outbox._lane
             WHERE destination_id = for_destination AND due_at BETWEEN span.first AND span.last
             ORDER BY due_at LIMIT most_passed) l
@@ -35,16 +35,16 @@ BEGIN
 
     -- Claims leave the dead rows, and a lease's number is its time. An idle worker moves nothing.
     reached := least(reached, times[most_passed]);
-    IF reached < mark.due_floor + interval '0.5 s'
-       OR mark.due_floor > to_timestamp(mark.lease_tail / 1e6) THEN
+    IF reached < cursor.due_low_water + interval '0.5 s'
+       OR cursor.due_low_water > to_timestamp(cursor.lease_tail / 1e6) THEN
         RETURN;
     END IF;
-    noted := outbox._note_running(mark.due_notes, seen,
-                                  floor(date_part('epoch', mark.due_floor))::bigint);
+    noted := outbox._note_running(cursor.due_writers, seen,
+                                  floor(date_part('epoch', cursor.due_low_water))::bigint);
     IF noted.may_move THEN
-        mark.due_notes := noted.notes;
-        mark.due_times := ARRAY(SELECT DISTINCT at FROM unnest(times) AS at
+        cursor.due_writers := noted.writers;
+        cursor.due_times := ARRAY(SELECT DISTINCT at FROM unnest(times) AS at
                                 WHERE at < reached ORDER BY at);
-        mark.due_floor := reached;
+        cursor.due_low_water := reached;
     END IF;
 END $$;

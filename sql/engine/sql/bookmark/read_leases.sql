@@ -1,18 +1,18 @@
 -- The lanes that are leased, the leases that have run out, and when the next one will. No claim
 -- that has drawn a number up to new_tail may be under way; NULL keeps the old tail.
 CREATE FUNCTION outbox._read_leases(
-    for_destination int, INOUT mark outbox._bookmark, new_tail bigint,
+    for_destination int, INOUT cursor outbox._cursor, new_tail bigint,
     OUT leased bigint[], OUT expired uuid[], OUT next_expiry timestamptz
 ) LANGUAGE plpgsql AS $$
 DECLARE
-    known bigint[] := mark.leases;
-    tail bigint := mark.lease_tail;
+    known bigint[] := cursor.leases;
+    tail bigint := cursor.lease_tail;
     lease record;
 BEGIN
-    mark.lease_tail := coalesce(new_tail, tail);
+    cursor.lease_tail := coalesce(new_tail, tail);
     leased := '{}';
     expired := '{}';
-    mark.leases := '{}';
+    cursor.leases := '{}';
     FOR lease IN
         SELECT l.* FROM (SELECT DISTINCT unnest(known) AS number) wanted, LATERAL (
             SELECT lease_no, lease_id, expires_at, lanes FROM outbox._lease
@@ -22,7 +22,7 @@ BEGIN
         SELECT lease_no, lease_id, expires_at, lanes FROM outbox._lease
         WHERE destination_id = for_destination AND lease_no > tail
     LOOP
-        mark.leases := mark.leases || lease.lease_no;
+        cursor.leases := cursor.leases || lease.lease_no;
         leased := leased || lease.lanes;
         IF lease.expires_at <= clock_timestamp() THEN
             expired := expired || lease.lease_id;

@@ -8,7 +8,7 @@ BEGIN
     END IF;
     -- A test cleaner that resets every sequence would otherwise bring an old generation back.
     IF coalesce(pg_sequence_last_value('outbox._epoch'), 1) < 1e15 THEN
-        PERFORM outbox._forget();
+        PERFORM outbox._invalidate_caches();
     END IF;
     generation := outbox._generation();
     PERFORM outbox._verify_tables();

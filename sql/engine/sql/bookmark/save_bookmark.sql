@@ -1,7 +1,7 @@
 -- Keeps a bookmark for this connection's next call.
-CREATE FUNCTION outbox._save_bookmark(for_destination int, mark outbox._bookmark) RETURNS void
+CREATE FUNCTION outbox._save_cursor(for_destination int, cursor outbox._cursor) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    mark.author := pg_current_xact_id_if_assigned();
-    PERFORM set_config('outbox.bookmark_' || for_destination, to_json(mark)::text, false);
+    cursor.author := pg_current_xact_id_if_assigned();
+    PERFORM set_config('outbox.cursor_' || for_destination, to_json(cursor)::text, false);
 END $$;

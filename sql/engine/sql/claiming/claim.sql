@@ -28,7 +28,7 @@ BEGIN
     END IF;
     PERFORM pg_advisory_xact_lock(outbox._turn_lock(settings.id));
 
-    leases := outbox._read_leases(settings.id, outbox._load_bookmark(settings.id),
+    leases := outbox._read_leases(settings.id, outbox._load_cursor(settings.id),
                                   pg_sequence_last_value('outbox._lease_no_seq'));
     IF leases.expired <> '{}' THEN
         -- In a fixed order, a large lease whose keys are busy could use up every claim's time.
@@ -36,9 +36,9 @@ BEGIN
             PERFORM outbox._expire(expired);
             EXIT WHEN clock_timestamp() > deadline;
         END LOOP;
-        leases := outbox._read_leases(settings.id, leases.mark, NULL);
+        leases := outbox._read_leases(settings.id, leases.cursor, NULL);
     END IF;
-    picked := outbox._pick(settings.id, leases.mark, leases.leased, room,
+    picked := outbox._pick(settings.id, leases.cursor, leases.leased, room,
                            coalesce(max_bytes, 16777216), max_keys, one_each, deadline);
     batch := picked.batch;
     IF batch.ids IS NOT NULL THEN
@@ -50,6 +50,6 @@ BEGIN
                 settings.id, batch.lease_id, cardinality(batch.ids) = 1, worker,
                 batch.ids, batch.lanes);
     END IF;
-    PERFORM outbox._save_bookmark(settings.id, picked.mark);
+    PERFORM outbox._save_cursor(settings.id, picked.cursor);
     RETURN batch;
 END $$;

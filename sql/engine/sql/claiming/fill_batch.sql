@@ -4,13 +4,13 @@
 -- retry in its key counts as one too. A retry that cannot keep to half gets every second claim.
 CREATE FUNCTION outbox._fill_batch(
     for_destination int, ready_ids bigint[], ready_lanes bigint[], due bigint[], last_id bigint,
-    room int, max_bytes int, per_key int, contested boolean, INOUT retrys_turn boolean,
+    room int, max_bytes int, per_key int, contested boolean, INOUT is_retry_turn boolean,
     OUT batch outbox._batch, OUT lost bigint[], OUT lost_lanes bigint[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
     -- Of many lanes, not each is read as far as it could fill the batch.
     share int := least(per_key, room, greatest(16, 4 * room / cardinality(due)));
-    had_turn boolean := retrys_turn IS TRUE;
+    had_turn boolean := is_retry_turn IS TRUE;
     bytes_left bigint := max_bytes;
     retries_left int := room / 2;
     retry_bytes_left bigint := max_bytes / 2;
@@ -22,7 +22,7 @@ DECLARE
     lanes bigint[];
     attempts int[];
 BEGIN
-    retrys_turn := false;
+    is_retry_turn := false;
     FOR entry IN
         SELECT c.*, s.id IS NOT NULL AS tried, coalesce(s.attempts, 0) AS attempts,
                outbox._goes_alone(s.expiries) AS alone,
@@ -48,7 +48,7 @@ BEGIN
         IF contested AND (entry.tried OR retrying[entry.key_no]) THEN
             IF (retries_left < 1 OR entry.size > retry_bytes_left OR entry.alone)
                AND NOT (ids IS NULL AND had_turn) THEN
-                retrys_turn := retrys_turn OR ids IS NULL;
+                is_retry_turn := is_retry_turn OR ids IS NULL;
                 CONTINUE;
             END IF;
             retries_left := retries_left - 1;

@@ -1,7 +1,7 @@
 -- Locks the lanes that have been due the longest, and the untried ones however many retries have
 -- been due for longer. Chosen lanes are the only ones, unless NULL.
 CREATE FUNCTION outbox._lock_due_lanes(
-    for_destination int, mark outbox._bookmark, avoided bigint[], chosen bigint[], room int,
+    for_destination int, cursor outbox._cursor, avoided bigint[], chosen bigint[], room int,
     OUT lanes bigint[], OUT any_untried boolean
 ) LANGUAGE plpgsql SET enable_sort = off AS $$
 DECLARE
@@ -11,7 +11,7 @@ DECLARE
 BEGIN
     WITH span AS (
         SELECT first, least(last, moment) AS last
-        FROM outbox._due_spans(mark.due_times, mark.due_floor)),
+        FROM outbox._due_spans(cursor.due_times, cursor.due_low_water)),
     untried AS (
         SELECT lane FROM span, LATERAL (
             SELECT lane FROM outbox._lane

@@ -3,11 +3,11 @@
 -- Only a walk over the whole queue shows which those are, so this is for outages alone. Of more
 -- rows than it reads, it takes the newest of the oldest.
 CREATE FUNCTION outbox._newest_keys(
-    for_destination int, mark outbox._bookmark, leased bigint[], max_keys int
+    for_destination int, cursor outbox._cursor, leased bigint[], max_keys int
 ) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     most_rows CONSTANT int := 1000000;
-    from_id bigint := (outbox._first_ready(for_destination, mark)).first_id;
+    from_id bigint := (outbox._first_ready(for_destination, cursor)).first_id;
     moment timestamptz := clock_timestamp();
 BEGIN
     RETURN ARRAY(
@@ -19,7 +19,7 @@ BEGIN
                     UNION ALL
                     (SELECT lane, first_id FROM outbox._lane
                      WHERE destination_id = for_destination AND untried
-                       AND due_at BETWEEN least(mark.due_times[1], mark.due_floor) AND moment
+                       AND due_at BETWEEN least(cursor.due_times[1], cursor.due_low_water) AND moment
                      ORDER BY due_at, first_id LIMIT most_rows)) entry
               WHERE lane NOT IN (SELECT unnest(leased))
               GROUP BY lane ORDER BY 2 DESC) head

@@ -5,7 +5,7 @@
 -- avoided. After either, the next round looks again, and twice as far. Once it has parked many, it
 -- first takes what it has found.
 CREATE FUNCTION outbox._pick(
-    for_destination int, INOUT mark outbox._bookmark, leased bigint[], room int, max_bytes int,
+    for_destination int, INOUT cursor outbox._cursor, leased bigint[], room int, max_bytes int,
     max_keys int, one_each boolean, deadline timestamptz, OUT batch outbox._batch
 ) LANGUAGE plpgsql AS $$
 DECLARE
@@ -13,7 +13,7 @@ DECLARE
     -- Rows behind a lease stay in _ready, since it usually ends soon. But they pin the floor.
     most_claims_pinned CONSTANT int := 8;
     -- What is enqueued from now on is left to the next claim, or the rounds might never end.
-    newest CONSTANT bigint := mark.next_fence;
+    newest CONSTANT bigint := cursor.next_fence;
     to_id bigint := newest;
     avoided bigint[] := leased;
     chosen bigint[];
@@ -23,7 +23,7 @@ DECLARE
     most_skipped int := least(most_passed, greatest(
         1000, 20000 * date_part('epoch', deadline - clock_timestamp())));
     parked int := 0;
-    first_due record := outbox._first_due(for_destination, mark);
+    first_due record := outbox._first_due(for_destination, cursor);
     any_due boolean := first_due.due <= clock_timestamp();
     due bigint[];
     any_untried boolean;
@@ -33,9 +33,9 @@ DECLARE
     parking record;
     taken record;
 BEGIN
-    mark := first_due.mark;
+    cursor := first_due.cursor;
     IF max_keys IS NOT NULL THEN
-        chosen := outbox._newest_keys(for_destination, mark, leased, least(max_keys, room));
+        chosen := outbox._newest_keys(for_destination, cursor, leased, least(max_keys, room));
         per_key := least(per_key, room / greatest(cardinality(chosen), 1));
         wanted := 1000000;
     END IF;
@@ -44,21 +44,21 @@ BEGIN
         -- Before the scan, whose snapshot then sees every predecessor of what these lanes hold.
         IF any_due THEN
             SELECT * INTO due, any_untried
-            FROM outbox._lock_due_lanes(for_destination, mark, avoided, chosen, room);
+            FROM outbox._lock_due_lanes(for_destination, cursor, avoided, chosen, room);
         END IF;
-        scanned := outbox._scan_ready(for_destination, mark, to_id, avoided, chosen, wanted,
+        scanned := outbox._scan_ready(for_destination, cursor, to_id, avoided, chosen, wanted,
                                       wanted + most_skipped);
-        mark := scanned.mark;
+        cursor := scanned.cursor;
         ready := scanned.ready;
         wanted := greatest(wanted, least(2 * wanted, most_passed));
 
-        mark.first_seen := CASE WHEN mark.first_id = ready.first_id THEN mark.first_seen + 1
+        cursor.first_seen := CASE WHEN cursor.first_id = ready.first_id THEN cursor.first_seen + 1
                                 ELSE 0 END;
-        mark.first_id := ready.first_id;
+        cursor.first_id := ready.first_id;
         to_park := ready.parked_lanes;
-        IF chosen IS NULL AND (ready.crowded OR mark.first_seen >= most_claims_pinned) THEN
+        IF chosen IS NULL AND (ready.crowded OR cursor.first_seen >= most_claims_pinned) THEN
             to_park := to_park || leased;
-            mark.first_seen := 0;
+            cursor.first_seen := 0;
         END IF;
         IF to_park <> '{}' OR (ready.crowded AND chosen IS NULL) THEN
             parking := outbox._park_ready(for_destination, to_park, ready.first_id, ready.last_id);
@@ -75,8 +75,8 @@ BEGIN
         END IF;
 
         taken := outbox._take(for_destination, ready, due, any_untried, room, max_bytes, per_key,
-                              chosen IS NOT NULL, mark.retrys_turn);
-        mark.retrys_turn := taken.retrys_turn;
+                              chosen IS NOT NULL, cursor.is_retry_turn);
+        cursor.is_retry_turn := taken.is_retry_turn;
         batch := taken.batch;
         EXIT WHEN batch.ids IS NOT NULL OR clock_timestamp() > deadline
                OR (taken.busy IS NULL AND to_id = newest);

@@ -2,18 +2,18 @@
 -- first "reach" unless that is NULL.
 -- It is STABLE, so that the floor and the rows come from one snapshot.
 CREATE FUNCTION outbox._scan_ready(
-    for_destination int, INOUT mark outbox._bookmark, to_id bigint, avoided bigint[],
+    for_destination int, INOUT cursor outbox._cursor, to_id bigint, avoided bigint[],
     chosen bigint[], wanted int, reach int, OUT ready outbox._window
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    beginning record := outbox._first_ready(for_destination, mark);
+    beginning record := outbox._first_ready(for_destination, cursor);
     ids bigint[];
     lanes bigint[];
     tids tid[];
     last_id bigint;
     parked_lanes bigint[];
 BEGIN
-    mark := beginning.mark;
+    cursor := beginning.cursor;
     IF beginning.first_id IS NOT NULL THEN
         SELECT array_agg(id), array_agg(lane), array_agg(tid) INTO ids, lanes, tids
         FROM (SELECT * FROM (

@@ -2,7 +2,7 @@
 -- in that window. Returns as busy the lanes that stood in its way, if it is worth another round.
 CREATE FUNCTION outbox._take(
     for_destination int, ready outbox._window, due bigint[], any_untried boolean,
-    room int, max_bytes int, per_key int, is_probe boolean, INOUT retrys_turn boolean,
+    room int, max_bytes int, per_key int, is_probe boolean, INOUT is_retry_turn boolean,
     OUT batch outbox._batch, OUT busy bigint[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
@@ -35,7 +35,7 @@ BEGIN
     IF due IS NULL AND outbox._fits(ids, max_bytes) THEN
         IF outbox._try_delete_ready(tids) THEN
             batch := ROW(NULL, NULL, ids, lanes, NULL);
-            retrys_turn := false;
+            is_retry_turn := false;
             RETURN;
         END IF;
     END IF;
@@ -56,19 +56,19 @@ BEGIN
 
     contested := NOT is_probe AND due IS NOT NULL AND (any_untried OR ids IS NOT NULL);
     IF cardinality(due) > 1 THEN
-        due := outbox._lanes_to_read(for_destination, due, ids[1], retrys_turn OR NOT contested);
+        due := outbox._lanes_to_read(for_destination, due, ids[1], is_retry_turn OR NOT contested);
     END IF;
     filled := outbox._fill_batch(for_destination, ids, lanes, due, ready.last_id, room, max_bytes,
-                                 per_key, contested, retrys_turn);
+                                 per_key, contested, is_retry_turn);
     batch := filled.batch;
-    retrys_turn := filled.retrys_turn;
+    is_retry_turn := filled.is_retry_turn;
     DELETE FROM outbox._ready
     WHERE ctid = ANY (tids) AND (id IN (SELECT unnest(batch.ids))) IS TRUE;
     PERFORM outbox._unpark(for_destination, array_agg(lane), array_agg(id))
     FROM unnest(batch.ids, batch.lanes) AS entry (id, lane)
     WHERE (lane IN (SELECT unnest(due))) IS TRUE HAVING count(*) > 0;
     IF filled.lost IS NOT NULL THEN
-        PERFORM outbox._hold_for_repair(for_destination, filled.lost_lanes, filled.lost);
+        PERFORM outbox._suspend_for_repair(for_destination, filled.lost_lanes, filled.lost);
         busy := filled.lost_lanes;
     END IF;
 END $$;

@@ -1,5 +1,5 @@
 -- Stops the lanes of entries that are lost, so that no claim passes over one or spins on it.
-CREATE FUNCTION outbox._hold_for_repair(for_destination int, lanes bigint[], lost bigint[])
+CREATE FUNCTION outbox._suspend_for_repair(for_destination int, lanes bigint[], lost bigint[])
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     entry_id bigint;

@@ -1,6 +1,6 @@
 -- Locks lanes until the transaction ends, in one order. One that has no row gets one, which is
 -- deleted at once: others wait for an insert as long as its transaction is open.
-CREATE FUNCTION outbox._hold_lanes(for_destination int, lanes bigint[]) RETURNS void
+CREATE FUNCTION outbox._lock_lane_rows(for_destination int, lanes bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     placeholders tid[];

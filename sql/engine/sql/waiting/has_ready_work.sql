@@ -1,17 +1,17 @@
 -- Whether a claim could take or park a ready row, and the lanes whose ready rows are busy.
 CREATE FUNCTION outbox._has_ready_work(
-    for_destination int, INOUT mark outbox._bookmark, leased bigint[],
+    for_destination int, INOUT cursor outbox._cursor, leased bigint[],
     OUT has_work boolean, OUT busy bigint[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
     -- So many rows behind leases are worth parking. A claim passes fewer than this.
     most_passed CONSTANT int := 50000;
-    scanned record := outbox._scan_ready(for_destination, mark, mark.next_fence, leased, NULL, 1,
+    scanned record := outbox._scan_ready(for_destination, cursor, cursor.next_fence, leased, NULL, 1,
                                          most_passed);
     ready outbox._window := scanned.ready;
     candidates bigint[];
 BEGIN
-    mark := scanned.mark;
+    cursor := scanned.cursor;
     has_work := ready.ids IS NOT NULL OR ready.crowded;
     IF NOT has_work OR (ready.parked_lanes IS NULL AND EXISTS (
             SELECT FROM outbox._ready WHERE ctid = ready.tids[1] AND xmax = '0')) THEN

@@ -2,18 +2,18 @@
 --
 -- The look is rolled back, which lets go of its locks: a sleeping wait must hold none. It gives
 -- up on a locked table well within deadlock_timeout, since a TRUNCATE may need one that it has.
-CREATE FUNCTION outbox._look(
+CREATE FUNCTION outbox._find_work(
     wanted text[], OUT names text[], OUT ids int[], OUT next_look timestamptz
 ) LANGUAGE plpgsql SET lock_timeout = '250 ms' AS $$
 DECLARE
     few CONSTANT int := 32;
     known text[];
     verified text;
-    reach text[];
+    allowed text[];
     destination text;
     settings record;
     found_work record;
-    marks outbox._bookmark[] := '{}';
+    cursors outbox._cursor[] := '{}';
 BEGIN
     names := '{}';
     ids := '{}';
@@ -21,19 +21,19 @@ BEGIN
     BEGIN
         PERFORM outbox._require_sound();
         verified := current_setting('outbox.verified');
-        reach := outbox._reach(outbox._session_role(), '{wait}');
+        allowed := outbox._allowed_destinations(outbox._session_role(), '{wait}');
         -- Among many, the empty ones are passed over. A wrong name goes on to its error.
         IF cardinality(wanted) > few THEN
             SELECT coalesce(array_agg(d.name), '{}'), coalesce(array_agg(d.id), '{}')
             INTO known, ids FROM outbox._settings d
             WHERE (d.name IN (SELECT unnest(wanted))) IS TRUE AND NOT d.dropped
               AND d.id NOT IN (SELECT unnest(outbox._occupied()))
-              AND (reach IS NULL OR d.name = ANY (reach));
+              AND (allowed IS NULL OR d.name = ANY (allowed));
             wanted := ARRAY(SELECT name FROM unnest(wanted) AS name
                             WHERE name NOT IN (SELECT unnest(known)));
         END IF;
         FOREACH destination IN ARRAY wanted LOOP
-            PERFORM outbox._require_reach('wait', destination) WHERE NOT destination = ANY (reach);
+            PERFORM outbox._require_reach('wait', destination) WHERE NOT destination = ANY (allowed);
             SELECT d.id, d.paused INTO settings
             FROM outbox._settings d WHERE d.name = destination AND NOT d.dropped;
             IF NOT FOUND THEN
@@ -41,8 +41,8 @@ BEGIN
             END IF;
             ids := ids || settings.id;
             CONTINUE WHEN settings.paused;
-            found_work := outbox._next_work(settings.id, outbox._load_bookmark(settings.id));
-            marks[cardinality(ids)] := found_work.mark;
+            found_work := outbox._next_work(settings.id, outbox._load_cursor(settings.id));
+            cursors[cardinality(ids)] := found_work.cursor;
             next_look := least(next_look, found_work.due);
             IF found_work.due = '-infinity' THEN
                 names := names || destination;
@@ -51,8 +51,8 @@ BEGIN
         RAISE no_data_found;
     EXCEPTION WHEN no_data_found THEN
         PERFORM set_config('outbox.verified', verified, false);
-        PERFORM outbox._save_bookmark(ids[place], marks[place])
-        FROM generate_subscripts(marks, 1) AS place WHERE (marks[place]).generation IS NOT NULL;
+        PERFORM outbox._save_cursor(ids[place], cursors[place])
+        FROM generate_subscripts(cursors, 1) AS place WHERE (cursors[place]).generation IS NOT NULL;
     WHEN lock_not_available THEN
         next_look := clock_timestamp();
     END;

@@ -3,28 +3,28 @@
 -- This must say "now" only when a claim can change something, or the pair would spin. It tries
 -- locks only on rows that somebody has touched, since a lock is written to the log.
 CREATE FUNCTION outbox._next_work(
-    for_destination int, INOUT mark outbox._bookmark, OUT due timestamptz
+    for_destination int, INOUT cursor outbox._cursor, OUT due timestamptz
 ) LANGUAGE plpgsql SET enable_sort = off AS $$
 DECLARE
-    leases record := outbox._read_leases(for_destination, mark,
+    leases record := outbox._read_leases(for_destination, cursor,
                                          outbox._last_lease_no(for_destination));
-    first_due record := outbox._first_due(for_destination, leases.mark);
+    first_due record := outbox._first_due(for_destination, leases.cursor);
     moment timestamptz := clock_timestamp();
     ready record;
     lease record;
 BEGIN
-    mark := first_due.mark;
+    cursor := first_due.cursor;
     -- Raising the high water is left to claims, for the same reason.
-    mark.fence := least(mark.fence, coalesce(pg_sequence_last_value('outbox._high_water'), 0));
-    ready := outbox._has_ready_work(for_destination, mark, leases.leased);
-    mark := ready.mark;
+    cursor.fence := least(cursor.fence, coalesce(pg_sequence_last_value('outbox._high_water'), 0));
+    ready := outbox._has_ready_work(for_destination, cursor, leases.leased);
+    cursor := ready.cursor;
     due := '-infinity';
     IF ready.has_work THEN
         RETURN;
     END IF;
 
     IF first_due.due <= moment AND EXISTS (
-        SELECT FROM outbox._due_spans(mark.due_times, mark.due_floor) span, LATERAL (
+        SELECT FROM outbox._due_spans(cursor.due_times, cursor.due_low_water) span, LATERAL (
             SELECT FROM outbox._lane l
             WHERE destination_id = for_destination
               AND due_at BETWEEN span.first AND least(span.last, moment)

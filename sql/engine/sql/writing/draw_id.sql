@@ -8,7 +8,7 @@ DECLARE
 BEGIN
     IF id <= passed THEN
         -- The sequence was turned back.
-        PERFORM outbox._forget(), outbox._require_sound(),
+        PERFORM outbox._invalidate_caches(), outbox._require_sound(),
                 setval('outbox._high_water', id - 1);
     END IF;
     RETURN id;

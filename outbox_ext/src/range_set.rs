@@ -17,7 +17,7 @@ pub struct Span {
 }
 
 /// An index on `destination_id` and a position.
-pub struct Route {
+pub struct IndexOrder {
     pub index: &'static std::ffi::CStr,
     pub position: fn(&Row) -> i64,
     pub to_value: fn(i64) -> Value<'static>,
@@ -32,32 +32,32 @@ pub enum Step {
 
 /// Every live row is in one of the spans, or at or after `tail`.
 #[derive(Clone)]
-pub struct Trail {
+pub struct RangeSet {
     spans: Vec<Span>,
     pub tail: i64,
 }
 
-impl Default for Trail {
+impl Default for RangeSet {
     fn default() -> Self {
-        Trail {
+        RangeSet {
             spans: Vec::new(),
             tail: i64::MIN,
         }
     }
 }
 
-impl Trail {
+impl RangeSet {
     /// New rows must lie at or after `horizon`, or at or after the last row that is there now.
     pub fn walk(
         &mut self,
         table: &Table,
-        route: &Route,
+        order: &IndexOrder,
         destination: i32,
         horizon: i64,
         mut visit: impl FnMut(&Row) -> Step,
     ) {
         let mut scan = table.scan(
-            route.index,
+            order.index,
             SnapshotType::Any,
             &[Bound::Equal(0), Bound::AtLeast(1), Bound::AtMost(1)],
         );
@@ -70,12 +70,12 @@ impl Trail {
         'walk: while let Some(span) = todo.next() {
             scan.seek(&[
                 destination.into(),
-                (route.to_value)(span.first),
-                (route.to_value)(span.last),
+                (order.to_value)(span.first),
+                (order.to_value)(span.last),
             ]);
             let mut dead_in_a_row = SPAN_GAP;
             while let Some(row) = scan.next() {
-                let position = (route.position)(&row);
+                let position = (order.position)(&row);
                 reached = reached.max(position);
                 match visit(&row) {
                     Step::Dead => dead_in_a_row += 1,

@@ -14,7 +14,7 @@ use super::area::area;
 const DATABASES: usize = 256;
 
 #[repr(C)]
-pub struct Marks {
+pub struct HighWater {
     database: AtomicU32,
     /// Changes when the bookmarks of this place's database no longer hold.
     epoch: AtomicU32,
@@ -23,11 +23,11 @@ pub struct Marks {
 }
 
 thread_local! {
-    static OWN: Cell<Option<&'static Marks>> = const { Cell::new(None) };
+    static OWN: Cell<Option<&'static HighWater>> = const { Cell::new(None) };
 }
 
-impl Marks {
-    pub fn of_database() -> &'static Marks {
+impl HighWater {
+    pub fn of_database() -> &'static HighWater {
         // SAFETY: set when the backend started.
         let database = unsafe { pg_sys::MyDatabaseId }.to_u32();
         let marks = OWN
@@ -38,13 +38,17 @@ impl Marks {
         marks
     }
 
-    fn find_place(database: u32) -> &'static Marks {
+    fn find_place(database: u32) -> &'static HighWater {
         // SAFETY: zero is valid for the atomics, and shared memory outlives the backend.
         let places = unsafe {
-            &*area(c"outbox marks 1", size_of::<[Marks; DATABASES]>(), |_| {})
-                .cast::<[Marks; DATABASES]>()
+            &*area(
+                c"outbox marks 1",
+                size_of::<[HighWater; DATABASES]>(),
+                |_| {},
+            )
+            .cast::<[HighWater; DATABASES]>()
         };
-        let is_ours = |marks: &&Marks| {
+        let is_ours = |marks: &&HighWater| {
             let owner = marks.database.compare_exchange(0, database, SeqCst, SeqCst);
             owner.is_ok() || owner == Err(database)
         };

@@ -8,18 +8,18 @@ use std::cell::RefCell;
 use pgrx::pg_sys::TransactionId;
 use rustc_hash::FxHashMap;
 
-use crate::lane::DueMark;
-use crate::server::marks::Marks;
+use crate::lane::DueCursor;
+use crate::range_set::{RangeSet, Span};
+use crate::server::high_water::HighWater;
 use crate::server::value::Time;
 use crate::server::{hooks, session};
-use crate::trail::{Span, Trail};
 
 /// Transaction ids wrap around, so one that has been lying here this long is not trusted.
 const SHELF_LIFE: i64 = 3_600_000_000;
 
 /// Every live row of `_ready` is at or after `tail`, or in one of the spans.
 #[derive(Clone, Default)]
-pub struct ReadyMark {
+pub struct ReadyCursor {
     pub tail: i64,
     /// Rows that were seen and left.
     pub left: Vec<Span>,
@@ -28,40 +28,45 @@ pub struct ReadyMark {
 }
 
 #[derive(Clone)]
-pub struct Bookmark {
-    pub ready: ReadyMark,
-    pub leases: Trail,
-    pub due: DueMark,
+pub struct Cursor {
+    pub ready: ReadyCursor,
+    pub leases: RangeSet,
+    pub due: DueCursor,
     /// The last claim passed over a retry that needs a claim to itself, so the next may be that one.
-    pub retrys_turn: bool,
+    pub is_retry_turn: bool,
     generation: (u64, (usize, u32)),
     used: Time,
 }
 
 thread_local! {
-    static COMMITTED: RefCell<FxHashMap<i32, Bookmark>> = RefCell::default();
+    static COMMITTED: RefCell<FxHashMap<i32, Cursor>> = RefCell::default();
     /// Moved by the open transaction, past rows that its rollback would bring back.
-    static STAGED: RefCell<FxHashMap<i32, Bookmark>> = RefCell::default();
+    static STAGED: RefCell<FxHashMap<i32, Cursor>> = RefCell::default();
 }
 
-impl Bookmark {
+impl Cursor {
     /// Call this after taking the snapshot, so that it knows of a sequence turned back before then.
     pub fn load(destination: i32) -> Self {
-        let generation = (hooks::generation(), Marks::of_database().epoch());
+        let generation = (hooks::generation(), HighWater::of_database().epoch());
         let now = session::now();
-        let find = |marks: &FxHashMap<i32, Bookmark>| marks.get(&destination).cloned();
+        let find = |cursors: &FxHashMap<i32, Cursor>| cursors.get(&destination).cloned();
         match STAGED
             .with_borrow(find)
             .or_else(|| COMMITTED.with_borrow(find))
         {
-            Some(mark) if mark.generation == generation && mark.used.plus(SHELF_LIFE) > now => {
-                Bookmark { used: now, ..mark }
+            Some(cursor)
+                if cursor.generation == generation && cursor.used.plus(SHELF_LIFE) > now =>
+            {
+                Cursor {
+                    used: now,
+                    ..cursor
+                }
             }
-            _ => Bookmark {
-                ready: ReadyMark::default(),
-                leases: Trail::default(),
-                due: DueMark::default(),
-                retrys_turn: false,
+            _ => Cursor {
+                ready: ReadyCursor::default(),
+                leases: RangeSet::default(),
+                due: DueCursor::default(),
+                is_retry_turn: false,
                 generation,
                 used: now,
             },
