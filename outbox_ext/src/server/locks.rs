@@ -72,7 +72,7 @@ impl Drop for ClaimTurn {
     }
 }
 
-/// Whether some transaction is loading rows into the tables; see `sql/triggers.sql`.
+/// Whether some transaction is loading rows into the tables; see `sql/install/triggers.sql`.
 pub fn is_restoring() -> bool {
     let (view, lock) = (relation(c"_restore"), pg_sys::RowExclusiveLock as i32);
     // SAFETY: the lock is not waited for, and is released only if it was granted.

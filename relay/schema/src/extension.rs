@@ -1,14 +1,10 @@
 //! The scripts of the native engine, which `CREATE EXTENSION` and `ALTER EXTENSION` read.
 
-use crate::parts::{code, last_steps, read, replacing, table_changes};
+use crate::parts::{code, last_steps, read, replacing, table_changes, tables};
 use crate::{RELEASES, VERSION};
 
 const GUARD: &str = "\\echo Use CREATE EXTENSION or ALTER EXTENSION to load this file. \\quit\n";
-const ENGINE: &[&str] = &["engine/sql", "engine/native"];
-const ENDING: &[&str] = &[
-    "engine/native/setup/hash.sql",
-    "engine/native/setup/backup.sql",
-];
+const FINISH: &[&str] = &["engine/native/finish.sql"];
 
 /// Each with its name.
 pub fn files() -> Vec<(String, String)> {
@@ -20,25 +16,29 @@ pub fn files() -> Vec<(String, String)> {
 
 fn install() -> String {
     script(&[
-        read(&[
-            "engine/native/setup/preflight.sql",
-            "preflight.sql",
-            "tables",
-        ]),
-        code(ENGINE),
-        read(ENDING),
+        read(&["engine/native/preflight.sql", "install/preflight.sql"]),
+        tables(),
+        native_code(),
+        read(FINISH),
     ])
 }
 
 fn upgrade(from: &str) -> String {
     script(&[
-        read(&["upgrade/lock_everything.sql", "upgrade/keep_rights.sql"]),
+        read(&[
+            "migrations/lock_everything.sql",
+            "migrations/note_installed.sql",
+        ]),
         table_changes(from),
-        replacing(code(ENGINE)),
-        read(ENDING),
+        replacing(native_code()),
+        read(FINISH),
         last_steps(from),
-        read(&["engine/native/setup/initial_privileges.sql"]),
+        read(&["migrations/initial_privileges.sql"]),
     ])
+}
+
+fn native_code() -> Vec<String> {
+    code(&[], &["engine/native/bind.sql"])
 }
 
 fn script(parts: &[Vec<String>]) -> String {

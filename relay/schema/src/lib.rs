@@ -8,5 +8,5 @@ pub mod plain;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// Oldest first. `sql/upgrade` has a file that leads from each to the next.
+/// Oldest first. `sql/migrations` has a file that leads from each to the next.
 pub const RELEASES: [&str; 2] = ["0.1.0", "0.2.0"];

@@ -6,25 +6,71 @@ use crate::{RELEASES, VERSION};
 
 static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../sql");
 
-/// The texts of files, and of the files in folders by name. One that is named twice comes once.
-pub fn read(names: &[&str]) -> Vec<String> {
-    let mut files = Vec::new();
-    for name in names {
-        let mut found: Vec<_> = match SQL.get_dir(name) {
-            Some(folder) => folder.files().collect(),
-            None => vec![SQL.get_file(name).expect(name)],
-        };
-        found.retain(|file| file.path().extension() == Some("sql".as_ref()));
-        found.retain(|file| !files.contains(file));
-        found.sort_by_key(|file| file.path());
-        files.extend(found);
+/// Each holds tables (`*.table.sql`), views (`*.view.sql`) and functions (all other files).
+const SUBJECTS: [&str; 14] = [
+    "arguments",
+    "destination",
+    "enqueue",
+    "lease",
+    "retry",
+    "replace",
+    "fan_out",
+    "recovery",
+    "retention",
+    "monitoring",
+    "access",
+    "integrity",
+    "inbox",
+    "adopt",
+];
+
+/// Other views are built on these, so they come first.
+const BASE_VIEWS: [&str; 5] = [
+    "access/permissions.view.sql",
+    "destination/settings.view.sql",
+    "enqueue/queue.view.sql",
+    "monitoring/entries.view.sql",
+    "monitoring/backlog.view.sql",
+];
+
+#[derive(PartialEq)]
+enum Kind {
+    Table,
+    View,
+    Functions,
+}
+
+fn kind_of(path: &str) -> Kind {
+    match path.rsplit('.').nth(1) {
+        Some("table") => Kind::Table,
+        Some("view") => Kind::View,
+        _ => Kind::Functions,
     }
-    let texts = files
+}
+
+fn paths_in<'a>(folders: &[&str], kind: Kind) -> Vec<&'a str> {
+    let files = folders
         .iter()
-        .map(|file| file.contents_utf8().expect("SQL files are UTF-8"));
-    texts
-        .map(|text| text.replace("@VERSION@", VERSION))
+        .flat_map(|name| SQL.get_dir(name).expect(name).files());
+    let paths = files.filter_map(|file| file.path().to_str());
+    paths.filter(|path| kind_of(path) == kind).collect()
+}
+
+/// The texts of these files.
+pub fn read(paths: &[&str]) -> Vec<String> {
+    let text = |path: &&str| {
+        SQL.get_file(path)
+            .and_then(|file| file.contents_utf8())
+            .expect(path)
+    };
+    paths
+        .iter()
+        .map(|path| text(path).replace("@VERSION@", VERSION))
         .collect()
+}
+
+pub fn tables() -> Vec<String> {
+    read(&paths_in(&SUBJECTS, Kind::Table))
 }
 
 /// Takes the tables from a release to this version. From this version itself, it is empty.
@@ -32,7 +78,7 @@ pub fn table_changes(from: &str) -> Vec<String> {
     let steps = RELEASES.into_iter().skip_while(|release| *release != from);
     steps
         .flat_map(|release| {
-            let changes = read(&[&format!("upgrade/from-{release}.sql")]);
+            let changes = read(&[&format!("migrations/from-{release}.sql")]);
             [changes, read(tables_added_after(release))].concat()
         })
         .collect()
@@ -41,7 +87,7 @@ pub fn table_changes(from: &str) -> Vec<String> {
 /// What must follow the functions of this version, when a release is upgraded.
 pub fn last_steps(from: &str) -> Vec<String> {
     match RELEASES.contains(&from) {
-        true => read(&["upgrade/carry_over_access.sql"]),
+        true => read(&["migrations/carry_over_access.sql"]),
         false => Vec::new(),
     }
 }
@@ -50,43 +96,32 @@ pub fn last_steps(from: &str) -> Vec<String> {
 fn tables_added_after(release: &str) -> &'static [&'static str] {
     match release {
         "0.1.0" => &[
-            "tables/fan_out.sql",
-            "tables/hash.sql",
-            "tables/outage.sql",
-            "tables/permission.sql",
-            "tables/replacing.sql",
-            "tables/withdrawal.sql",
+            "fan_out/fan_out.table.sql",
+            "integrity/hash.table.sql",
+            "retry/outage.table.sql",
+            "access/permission.table.sql",
+            "replace/replacing.table.sql",
+            "recovery/withdrawal.table.sql",
         ],
-        "0.2.0" => &["tables/purging.sql"],
+        "0.2.0" => &["retention/purging.table.sql"],
         _ => &[],
     }
 }
 
-/// All but the tables, with these functions of an engine.
-pub fn code(engine: &[&str]) -> Vec<String> {
-    let shared = [
-        // Other views are built on these.
-        "views/_objects.sql",
-        "views/_allowed.sql",
-        "views/_settings.sql",
-        "views/_queue.sql",
-        "views/_backlog.sql",
-        "views/entries.sql",
-        "views/failing.sql",
-        "operator/groups_of.sql",
-        "operator/status_line.sql",
-        "operator/failures_of.sql",
-        "views",
-        "application",
-        "worker",
-        "operator",
-        "triggers.sql",
-        "upgrade/drop_outdated.sql",
-        "comments.sql",
-        "plans.sql",
-        "rights.sql",
+/// All but the tables. An engine adds the functions and views in its `folders`, and then its `files`.
+pub fn code(folders: &[&str], files: &[&str]) -> Vec<String> {
+    let folders = [&SUBJECTS[..], &["engine/interface"], folders].concat();
+    let mut views = paths_in(&folders, Kind::View);
+    views.retain(|path| !BASE_VIEWS.contains(path));
+    let ending = [
+        "install/triggers.sql",
+        "migrations/drop_outdated.sql",
+        "install/comments.sql",
+        "install/plans.sql",
+        "install/rights.sql",
     ];
-    read(&[&["private"], engine, &shared].concat())
+    let functions = paths_in(&folders, Kind::Functions);
+    read(&[&functions, files, &BASE_VIEWS, &views, &ending].concat())
 }
 
 /// The same for a database that has a version of it. So an upgrade script lists no function or view.

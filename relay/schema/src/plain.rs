@@ -1,44 +1,35 @@
 //! The scripts of the SQL engine, for `outbox-relay install` and for migration tools.
 
-use crate::parts::{code, last_steps, read, replacing, table_changes};
+use crate::parts::{code, last_steps, read, replacing, table_changes, tables};
 use crate::{RELEASES, VERSION};
 
-const LOCK: &str = "upgrade/lock_everything.sql";
-const KEEP_RIGHTS: &str = "upgrade/keep_rights.sql";
-const STATE: &str = "engine/sql/setup/state.sql";
-const ENGINE: [&str; 9] = [
-    "engine/sql/setup/types.sql",
-    "engine/sql/setup/verified.sql",
-    "engine/sql",
-    "engine/sql/bookmark",
-    "engine/sql/claiming",
-    "engine/sql/lanes",
-    "engine/sql/waiting",
-    "engine/sql/writing",
-    "engine/sql/setup/soundness.sql",
+const LOCK: &str = "migrations/lock_everything.sql";
+const KEEP_RIGHTS: &str = "migrations/note_installed.sql";
+const STATE: &str = "engine/plpgsql/state.sql";
+const HELPERS: [&str; 5] = [
+    "engine/plpgsql/enqueue",
+    "engine/plpgsql/cursor",
+    "engine/plpgsql/claim",
+    "engine/plpgsql/lanes",
+    "engine/plpgsql/wait",
 ];
 
 /// For a database without an outbox.
 pub fn install() -> String {
-    let tables = read(&[
-        "engine/sql/setup/preflight.sql",
-        "preflight.sql",
-        "tables",
-        STATE,
-    ]);
+    let preflight = read(&["engine/plpgsql/preflight.sql", "install/preflight.sql"]);
     one_statement(
         &format!("Installs outbox {VERSION}"),
-        execute(&[tables, code(&ENGINE)]),
+        execute(&[preflight, tables(), read(&[STATE]), plpgsql_code()]),
     )
 }
 
 /// For a database that has the SQL engine in that version.
 pub fn upgrade(from: &str) -> String {
     let body = execute(&[
-        starting_from(from, "engine/sql/setup/require_upgradable.sql"),
+        starting_from(from, "migrations/require_upgradable.sql"),
         read(&[LOCK, KEEP_RIGHTS]),
         table_changes(from),
-        replacing(code(&ENGINE)),
+        replacing(plpgsql_code()),
         last_steps(from),
     ]);
     let purpose = format!("Upgrades outbox {from} to {VERSION}");
@@ -48,11 +39,11 @@ pub fn upgrade(from: &str) -> String {
 /// For a database that has the extension in that version.
 pub fn from_extension(from: &str, forget_keys: bool) -> String {
     let body = execute(&[
-        starting_from(from, "engine/change/require_extension.sql"),
-        read(&[LOCK, KEEP_RIGHTS, "engine/change/leave_extension.sql"]),
+        starting_from(from, "migrations/to_sql/require_extension.sql"),
+        read(&[LOCK, KEEP_RIGHTS, "migrations/to_sql/leave_extension.sql"]),
         table_changes(from),
         read(&[STATE]),
-        replacing(code(&ENGINE)),
+        replacing(plpgsql_code()),
         vec![format!(
             "SELECT outbox._rehash(forget_keys => {forget_keys});"
         )],
@@ -75,10 +66,14 @@ pub fn set_aside() -> String {
 /// Once the rows of `outbox_former` are copied.
 pub fn drop_former() -> String {
     read(&[
-        "engine/change/take_over.sql",
-        "engine/change/drop_former.sql",
+        "migrations/to_native/take_over.sql",
+        "migrations/to_native/drop_former.sql",
     ])
     .concat()
+}
+
+fn plpgsql_code() -> Vec<String> {
+    [read(&["engine/plpgsql/types.sql"]), code(&HELPERS, &[])].concat()
 }
 
 fn starting_from(version: &str, file: &str) -> Vec<String> {
@@ -93,7 +88,7 @@ fn execute(parts: &[Vec<String>]) -> String {
 
 /// Makes a script harmless to repeat.
 fn unless_current(body: String) -> String {
-    let look = execute(&[read(&["engine/sql/setup/installed_version.sql"])]);
+    let look = execute(&[read(&["migrations/installed_version.sql"])]);
     format!(
         "{look}IF current_setting('outbox.sql_engine_version') <> '{VERSION}' THEN\n\n{body}END IF;\n\n"
     )

@@ -1,5 +1,5 @@
 -- The native engine is the SQL engine's interface with these functions bound to the library.
--- Their arguments and their contracts stand once, in ../sql.
+-- Their arguments and their contracts stand once, in ../interface.
 DO $$
 DECLARE
     as_owner CONSTANT text := 'SECURITY DEFINER SET search_path = pg_catalog, pg_temp';

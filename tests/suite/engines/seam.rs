@@ -1,4 +1,4 @@
-//! The two engines are one product: they differ only in the functions that `sql/engine` lists.
+//! The two engines are one product: they differ only in the functions that `sql/engine/interface` declares.
 
 use std::collections::BTreeSet;
 
@@ -40,7 +40,7 @@ async fn only_the_listed_functions_differ() {
                 "-c",
                 "sed -n 's/^CREATE FUNCTION outbox.\\([a-z_]*\\).*/\\1/p' *.sql",
             ])
-            .current_dir(repository().join("sql/engine/sql")),
+            .current_dir(repository().join("sql/engine/interface")),
     );
     assert_eq!(differing, declared.lines().map(String::from).collect());
 }

@@ -1,0 +1,91 @@
+-- The destinations for which a role may use any of these functions or views.
+-- NULL is all of them. A role that has none is refused, so a grant that nothing explains gives
+-- nothing.
+CREATE FUNCTION outbox._allowed_destinations(caller name, used name[]) RETURNS text[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    kinds text[];
+    allowed text[];
+BEGIN
+    -- Here current_user is the outbox's owner.
+    IF pg_has_role(caller, current_user, 'USAGE') THEN
+        RETURN NULL;
+    END IF;
+    kinds := ARRAY(SELECT access FROM outbox._rights()
+                   WHERE objects && used AND access NOT IN ('owner', 'public'));
+    IF EXISTS (SELECT FROM unnest(kinds) AS access
+               WHERE has_function_privilege(caller, format('outbox._everywhere_%s()', access),
+                                            'EXECUTE')) THEN
+        RETURN NULL;
+    END IF;
+    -- Such a role can read the tables behind the view anyway.
+    IF pg_has_role(caller, 'pg_read_all_data', 'USAGE')
+       AND to_regclass('outbox.' || quote_ident(used[1])) IS NOT NULL THEN
+        RETURN NULL;
+    END IF;
+    allowed := ARRAY(SELECT destination FROM outbox._allowed
+                   WHERE access = ANY (kinds) AND pg_has_role(caller, holder, 'USAGE'));
+    IF allowed = '{}' THEN
+        RAISE insufficient_privilege USING MESSAGE = format(
+            'role "%s" has no access to outbox.%s; the outbox''s owner can give it with '
+            'outbox.allow', caller, used[1]);
+    END IF;
+    RETURN CASE WHEN '' <> ALL (allowed) THEN allowed END;
+END $$;
+
+-- Refuses a destination that the role, or else the session's, may not use this function for. A NULL
+-- destination asks for all of them.
+CREATE FUNCTION outbox._require_reach(used name, destination text, caller name DEFAULT NULL)
+RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    role name := coalesce(caller, outbox._session_role());
+    allowed text[] := outbox._allowed_destinations(role, ARRAY[used]);
+BEGIN
+    IF allowed IS NOT NULL AND (destination = ANY (allowed)) IS NOT TRUE THEN
+        RAISE insufficient_privilege USING MESSAGE = format(
+            'role "%s" may not use outbox.%s for %s; the outbox''s owner can change that with '
+            'outbox.allow', role, used,
+            coalesce('destination "' || left(destination, 80) || '"', 'all destinations'));
+    END IF;
+END $$;
+
+-- Refuses a caller who may not use an application's function for the destination.
+CREATE FUNCTION outbox._require_writer(caller name, used name, destination text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM outbox._require_reach(used, destination, outbox._entitled(caller, used));
+END $$;
+
+-- By a destination's id, whether it is out of reach. NULL if none is.
+--
+-- A view that is a security_barrier could not be joined by id. Instead the views filter with a
+-- subscript of this array. That costs the planner nothing, so it runs before any condition of the
+-- caller's, which could otherwise print a row that it is then denied.
+CREATE FUNCTION outbox._hidden_destinations(caller name, used name[]) RETURNS boolean[]
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    allowed text[] := outbox._allowed_destinations(caller, used);
+    hidden boolean[];
+    shown int;
+BEGIN
+    IF allowed IS NOT NULL THEN
+        hidden := array_fill(true, ARRAY[(SELECT max(id) + 1 FROM outbox._settings)], '{0}');
+        FOR shown IN SELECT id FROM outbox._settings WHERE name = ANY (allowed) LOOP
+            hidden[shown] := false;
+        END LOOP;
+    END IF;
+    RETURN hidden;
+END $$;
+
+-- Leaves out the entries that the caller may not use this function on.
+CREATE FUNCTION outbox._allowed_ids(caller name, used name, ids bigint[]) RETURNS bigint[]
+LANGUAGE plpgsql AS $$
+DECLARE
+    hidden boolean[] := outbox._hidden_destinations(outbox._entitled(caller, used), ARRAY[used]);
+BEGIN
+    IF hidden IS NULL THEN
+        RETURN ids;
+    END IF;
+    RETURN ARRAY(SELECT id FROM outbox._message
+                 WHERE id = ANY (ids) AND NOT hidden[destination_id]);
+END $$;

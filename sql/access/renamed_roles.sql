@@ -1,0 +1,36 @@
+-- The role that a row of _permission stands for now. NULL if there is none.
+CREATE FUNCTION outbox._holder(role text, role_oid oid, cluster_id bigint) RETURNS oid
+LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    named oid := to_regrole(quote_ident(role));
+BEGIN
+    IF named = role_oid THEN
+        RETURN named;
+    END IF;
+    RETURN coalesce((SELECT oid FROM pg_roles, pg_control_system()
+                     WHERE oid = role_oid AND system_identifier = cluster_id), named);
+END $$;
+
+-- Locks _permission, and stores each role's name and oid as they are now.
+-- Says whether a name has changed.
+CREATE FUNCTION outbox._follow_renames() RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    this_cluster bigint := (pg_control_system()).system_identifier;
+    stale outbox._permission[];
+BEGIN
+    -- Two grants on one object at once would fail.
+    LOCK outbox._permission IN EXCLUSIVE MODE;
+    -- An UPDATE would fail where the new name has the same row already.
+    WITH gone AS (
+        DELETE FROM outbox._permission p
+        WHERE outbox._holder(role, role_oid, cluster_id) IS NOT NULL
+          AND (role_oid = to_regrole(quote_ident(role)) AND cluster_id = this_cluster) IS NOT TRUE
+        RETURNING p)
+    SELECT array_agg(p) INTO stale FROM gone;
+    INSERT INTO outbox._permission (role, access, destination, role_oid, cluster_id)
+    SELECT pg_get_userbyid(holder), access, destination, holder, this_cluster
+    FROM unnest(stale), outbox._holder(role, role_oid, cluster_id) AS holder
+    ON CONFLICT DO NOTHING;
+    RETURN EXISTS (SELECT FROM unnest(stale)
+                   WHERE role <> pg_get_userbyid(outbox._holder(role, role_oid, cluster_id)));
+END $$;

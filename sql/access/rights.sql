@@ -1,0 +1,45 @@
+-- The functions and views that each kind of access gives. "owner" cannot be allowed. Those of
+-- "public" are what other views and functions call with their caller's rights.
+CREATE FUNCTION outbox._rights() RETURNS TABLE (access text, objects name[])
+LANGUAGE sql IMMUTABLE AS $$
+VALUES
+    ('writer', '{enqueue, enqueue_bytes, replace, replace_bytes, cancel,
+                 receive, begin_request, finish_request, forget_request,
+                 adopt, unadopt, version, _everywhere_writer}'::name[]),
+    ('worker', '{claim, probe, exchange, wait, ack, fail, postpone, block, release, defer,
+                 settle, extend, report_blocks, housekeep, last_polled, check, version, stats,
+                 destinations, report_outage, _everywhere_worker}'),
+    ('operator', '{create_destination, configure, drop_destination, reopen, discard, erase,
+                   purge, replay, backfill, set_aside, subscribe, unsubscribe, housekeep,
+                   last_polled, check, repair, version, entries, pending, blocked, activity,
+                   audit, stats, destinations, permissions, subscriptions, failing, failures,
+                   failures_of, groups_of, retry_now, unchanged, risks, _everywhere_operator}'),
+    ('monitor', '{check, version, stats, destinations, _everywhere_monitor}'),
+    ('owner', '{allow, disallow, reset, version, permissions}'),
+    ('public', '{_allowed_destinations, _hidden_destinations, _enqueue, _replace, _cancel, _failure_hash, _served_at,
+                 _base_type, _is_text, _holder, status_line,
+                 _backfill_as, _check_as, _configure_as, _create_destination_as, _discard_as,
+                 _drop_destination_as, _erase_as, _failures_of_as, _housekeep_as, _last_polled_as,
+                 _purge_as, _reopen_as, _repair_as, _replay_as, _retry_now_as, _risks_as,
+                 _set_aside_as, _subscribe_as, _unchanged_as, _unsubscribe_as}')
+$$;
+
+-- These functions are never called. The right to execute one stands for that access to all
+-- destinations.
+--
+-- A confined role has the same grants on the public functions as any other. If only its rows in
+-- _permission confined it, it would reach everything once they were lost. If only rows gave access,
+-- a test cleaner that empties every table would lock the application out.
+CREATE FUNCTION outbox._everywhere_writer() RETURNS void LANGUAGE sql AS '';
+CREATE FUNCTION outbox._everywhere_worker() RETURNS void LANGUAGE sql AS '';
+CREATE FUNCTION outbox._everywhere_operator() RETURNS void LANGUAGE sql AS '';
+CREATE FUNCTION outbox._everywhere_monitor() RETURNS void LANGUAGE sql AS '';
+
+-- The narrowest access that gives a function or view.
+CREATE FUNCTION outbox._least_access(used name) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+SELECT coalesce((
+    SELECT access
+    FROM unnest('{monitor, writer, worker}'::text[]) WITH ORDINALITY AS kind (access, place)
+    JOIN outbox._rights() USING (access)
+    WHERE used = ANY (objects) ORDER BY place LIMIT 1), 'operator')
+$$;

@@ -1,0 +1,31 @@
+-- A reason as last_failure keeps it: one line of at most 1000 bytes.
+CREATE FUNCTION outbox._one_line(reason text) RETURNS text LANGUAGE plpgsql IMMUTABLE STRICT AS $$
+DECLARE
+    line bytea := convert_to(
+        regexp_replace(left(reason, 4000) COLLATE "C",
+                       $re$[\u0001-\u001f\u007f-\u009f\u2028\u2029]+$re$, ' ', 'g'), 'UTF8');
+    cut int := 997;
+BEGIN
+    IF length(line) <= 1000 THEN
+        RETURN convert_from(line, 'UTF8');
+    END IF;
+    WHILE get_byte(line, cut) & 192 = 128 LOOP  -- inside a character
+        cut := cut - 1;
+    END LOOP;
+    RETURN convert_from(substr(line, 1, cut), 'UTF8') || '...';
+END $$;
+
+-- Whether the text holds one of Unicode's control characters.
+CREATE FUNCTION outbox._has_control(value text) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+SELECT value COLLATE "C" ~ E'[\\u0001-\\u001f\\u007f-\\u009f]'
+$$;
+
+-- Refuses a control character; NULL passes.
+CREATE FUNCTION outbox._check_printable(argument text, value text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF outbox._has_control(value) THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            format('%s must not hold a control character', argument);
+    END IF;
+END $$;

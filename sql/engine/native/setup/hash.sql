@@ -1,1 +1,0 @@
-SELECT outbox._note_hash();

@@ -1,0 +1,36 @@
+-- A batch as claim and probe return it.
+CREATE FUNCTION outbox._rows_of(lease uuid, ids bigint[], attempts int[]) RETURNS TABLE (
+    lease_id uuid, id bigint, message_id uuid, topic text, key text, type text, sequence_no bigint,
+    headers jsonb, payload bytea, content_type text, attempt int, created_at timestamptz
+) LANGUAGE sql STABLE AS $$
+SELECT lease, id, message_id, topic, key COLLATE "default", type, sequence_no, headers, body,
+       coalesce(content_type, CASE WHEN body IS NOT NULL THEN 'application/json' END),
+       CASE WHEN attempts IS NULL THEN 1 ELSE attempts[width_bucket(id, ids)] + 1 END, created_at
+FROM outbox._message WHERE id = ANY (ids) ORDER BY id
+$$;
+
+-- A batch as exchange returns it, in the format of docs/design.md.
+--
+-- After a header of 20 bytes, an array's binary form is just its elements as parts. Texts are sent
+-- in the client's encoding.
+CREATE FUNCTION outbox._packed(all_finished boolean, batch outbox._batch) RETURNS bytea
+LANGUAGE plpgsql SET client_encoding = 'UTF8' AS $$
+DECLARE
+    no_part CONSTANT bytea := int4send(-1);
+    entries bytea;
+BEGIN
+    IF batch.ids IS NOT NULL THEN
+        SELECT string_agg(
+            int8send(id) || int8send(batch.lanes[width_bucket(id, batch.ids)])
+            || int4send(attempt) || timestamptz_send(created_at) || uuid_send(message_id)
+            || coalesce(int4send(8) || int8send(sequence_no), no_part)
+            || substr(array_send(ARRAY[topic, key, type, content_type, headers::text]), 21)
+            || coalesce(int4send(length(payload)), no_part) || coalesce(payload, ''), NULL)
+        INTO entries FROM outbox._rows_of(batch.lease_id, batch.ids, batch.attempts);
+    END IF;
+    RETURN boolsend(all_finished)
+        || uuid_send(coalesce(batch.lease_id, '00000000-0000-0000-0000-000000000000'))
+        || int8send(coalesce(extract(epoch FROM batch.length) * 1000000, 0)::bigint)
+        || timestamptz_send(clock_timestamp())
+        || coalesce(entries, '');
+END $$;

@@ -1,0 +1,24 @@
+-- The generation as _verified keeps it. A dump carries that sequence, so the server is in it too.
+CREATE FUNCTION outbox._shared_generation(generation text) RETURNS bigint LANGUAGE sql STABLE AS $$
+SELECT hashtextextended(concat_ws(' ', generation, current_database(),
+                                  extract(epoch FROM pg_postmaster_start_time())) COLLATE "C", 0)
+$$;
+
+-- Calls _verify_tables, unless nothing has changed since that last passed.
+CREATE FUNCTION outbox._require_sound() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    generation text;
+BEGIN
+    IF (SELECT is_sound AND has_own_hash IS NOT FALSE FROM outbox._soundness) THEN
+        RETURN;
+    END IF;
+    -- A test cleaner that resets every sequence would otherwise bring an old generation back.
+    IF coalesce(pg_sequence_last_value('outbox._epoch'), 1) < 1e15 THEN
+        PERFORM outbox._invalidate_caches();
+    END IF;
+    generation := outbox._generation();
+    PERFORM outbox._verify_tables();
+    PERFORM set_config('outbox.verified', generation, false);
+    PERFORM setval('outbox._verified', outbox._shared_generation(generation))
+    WHERE current_setting('transaction_isolation') = 'serializable';
+END $$;

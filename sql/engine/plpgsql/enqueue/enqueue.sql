@@ -1,0 +1,134 @@
+-- The milliseconds, the version, and what follows the version in a random UUID.
+CREATE FUNCTION outbox._uuid_v7(moment timestamptz) RETURNS uuid LANGUAGE sql AS $$
+SELECT (lpad(to_hex((date_part('epoch', moment) * 1000)::bigint), 12, '0')
+        || '7' || right(gen_random_uuid()::text, 21))::uuid
+$$;
+
+-- The next entry's id.
+CREATE FUNCTION outbox._draw_id() RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    -- Before the id is drawn, or a bookmark's fence would not hold.
+    own xid8 := pg_current_xact_id();
+    passed bigint := pg_sequence_last_value('outbox._high_water');
+    id bigint := nextval('outbox._message_id_seq');
+BEGIN
+    IF id <= passed THEN
+        -- The sequence was turned back.
+        PERFORM outbox._invalidate_caches(), outbox._require_sound(),
+                setval('outbox._high_water', id - 1);
+    END IF;
+    RETURN id;
+END $$;
+
+-- Gives a new entry a lane of its own, which is due later.
+CREATE FUNCTION outbox._schedule(for_destination int, entry_id bigint, due timestamptz)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    own_lane bigint := outbox._lane_of(entry_id, NULL, due);
+BEGIN
+    INSERT INTO outbox._lane (lane, first_id, due_at, destination_id, untried)
+    VALUES (own_lane, entry_id, due, for_destination, true);
+    INSERT INTO outbox._parked (lane, first_id, destination_id, ids)
+    VALUES (own_lane, entry_id, for_destination, ARRAY[entry_id]);
+END $$;
+
+-- What enqueue and enqueue_bytes share; a content_type means bytes. Returns the id, or NULL for a
+-- duplicate.
+--
+-- PL/pgSQL sets up each expression that it reaches anew in every transaction, so the usual entry
+-- reaches few.
+CREATE FUNCTION outbox._enqueue(
+    caller outbox._caller, topic text, payload jsonb, bytes bytea, content_type text, key text,
+    type text, headers jsonb, idempotency_key text, sequence_no bigint, destination text,
+    not_before timestamptz, message_id uuid, tombstone boolean, is_twin boolean
+) RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+#variable_conflict use_variable
+DECLARE
+    -- A large jsonb is printed only once it is known not to be far over the limit.
+    body bytea := CASE WHEN content_type IS NOT NULL THEN bytes
+                       WHEN outbox._is_small(payload) THEN convert_to(payload::text, 'UTF8')
+                  END;
+    destination_id int;
+    max_payload_bytes int;
+    is_sound boolean;
+    is_allowed boolean;
+    has_subscribers boolean;
+    id bigint;
+    moment timestamptz;
+    original record;
+BEGIN
+    -- Before it is read; see _lock_for_writing.
+    LOCK outbox._message IN ROW EXCLUSIVE MODE;
+    IF destination <> 'default' THEN
+        PERFORM outbox._keep_destination(destination);
+    END IF;
+    -- _settings would add a tenth to the call. So 'default', while it has no row, starts with a
+    -- limit well below its real one.
+    SELECT CASE destination WHEN 'default' THEN 0 ELSE d.id END,
+           coalesce(d.max_payload_bytes, CASE destination WHEN 'default' THEN 65536 END),
+           s.is_sound AND s.has_own_hash,
+           has_function_privilege(caller, CASE WHEN content_type IS NULL
+               THEN 'outbox.enqueue'::regproc ELSE 'outbox.enqueue_bytes' END, 'EXECUTE')
+           AND has_function_privilege(caller, 'outbox._everywhere_writer'::regproc, 'EXECUTE'),
+           EXISTS (SELECT FROM outbox._subscription WHERE source_id = coalesce(d.id, 0))
+    INTO destination_id, max_payload_bytes, is_sound, is_allowed, has_subscribers
+    FROM outbox._soundness s
+    LEFT JOIN outbox._destination d ON d.name = destination AND NOT d.builtin AND NOT d.dropped;
+
+    IF is_allowed IS NOT TRUE THEN
+        PERFORM outbox._require_writer(
+            caller, CASE WHEN content_type IS NULL THEN 'enqueue' ELSE 'enqueue_bytes' END,
+            destination);
+    END IF;
+    IF (is_sound AND octet_length(body) <= max_payload_bytes AND NOT tombstone AND topic <> ''
+        AND octet_length(concat(topic, type, key, idempotency_key, content_type)) <= 255
+        AND NOT outbox._has_control(concat(topic, type, content_type))
+        AND idempotency_key IS DISTINCT FROM '' AND content_type IS DISTINCT FROM ''
+        AND headers IS NULL AND sequence_no IS NULL AND not_before IS NULL) IS NOT TRUE
+    THEN
+        PERFORM outbox._require_sound(), outbox._note_hash() WHERE is_sound IS NOT TRUE;
+        IF destination_id = 0 AND (octet_length(body) <= max_payload_bytes) IS NOT TRUE THEN
+            max_payload_bytes := (SELECT d.max_payload_bytes FROM outbox._settings d
+                                  WHERE d.id = 0);
+        END IF;
+        PERFORM outbox._require_destination(destination, destination_id);
+        body := outbox._checked_body(topic, payload, bytes, content_type, key, type, headers,
+                                     idempotency_key, sequence_no, not_before, tombstone IS TRUE,
+                                     max_payload_bytes);
+        content_type := CASE WHEN body IS NOT NULL THEN content_type END;
+    END IF;
+
+    IF idempotency_key IS NULL OR is_twin THEN
+        id := outbox._draw_id();
+    ELSE
+        id := outbox._hold_key(outbox._key_digest(destination_id, idempotency_key));
+        IF id IS NULL THEN
+            RETURN NULL;
+        END IF;
+    END IF;
+    IF sequence_no IS NOT NULL THEN
+        PERFORM outbox._hold_sequence_no(destination_id, topic, key, sequence_no, id);
+    END IF;
+
+    moment := clock_timestamp();
+    IF not_before > moment THEN
+        PERFORM outbox._schedule(destination_id, id, not_before);
+    ELSE
+        INSERT INTO outbox._ready (id, lane, destination_id)
+        VALUES (id, outbox._lane_of(id, key, not_before), destination_id);
+    END IF;
+    INSERT INTO outbox._message AS stored (
+        id, created_at, not_before, sequence_no, destination_id, message_id, long_key, erased,
+        topic, key, type, idempotency_key, content_type, headers, body)
+    VALUES (
+        id, moment, not_before, sequence_no, destination_id,
+        coalesce(message_id, outbox._uuid_v7(moment)),
+        -- A b-tree entry ends at about 2,700 bytes.
+        greatest(octet_length(key), octet_length(idempotency_key), 0) > 2000, false,
+        topic, key, type, idempotency_key, content_type, headers, body)
+    RETURNING CASE WHEN has_subscribers THEN stored END AS stored INTO original;
+    IF has_subscribers THEN
+        PERFORM outbox._fan_out(original.stored, outbox._subscribers(destination_id, topic, type));
+    END IF;
+    RETURN id;
+END $$;

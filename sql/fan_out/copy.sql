@@ -1,0 +1,57 @@
+-- Queues an entry's row anew on a destination, notes where it came from, and returns its id. The
+-- copy holds no idempotency key and no sequence number.
+CREATE FUNCTION outbox._store_copy(copy outbox._message, for_destination int, cause text)
+RETURNS bigint LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+    original_id bigint := copy.id;
+BEGIN
+    copy.destination_id := for_destination;
+    copy.id := outbox._admit(for_destination, copy.key, copy.not_before);
+    INSERT INTO outbox._message SELECT copy.*;
+    INSERT INTO outbox._copy VALUES (copy.id, original_id, cause);
+    -- What a subscription copies is new, and descends from nothing.
+    IF cause <> 'subscription' THEN
+        INSERT INTO outbox._copy
+        SELECT copy.id, c.original_id, cause FROM outbox._copy c WHERE c.id = original_id;
+    END IF;
+    RETURN copy.id;
+END $$;
+
+-- Copies an entry to another destination, which can neither refuse it nor make the caller fail.
+CREATE FUNCTION outbox._copy_for_subscriber(original outbox._message, subscriber int, cause text)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    most_bytes int := outbox._reserve_destination(
+        (SELECT name FROM outbox._settings WHERE id = subscriber));
+    copy_id bigint;
+BEGIN
+    -- It has been dropped since the subscription was read.
+    IF most_bytes IS NULL THEN
+        RETURN;
+    END IF;
+    copy_id := outbox._store_copy(original, subscriber, cause);
+    IF original.idempotency_key IS NOT NULL THEN
+        INSERT INTO outbox._keyed_copy (digest, id)
+        VALUES (outbox._digest(original.destination_id::text, original.idempotency_key), copy_id);
+    END IF;
+    IF octet_length(original.body) > most_bytes THEN
+        PERFORM outbox._refuse_copy(
+            subscriber, copy_id, outbox._lane_of(copy_id, original.key, original.not_before),
+            format('the payload is %s bytes, and max_payload_bytes here is %s',
+                   octet_length(original.body), most_bytes));
+    END IF;
+END $$;
+
+-- Copies a new entry once to each of its subscribers.
+--
+-- It is handed the row: under SERIALIZABLE, reading it would make any two writers conflict.
+CREATE FUNCTION outbox._fan_out(original outbox._message, subscribers int[]) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    subscriber int;
+BEGIN
+    FOREACH subscriber IN ARRAY subscribers LOOP
+        PERFORM outbox._copy_for_subscriber(original, subscriber, 'subscription');
+    END LOOP;
+END $$;

@@ -1,0 +1,52 @@
+-- Refuses a pattern that no topic or type could match; NULL passes.
+CREATE FUNCTION outbox._check_pattern(argument text, pattern text) RETURNS void
+LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    PERFORM outbox._require_text(argument, pattern, 255);
+    IF pattern <> outbox._one_line(pattern) THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            format('%s must not hold a control character', argument);
+    END IF;
+END $$;
+
+-- How many characters a pattern has before its first * and after its last. One without any counts
+-- as the longest topic, so that all of those have one shape.
+CREATE FUNCTION outbox._shape_of(pattern text) RETURNS int[] LANGUAGE sql IMMUTABLE AS $$
+SELECT CASE WHEN pattern IS NULL THEN '{0, 0}'
+            WHEN strpos(pattern, '*') = 0 THEN '{255, 0}'
+            ELSE ARRAY[strpos(pattern, '*') - 1, strpos(reverse(pattern), '*') - 1] END
+$$;
+
+-- The beginning and the end of a topic and a type, or of their patterns, as long as the shape says.
+CREATE FUNCTION outbox._ends_of(topic text, type text, shape int[]) RETURNS text
+LANGUAGE sql STABLE AS $$
+SELECT concat(left(topic, shape[1]), E'\n', right(topic, shape[2]), E'\n',
+              left(type, shape[3]), E'\n', right(type, shape[4]))
+$$;
+
+-- * is the only wildcard, and an empty pattern matches all. A missing value counts as empty.
+CREATE FUNCTION outbox._matches(value text, pattern text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS $$
+SELECT pattern = '' OR coalesce(value, '') LIKE replace(
+    replace(replace(replace(pattern, '!', '!!'), '%', '!%'), '_', '!_'), '*', '%') ESCAPE '!'
+$$;
+
+-- The destinations with a subscription that matches, ascending. A missing type counts as empty.
+CREATE FUNCTION outbox._subscribers(source int, for_topic text, for_type text) RETURNS int[]
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(
+        WITH RECURSIVE known (shape) AS (
+            SELECT min(shape) FROM outbox._subscription WHERE source_id = source
+            UNION ALL
+            SELECT (SELECT min(s.shape) FROM outbox._subscription s
+                    WHERE s.source_id = source AND s.shape > known.shape)
+            FROM known WHERE shape IS NOT NULL)
+        SELECT DISTINCT destination_id FROM known, LATERAL (
+            SELECT * FROM outbox._subscription s
+            WHERE s.source_id = source AND s.shape = known.shape
+              AND s.ends = outbox._ends_of(for_topic, for_type, known.shape)
+            OFFSET 0) near
+        WHERE outbox._matches(for_topic, topic) AND outbox._matches(for_type, type)
+        ORDER BY 1);
+END $$;

@@ -1,0 +1,90 @@
+-- Makes writers and workers refuse to work until this transaction ends.
+CREATE FUNCTION outbox._announce_restore() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    LOCK outbox._restore IN SHARE MODE;
+    PERFORM outbox._invalidate_caches();
+    RETURN NULL;
+END $$;
+
+-- Refuses a sequence that would hand out a value that is in use.
+CREATE FUNCTION outbox._require_sequence(sequence regclass, stored bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF stored > coalesce(pg_sequence_last_value(sequence), 0) THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = format(
+            '%s is behind its rows: a restore has not ended, or this is a logical replica. '
+            'Wait until the copy is whole; if this goes on, run outbox.repair()', sequence);
+    END IF;
+END $$;
+
+-- Refuses tables that are half copied.
+CREATE FUNCTION outbox._require_whole_copy() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    LOCK outbox._restore IN ROW EXCLUSIVE MODE NOWAIT;
+    IF EXISTS (SELECT FROM pg_subscription_rel JOIN pg_class c ON c.oid = srrelid
+               WHERE relnamespace = 'outbox'::regnamespace AND srsubstate NOT IN ('s', 'r'))
+       -- A dump of the SQL engine adds keys and triggers last, each after its table's rows.
+       OR EXISTS (SELECT FROM pg_class c
+                  WHERE relnamespace = 'outbox'::regnamespace AND relkind = 'r' AND relname ^@ '_'
+                    AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary))
+       OR EXISTS (SELECT FROM unnest('{_withdrawal, _refusal, _replacement, _superseded}'::text[]) t
+                  WHERE NOT EXISTS (SELECT FROM pg_trigger
+                                    WHERE tgrelid = to_regclass('outbox.' || t) AND tgdeferrable))
+    THEN
+        RAISE lock_not_available;
+    END IF;
+EXCEPTION WHEN lock_not_available THEN
+    RAISE object_not_in_prerequisite_state USING MESSAGE =
+        'a restore or a subscription is still copying the outbox; wait until it has ended, '
+        'and then if this goes on, run outbox.repair()';
+END $$;
+
+-- Refuses tables that are not whole, or in which the next id would not be above all others.
+--
+-- Order rests on a new id being above every stored one. A logical replica lacks the sequence's
+-- position, a restore sets it last, and setval can turn it back. Each engine recognises the usual
+-- case by itself, for speed, and leaves the rest to this.
+CREATE FUNCTION outbox._verify_tables() RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    is_new boolean;
+    is_behind boolean := false;
+    has_other_hashes boolean := false;
+    problem text;
+BEGIN
+    PERFORM outbox._require_whole_copy();
+
+    -- Nothing was ever stored, and reading would make the first two writers conflict.
+    is_new := current_setting('transaction_isolation') = 'serializable'
+              AND pg_relation_size('outbox._message') = 0 AND pg_relation_size('outbox._hash') = 0;
+    IF NOT is_new THEN
+        is_behind := EXISTS (SELECT FROM outbox._message
+                             WHERE id > (SELECT last_value - (NOT is_called)::int
+                                         FROM outbox._message_id_seq));
+        -- These views name tables that the caller may go on to write, and planning a statement
+        -- already locks what it names; see _lock_for_writing.
+        IF (SELECT last_value = 1 AND NOT is_called FROM outbox._message_id_seq) THEN
+            -- The view reads the sequence again, since the first entry may have committed by now.
+            is_behind := EXISTS (SELECT FROM outbox._sequences
+                                 WHERE sequence = 'outbox._message_id_seq' AND stored > drawn);
+        END IF;
+        IF (SELECT bool_and(name = outbox._hash_name()) FROM outbox._hash) IS NOT TRUE THEN
+            has_other_hashes := EXISTS (TABLE outbox._other_hashes);
+        END IF;
+    END IF;
+    problem := CASE
+        WHEN EXISTS (SELECT FROM pg_sequence WHERE seqrelid = 'outbox._message_id_seq'::regclass
+                                               AND (seqincrement < 0 OR seqcache > 1))
+        THEN 'outbox._message_id_seq must count upwards with CACHE 1, '
+             'or entries would lose their order'
+        WHEN is_behind
+        THEN 'the outbox''s sequences are behind its rows: a restore has not ended, '
+             'or this is a logical replica. Wait until the copy is whole'
+        WHEN has_other_hashes
+        THEN 'the outbox has rows of the other engine, which hashes keys in another way' END;
+    IF problem IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE =
+            problem || '; if this goes on, run outbox.repair()';
+    END IF;
+END $$;

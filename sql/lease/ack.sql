@@ -1,0 +1,74 @@
+-- Starts the retention of entries that became done or discarded.
+CREATE FUNCTION outbox._write_receipts(for_destination int, entry_ids bigint[]) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    moment timestamptz := clock_timestamp();
+BEGIN
+    INSERT INTO outbox._receipt (bucket, mask, settled_at, destination_id)
+    SELECT id >> 6, bit_or(1::bigint << (id & 63)::int), moment, for_destination
+    FROM (SELECT unnest(entry_ids) AS id) entry GROUP BY 1;
+    PERFORM outbox._finish_purges(entry_ids);
+END $$;
+
+-- Marks entries of a locked lease done, but none whose predecessor stays unsettled. Returns how
+-- many.
+CREATE FUNCTION outbox._finish(lease outbox._lease, ids bigint[]) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+    done bigint[] := ids;
+    dedup_window interval;
+BEGIN
+    IF ids IS DISTINCT FROM lease.ids THEN
+        done := ARRAY(
+            SELECT id FROM (
+                SELECT id, bool_and((id IN (SELECT unnest(ids))) IS TRUE) OVER up_to_here AS in_turn
+                FROM unnest(lease.ids, lease.lanes) AS entry (id, lane)
+                WINDOW up_to_here AS (PARTITION BY lane ORDER BY id)) entry
+            WHERE in_turn ORDER BY id);
+        IF done = '{}' THEN
+            RETURN 0;
+        END IF;
+    END IF;
+    PERFORM outbox._remove_from_lease(lease, done), outbox._write_receipts(lease.destination_id, done);
+
+    -- One look at the range of ids usually saves a look for each.
+    IF EXISTS (SELECT FROM outbox._state WHERE id BETWEEN done[1] AND done[cardinality(done)]) THEN
+        UPDATE outbox._state
+        SET status = 'done', attempts = attempts + 1, last_failure = NULL, next_attempt_at = NULL
+        WHERE id = ANY (done);
+    END IF;
+    IF EXISTS (SELECT FROM outbox._held_key
+               WHERE entry_id BETWEEN done[1] AND done[cardinality(done)]) THEN
+        dedup_window := (SELECT outbox._duration(d.dedup_window)
+                         FROM outbox._settings d WHERE d.id = lease.destination_id);
+        IF dedup_window = '0' THEN
+            DELETE FROM outbox._held_key WHERE entry_id = ANY (done);
+        ELSE
+            UPDATE outbox._held_key SET free_at = outbox._from_now(dedup_window)
+            WHERE entry_id = ANY (done);
+        END IF;
+    END IF;
+    RETURN cardinality(done);
+END $$;
+
+-- Called by exchange for a lease that needs more than receipts. False if a key was busy.
+CREATE FUNCTION outbox._finish_whole(wanted uuid) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    lease outbox._lease := outbox._lock_lease(wanted);
+BEGIN
+    IF lease.ids <> '{}' THEN
+        PERFORM outbox._finish(lease, lease.ids);
+    END IF;
+    RETURN NOT EXISTS (SELECT FROM outbox._lease WHERE lease_id = wanted);
+END $$;
+
+CREATE FUNCTION outbox.ack(lease_id uuid, ids bigint[]) RETURNS int
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    lease outbox._lease := outbox._lock_lease(lease_id);
+BEGIN
+    PERFORM outbox._require('ids', ids);
+    RETURN outbox._finish(lease, ids);
+END $$;
+COMMENT ON FUNCTION outbox.ack IS
+    'Marks leased entries done and returns how many. Passes over one whose predecessor stays '
+    'unsettled.';

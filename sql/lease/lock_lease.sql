@@ -1,0 +1,61 @@
+-- Whether the lease is on a destination that the session's role may not work for.
+CREATE FUNCTION outbox._is_foreign_lease(wanted uuid) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    hidden boolean[] := outbox._hidden_destinations(outbox._session_role(), '{claim}');
+BEGIN
+    IF hidden IS NULL THEN
+        RETURN false;
+    END IF;
+    RETURN EXISTS (SELECT FROM outbox._lease WHERE lease_id = wanted AND hidden[destination_id]);
+END $$;
+
+-- Locks a lease, and returns it without the keys that an operator is busy with. It waits only for
+-- another worker's call on the same lease. All NULL if the lease is settled, taken over, or not
+-- the caller's to work on.
+CREATE FUNCTION outbox._lock_lease(wanted uuid) RETURNS outbox._lease LANGUAGE plpgsql AS $$
+DECLARE
+    lease outbox._lease;
+BEGIN
+    PERFORM outbox._begin_writing(), outbox._require('lease_id', wanted);
+    IF outbox._is_foreign_lease(wanted) THEN
+        RETURN lease;
+    ELSIF pg_current_xact_id_if_assigned() IS NOT NULL THEN
+        PERFORM outbox._apply_withdrawals(wanted);
+    END IF;
+    SELECT * INTO lease FROM outbox._lease WHERE lease_id = wanted FOR UPDATE SKIP LOCKED;
+    IF FOUND THEN
+        RETURN lease;
+    END IF;
+    SELECT * INTO lease FROM outbox._lease WHERE lease_id = wanted FOR NO KEY UPDATE;
+    IF FOUND AND NOT EXISTS (SELECT FROM outbox._lease
+                             WHERE lease_id = wanted FOR UPDATE SKIP LOCKED) THEN
+        RETURN outbox._without_busy_lanes(lease, lease.lanes);
+    END IF;
+    RETURN lease;
+END $$;
+
+-- For a call that may park the named entries, or all if NULL. It waits for their keys before it
+-- locks the lease, so that the other keys do not wait with it. Keys that an application may be
+-- holding are left out of the result instead.
+CREATE FUNCTION outbox._lock_keys_and_lease(wanted uuid, named bigint[], may_block boolean)
+RETURNS outbox._lease LANGUAGE plpgsql AS $$
+DECLARE
+    seen outbox._lease;
+    lanes bigint[];
+BEGIN
+    PERFORM outbox._begin_writing();
+    SELECT * INTO seen FROM outbox._lease WHERE lease_id = wanted;
+    IF NOT FOUND OR outbox._is_foreign_lease(wanted) THEN
+        RETURN outbox._lock_lease(wanted);
+    ELSIF may_block THEN
+        PERFORM pg_advisory_xact_lock_shared(outbox._policy_lock(seen.destination_id));
+    END IF;
+    lanes := outbox._lanes_of(seen, coalesce(named, seen.ids));
+    IF NOT outbox._try_lock_all_lanes(seen.destination_id, lanes) THEN
+        IF outbox._is_dequeuing(seen.destination_id) THEN
+            RETURN outbox._without_busy_lanes(outbox._lock_lease(wanted), lanes);
+        END IF;
+        PERFORM outbox._lock_lanes(seen.destination_id, lanes);
+    END IF;
+    RETURN outbox._lock_lease(wanted);
+END $$;

@@ -1,0 +1,48 @@
+-- Takes an entry out of _ready or its lane, and gives it a _state. False if it is in neither. It
+-- locks the lane only if the entry is not ready, since a worker may need it for an earlier entry.
+CREATE FUNCTION outbox._dequeue(for_destination int, entry_id bigint, entry_lane bigint)
+RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM outbox._ready WHERE (destination_id, id) = (for_destination, entry_id);
+    IF NOT FOUND THEN
+        -- It keeps nobody out. A worker who sees it knows not to wait for a key.
+        PERFORM pg_advisory_xact_lock_shared('outbox._parked'::regclass::oid::int, for_destination)
+        WHERE entry_lane >= 0;
+        IF outbox._unpark(for_destination, ARRAY[entry_lane], ARRAY[entry_id]) = '{}' THEN
+            RETURN false;
+        END IF;
+    END IF;
+    INSERT INTO outbox._state (id, lane, destination_id)
+    VALUES (entry_id, entry_lane, for_destination) ON CONFLICT DO NOTHING;
+    PERFORM outbox._wake(for_destination);
+    RETURN true;
+END $$;
+
+-- Whether an application's open transaction holds some key of the destination; see _dequeue.
+CREATE FUNCTION outbox._is_dequeuing(for_destination int) RETURNS boolean LANGUAGE sql AS $$
+SELECT EXISTS (
+    SELECT FROM pg_locks JOIN pg_database d ON d.oid = database AND datname = current_database()
+    WHERE locktype = 'advisory' AND pid IS DISTINCT FROM pg_backend_pid()
+      AND (classid, objid, objsubid) = ('outbox._parked'::regclass::oid, for_destination::oid, 2))
+$$;
+
+-- Discards an entry for an application, if it is open and in no lease. Otherwise it keeps no lock.
+CREATE FUNCTION outbox._take_back(entry_id bigint) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    entry record;
+BEGIN
+    SELECT destination_id, outbox._lane_of(id, key, not_before) AS lane INTO STRICT entry
+    FROM outbox._message WHERE id = entry_id;
+    IF NOT outbox._dequeue(entry.destination_id, entry_id, entry.lane) THEN
+        RAISE no_data_found;
+    END IF;
+    -- A blocked entry may be parked too.
+    PERFORM FROM outbox._state WHERE id = entry_id AND status = 'open';
+    IF NOT FOUND THEN
+        RAISE no_data_found;
+    END IF;
+    PERFORM outbox._mark_discarded(ARRAY[entry_id]);
+    RETURN true;
+EXCEPTION WHEN no_data_found THEN
+    RETURN false;
+END $$;

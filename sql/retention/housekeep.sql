@@ -1,0 +1,89 @@
+-- Removes entries by their receipts, which no open or blocked entry has.
+CREATE FUNCTION outbox._remove_expired(for_destination int, before timestamptz, most int) RETURNS int
+LANGUAGE plpgsql AS $$
+DECLARE
+    receipt record;
+    expired bigint[] := '{}';
+    rest bigint;
+BEGIN
+    FOR receipt IN
+        SELECT bucket, mask
+        FROM outbox._receipt WHERE destination_id = for_destination AND settled_at < before
+        ORDER BY settled_at FOR UPDATE SKIP LOCKED
+    LOOP
+        SELECT expired || array_agg(id), receipt.mask # bit_or(1::bigint << (id & 63)::int)
+        INTO expired, rest
+        FROM (SELECT (receipt.bucket << 6) + place AS id FROM generate_series(0, 63) AS place
+              WHERE (receipt.mask >> place) & 1 = 1 LIMIT most - cardinality(expired)) ids;
+        IF rest = 0 THEN
+            DELETE FROM outbox._receipt WHERE (bucket, mask) = (receipt.bucket, receipt.mask);
+        ELSE
+            UPDATE outbox._receipt SET mask = rest
+            WHERE (bucket, mask) = (receipt.bucket, receipt.mask);
+        END IF;
+        EXIT WHEN cardinality(expired) = most;
+    END LOOP;
+    IF expired <> '{}' THEN
+        DELETE FROM outbox._message WHERE id = ANY (expired);
+        DELETE FROM outbox._state WHERE id = ANY (expired);
+        DELETE FROM outbox._copy WHERE id = ANY (expired);
+        DELETE FROM outbox._superseded WHERE id = ANY (expired);
+        DELETE FROM outbox._purging WHERE id = ANY (expired);
+        -- An application that has one of these locked is removing it.
+        DELETE FROM outbox._keyed_copy WHERE id = ANY (ARRAY(
+            SELECT id FROM outbox._keyed_copy WHERE id = ANY (expired) FOR UPDATE SKIP LOCKED));
+        DELETE FROM outbox._held_sequence WHERE entry_id = ANY (expired);
+    END IF;
+    RETURN cardinality(expired);
+END $$;
+
+CREATE FUNCTION outbox._housekeep_as(caller outbox._caller, max_rows int)
+RETURNS int
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    most int := coalesce(max_rows, 10000);
+    room int := most;
+    moment timestamptz := clock_timestamp();
+    hidden boolean[] := outbox._hidden_destinations(outbox._entitled(caller, 'housekeep'), '{housekeep}');
+    destination record;
+    expiring record;
+    removed int;
+BEGIN
+    PERFORM outbox._begin_writing(), outbox._check_range('max_rows', most, 1, 1000000);
+    PERFORM outbox._correct_clock();
+    -- An application may have a row locked, and workers never wait for applications.
+    FOR expiring IN VALUES ('_held_key', 'free_at'), ('_inbox', 'expires_at'),
+    ('_request', 'expires_at') LOOP
+        EXECUTE format(
+            'DELETE FROM outbox.%1$I WHERE digest = ANY (ARRAY(
+                 SELECT digest
+                 FROM outbox.%1$I WHERE %2$I < $1 ORDER BY %2$I LIMIT $2 FOR UPDATE SKIP LOCKED))',
+            expiring.column1, expiring.column2) USING moment, room;
+        GET DIAGNOSTICS removed = ROW_COUNT;
+        room := room - removed;
+    END LOOP;
+    DELETE FROM outbox._outage WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM outbox._outage
+        WHERE expires_at NOT BETWEEN moment AND moment + interval '1 minute'
+        FOR UPDATE SKIP LOCKED));
+    -- The native engine acknowledges a whole lease without looking for these.
+    PERFORM outbox._finish_purges(ARRAY(
+        SELECT id FROM outbox.entries
+        WHERE id = ANY (ARRAY(TABLE outbox._purging)) AND status IN ('done', 'discarded')));
+    -- In random order, so that a destination with much to remove starves no other.
+    FOR destination IN
+        SELECT id, retention FROM outbox._settings WHERE hidden[id] IS NOT TRUE ORDER BY random()
+    LOOP
+        EXIT WHEN room = 0;
+        room := room - outbox._remove_expired(destination.id, outbox._from_now(-destination.retention),
+                                      room);
+    END LOOP;
+    RETURN most - room;
+END $$;
+
+CREATE FUNCTION outbox.housekeep(max_rows int DEFAULT 10000) RETURNS int
+LANGUAGE sql AS $$
+SELECT outbox._housekeep_as(current_user, max_rows)
+$$;
+COMMENT ON FUNCTION outbox.housekeep IS
+    'Removes what has outlived its retention, max_rows at most. Returns how many.';
