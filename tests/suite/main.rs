@@ -1,20 +1,60 @@
 //! One test binary, so that its tests share one PostgreSQL and one Kafka. Run it with `make test`.
 
-mod admin {
-    mod api;
-    mod console;
-    mod metrics;
-    mod set_up;
-    pub mod stage;
-}
+mod database {
+    pub mod enqueue {
+        mod arguments;
+        mod atomic;
+        mod dedup;
+        mod fan_out;
+        mod inbox;
+        mod payloads;
+        mod replacing;
+    }
 
-mod application {
-    pub mod clients;
-    mod inbox;
-    mod moving_in;
-}
+    pub mod claim {
+        mod clock;
+        mod exchange;
+        mod fairness;
+        mod independence;
+        mod leases;
+        mod model;
+        mod open_transactions;
+        mod order;
+        mod waking;
+    }
 
-mod docs;
+    pub mod recovery {
+        mod actions;
+        mod blocking;
+        mod destinations;
+        mod erasure;
+        mod failures;
+        mod previews;
+        mod retention;
+    }
+
+    pub mod access {
+        pub mod allow;
+        mod privileges;
+        mod teams;
+    }
+
+    pub mod integrity {
+        mod backups;
+        mod cleaning;
+        mod copies;
+        mod damage;
+        mod locks;
+        mod rewriting;
+        mod session_settings;
+        mod shared_memory;
+    }
+
+    pub mod adopt {
+        mod moving_in;
+        mod partitions;
+    }
+}
 
 mod engines {
     mod changes;
@@ -22,86 +62,63 @@ mod engines {
     mod dumps;
     mod managed;
     mod seam;
-    mod upgrading;
-}
-
-mod extension {
-    mod arguments;
-    mod atomic;
-    mod dedup;
-    mod destinations;
-    mod exchange;
-    mod fairness;
-    mod fan_out;
-    mod independence;
-    mod leases;
-    mod model;
-    mod open_transactions;
-    mod order;
-    mod payloads;
-    mod replacing;
-    mod waking;
-}
-
-mod maintenance {
-    mod cleaning;
-    mod copies;
-    mod damage;
-    mod locks;
-    mod partitions;
-    mod rewriting;
-    pub mod traffic;
-}
-
-mod operator {
-    mod blocking;
-    mod command_line;
-    mod erasure;
-    mod failures;
-    mod previews;
-    mod recovery;
-    mod retention;
-    mod trouble;
-}
-
-mod production {
-    pub mod access;
-    mod backups;
-    mod clock;
-    mod compatibility;
-    mod faults;
-    mod former_roles;
-    mod privileges;
-    mod security;
-    mod session_settings;
-    mod shared_memory;
-    pub mod stored;
-    mod teams;
-    mod topology;
-    pub mod upgrade;
 }
 
 mod relay {
-    mod answers;
-    mod conformance;
     mod connections;
     mod crashes;
     mod databases;
     mod fairness;
+    mod faults;
     mod hangs;
-    mod http;
-    mod http_auth;
-    mod kafka;
-    mod kafka_order;
     mod lifecycle;
     mod neighbours;
     mod operators;
     mod outages;
-    mod proxies;
-    mod rabbitmq;
     mod reloading;
     mod settings;
+    mod topology;
+}
+
+mod sinks {
+    mod answers;
+    mod conformance;
+    mod http;
+    mod http_auth;
+    mod kafka;
+    mod kafka_order;
+    mod proxies;
+    mod rabbitmq;
+    mod security;
     mod stored;
+}
+
+mod operator {
+    mod api;
+    mod command_line;
+    mod console;
+    mod metrics;
+    mod set_up;
+    pub mod stage;
+    mod trouble;
+}
+
+mod upgrade {
+    mod compatibility;
+    mod former_roles;
+    pub mod releases;
+    mod sql_engine;
+}
+
+mod examples {
+    pub mod clients;
+    pub mod docs;
+}
+
+/// What tests of several subjects use.
+mod shared {
+    pub mod stored;
+    pub mod traffic;
 }
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -2,8 +2,8 @@
 
 use outbox_tests::harness::*;
 
-use crate::maintenance::traffic::Traffic;
-use crate::production::stored::{assert_whole, contents, fill};
+use crate::shared::stored::{assert_whole, contents, fill};
+use crate::shared::traffic::Traffic;
 
 async fn change(db: &Db, engine: &str) {
     let run = cli(&db.url, &format!("install --engine {engine}")).await;

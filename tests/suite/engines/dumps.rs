@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use outbox_tests::harness::*;
 
-use crate::production::stored::{assert_whole, contents, fill};
+use crate::shared::stored::{assert_whole, contents, fill};
 
 fn dump(postgres: &Postgres, url: &str) -> PathBuf {
     let file = postgres.folder.join(unique("dump"));

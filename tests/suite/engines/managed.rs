@@ -2,7 +2,7 @@
 
 use outbox_tests::harness::*;
 
-use crate::application::clients::java_client;
+use crate::examples::clients::java_client;
 use crate::{assert_complete_and_ordered, of_calls};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -119,7 +119,7 @@ async fn a_lease_keeps_its_key_when_the_lease_numbers_start_over() {
 async fn reset_is_the_owners_and_empties_all_but_the_settings() {
     let db = Db::new().await;
     let owner = Session::connect(&db.hand_to_owner().await).await;
-    let lease = crate::production::stored::fill(&db).await;
+    let lease = crate::shared::stored::fill(&db).await;
     db.sql("SELECT outbox.subscribe('other'), outbox.allow('pg_monitor', 'monitor'), outbox.begin_request('s', 'k')").await;
     db.sql("SELECT outbox.replace('t', '1', idempotency_key => 'op5')")
         .await;

@@ -10,7 +10,7 @@ fn the_alert_rules_pass_their_tests() {
     let printed = output(
         Command::new("promtool")
             .args(["test", "rules"])
-            .arg(repository().join("tests/suite/admin/alerts.test.yml")),
+            .arg(repository().join("tests/suite/operator/alerts.test.yml")),
     );
     assert_has(&printed, "SUCCESS");
 }

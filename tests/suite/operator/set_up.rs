@@ -2,7 +2,7 @@
 
 use outbox_tests::harness::*;
 
-use crate::docs::{blocks, page};
+use crate::examples::docs::{blocks, page};
 
 async fn check(settings: &str) -> Run {
     let file = scratch("check").join("relay.toml");

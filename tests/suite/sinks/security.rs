@@ -239,7 +239,7 @@ async fn https_with_a_private_authority_and_a_client_certificate() {
 #[ignore = "needs Node; in make test-more"]
 async fn kafka_with_a_token_from_an_openid_provider() {
     let (db, port) = (Db::new().await, free_port());
-    let provider = crate::admin::stage::Provider::start(free_port(), "http://127.0.0.1/");
+    let provider = crate::operator::stage::Provider::start(free_port(), "http://127.0.0.1/");
     let (issuer, module) = (
         &provider.issuer,
         "org.apache.kafka.common.security.oauthbearer",

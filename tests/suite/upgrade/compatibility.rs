@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use outbox_tests::harness::*;
 use serde_json::Value;
 
-use crate::docs::{blocks, keys_of, with_runbooks_entries};
+use crate::examples::docs::{blocks, keys_of, with_runbooks_entries};
 
 fn released(path: &str) -> String {
     std::fs::read_to_string(Build::LAST_RELEASE.folder().join("source").join(path)).unwrap()

@@ -2,7 +2,7 @@
 
 use outbox_tests::harness::*;
 
-use crate::production::stored::fill;
+use crate::shared::stored::fill;
 
 #[tokio::test]
 async fn a_lost_entry_holds_only_its_key_and_is_not_spun_on() {

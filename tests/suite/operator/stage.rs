@@ -72,7 +72,7 @@ pub struct Stage {
     pub api: String,
     pub provider: Provider,
     pub provider_port: u16,
-    pub relay: Relay,
+    _relay: Relay,
 }
 
 impl Stage {
@@ -103,7 +103,7 @@ impl Stage {
             api,
             provider,
             provider_port,
-            relay,
+            _relay: relay,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use outbox_tests::harness::*;
 
-use crate::production::stored::{assert_whole, contents, fill};
+use crate::shared::stored::{assert_whole, contents, fill};
 
 async fn assert_refuses_work(db: &Session) {
     for call in [

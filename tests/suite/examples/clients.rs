@@ -222,7 +222,7 @@ async fn the_cloudevents_sdk_reads_both_kinds_of_destination() {
         ("kafka", &record.headers, record.text()),
         ("http", &call_headers, call.text()),
     ] {
-        let read = output(python("suite/application/read_cloud_event.py").args([
+        let read = output(python("suite/examples/read_cloud_event.py").args([
             kind,
             &json!(headers).to_string(),
             body,
@@ -270,7 +270,7 @@ async fn avro_framed_for_a_schema_registry_reaches_its_deserializer() {
     let _relay = Relay::kafka(&db, &kafka.brokers).await;
     db.until_drained().await;
     assert_eq!(
-        output(python("suite/application/read_avro.py").args([&kafka.brokers, &topic])),
+        output(python("suite/examples/read_avro.py").args([&kafka.brokers, &topic])),
         "order-é\n"
     );
 }

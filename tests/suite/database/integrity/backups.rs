@@ -2,7 +2,7 @@
 
 use outbox_tests::harness::*;
 
-use super::stored::{assert_whole, contents, fill};
+use crate::shared::stored::{assert_whole, contents, fill};
 
 #[tokio::test]
 async fn a_dump_restores_whole_into_another_cluster() {

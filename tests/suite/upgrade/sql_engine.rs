@@ -2,7 +2,7 @@
 
 use outbox_tests::harness::*;
 
-use crate::production::stored::{assert_whole, contents, fill};
+use crate::shared::stored::{assert_whole, contents, fill};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const OWNERS: &str = "SELECT DISTINCT owner::regrole FROM outbox._objects";

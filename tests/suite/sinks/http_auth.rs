@@ -8,7 +8,7 @@ use base64::prelude::*;
 use outbox_tests::harness::*;
 use standardwebhooks::Webhook;
 
-use crate::admin::stage::Provider;
+use crate::operator::stage::Provider;
 
 #[tokio::test]
 async fn the_standard_webhooks_library_accepts_either_secret_during_rotation() {

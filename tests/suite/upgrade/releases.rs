@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use outbox_tests::harness::*;
 
-use super::stored::{assert_whole, contents, fill};
-use crate::maintenance::traffic::Traffic;
+use crate::shared::stored::{assert_whole, contents, fill};
+use crate::shared::traffic::Traffic;
 
 /// Every object of the outbox with its rights, and what `pg_dump` takes of it.
 async fn schema(postgres: &Postgres, db: &Db) -> String {

@@ -2,8 +2,8 @@
 
 use outbox_tests::harness::*;
 
-use super::access::follow_remedies;
-use super::upgrade::restored;
+use super::releases::restored;
+use crate::database::access::allow::follow_remedies;
 
 const LISTED: &str = "SELECT role, access FROM outbox.permissions ORDER BY 1, 2";
 const PROBLEMS: &str = "SELECT DISTINCT problem FROM outbox.check() ORDER BY 1";

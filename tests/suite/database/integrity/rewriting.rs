@@ -2,7 +2,7 @@
 
 use outbox_tests::harness::*;
 
-use super::traffic::Traffic;
+use crate::shared::traffic::Traffic;
 
 #[tokio::test]
 async fn pg_repack_loses_nothing_and_disturbs_no_writer() {
