@@ -51,15 +51,15 @@ mod database {
     }
 
     pub mod adopt {
-        mod moving_in;
-        mod partitions;
+        pub mod moving_in;
+        pub mod partitions;
     }
 }
 
 mod engines {
-    mod changes;
+    pub mod changes;
     mod differential;
-    mod dumps;
+    pub mod dumps;
     mod managed;
     mod seam;
 }
@@ -104,8 +104,10 @@ mod operator {
 }
 
 mod upgrade {
+    mod adopted_tables;
     mod compatibility;
     mod former_roles;
+    mod other_engine;
     pub mod releases;
     mod sql_engine;
 }

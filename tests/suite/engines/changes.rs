@@ -1,4 +1,4 @@
-//! `outbox-relay install` upgrades, and changes the engine, keeping the data.
+//! `outbox-relay install` changes the engine, keeping the data.
 
 use outbox_tests::harness::*;
 
@@ -13,7 +13,7 @@ async fn change(db: &Db, engine: &str) {
 }
 
 /// Every function, view and column, with the rights of PUBLIC.
-async fn schema(db: &Db) -> String {
+pub async fn schema(db: &Db) -> String {
     db.sql(
         "SELECT pg_get_functiondef(oid) FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace
          UNION ALL SELECT viewname || definition FROM pg_views WHERE schemaname = 'outbox'
@@ -93,39 +93,6 @@ async fn auto_takes_the_extension_where_it_may_and_then_keeps_what_is_there() {
 }
 
 #[tokio::test]
-async fn the_release_is_upgraded_to_either_engine() {
-    let postgres = Postgres::with_library_of(Build::FIRST_RELEASE);
-    let mut cases = Vec::new();
-    for step in [
-        "install",
-        "install --engine sql",
-        "install --engine sql --print --from 0.1.0",
-    ] {
-        let db = Db::released(Build::FIRST_RELEASE, &postgres).await;
-        let lease = fill(&db).await;
-        cases.push((step, contents(&db).await, lease, db.name));
-    }
-    for (step, before, lease, name) in cases {
-        let db = Db::existing(&postgres, &name).await;
-        let printed = cli(&db.url, step).await.exits(0).out;
-        if step.contains("--print") {
-            db.sql(&printed).await;
-            db.sql(&printed).await;
-        }
-        assert_whole(&db, &before, &lease).await;
-        let engine = if step.contains("sql") {
-            Engine::Sql
-        } else {
-            Engine::Native
-        };
-        assert!(
-            schema(&db).await == schema(&Db::with(engine, &postgres).await).await,
-            "{step}"
-        );
-    }
-}
-
-#[tokio::test]
 async fn keys_that_have_outlived_their_entries_are_given_up_only_on_request() {
     for (from, to) in [(Engine::Native, "sql"), (Engine::Sql, "native")] {
         let db = Db::with(from, Postgres::shared()).await;
@@ -197,26 +164,4 @@ async fn a_relay_and_writers_that_retry_go_on_through_both_changes() {
         }
     };
     traffic.survives(changes).await;
-}
-
-#[tokio::test]
-async fn a_call_into_the_released_library_that_waited_for_the_change_fails() {
-    let postgres = Postgres::with_library_of(Build::FIRST_RELEASE);
-    let script = cli("", "install --engine sql --print --from 0.1.0")
-        .await
-        .exits(0)
-        .out;
-    for call in ["enqueue('t', '1', 'k')", "claim()"] {
-        let db = Db::released(Build::FIRST_RELEASE, &postgres).await;
-        db.enqueue("k").await;
-        let (installer, observer) = (db.begin().await, db.session().await);
-        installer.sql(&script).await;
-        let call = format!("SELECT outbox.{call}");
-        let (error, _) = tokio::join!(db.error(&call), async {
-            observer.until_waiting_on("Lock").await;
-            installer.sql("COMMIT").await
-        });
-        assert_has(&error, "55000");
-        db.sql(&call).await;
-    }
 }

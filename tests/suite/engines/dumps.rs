@@ -6,7 +6,7 @@ use outbox_tests::harness::*;
 
 use crate::shared::stored::{assert_whole, contents, fill};
 
-fn dump(postgres: &Postgres, url: &str) -> PathBuf {
+pub fn dump(postgres: &Postgres, url: &str) -> PathBuf {
     let file = postgres.folder.join(unique("dump"));
     output(
         postgres
@@ -18,7 +18,7 @@ fn dump(postgres: &Postgres, url: &str) -> PathBuf {
     file
 }
 
-fn restore(postgres: &Postgres, url: &str, options: &[&str], file: &Path) {
+pub fn restore(postgres: &Postgres, url: &str, options: &[&str], file: &Path) {
     let mut restore = postgres.installation.command("pg_restore");
     output(
         restore
@@ -28,7 +28,7 @@ fn restore(postgres: &Postgres, url: &str, options: &[&str], file: &Path) {
     );
 }
 
-async fn assert_refused(db: &Db) {
+pub async fn assert_refused(db: &Db) {
     for call in ["enqueue('t', '1', 'b')", "claim()"] {
         assert_has(
             &db.error(&format!("SELECT outbox.{call}")).await,
@@ -102,54 +102,6 @@ async fn a_restore_of_the_sql_engine_is_refused_work_until_its_keys_are_there() 
     }
     restore(postgres, &copy.url, &["--section=post-data"], &file);
     assert_whole(&copy, &contents(&source).await, &lease).await;
-}
-
-#[tokio::test]
-async fn a_dump_of_the_extension_is_loaded_into_the_sql_engine() {
-    let managed = Postgres::stock();
-    for build in Build::RELEASES.into_iter().chain([Build::Current]) {
-        let own = Postgres::with_library_of(build);
-        let source = Db::released(build, &own).await;
-        let lease = fill(&source).await;
-        let copy = Db::empty(&managed, "").await;
-        let owner = copy.hand_to_owner().await;
-        cli(&owner, "install").await.exits(0);
-        copy.claims("", &[]).await;
-        source
-            .sql("CREATE VIEW backlog AS SELECT sum(pending) FROM outbox.stats")
-            .await;
-        let file = dump(&managed, &source.url);
-        restore(&managed, &owner, &["--data-only", "--schema=outbox"], &file);
-        assert_refused(&copy).await;
-        copy.expect(
-            "SELECT problem FROM outbox.check()",
-            "keys hashed by the other engine",
-        )
-        .await;
-        assert_has(
-            &cli(&owner, "install").await.exits(0).out,
-            "took over the loaded rows",
-        );
-        let manual = std::fs::read_to_string(repository().join("docs/engines.md")).unwrap();
-        let rest = manual.lines().filter(|line| line.contains("rest.list"));
-        let rest = rest
-            .collect::<Vec<_>>()
-            .join("\n")
-            .replace("shop.dump", file.to_str().unwrap());
-        let mut shell = managed.installation.command("/bin/sh");
-        shell.env(
-            "PATH",
-            format!("{}:/bin", managed.installation.bin().display()),
-        );
-        output(
-            shell
-                .env("NEW", &owner)
-                .current_dir(&managed.folder)
-                .args(["-ec", &rest]),
-        );
-        copy.expect("TABLE backlog", "6").await;
-        assert_whole(&copy, &contents(&source).await, &lease).await;
-    }
 }
 
 #[tokio::test]

@@ -311,7 +311,7 @@ async fn a_partitioned_table_is_adopted_unless_sending_would_move_its_rows() {
         .await;
 }
 
-fn adopt_payloads_of(column_type: &str) -> String {
+pub fn adopt_payloads_of(column_type: &str) -> String {
     format!(
         "CREATE TABLE events (payload {column_type});
          SELECT outbox.adopt('events', topic_prefix => 't', payload_column => 'payload')"
@@ -353,17 +353,4 @@ async fn an_adopted_column_delivers_its_contents_or_is_refused() {
         let error = db.error(&adopt_payloads_of(column_type)).await;
         assert_has(&error, &format!("but payload is {column_type}"));
     }
-}
-
-#[tokio::test]
-async fn large_objects_that_a_release_adopted_are_reported() {
-    let postgres = Postgres::with_library_of(Build::LAST_RELEASE);
-    let db = Db::released(Build::LAST_RELEASE, &postgres).await;
-    db.sql(&adopt_payloads_of("oid")).await;
-    Engine::Native.upgrade(&db).await;
-    db.expect(
-        "SELECT detail FROM outbox.check()",
-        "public.events sends its column payload as text, though that is oid",
-    )
-    .await;
 }
