@@ -2,10 +2,20 @@
 # make dev      keep servers running   make install  install the extension and the relay
 # make bench    compare with peers     make faults   the long fault run
 # make package  build Debian packages and archives
+# make before-release  everything that CI leaves out
 
 PG_CONFIG ?= pg_config
 PREFIX ?= /usr/local
+
+# What only tests or shows the product is built unoptimised, in a folder of its own. Optimising would take longer than
+# the tests do. Cargo.toml names the few crates that are optimised all the same.
+ifneq ($(filter demo dev test test-more test-all lint,$(MAKECMDGOALS)),)
+CARGO_TARGET_DIR ?= $(CURDIR)/target/quick
+export CARGO_PROFILE_RELEASE_OPT_LEVEL = 0
+export CARGO_PROFILE_RELEASE_INCREMENTAL = true
+endif
 CARGO_TARGET_DIR ?= $(CURDIR)/target
+
 # What the tests and the fault run run on: native or sql.
 ENGINE ?= native
 export PG_CONFIG CARGO_TARGET_DIR
@@ -24,7 +34,7 @@ RELEASED := $(CARGO_TARGET_DIR)/released
 LAST_RELEASE := $(lastword $(RELEASES))
 
 .PHONY: all extension relay install install-built tools released clients more-clients
-.PHONY: demo dev test test-more test-all lint bench faults package try-systemd
+.PHONY: demo dev test test-more test-all lint bench faults package try-systemd before-release
 
 all: extension relay
 
@@ -38,7 +48,7 @@ extension:
 	@cargo run -q --release --locked -p outbox-schema -- "$(EXTENSION)/share"
 
 # Built together, so that they share one build of their dependencies.
-TOOLS = --release --locked --workspace --exclude outbox_ext $(FEATURES)
+TOOLS = --release --locked $(FEATURES)
 FEATURES ?= --features all-sinks
 # These need only Kafka and HTTP, and the other sinks take minutes to build.
 demo dev: FEATURES =
@@ -93,9 +103,15 @@ dev: tools
 
 MAVEN := mvn -B -q -f tests/clients/java/pom.xml
 
-clients:
+JAVA_CLIENTS := tests/clients/java/target/built
+
+clients: $(JAVA_CLIENTS)
 	@tests/setup suite
+
+$(JAVA_CLIENTS): tests/clients/java/pom.xml $(wildcard tests/clients/java/src/main/java/example/*)
+	@tests/setup servers
 	$(MAVEN) compile dependency:copy-dependencies
+	@touch $@
 
 more-clients: clients
 	@tests/setup more
@@ -110,29 +126,35 @@ SKIPPED = $(if $(filter $(shell tests/setup cache)/%,$(PG_CONFIG)),--skip pg_rep
 # These name their engines themselves, or are about the extension alone.
 SKIPPED += $(if $(filter sql,$(ENGINE)),--skip engines:: --skip upgrade:: --skip native_)
 
-# make test ONLY=order runs the tests with that in their name. Tests mostly wait, so several share a core.
-SELECTION = --no-fail-fast -- --test-threads=4 $(SKIPPED) $(ONLY)
-
-test: released tools clients
-	cargo test $(TOOLS) $(SELECTION)
+# make test ONLY=order runs the tests with that in their name.
+test: tools clients
+	@tests/run $(SKIPPED) $(ONLY)
 
 # The tests that need Node, Go or micromamba.
 test-more: tools more-clients
 	@$(MAKE) --no-print-directory extension PG_CONFIG="$(OTHER_PG_CONFIG)"
-	OTHER_PG_CONFIG="$(OTHER_PG_CONFIG)" cargo test $(TOOLS) $(SELECTION) --ignored
+	@OTHER_PG_CONFIG="$(OTHER_PG_CONFIG)" tests/run --ignored $(SKIPPED) $(ONLY)
 
 test-all:
 	set -e; for major in 14 15 16 17 18; do for engine in native sql; do \
 		$(MAKE) test test-more ENGINE=$$engine PG_CONFIG="$$(tests/setup postgres $$major)"; done; done
 
+# Needs root.
+before-release:
+	$(MAKE) test-all
+	$(MAKE) package try-systemd
+	.ci/try-packages "$(CARGO_TARGET_DIR)/package"
+	.ci/try-source
+
 lint: PYTHON = $(shell tests/setup cache)/python/bin
-lint: more-clients
+lint: clients
+	@tests/setup linters
 	cargo fmt --all --check
 	PGRX_PG_CONFIG_PATH="$$(command -v $(PG_CONFIG))" cargo clippy --release --locked -p outbox_ext --all-targets \
 		--no-default-features --features pg$(PG_MAJOR) -- -D warnings
 	cargo clippy $(TOOLS) --all-targets -- -D warnings
 	shellcheck .ci/* relay/deploy/package relay/deploy/postinst relay/deploy/prerm \
-		relay/deploy/keep-libraries tests/setup tests/systemd/* tests/harness/janitor.sh
+		relay/deploy/keep-libraries tests/run tests/setup tests/systemd/* tests/harness/janitor.sh
 	$(PYTHON)/ruff check --no-cache tests
 	$(PYTHON)/mypy --strict --cache-dir "$(CARGO_TARGET_DIR)/mypy" tests/clients/python
 	cd tests/clients/django && PGDATABASE=unused $(PYTHON)/mypy --cache-dir "$(CARGO_TARGET_DIR)/mypy" .
