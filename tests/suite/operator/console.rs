@@ -1,4 +1,4 @@
-//! The console, in a real Chromium. Screenshots of every page are left in `target/screenshots`.
+//! The console, in a real Chromium. Screenshots of every page are left in `target/quick/screenshots`.
 
 use std::process::Command;
 
