@@ -1,48 +1,55 @@
--- Transactions that were running when a floor moved, each with the floor as it stood. They may
--- still commit rows down to there.
+-- The transactions that were running when a low-water mark moved, each with the mark as it was
+-- before the move. Each may still commit rows as low as that mark. See cursor/low_water.sql.
 CREATE TYPE outbox._writers AS (
     xids xid8[],
     low_waters bigint[]
 );
 
--- What a connection remembers of a destination, so that it steps over each dead row about once.
+-- What a connection remembers of its scans of one destination, so that it steps over each dead row
+-- only about once.
 CREATE TYPE outbox._cursor AS (
+    -- The value of _generation() for which the cursor is valid.
     generation text,
-    author xid8,  -- the transaction that saved it, if that has an id
+    author xid8,  -- the transaction that saved the cursor; NULL if that transaction had no xid
 
-    -- Every row of _ready is at or above the floor, or belongs to a noted transaction.
+    -- Every row of _ready is at or above low_water, or was written by a transaction in "writers".
     low_water bigint,
     writers outbox._writers,
-    -- Whoever drew an id up to this one has a lower xid than the current transaction.
+    -- Whoever drew an entry id up to the fence has a lower xid than the current transaction, and
+    -- low_water never passes the fence. next_fence is the latest reading of the id sequence, which
+    -- a later transaction may use as its fence. fenced_in is the start time of the transaction that
+    -- made that reading.
     fence bigint,
     next_fence bigint,
     fenced_in timestamptz,
-    -- The first ready row, and how many claims have found it there.
+    -- The id of the first ready row, and how many claim scans in a row have found it still first.
     first_id bigint,
     first_seen int,
 
-    -- Every lease has one of these numbers, or one above the tail.
+    -- Every lease has one of the numbers in "leases", or a number above lease_tail.
     leases bigint[],
     lease_tail bigint,
 
-    -- Every lane is due at one of these times or from the floor on, or belongs to a noted
-    -- transaction. Their floors are in seconds.
+    -- Every lane is due at one of due_times, or at or after due_low_water, or was written by a
+    -- transaction in due_writers. The marks in due_writers are in seconds since 1970. At
+    -- due_low_water_until the mark is dropped, and the scan starts over.
     due_times timestamptz[],
     due_low_water timestamptz,
     due_writers outbox._writers,
     due_low_water_until timestamptz,
 
-    -- The last claim passed over a retry that needs a claim to itself.
+    -- The last claim passed over a retry that does not fit into the retries' half of a batch, so
+    -- the next claim may start with that retry. See _fill_batch.
     is_retry_turn boolean
 );
 
--- The entries of a claim, ascending.
+-- The lease and the entries of a claim. The arrays are parallel, in ascending order of id.
 CREATE TYPE outbox._batch AS (
     lease_id uuid,
     length interval,
     ids bigint[],
     lanes bigint[],
-    attempts int[]  -- so far; NULL if none has had any
+    attempts int[]  -- each entry's attempts so far; may be NULL if no entry has had any
 );
 
 -- The first rows of _ready that a claim could take, as one snapshot saw them.
@@ -50,10 +57,10 @@ CREATE TYPE outbox._window AS (
     ids bigint[],
     lanes bigint[],
     tids tid[],
-    first_id bigint,       -- of any row, taken or not
-    last_id bigint,        -- nothing is known of the rows beyond
-    crowded boolean,       -- it ends there because of all the rows that it had to pass
-    parked_lanes bigint[]  -- those of lanes that have entries parked
+    first_id bigint,       -- the destination's first ready row, even if the scan passed over it
+    last_id bigint,        -- where the scan ended; nothing is known of the rows beyond
+    crowded boolean,       -- the scan ended early, because it had passed over too many rows
+    parked_lanes bigint[]  -- the elements of "lanes" that also have parked entries
 );
 
 CREATE SEQUENCE IF NOT EXISTS outbox._verified MINVALUE -9223372036854775808;

@@ -1,10 +1,17 @@
--- A claim holds this lock until its transaction ends, so each sees the lease of the one before.
+-- The key of the advisory lock that makes the claims on a destination take turns. A claim holds the
+-- lock until its transaction ends, so each claim sees the lease of the claim before it.
 CREATE FUNCTION outbox._turn_lock(destination_id int) RETURNS bigint LANGUAGE sql STABLE AS $$
 SELECT ('outbox._lease'::regclass::bigint << 32) + destination_id
 $$;
 
--- The lanes that are leased, the leases that have run out, and when the next one will. No claim
--- that has drawn a number up to new_tail may be under way; NULL keeps the old tail.
+-- Reads a destination's leases. Returns the leased lanes, the ids of the leases that have expired,
+-- and the time at which the next lease will expire.
+--
+-- Finished leases leave dead rows in the index. To skip them, the cursor keeps the numbers of the
+-- leases that it last saw, and a tail. Only those numbers and the numbers above the tail are read.
+--
+-- new_tail becomes the tail; NULL keeps the old tail. The caller must ensure that no claim that has
+-- drawn a lease number up to new_tail is still running, or its lease would never be seen.
 CREATE FUNCTION outbox._read_leases(
     for_destination int, INOUT cursor outbox._cursor, new_tail bigint,
     OUT leased bigint[], OUT expired uuid[], OUT next_expiry timestamptz

@@ -1,6 +1,11 @@
+-- The quick check that lets a call skip _verify_tables. is_sound says that the tables were verified
+-- in the current generation, and that no stored id is ahead of the sequence. has_own_hash says that
+-- the data was hashed with this engine's hash, and is NULL if no hash is recorded yet.
+--
 -- Under SERIALIZABLE, two writers conflict if each has read a table that the other then writes. So
--- they do not read the end of _message, nor a _hash that is yet to get its row. They also trust
--- another connection's verification, since a pooler may clear their own after each transaction.
+-- at that level the view reads neither the end of _message, nor _hash while that table is still
+-- empty. It also trusts a verification by another connection, recorded in _verified, because a
+-- pooler may clear this connection's own record after each transaction.
 CREATE VIEW outbox._soundness AS
 SELECT CASE WHEN is_serializable
             THEN pg_sequence_last_value('outbox._verified')

@@ -1,10 +1,12 @@
--- The generation as _verified keeps it. A dump carries that sequence, so the server is in it too.
+-- Hashes a generation into the number that the sequence _verified stores. A dump carries that
+-- sequence's value, but a restored copy must be verified again. So the hash also covers the
+-- database's name and the server's start time.
 CREATE FUNCTION outbox._shared_generation(generation text) RETURNS bigint LANGUAGE sql STABLE AS $$
 SELECT hashtextextended(concat_ws(' ', generation, current_database(),
                                   extract(epoch FROM pg_postmaster_start_time())) COLLATE "C", 0)
 $$;
 
--- Calls _verify_tables, unless nothing has changed since that last passed.
+-- Calls _verify_tables, unless nothing has changed since that check last passed.
 CREATE FUNCTION outbox._require_sound() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     generation text;
@@ -12,7 +14,8 @@ BEGIN
     IF (SELECT is_sound AND has_own_hash IS NOT FALSE FROM outbox._soundness) THEN
         RETURN;
     END IF;
-    -- A test cleaner that resets every sequence would otherwise bring an old generation back.
+    -- A tool that cleans up between tests may reset every sequence, which would bring back an old
+    -- generation. An _epoch far below the clock's microseconds is new or was reset, so advance it.
     IF coalesce(pg_sequence_last_value('outbox._epoch'), 1) < 1e15 THEN
         PERFORM outbox._invalidate_caches();
     END IF;
