@@ -1,5 +1,5 @@
--- Locks ready rows without waiting. One is free if it was locked, and so were all before it in its
--- lane.
+-- Locks the given ready rows without waiting, and returns all of them by id. is_free is true if
+-- this call got the lock on the row and on every given row before it in the same lane.
 CREATE FUNCTION outbox._lock_ready(ids bigint[], lanes bigint[], tids tid[])
 RETURNS TABLE (id bigint, lane bigint, tid tid, is_free boolean) LANGUAGE plpgsql AS $$
 #variable_conflict use_column
@@ -13,11 +13,13 @@ BEGIN
     FROM unnest(ids, lanes, tids) AS entry (id, lane, tid) ORDER BY id;
 END $$;
 
--- The lanes whose first ready row in a range another open transaction is removing. NULL is no end.
+-- Returns the lanes whose first ready row between from_id and to_id is locked or being deleted by
+-- another running transaction. A NULL to_id means that the range has no upper end.
 CREATE FUNCTION outbox._busy_lanes(for_destination int, from_id bigint, to_id bigint)
 RETURNS bigint[] LANGUAGE plpgsql AS $$
 BEGIN
-    -- A row's xmax names whoever has touched it, so one row of each is tried.
+    -- A row's xmax names the transaction that last locked or deleted it, which may have ended
+    -- since. Trying to lock one row for each xmax shows which of them are still running.
     RETURN ARRAY(
         WITH touched AS MATERIALIZED (
             SELECT id, lane, ctid AS tid, xmax AS toucher FROM outbox._ready

@@ -1,6 +1,9 @@
--- The first rows of _ready outside the avoided lanes: as many as wanted, up to an id, and among the
--- first "reach" unless that is NULL.
--- It is STABLE, so that the floor and the rows come from one snapshot.
+-- Scans _ready from the low-water mark up to to_id, and returns the first "wanted" rows that are
+-- not in an avoided lane. Unless "chosen" is NULL, only rows of the chosen lanes are returned.
+-- Unless "reach" is NULL, at most that many rows are examined, including the rows that are passed
+-- over.
+--
+-- The function is STABLE, so that the low-water mark and the rows come from one snapshot.
 CREATE FUNCTION outbox._scan_ready(
     for_destination int, INOUT cursor outbox._cursor, to_id bigint, avoided bigint[],
     chosen bigint[], wanted int, reach int, OUT ready outbox._window
@@ -35,14 +38,17 @@ BEGIN
                  last_id IS NOT NULL AND ids[wanted] IS NULL, parked_lanes);
 END $$;
 
--- Locks the lanes that have been due the longest, and the untried ones however many retries have
--- been due for longer. Chosen lanes are the only ones, unless NULL.
+-- Locks and returns due lanes, skipping the avoided lanes and those that others have locked. It
+-- takes the lanes that have been due the longest. It separately takes lanes whose first entry is
+-- untried, so that no number of older retries can hide them; any_untried says whether it found any.
+-- Unless "chosen" is NULL, it takes only untried lanes that are among the chosen.
 CREATE FUNCTION outbox._lock_due_lanes(
     for_destination int, cursor outbox._cursor, avoided bigint[], chosen bigint[], room int,
     OUT lanes bigint[], OUT any_untried boolean
 ) LANGUAGE plpgsql SET enable_sort = off AS $$
 DECLARE
-    -- Lanes come in the order they fell due. Looking at more than fit lets the oldest entries win.
+    -- Lanes are read by due time, but a batch is filled by id. Reading more lanes than a small
+    -- batch has room for gives the oldest entries a chance to be chosen.
     most int := greatest(room, 64);
     moment timestamptz := clock_timestamp();
 BEGIN
@@ -68,14 +74,16 @@ BEGIN
     FROM (TABLE untried UNION TABLE longest) due;
 END $$;
 
--- The oldest entries of each of the lanes, at most "share". A lane whose first entry is in no chunk
--- gives that one alone, as lost.
+-- Returns the oldest parked entries of each of the lanes, at most "share" for a lane. If no chunk
+-- (row of _parked) starts with a lane's first entry, the lane is damaged. That entry is then
+-- returned with is_lost set, and _fill_batch takes nothing from the lane.
 CREATE FUNCTION outbox._parked_entries(for_destination int, lanes bigint[], share int)
 RETURNS TABLE (id bigint, lane bigint, is_lost boolean) LANGUAGE sql STABLE AS $$
 SELECT entry.id, l.lane, entry.is_lost
 FROM outbox._lane_rows(for_destination, lanes) l,
--- Chunks may overlap. So find an id that the first chunks reach with their share, and read all that
--- begin up to there.
+-- The id ranges of a lane's chunks may overlap, so the oldest entries need not all be in the first
+-- chunks. First find an id such that the first chunks have "share" entries up to that id. Then read
+-- every chunk that begins at or below it.
 LATERAL (
     SELECT coalesce((
         SELECT reached FROM (

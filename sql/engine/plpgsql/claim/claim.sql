@@ -1,12 +1,67 @@
--- When a takeover, or a scan that finds nothing, gives up and keeps its progress. Without it, work
+-- The SQL engine's claim: how a worker gets a batch of entries without breaking any key's order.
+--
+-- The naive claim is the usual job queue:
+--
+--     SELECT * FROM queue ORDER BY id LIMIT 100 FOR UPDATE SKIP LOCKED
+--
+-- It breaks the order per key. Suppose that entries 1 and 2 have the same key, and that one worker
+-- has locked entry 1. A second worker skips 1 and takes 2, which may then arrive first. The same
+-- happens when 1 has failed and is waiting for its retry. These steps lead from there to the real
+-- claim:
+--
+-- 1. Skip keys, not rows. Each entry has a lane, the number that stands for its key. The one rule
+--    is that once a claim passes over an entry, it passes over every later entry of that lane.
+--
+-- 2. A row lock ends at the commit, but the worker sends after it has committed. So a claim deletes
+--    its rows from _ready and writes one row of _lease, which lists the entries and their lanes.
+--    Later claims pass over every leased lane. The lease expires in case the worker dies, and the
+--    next claim then takes its entries back.
+--
+-- 3. Two concurrent claims could not see each other's uncommitted lease, and might both take from
+--    one lane. So the claims on a destination take turns, under a lock held until the commit.
+--
+-- 4. A key that cannot be sent may have a long backlog, and every claim would have to step over it.
+--    So such entries are parked: moved from _ready to their lane's list in _parked. The lane's row
+--    in _lane says when its first entry is due. A claim thus has two sources, ready rows and due
+--    lanes, and merges them by id.
+--
+-- 5. A ready row must not overtake a parked entry of its lane. So when the scan finds ready rows
+--    whose lane has parked entries, the claim parks those rows too, and scans again.
+--
+-- 6. Another transaction, such as an operator's discard, may have locked a row and may run for
+--    long. Waiting for it would stop the whole destination, and skipping only that row would break
+--    the rule. So the claim treats the row's whole lane as busy, and scans again without that lane.
+--
+-- 7. Taking the oldest entries first would let a mass of retries fill every batch. So while an
+--    untried entry is waiting at the head of its key, retries get at most half of a batch.
+--
+-- 8. The rows that claims delete stay in the index while an older snapshot lives. So the scan
+--    starts at a low-water mark, which ../cursor/low_water.sql explains.
+--
+-- The files of this folder, from the caller down:
+--
+--   claim.sql       _claim takes the turn, handles expired leases, writes the new lease (2, 3)
+--   pick.sql        _pick repeats "scan, then park or take" until it has a batch (1, 4, 5, 6)
+--   candidates.sql  reads the two sources: ready rows, and due lanes with their entries (4, 7, 8)
+--   take.sql        _take locks the rows, and removes the batch from _ready and the lanes (2, 6)
+--   busy_rows.sql   finds the ready rows and lanes that another transaction has locked (6)
+--   fill_batch.sql  _fill_batch merges the sources and applies the rule and the limits (1, 4, 7)
+--   output.sql      turns the batch into the result of claim, probe or exchange
+--
+-- Parking is in ../lanes, and the reading of leases is in ../cursor/leases.sql.
+
+-- The time at which a claim stops taking over expired leases, or stops a scan that has found
+-- nothing, and returns so that its progress can be committed. Without this deadline, work that is
 -- too long for statement_timeout would be rolled back and started over for ever.
 CREATE FUNCTION outbox._scan_deadline(timeout interval) RETURNS timestamptz LANGUAGE sql AS $$
 SELECT clock_timestamp() + least(
     '5 seconds', timeout / 3, nullif(current_setting('statement_timeout')::interval, '0') / 3)
 $$;
 
--- What claim, probe and exchange share: take over what has expired, pick a batch, write the lease.
--- All NULL if there is nothing to take. With max_keys it is a probe.
+-- The common body of claim, probe and exchange: takes over expired leases, picks a batch and writes
+-- its lease. The result's fields are all NULL if there is nothing to take.
+--
+-- With max_keys the call is a probe. With one_each it takes at most one entry of each key.
 CREATE FUNCTION outbox._claim(
     destination text, max_entries int, lease interval, worker text, max_bytes int,
     max_keys int, one_each boolean, timeout interval DEFAULT NULL
@@ -38,7 +93,8 @@ BEGIN
     leases := outbox._read_leases(settings.id, outbox._load_cursor(settings.id),
                                   pg_sequence_last_value('outbox._lease_no_seq'));
     IF leases.expired <> '{}' THEN
-        -- In a fixed order, a large lease whose keys are busy could use up every claim's time.
+        -- The order is random. In a fixed order, a large lease whose keys are busy could use up the
+        -- time of every claim, and the leases after it would never be taken over.
         FOR expired IN SELECT * FROM unnest(leases.expired) ORDER BY random() LOOP
             PERFORM outbox._expire(expired);
             EXIT WHEN clock_timestamp() > deadline;

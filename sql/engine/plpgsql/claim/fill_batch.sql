@@ -1,18 +1,21 @@
--- What counts towards a claim's max_bytes.
+-- The size of an entry, as counted towards a claim's max_bytes.
 CREATE FUNCTION outbox._size_of(body bytea, headers jsonb) RETURNS int LANGUAGE sql IMMUTABLE AS $$
 SELECT coalesce(octet_length(body), 0) + coalesce(octet_length(headers::text), 0)
 $$;
 
--- An entry whose lease has expired this often may be what kills its workers.
+-- Whether an entry must be leased alone. An entry whose lease has expired this often may be what
+-- crashes its workers, and only an entry that was alone in its lease can be blamed.
 CREATE FUNCTION outbox._goes_alone(expiries int) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
 SELECT (expiries >= 2) IS TRUE
 $$;
 
--- Spares a claim the due lanes that could give it nothing. After two crashes, thousands of entries
--- must each be leased alone, and every one of those claims would read all lanes.
+-- Narrows the due lanes to those that could contribute to this batch. After a worker has crashed
+-- twice, thousands of entries may each have to be leased alone. Without this filter, every one of
+-- those claims would read all due lanes.
 --
--- Such an entry is taken only as a claim's first, and closes it. So only the oldest has a chance,
--- and if that one leads, nothing else has.
+-- An entry that goes alone is taken only as the first entry of a batch, and ends that batch. So of
+-- the lanes that start with such an entry, only the lane with the oldest is kept. If that entry
+-- will be the first of the batch, no other lane is needed at all.
 CREATE FUNCTION outbox._lanes_to_read(
     for_destination int, due bigint[], first_ready bigint, retry_may_lead boolean
 ) RETURNS bigint[] LANGUAGE plpgsql STABLE AS $$
@@ -35,23 +38,31 @@ BEGIN
         ) ranked WHERE NOT alone OR place = 1);
 END $$;
 
--- Goes through ready rows and the entries of due lanes by id, and chooses within a claim's limits.
+-- Goes through the ready rows and the entries of the due lanes in id order, and chooses a batch
+-- within the claim's limits. It changes no table. Entries that are missing from _message or from
+-- their lane's chunks are returned in "lost", and their lanes in lost_lanes.
 --
--- When contested, an untried entry heads its key, and retries get at most half. What follows a
--- retry in its key counts as one too. A retry that cannot keep to half gets every second claim.
+-- "contested" means that an untried entry is waiting at the head of its key. Retries then get at
+-- most half of "room" and half of max_bytes. An entry that follows a retry of the same key counts
+-- as a retry too.
+--
+-- A retry that is too large for its half, or must go alone, could starve under that rule. So it
+-- gets every second claim: passing over it while the batch is empty sets is_retry_turn, which lets
+-- the next claim start with it.
 CREATE FUNCTION outbox._fill_batch(
     for_destination int, ready_ids bigint[], ready_lanes bigint[], due bigint[], last_id bigint,
     room int, max_bytes int, per_key int, contested boolean, INOUT is_retry_turn boolean,
     OUT batch outbox._batch, OUT lost bigint[], OUT lost_lanes bigint[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
-    -- Of many lanes, not each is read as far as it could fill the batch.
+    -- The most entries to read from one lane. When many lanes are due, reading enough from each to
+    -- fill the whole batch would be wasted work.
     share int := least(per_key, room, greatest(16, 4 * room / cardinality(due)));
     had_turn boolean := is_retry_turn IS TRUE;
     bytes_left bigint := max_bytes;
     retries_left int := room / 2;
     retry_bytes_left bigint := max_bytes / 2;
-    -- By the number of a key within this call.
+    -- These two are indexed by key_no, which numbers the lanes within this call.
     passed_over boolean[];
     retrying boolean[];
     entry record;
@@ -75,6 +86,7 @@ BEGIN
         LEFT JOIN LATERAL (SELECT * FROM outbox._state WHERE id = c.id OFFSET 0) s ON true
     LOOP
         CONTINUE WHEN passed_over[entry.key_no];
+        -- Assume that the entry is passed over, and its lane with it. Taking the entry undoes this.
         passed_over[entry.key_no] := true;
         IF entry.size IS NULL THEN
             lost := lost || entry.id;
@@ -92,7 +104,8 @@ BEGIN
             retry_bytes_left := retry_bytes_left - entry.size;
             retrying[entry.key_no] := true;
         END IF;
-        -- The first entry always fits, and one that does not fit closes the batch.
+        -- The first entry is taken whatever its size. A later entry that does not fit ends the
+        -- batch.
         EXIT WHEN entry.size > bytes_left AND ids IS NOT NULL;
         bytes_left := bytes_left - entry.size;
         ids := array_append(ids, entry.id);

@@ -1,4 +1,4 @@
--- A batch as claim and probe return it.
+-- Turns a batch into the rows that claim and probe return.
 CREATE FUNCTION outbox._rows_of(lease uuid, ids bigint[], attempts int[]) RETURNS TABLE (
     lease_id uuid, id bigint, message_id uuid, topic text, key text, type text, sequence_no bigint,
     headers jsonb, payload bytea, content_type text, attempt int, created_at timestamptz
@@ -9,10 +9,11 @@ SELECT lease, id, message_id, topic, key COLLATE "default", type, sequence_no, h
 FROM outbox._message WHERE id = ANY (ids) ORDER BY id
 $$;
 
--- A batch as exchange returns it, in the format of docs/design.md.
+-- Turns a batch into the single value that exchange returns. docs/design.md gives the format, in
+-- which a "part" is a 4-byte length (-1 for NULL) followed by that many bytes.
 --
--- After a header of 20 bytes, an array's binary form is just its elements as parts. Texts are sent
--- in the client's encoding.
+-- After its 20-byte header, the output of array_send is just the array's elements as such parts.
+-- array_send converts text to the client's encoding, which is why that is set to UTF8 here.
 CREATE FUNCTION outbox._packed(all_finished boolean, batch outbox._batch) RETURNS bytea
 LANGUAGE plpgsql SET client_encoding = 'UTF8' AS $$
 DECLARE

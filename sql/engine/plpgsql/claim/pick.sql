@@ -1,7 +1,9 @@
--- For a probe: the lanes that the newest untried entries head.
+-- Chooses the lanes for a probe: of the lanes that are not leased and whose first entry is untried
+-- and due, the max_keys lanes with the newest first entries.
 --
--- Only a walk over the whole queue shows which those are, so this is for outages alone. Of more
--- rows than it reads, it takes the newest of the oldest.
+-- Only a walk over the whole queue shows which entries are first in their lanes, so this is meant
+-- for outages only. The walk reads at most most_rows rows from each of _ready and _lane. In a
+-- longer queue it reads the oldest rows, and chooses the newest among those.
 CREATE FUNCTION outbox._newest_keys(
     for_destination int, cursor outbox._cursor, leased bigint[], max_keys int
 ) RETURNS bigint[] LANGUAGE plpgsql AS $$
@@ -19,7 +21,8 @@ BEGIN
                     UNION ALL
                     (SELECT lane, first_id FROM outbox._lane
                      WHERE destination_id = for_destination AND untried
-                       AND due_at BETWEEN least(cursor.due_times[1], cursor.due_low_water) AND moment
+                       AND due_at BETWEEN least(cursor.due_times[1], cursor.due_low_water)
+                                      AND moment
                      ORDER BY due_at, first_id LIMIT most_rows)) entry
               WHERE lane NOT IN (SELECT unnest(leased))
               GROUP BY lane ORDER BY 2 DESC) head
@@ -29,28 +32,35 @@ BEGIN
         LIMIT max_keys);
 END $$;
 
--- Chooses the entries of a claim and takes them out of _ready and their lanes.
+-- Chooses the entries of a claim, and removes them from _ready and from their lanes.
 --
--- The one rule: once an entry is passed over, so is every later entry of its lane. So ready rows
--- behind a parked entry are parked first, and a lane that another transaction is changing is
--- avoided. After either, the next round looks again, and twice as far. Once it has parked many, it
--- first takes what it has found.
+-- The one rule is that once an entry is passed over, so is every later entry of its lane. The
+-- function works in rounds. Each round locks the due lanes and scans a window of ready rows. If
+-- some of those rows are behind a parked entry, the round parks them. Otherwise it tries to take a
+-- batch. A lane that another transaction is changing is avoided in all later rounds.
+--
+-- Each further round asks for twice as many rows, up to most_passed. Once that many rows have been
+-- parked, or the deadline has passed, the window stops growing, and the function tries to take a
+-- batch from the ids that it has already scanned.
 CREATE FUNCTION outbox._pick(
     for_destination int, INOUT cursor outbox._cursor, leased bigint[], room int, max_bytes int,
     max_keys int, one_each boolean, deadline timestamptz, OUT batch outbox._batch
 ) LANGUAGE plpgsql AS $$
 DECLARE
     most_passed CONSTANT int := 20000;
-    -- Rows behind a lease stay in _ready, since it usually ends soon. But they pin the floor.
+    -- Rows behind a lease normally stay in _ready, since a lease usually ends soon. But they keep
+    -- the low-water mark from moving, so they are parked once this many scans have found the same
+    -- first row.
     most_claims_pinned CONSTANT int := 8;
-    -- What is enqueued from now on is left to the next claim, or the rounds might never end.
+    -- Entries with a higher id are left to the next claim, or the rounds might never end.
     newest CONSTANT bigint := cursor.next_fence;
     to_id bigint := newest;
     avoided bigint[] := leased;
     chosen bigint[];
     per_key int := CASE WHEN one_each THEN 1 END;
     wanted int := CASE WHEN one_each THEN room + room / 4 + 100 ELSE room END;
-    -- A round cannot be cut short, so it must fit in the time, also on a busy server.
+    -- How many rows a scan may pass over. A round cannot be interrupted, so it must be small enough
+    -- to end before the deadline, even on a busy server.
     most_skipped int := least(most_passed, greatest(
         1000, 20000 * date_part('epoch', deadline - clock_timestamp())));
     parked int := 0;
@@ -72,7 +82,8 @@ BEGIN
     END IF;
 
     LOOP
-        -- Before the scan, whose snapshot then sees every predecessor of what these lanes hold.
+        -- Lock the lanes before the scan. The scan's snapshot then sees every ready row that
+        -- precedes an entry parked in these lanes.
         IF any_due THEN
             SELECT * INTO due, any_untried
             FROM outbox._lock_due_lanes(for_destination, cursor, avoided, chosen, room);
@@ -95,9 +106,11 @@ BEGIN
             parking := outbox._park_ready(for_destination, to_park, ready.first_id, ready.last_id);
             avoided := avoided || parking.busy;
             parked := parked + parking.parked;
-            -- What cannot be parked has to be walked over.
+            -- If the window was crowded and nothing could be parked, the next scan has to get past
+            -- those rows, so remove its limit.
             most_skipped := CASE WHEN parking.parked > 0 OR NOT ready.crowded THEN most_skipped END;
-            -- A late commit may have become the first of its lane, and so be due now.
+            -- A row that was committed late may have been parked as the new first entry of its
+            -- lane, which makes that lane due.
             any_due := true;
             IF parked >= most_passed OR clock_timestamp() > deadline THEN
                 to_id := ready.last_id;

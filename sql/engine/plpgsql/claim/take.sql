@@ -1,10 +1,12 @@
--- Whether these ascending entries are all stored, and no larger together than max_bytes.
+-- Whether all of these entries are in _message, and are together no larger than max_bytes. The ids
+-- must be ascending.
 CREATE FUNCTION outbox._fits(ids bigint[], max_bytes int) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     first_id bigint := ids[1];
     last_id bigint := ids[cardinality(ids)];
 BEGIN
-    -- What holds for their whole range holds for them, and a step costs less than a descent.
+    -- If the ids are close together, first check their whole range: one range scan costs less than
+    -- an index lookup for each id. If the range is complete and fits, so do the entries.
     IF last_id - first_id < 2 * cardinality(ids) THEN
         PERFORM FROM outbox._message WHERE id BETWEEN first_id AND last_id
         HAVING count(*) > last_id - first_id AND sum(outbox._size_of(body, headers)) <= max_bytes;
@@ -17,14 +19,15 @@ BEGIN
     RETURN FOUND;
 END $$;
 
--- Deletes all of these ready rows, or none if a transaction has touched one. Locking them first
--- would cost as much again.
+-- Deletes all of these ready rows and returns true. If any transaction has touched one of them (its
+-- xmax is set), deletes none and returns false. Locking the rows first would double the cost.
 CREATE FUNCTION outbox._try_delete_ready(tids tid[]) RETURNS boolean
 LANGUAGE plpgsql SET lock_timeout = '1 ms' AS $$
 DECLARE
     deleted int;
 BEGIN
-    -- The timeout is for a row that somebody takes between the look at xmax and the deletion.
+    -- The lock_timeout covers a row that another transaction locks between the test of xmax and the
+    -- deletion.
     DELETE FROM outbox._ready WHERE ctid = ANY (tids) AND xmax = '0';
     GET DIAGNOSTICS deleted = ROW_COUNT;
     IF deleted < cardinality(tids) THEN
@@ -35,8 +38,12 @@ EXCEPTION WHEN lock_not_available THEN
     RETURN false;
 END $$;
 
--- Takes a batch from a window of ready rows and from locked lanes, of which none has a ready row
--- in that window. Returns as busy the lanes that stood in its way, if it is worth another round.
+-- Takes a batch from a window of ready rows and from the due lanes, and removes its entries from
+-- _ready and those lanes. The caller has locked the due lanes, and none of them has a ready row in
+-- the window.
+--
+-- "busy" is set if another round is worthwhile. It lists the lanes that this round could not use,
+-- because another transaction has locked their rows or because they are damaged.
 CREATE FUNCTION outbox._take(
     for_destination int, ready outbox._window, due bigint[], any_untried boolean,
     room int, max_bytes int, per_key int, is_probe boolean, INOUT is_retry_turn boolean,
@@ -53,7 +60,8 @@ BEGIN
     IF ids IS NULL AND due IS NULL THEN
         RETURN;
     END IF;
-    -- Hashing costs a third of the sort below, and this is the relay's claim during a drain.
+    -- One entry for each key is what the relay claims while it drains a backlog, so it has its own
+    -- query. Grouping by hash costs a third as much as the sort in the general case below.
     IF per_key = 1 THEN
         SELECT array_agg(ready.ids[place]), array_agg(lane), array_agg(ready.tids[place])
         INTO ids, lanes, tids
@@ -68,7 +76,7 @@ BEGIN
               WHERE place <= per_key ORDER BY id LIMIT room) allowed;
     END IF;
 
-    -- Usually no key is in trouble, everything fits, and nobody else wants a row.
+    -- The fast path: no lane is due, everything fits, and no other transaction has touched a row.
     IF due IS NULL AND outbox._fits(ids, max_bytes) THEN
         IF outbox._try_delete_ready(tids) THEN
             batch := ROW(NULL, NULL, ids, lanes, NULL);
@@ -77,12 +85,17 @@ BEGIN
         END IF;
     END IF;
 
+    -- Lock the rows. If another transaction has some of them, keep of each lane only the rows
+    -- before the first such row. If that leaves a lane with no row, report the busy lanes and take
+    -- nothing.
     IF cardinality(tids) > (SELECT count(*) FROM (SELECT FROM outbox._ready WHERE ctid = ANY (tids)
                                                   FOR UPDATE SKIP LOCKED) locked) THEN
         SELECT array_agg(id) AS ids, array_agg(lane) AS lanes, array_agg(tid) AS tids INTO free
         FROM outbox._lock_ready(ids, lanes, tids) WHERE is_free;
         IF EXISTS (SELECT unnest(lanes) EXCEPT SELECT unnest(free.lanes)) THEN
-            -- A window that has grown has met obstacles before, and an operator may have far more.
+            -- A window with more rows than the batch has room for has usually grown because earlier
+            -- rounds met obstacles. An operator may have locked far more rows, so in that case look
+            -- for busy lanes up to the end of the queue.
             busy := outbox._busy_lanes(
                 for_destination, ready.first_id,
                 CASE WHEN cardinality(ready.ids) <= room THEN ready.last_id END);

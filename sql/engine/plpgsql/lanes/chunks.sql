@@ -1,5 +1,8 @@
--- Locks lanes in one order and gives each its first entry, which says when it is due. A lane with
--- NULL for that is removed.
+-- Records each lane's first entry in _lane, creating the lane's row if need be. That entry's _state
+-- decides when the lane is due. A lane whose element of first_ids is NULL is deleted. With
+-- only_if_older, an existing lane changes only if the given entry is older than its first entry.
+--
+-- Lanes are locked in ascending order, to avoid deadlocks.
 CREATE FUNCTION outbox._set_heads(
     for_destination int, lanes bigint[], first_ids bigint[], only_if_older boolean
 ) RETURNS void LANGUAGE plpgsql AS $$
@@ -26,7 +29,8 @@ BEGIN
     END IF;
 END $$;
 
--- Takes entries out of the chunks of locked lanes, and returns those that were there.
+-- Removes entries from their lanes' chunks, and returns the ids that were found there. A chunk is a
+-- row of _parked, with an ascending array of ids. The caller must have locked the lanes.
 CREATE FUNCTION outbox._remove_from_chunks(
     for_destination int, lanes bigint[], entry_ids bigint[]
 ) RETURNS bigint[] LANGUAGE plpgsql AS $$
@@ -37,7 +41,8 @@ BEGIN
         SELECT chunk.tid, front.leaving, front.staying || chunk.ids[chunk.reach + 1:] AS ids
         FROM (SELECT lane, max(id) AS last_id
               FROM unnest(lanes, entry_ids) AS entry (lane, id) GROUP BY lane) wanted,
-        -- A claim takes a few from the front of many chunks, so their other ids are only copied.
+        -- A claim removes a few ids from the front of many chunks. So only the front of a chunk, up
+        -- to position "reach", is searched. The rest of the array is copied as a slice.
         LATERAL (
             SELECT ctid AS tid, ids, width_bucket(wanted.last_id, ids) AS reach FROM outbox._parked
             WHERE (destination_id, lane) = (for_destination, wanted.lane)

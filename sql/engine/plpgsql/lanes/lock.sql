@@ -1,5 +1,6 @@
--- The rows of some lanes, each found by its whole key. With "lane = ANY", a plan made while the
--- table was empty would go through all of the destination's rows, dead ones too.
+-- Returns the _lane rows of these lanes, each looked up by its whole primary key. With "lane =
+-- ANY", a plan made while the table was empty would go through all of the destination's rows,
+-- including the dead ones.
 CREATE FUNCTION outbox._lane_rows(for_destination int, lanes bigint[])
 RETURNS TABLE (tid tid, lane bigint, first_id bigint) LANGUAGE sql STABLE AS $$
 SELECT l.* FROM (SELECT DISTINCT unnest(lanes) AS lane) wanted, LATERAL (
@@ -7,8 +8,10 @@ SELECT l.* FROM (SELECT DISTINCT unnest(lanes) AS lane) wanted, LATERAL (
     WHERE (destination_id, lane) = (for_destination, wanted.lane) OFFSET 0) l
 $$;
 
--- Locks lanes until the transaction ends, in one order. One that has no row gets one, which is
--- deleted at once: others wait for an insert as long as its transaction is open.
+-- Locks lanes until the transaction ends, in ascending order to avoid deadlocks.
+--
+-- A lane without a row has nothing to lock, so a placeholder row is inserted and deleted at once.
+-- That works as a lock: another insert of the same lane waits until this transaction has ended.
 CREATE FUNCTION outbox._lock_lane_rows(for_destination int, lanes bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -25,8 +28,10 @@ BEGIN
     END IF;
 END $$;
 
--- The part of _try_lock_lanes for lanes without a row. An INSERT knows no SKIP LOCKED, so this
--- tries them together under a short timeout, and then in parts.
+-- The part of _try_lock_lanes for lanes that have no row. Returns the lanes that it could not lock.
+--
+-- INSERT has no SKIP LOCKED, so this tries all lanes together under a short lock_timeout. If that
+-- fails, it splits them into up to 16 parts and tries each part in the same way.
 CREATE FUNCTION outbox._try_lock_missing_lanes(for_destination int, lanes bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -44,6 +49,7 @@ EXCEPTION WHEN lock_not_available THEN
         RETURN lanes;
     END IF;
     RETURN ARRAY(
-        SELECT unnest(outbox._try_lock_missing_lanes(for_destination, lanes[start:start + part_size - 1]))
+        SELECT unnest(outbox._try_lock_missing_lanes(
+            for_destination, lanes[start:start + part_size - 1]))
         FROM generate_series(1, cardinality(lanes), part_size) AS start);
 END $$;

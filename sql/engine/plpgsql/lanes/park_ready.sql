@@ -1,8 +1,9 @@
--- Those of the lanes that have entries parked.
+-- Returns those of the given lanes that have parked entries, or NULL if none has.
 CREATE FUNCTION outbox._parked_among(for_destination int, lanes bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    -- Reading this much of the table, dead rows too, costs about as much as looking up one lane.
+    -- Reading this many bytes of _lane, dead rows included, costs about as much as looking up one
+    -- lane. While the table is small, one pass over it is therefore cheaper than the lookups.
     bytes_for_a_lane CONSTANT int := 512;
 BEGIN
     IF pg_relation_size('outbox._lane') <= bytes_for_a_lane * cardinality(lanes) THEN
@@ -13,8 +14,8 @@ BEGIN
     RETURN (SELECT array_agg(lane) FROM outbox._lane_rows(for_destination, lanes));
 END $$;
 
--- Parks the ready rows of some lanes within a range of ids, and waits for nobody. Returns how
--- many, and the lanes that another transaction is changing.
+-- Parks the ready rows of the wanted lanes within a range of ids, without waiting for any lock.
+-- Returns how many rows it parked, and the lanes that another transaction is changing.
 CREATE FUNCTION outbox._park_ready(
     for_destination int, wanted bigint[], from_id bigint, to_id bigint,
     OUT parked int, OUT busy bigint[]
@@ -30,7 +31,8 @@ BEGIN
       AND (lane IN (SELECT unnest(wanted))) IS TRUE;
     busy := outbox._try_lock_lanes(for_destination,
                                    ARRAY(SELECT DISTINCT unnest(found_rows.lanes)));
-    -- An application that cancels a ready entry locks its row, and not its lane.
+    -- The locks on the lanes are not enough: an application that cancels a ready entry locks the
+    -- entry's row in _ready, and not its lane.
     SELECT array_agg(tid) FILTER (WHERE is_free AND lane NOT IN (SELECT unnest(busy))),
            busy || array_agg(DISTINCT lane) FILTER (WHERE NOT is_free)
     INTO free, busy
@@ -41,7 +43,9 @@ BEGIN
     parked := coalesce(cardinality(leaving.ids), 0);
 END $$;
 
--- Stops the lanes of entries that are lost, so that no claim passes over one or spins on it.
+-- Suspends the lanes of lost entries, which are queued but missing from _message or from their
+-- lane's chunks. Each such lane is left with no due time until it is repaired. Otherwise claims
+-- would either overtake the lost entry, or try it again and again.
 CREATE FUNCTION outbox._suspend_for_repair(for_destination int, lanes bigint[], lost bigint[])
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
