@@ -1,8 +1,55 @@
--- Cuts a lease down to one step of a takeover, and locks the lanes of that step. These are the last
--- entries of their keys, so nothing in the lease follows them. Empty if every key is busy.
-CREATE FUNCTION outbox._takeover_step(lease outbox._lease) RETURNS outbox._lease LANGUAGE plpgsql AS $$
+-- Lease expiry, from end to end.
+--
+-- A claim leases entries to a worker until _lease.expires_at, and no other claim may take entries
+-- of the same keys meanwhile. If the worker dies, those keys would wait for ever. So a later claim
+-- takes over the expired lease and returns its entries to the queue.
+--
+-- 1. Renewal. A live worker moves expires_at forward with extend, or with settle(renew => true).
+--    Nothing happens at expires_at itself, since there is no background job. Until a takeover, the
+--    worker can still acknowledge its entries or renew the lease.
+-- 2. Detection. Each claim on a destination that is not paused first reads the destination's
+--    leases, and calls _expire for the expired ones. The claim stops doing so at a deadline, and
+--    starts from a varying lease so that one large lease cannot starve the others. A long poll
+--    wakes at the next expiry, so that an idle worker claims in time.
+-- 3. Takeover. _expire counts an expiry in each entry's _state and parks the entries without
+--    back-off. The same claim can lease them again, in their original order. The first worker may
+--    have sent them already, so expiry can cause repeats. That worker's later calls no longer
+--    affect the entries. An entry that was replaced while leased is discarded instead.
+-- 4. Partial takeover. _expire waits for no lock, and handles a limited number of entries in one
+--    call. The remaining entries stay in the lease for a later claim. The lease's expires_at
+--    becomes -infinity, which makes extend refuse it.
+-- 5. Entries that crash workers. An expiry does not show which entry of a batch was at fault, so it
+--    normally costs no attempt. But an entry with two expiries is leased alone from then on. The
+--    expiry of a lease that began with a single entry does cost an attempt, and blocks the entry
+--    once block_after_attempts is reached. fail, postpone, block and reopen reset the count of
+--    expiries.
+--
+-- Shared by both engines:
+--   _lease, _state        sql/enqueue/queue.table.sql, sql/enqueue/entry.table.sql
+--   Renewal               sql/lease/extend.sql
+--   Takeover              this file, and _hand_back in sql/lease/hand_back.sql
+--   Attempts, blocking    sql/retry/nack.sql, sql/retry/blocking.sql
+--   A clock that jumped   sql/retry/correct_clock.sql
+-- The SQL engine:
+--   Finding expiries      _read_leases in sql/engine/plpgsql/cursor/leases.sql
+--   Calling _expire       _claim in sql/engine/plpgsql/claim/claim.sql
+--   Leasing alone         _goes_alone in sql/engine/plpgsql/claim/fill_batch.sql
+--   Ending a long poll    sql/engine/plpgsql/wait/next_work.sql
+-- The native engine:
+--   Finding expiries      Leases::read in outbox_ext/src/leases.rs
+--   Calling _expire       take_over in outbox_ext/src/claim/mod.rs
+--   Leasing alone         EXPIRIES_BEFORE_ALONE in outbox_ext/src/claim/batch.rs
+--   Ending a long poll    outbox_ext/src/wait.rs
+
+-- Chooses the entries that one call of _expire takes over, and locks their lanes. Returns the lease
+-- with only those entries, or with none if other transactions have locked all of its lanes.
+--
+-- The entries come from the end of the lease. An entry that stays leased therefore never follows a
+-- parked entry of its key.
+CREATE FUNCTION outbox._takeover_step(lease outbox._lease) RETURNS outbox._lease
+LANGUAGE plpgsql AS $$
 DECLARE
-    -- So that a step fits any usual statement_timeout.
+    -- The limit keeps a step within any usual statement_timeout.
     most CONSTANT int := 5000;
     step outbox._lease := lease;
     tried bigint[];
@@ -15,6 +62,8 @@ BEGIN
         IF step.ids <> '{}' OR cardinality(lease.ids) <= most THEN
             RETURN step;
         END IF;
+        -- All of the lanes just tried are locked by others. Try the last entries of the other
+        -- lanes.
         SELECT coalesce(array_agg(id ORDER BY id), '{}'),
                coalesce(array_agg(lane ORDER BY id), '{}')
         INTO lease.ids, lease.lanes
@@ -23,7 +72,8 @@ BEGIN
     END LOOP;
 END $$;
 
--- Takes over a lease that has run out, as far as it can without waiting for anybody.
+-- Takes over one step of an expired lease, without waiting for any other transaction. Leaves the
+-- lease alone if it has been renewed or a worker's call has locked it.
 CREATE FUNCTION outbox._expire(wanted uuid) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     lease outbox._lease;
@@ -38,7 +88,8 @@ BEGIN
     lease := outbox._takeover_step(lease);
     reason := outbox._one_line(
         format('the lease expired with no answer from %s', coalesce(lease.worker, 'its worker')));
-    -- Only an entry that was alone can be blamed.
+    -- The expiry costs an attempt only if the lease had a single entry. In a larger batch, any of
+    -- the entries could have crashed the worker.
     INSERT INTO outbox._state AS s (id, lane, destination_id, expiries, attempts, last_failure)
     SELECT id, lane, lease.destination_id, 1, lease.alone::int, reason
     FROM unnest(lease.ids, lease.lanes) AS entry (id, lane)
@@ -58,7 +109,8 @@ BEGIN
         END IF;
     ELSE
         PERFORM outbox._hand_back(lease, lease.ids);
-        -- If entries are left in the lease, its worker must not renew it: the rest is gone.
+        -- If entries remain in the lease, its worker must not renew it. The worker would assume
+        -- that it still has the entries that were just taken over.
         UPDATE outbox._lease SET expires_at = '-infinity' WHERE lease_id = wanted;
     END IF;
 END $$;
