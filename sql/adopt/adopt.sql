@@ -1,4 +1,5 @@
--- It runs with the caller's rights, since it runs the table's own code.
+-- adopt runs with the caller's rights and not the outbox owner's, because it executes code that the
+-- table's owner controls, such as casts and triggers.
 CREATE FUNCTION outbox.adopt(
     source regclass,
     preset text DEFAULT NULL,
@@ -29,15 +30,18 @@ DECLARE
         'topic', topic_column, 'payload', payload_column, 'key', key_column, 'type', type_column,
         'message_id', message_id_column, 'sequence_no', sequence_no_column,
         'headers', headers_column, 'sent', sent_column, 'order', order_column));
-    -- From each argument of enqueue, and "sent" and "order", to a column's name, to "NEW.column",
-    -- and to its type. An empty name unmaps a preset's column.
+    -- Three maps with the same keys: the arguments of enqueue, plus "sent" and "order". "names"
+    -- gives the column's name, "value" the expression NEW.column, and "kind" the column's type. An
+    -- empty name cancels a preset's mapping.
     names CONSTANT jsonb := coalesce(presets->preset, '{}') || named;
     value jsonb := '{}';
     kind jsonb := '{}';
     mapped record;
 
-    -- pg_partman moves rows by deleting them from one partition and inserting them into a new one.
-    -- Without a sent_column, that looks like new rows. A trigger with an argument runs this part.
+    -- pg_partman moves rows by deleting them from one partition and inserting them into a new
+    -- partition. Without a sent_column, the moved rows look like new rows and would be delivered
+    -- again. This part of the trigger function refuses such a move. It runs for the trigger
+    -- outbox_check_move, the only trigger that passes an argument.
     check_move CONSTANT text := $body$
         IF TG_OP = 'DELETE' THEN
             PERFORM set_config('outbox.deleted_from_' || TG_ARGV[0], 'on', true);
@@ -52,8 +56,8 @@ DECLARE
             END IF;
             RETURN NULL;
         END IF;$body$;
-    -- Rows are marked as sent before they are stored, and enqueued after, since ON CONFLICT may
-    -- still drop them.
+    -- A BEFORE trigger marks a row as sent, while the row can still be changed. Only the AFTER
+    -- trigger enqueues the row, because ON CONFLICT may still drop it in between.
     mark_then_enqueue CONSTANT text := $body$
         IF TG_WHEN = 'BEFORE' THEN
             %1$s := coalesce(%1$s, now());
@@ -79,7 +83,8 @@ BEGIN
     IF table_owner IS NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = 'source must name a table';
     ELSIF table_owner <> current_user THEN
-        -- The trigger runs as the caller, and the owner can put code into the table's types.
+        -- The trigger function will run as the role that calls adopt. The table's owner can put
+        -- code into the table's types, and so could run code as that role.
         RAISE insufficient_privilege USING MESSAGE = format(
             'only its owner can adopt %1$s; '
             'run SELECT outbox.allow(%2$L, ''writer'') and SET ROLE %2$I first',
@@ -137,7 +142,7 @@ BEGIN
 
     payload := value->>'payload';
     IF payload_type = 'oid'::regtype THEN
-        -- The column holds only the number of a large object, as with Hibernate's @Lob.
+        -- The column stores only the oid of a large object, as with Hibernate's @Lob.
         payload := format('lo_get(%s)', payload);
     ELSIF outbox._is_text(payload_type) THEN
         payload := format('convert_to(%s::text, %L)', payload, 'UTF8');
@@ -161,8 +166,8 @@ BEGIN
     call := CASE payload_type
         WHEN 'jsonb'::regtype THEN format('outbox.enqueue(%s)', call)
         ELSE format('outbox.enqueue_bytes(%s, content_type => %L)', call, content_type) END;
-    -- Tried once and undone, so that a wrong destination or a missing right shows now and not in
-    -- the application.
+    -- Enqueue a trial entry and roll it back. A wrong destination or a missing right then fails
+    -- here, and not later in the application.
     BEGIN
         PERFORM outbox.enqueue('trial', '0', destination => destination);
         RAISE no_data_found;

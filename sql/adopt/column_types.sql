@@ -1,4 +1,4 @@
--- The type itself, or for a domain the type that it stores.
+-- Returns the type itself, or for a domain its underlying base type.
 CREATE FUNCTION outbox._base_type(declared regtype) RETURNS regtype
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 WITH RECURSIVE chain (type, base) AS (
@@ -8,7 +8,7 @@ WITH RECURSIVE chain (type, base) AS (
 SELECT type::regtype FROM chain WHERE base = 0
 $$;
 
--- Whether a value of this type is itself the text that a cast to text gives.
+-- Whether values of this type are text, so that a cast to text gives their content unchanged.
 CREATE FUNCTION outbox._is_text(base_type regtype) RETURNS boolean
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 SELECT typcategory = 'S' OR oid IN ('json'::regtype, 'xml'::regtype)

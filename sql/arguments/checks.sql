@@ -38,7 +38,7 @@ BEGIN
     END IF;
 END $$;
 
--- Refuses an interval out of range, as _duration reads it; NULL passes.
+-- Refuses an interval out of range; NULL passes. Lengths are compared as _duration defines them.
 CREATE FUNCTION outbox._check_interval(
     argument text, value interval, lowest interval, highest interval
 ) RETURNS void LANGUAGE plpgsql AS $$
@@ -50,7 +50,8 @@ BEGIN
     END IF;
 END $$;
 
--- Each id once, with where it first stands.
+-- Returns each distinct id, except NULL, with the position at which it first occurs in the array.
+-- Operators' functions use the position to report outcomes in the order of their input.
 CREATE FUNCTION outbox._each(ids bigint[]) RETURNS TABLE (id bigint, place bigint)
 LANGUAGE sql IMMUTABLE
 BEGIN ATOMIC

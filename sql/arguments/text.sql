@@ -1,4 +1,4 @@
--- A reason as last_failure keeps it: one line of at most 1000 bytes.
+-- Shortens a failure's reason to the form stored in last_failure: one line of at most 1000 bytes.
 CREATE FUNCTION outbox._one_line(reason text) RETURNS text LANGUAGE plpgsql IMMUTABLE STRICT AS $$
 DECLARE
     line bytea := convert_to(
@@ -9,13 +9,14 @@ BEGIN
     IF length(line) <= 1000 THEN
         RETURN convert_from(line, 'UTF8');
     END IF;
-    WHILE get_byte(line, cut) & 192 = 128 LOOP  -- inside a character
+    -- Step back over UTF-8 continuation bytes, so that the cut does not split a character.
+    WHILE get_byte(line, cut) & 192 = 128 LOOP
         cut := cut - 1;
     END LOOP;
     RETURN convert_from(substr(line, 1, cut), 'UTF8') || '...';
 END $$;
 
--- Whether the text holds one of Unicode's control characters.
+-- Whether the text contains a Unicode control character.
 CREATE FUNCTION outbox._has_control(value text) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
 SELECT value COLLATE "C" ~ E'[\\u0001-\\u001f\\u007f-\\u009f]'
 $$;

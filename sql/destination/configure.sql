@@ -11,7 +11,7 @@ DECLARE
     blocked bigint[];
     changes jsonb;
 BEGIN
-    -- Before it is read; see _lock_for_writing.
+    -- Take the writer's lock before the table is read; see _lock_for_writing.
     LOCK outbox._destination IN ROW EXCLUSIVE MODE;
     configured_id := outbox._managed_destination(caller, 'configure', destination);
     PERFORM outbox._check_interval('retry_delay', retry_delay, '0', '100 years'),
@@ -31,6 +31,7 @@ BEGIN
         PERFORM pg_advisory_xact_lock(outbox._policy_lock(configured_id));
     END IF;
 
+    -- 'default' has no row until it is first configured; see settings.view.sql.
     INSERT INTO outbox._destination (name, id)
     SELECT destination, configured_id
     WHERE NOT EXISTS (SELECT FROM outbox._destination d WHERE d.id = configured_id)
@@ -51,7 +52,7 @@ BEGIN
       AND (NOT d.builtin
            OR NOT EXISTS (SELECT FROM outbox._destination o WHERE o.id = d.id AND NOT o.builtin));
 
-    -- The policy also applies to what is blocked already.
+    -- A new policy also applies to the entries that are already blocked.
     IF on_blocked IS NOT NULL THEN
         blocked := outbox._lock_blocked(ARRAY(
             SELECT s.id FROM outbox._state s

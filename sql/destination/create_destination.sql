@@ -4,7 +4,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     former_id int;
 BEGIN
-    -- Before it is read; see _lock_for_writing.
+    -- Take the writer's lock before the table is read; see _lock_for_writing.
     LOCK outbox._destination IN ROW EXCLUSIVE MODE;
     PERFORM outbox._require_text('destination', destination, 255),
             outbox._require_reach('create_destination', destination,
@@ -17,14 +17,16 @@ BEGIN
     END IF;
     PERFORM outbox._require_sequence('outbox._destination_id_seq', max(id))
     FROM outbox._destination;
-    -- One that was dropped comes back with default settings and with its done entries.
+    -- A destination that was dropped comes back with default settings. It keeps its former id, and
+    -- so its done entries.
     DELETE FROM outbox._destination
     WHERE name = destination AND dropped RETURNING id INTO former_id;
     INSERT INTO outbox._destination (name, id)
     VALUES (destination, coalesce(former_id, nextval('outbox._destination_id_seq')))
     ON CONFLICT DO NOTHING;
     IF FOUND THEN
-        PERFORM outbox._write_audit('create_destination', NULL, NULL, ARRAY[NULL::bigint], destination);
+        PERFORM outbox._write_audit('create_destination', NULL, NULL, ARRAY[NULL::bigint],
+                                    destination);
     END IF;
 END $$;
 

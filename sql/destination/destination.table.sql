@@ -1,13 +1,15 @@
--- In every table that the library reads, the order of the columns is part of the format: add at the
--- end.
+-- The native engine addresses columns by position. In every table that it reads, add new columns
+-- only at the end.
 
 CREATE TABLE outbox._destination (
     name text COLLATE "C" NOT NULL,
-    -- Marks the row for 'default' that 0.1.0 installed, which is not dumped. Configuring it clears
-    -- the flag. After a restore of 0.1.0 both rows may exist, and the configured one counts.
+    -- True for the row for 'default' that version 0.1.0 installed, which pg_dump leaves out.
+    -- configure clears the flag. After a restore of a 0.1.0 dump, both a builtin row and a
+    -- configured row may exist. The configured row then takes precedence.
     builtin boolean NOT NULL DEFAULT false,
     id serial,
-    -- Kept, so that its done entries have a name and a retention.
+    -- A dropped destination keeps its row, so that its done entries still have a destination name
+    -- and a retention.
     dropped boolean NOT NULL DEFAULT false,
     paused boolean NOT NULL DEFAULT false,
     lease interval NOT NULL DEFAULT '30 seconds',

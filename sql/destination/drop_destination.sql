@@ -5,7 +5,7 @@ DECLARE
     dropped_id int;
     remaining record;
 BEGIN
-    -- Before it is read; see _lock_for_writing.
+    -- Take the writer's lock before the table is read; see _lock_for_writing.
     LOCK outbox._destination IN ROW EXCLUSIVE MODE;
     dropped_id := outbox._managed_destination(caller, 'drop_destination', destination);
     PERFORM outbox._require_read_committed();

@@ -1,4 +1,4 @@
--- The trigger around _invalidate_caches.
+-- The trigger that calls _invalidate_caches when a destination, permission or subscription changes.
 CREATE FUNCTION outbox._invalidate_on_change() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

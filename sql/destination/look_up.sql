@@ -1,4 +1,4 @@
--- Refuses a destination that was not found.
+-- Raises the error for a destination that does not exist.
 CREATE FUNCTION outbox._unknown_destination(destination text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     RAISE undefined_object USING MESSAGE =
@@ -6,7 +6,7 @@ BEGIN
                left(destination, 80));
 END $$;
 
--- Refuses an unknown destination.
+-- Returns a destination's id. Raises an error if the destination is unknown or dropped.
 CREATE FUNCTION outbox._destination_id(destination text) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
     found_id int := (SELECT id FROM outbox._settings WHERE name = destination AND NOT dropped);
@@ -18,7 +18,8 @@ BEGIN
     RETURN found_id;
 END $$;
 
--- The id of a destination that the caller may use this function for.
+-- Returns a destination's id, after checking that the caller may use the function "used" for that
+-- destination.
 CREATE FUNCTION outbox._managed_destination(caller name, used name, destination text) RETURNS int
 LANGUAGE plpgsql AS $$
 BEGIN

@@ -1,5 +1,6 @@
--- 'default' has no row until it is configured. So emptying the table cannot remove it, and a copy
--- from another server finds nothing in its way. Until then, it has the columns' defaults.
+-- The destination 'default' has no row in _destination until it is configured. So emptying the
+-- table cannot remove 'default', and a row copied from another server meets no conflict. While the
+-- row is missing, this view supplies one, built from the defaults of the table's columns.
 DO $$
 DECLARE
     unconfigured text := (

@@ -8,7 +8,7 @@ BEGIN
             outbox._check_printable(argument, value);
 END $$;
 
--- Checks all of an entry but its headers and payload.
+-- Checks an entry's arguments other than its headers, payload and content type.
 CREATE FUNCTION outbox._check_entry(
     topic text, key text, type text, idempotency_key text, sequence_no bigint,
     not_before timestamptz, tombstone boolean
@@ -29,7 +29,8 @@ BEGIN
     END IF;
 END $$;
 
--- NULL passes.
+-- Refuses headers that are too large, are not a flat JSON object of strings, contain a control
+-- character, or have an empty or reserved name; NULL passes.
 CREATE FUNCTION outbox._check_headers(headers jsonb) RETURNS void LANGUAGE plpgsql STRICT AS $$
 DECLARE
     reserved CONSTANT text[] := '{id, type, sequence_no, content-type}';
@@ -63,7 +64,7 @@ BEGIN
     END LOOP;
 END $$;
 
--- Checks the bytes to deliver, which only a tombstone lacks.
+-- Checks the bytes to deliver. They must be NULL for a tombstone, and only for a tombstone.
 CREATE FUNCTION outbox._check_payload(body bytea, tombstone boolean, most_bytes int) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -79,10 +80,11 @@ BEGIN
     END IF;
 END $$;
 
--- Every rule about what may be enqueued. Returns the bytes to deliver, or NULL for a tombstone.
--- A content_type means that the payload is in "bytes".
+-- Applies every rule about what may be enqueued. Returns the bytes to deliver, or NULL for a
+-- tombstone. The payload is in "bytes" if content_type is given, and otherwise in "payload".
 --
--- Each engine recognises the plainly valid entry by itself, for speed, and leaves the rest to this.
+-- For speed, each engine accepts a plainly valid entry by itself. It calls this function for every
+-- other entry.
 CREATE FUNCTION outbox._checked_body(
     topic text, payload jsonb, bytes bytea, content_type text, key text, type text, headers jsonb,
     idempotency_key text, sequence_no bigint, not_before timestamptz, tombstone boolean,

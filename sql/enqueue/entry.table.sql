@@ -5,7 +5,8 @@ CREATE TABLE outbox._message (
     sequence_no bigint,
     destination_id int NOT NULL,
     message_id uuid NOT NULL,
-    long_key boolean NOT NULL,  -- either key is too long for a b-tree
+    -- True if key or idempotency_key is too long for a b-tree index.
+    long_key boolean NOT NULL,
     erased boolean NOT NULL,
     topic text NOT NULL,
     key text COLLATE "C",
@@ -36,8 +37,11 @@ CREATE TABLE outbox._state (
     next_attempt_at timestamptz,
     destination_id int NOT NULL,
     attempts int NOT NULL DEFAULT 0,
-    expiries int NOT NULL DEFAULT 0,            -- leases that ran out since a worker last answered
-    holds boolean NOT NULL DEFAULT false,       -- blocked, and parked so that its lane waits
+    -- Leases that expired since the entry was last failed, postponed, blocked or reopened. See
+    -- lease/expiry.sql.
+    expiries int NOT NULL DEFAULT 0,
+    -- True if the entry is blocked and stays parked, so that the later entries of its key are held.
+    holds boolean NOT NULL DEFAULT false,
     unreported boolean NOT NULL DEFAULT false,  -- blocked, and not yet returned by report_blocks
     postponements int NOT NULL DEFAULT 0,
     first_postponed_at timestamptz,
@@ -47,14 +51,17 @@ CREATE TABLE outbox._state (
     blocked_cause text CONSTRAINT known_cause
         CHECK (blocked_cause IN ('permanent', 'attempts', 'waited')),
     last_failure text,
-    -- Set with last_failure by _note_failure, but not for a failure that 0.1.0 recorded.
+    -- _note_failure sets the next four columns whenever last_failure changes. They are NULL for a
+    -- failure that version 0.1.0 recorded.
     failure_hash text COLLATE "C",
     failed_topic text,
     failed_type text,
     enqueued_at timestamptz,
-    -- A send got no answer, and the destination has answered nothing but conflicts since.
+    -- True if a send got no answer, and the destination has answered only with conflicts since. See
+    -- _judge_conflict.
     unanswered boolean,
-    -- What the clock said when the entry was last given a time to wait for.
+    -- The clock's reading when the entry was last scheduled. _correct_clock uses it to find due
+    -- times that were computed while the clock was ahead.
     scheduled_at timestamptz DEFAULT clock_timestamp()
 );
 COMMENT ON TABLE outbox._state IS

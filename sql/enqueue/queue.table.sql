@@ -1,5 +1,6 @@
--- Each open entry is in exactly one of _ready, _lease and _parked. Their rows die young, so they
--- are vacuumed early, and never truncated: that would lock out enqueue for a moment.
+-- Each open entry is in exactly one of _ready, _lease and _parked. The rows of these tables are
+-- short-lived, so autovacuum is set to run early. Vacuum must not truncate the tables, because
+-- truncation would lock out enqueue for a moment.
 
 CREATE TABLE outbox._ready (
     id bigint NOT NULL,
@@ -22,15 +23,17 @@ CREATE TABLE outbox._lease (
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = off);
 COMMENT ON TABLE outbox._lease IS 'Private. One row for each claim that has unsettled entries.';
 CREATE INDEX _lease_order ON outbox._lease (destination_id, lease_no);
--- Hashes do not compress.
+-- Lanes are hashes, which do not compress. EXTERNAL storage skips the attempt to compress.
 ALTER TABLE outbox._lease ALTER ids SET STORAGE EXTERNAL, ALTER lanes SET STORAGE EXTERNAL;
 
 CREATE TABLE outbox._lane (
     lane bigint NOT NULL,
     first_id bigint NOT NULL,
-    due_at timestamptz,  -- of the first entry; NULL if that one is blocked
+    -- When the first entry is due; NULL if the first entry is blocked.
+    due_at timestamptz,
     destination_id int NOT NULL,
-    untried boolean,     -- no worker has had the first entry; NULL counts as false
+    -- True if no worker has claimed the first entry yet; NULL counts as false.
+    untried boolean,
     PRIMARY KEY (destination_id, lane)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = off);
 COMMENT ON TABLE outbox._lane IS

@@ -1,4 +1,5 @@
--- Whether a destination has this entry, its original, or another copy of that, and not discarded.
+-- Whether the destination already has this entry, the entry's first original, or any copy of that
+-- original. Discarded entries do not count.
 CREATE FUNCTION outbox._is_known_to(for_destination int, entry_id bigint) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -25,7 +26,8 @@ DECLARE
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
     own := outbox._allowed_ids(caller, 'backfill', ids);
-    -- Calls take turns, so that each sees the copies of the one before.
+    -- Backfills of one destination take turns, so that each sees the copies made by the previous
+    -- one.
     PERFORM pg_advisory_xact_lock('outbox._copy'::regclass::oid::int, subscriber),
             outbox._reserve_destination(_backfill_as.destination);
     PERFORM outbox._destination_id(_backfill_as.destination);

@@ -1,5 +1,6 @@
--- Queues an entry's row anew on a destination, notes where it came from, and returns its id. The
--- copy holds no idempotency key and no sequence number.
+-- Stores and queues a copy of an entry on a destination, and returns the copy's id. The copy's
+-- ancestors are recorded in _copy. The copy reserves neither an idempotency key nor a sequence
+-- number.
 CREATE FUNCTION outbox._store_copy(copy outbox._message, for_destination int, cause text)
 RETURNS bigint LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
@@ -10,7 +11,8 @@ BEGIN
     copy.id := outbox._admit(for_destination, copy.key, copy.not_before);
     INSERT INTO outbox._message SELECT copy.*;
     INSERT INTO outbox._copy VALUES (copy.id, original_id, cause);
-    -- What a subscription copies is new, and descends from nothing.
+    -- The copy inherits the original's ancestors. A subscription copies only new entries, which
+    -- have none.
     IF cause <> 'subscription' THEN
         INSERT INTO outbox._copy
         SELECT copy.id, c.original_id, cause FROM outbox._copy c WHERE c.id = original_id;
@@ -18,7 +20,8 @@ BEGIN
     RETURN copy.id;
 END $$;
 
--- Copies an entry to another destination, which can neither refuse it nor make the caller fail.
+-- Copies an entry to a subscribing destination. The subscriber's settings must not make the caller
+-- fail. So a copy that exceeds the subscriber's max_payload_bytes is stored as blocked.
 CREATE FUNCTION outbox._copy_for_subscriber(original outbox._message, subscriber int, cause text)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -26,7 +29,7 @@ DECLARE
         (SELECT name FROM outbox._settings WHERE id = subscriber));
     copy_id bigint;
 BEGIN
-    -- It has been dropped since the subscription was read.
+    -- The subscriber has been dropped since the subscription was read.
     IF most_bytes IS NULL THEN
         RETURN;
     END IF;
@@ -45,7 +48,8 @@ END $$;
 
 -- Copies a new entry once to each of its subscribers.
 --
--- It is handed the row: under SERIALIZABLE, reading it would make any two writers conflict.
+-- The caller passes the entry's whole row. Under SERIALIZABLE, reading the row from _message would
+-- make any two writers conflict.
 CREATE FUNCTION outbox._fan_out(original outbox._message, subscribers int[]) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -1,5 +1,8 @@
--- An enqueue finds its subscriptions by the literal ends of their patterns, so it reads only those
--- that nearly match. It looks once for each distinct shape.
+-- An enqueue must find its subscriptions without testing every pattern. So subscriptions are
+-- indexed by the literal text before the first * and after the last * of their patterns (the
+-- "ends"). The lengths of those texts are the "shape". For each distinct shape, an enqueue cuts its
+-- topic and type to those lengths and makes one index look-up. Only the subscriptions found are
+-- tested in full. See _subscribers.
 CREATE TABLE outbox._subscription (
     source_id int NOT NULL,
     shape int[] NOT NULL,            -- how long the ends are; see _shape_of

@@ -1,5 +1,6 @@
--- Blocks a copy that this transaction has made. If it holds its key, it is parked only at the
--- commit, which takes all such lanes in one order, so that two applications cannot deadlock.
+-- Blocks a copy that this transaction has made. A blocked copy that holds its key must be parked,
+-- which locks its lane. Two applications that locked lanes in different orders could deadlock. So
+-- the copy is only noted in _refusal, and _park_at_commit locks all such lanes in a fixed order.
 CREATE FUNCTION outbox._refuse_copy(
     for_destination int, entry_id bigint, entry_lane bigint, reason text
 ) RETURNS void LANGUAGE plpgsql AS $$
@@ -11,7 +12,7 @@ BEGIN
     END IF;
 END $$;
 
--- The trigger that parks what _refuse_copy has blocked.
+-- The deferred trigger on _refusal. It parks the copies that _refuse_copy has blocked.
 CREATE FUNCTION outbox._park_at_commit() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -22,7 +23,8 @@ BEGIN
         SELECT destination_id, array_agg(lane) AS lanes, array_agg(id) AS ids FROM outbox._state
         WHERE id = ANY (ARRAY(TABLE refused)) AND holds GROUP BY 1 ORDER BY 1
     LOOP
-        -- This transaction may have reopened one and blocked it again, which parks it.
+        -- A copy is parked already if this transaction has reopened it and blocked it again.
+        -- Unparking first avoids parking the copy twice.
         PERFORM outbox._unpark(part.destination_id, part.lanes, part.ids);
         PERFORM outbox._park(part.destination_id, part.lanes, part.ids);
     END LOOP;

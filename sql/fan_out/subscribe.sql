@@ -7,7 +7,7 @@ DECLARE
 BEGIN
     PERFORM outbox._require_read_committed(),
             outbox._check_pattern('topic', topic), outbox._check_pattern('type', type);
-    -- Keeps out drop_destination, and no enqueue.
+    -- The lock keeps out drop_destination. An enqueue only reads the table, so it does not wait.
     LOCK outbox._subscription IN EXCLUSIVE MODE;
     wanted.destination_id := outbox._managed_destination(caller, used, destination);
     wanted.source_id := outbox._managed_destination(caller, used, source);
@@ -22,7 +22,7 @@ BEGIN
     RETURN wanted;
 END $$;
 
--- Does subscribe or unsubscribe, and says whether that changed anything.
+-- The body of subscribe and unsubscribe. Returns whether the call changed anything.
 CREATE FUNCTION outbox._change_subscription(
     caller name, action name, destination text, topic text, type text, source text,
     reason text, actor text

@@ -8,8 +8,8 @@ BEGIN
     PERFORM outbox._require_text('scope', scope, 4096), outbox._require_text('key', key, 4096),
             outbox._check_size('fingerprint', fingerprint, 4096),
             outbox._check_interval('keep', keep, '1 microsecond', '1000 years');
-    -- A conflict locks the row even when nothing is updated, so housekeeping cannot remove it
-    -- before we read it.
+    -- ON CONFLICT DO UPDATE locks the existing row even when it updates nothing. So housekeep
+    -- cannot delete the row before the SELECT below reads it.
     INSERT INTO outbox._request AS r (digest, expires_at, scope, fingerprint)
     VALUES (outbox._digest(scope, key), outbox._from_now(coalesce(keep, '1 day')), scope,
             fingerprint)
@@ -39,8 +39,9 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM outbox._require('scope', scope), outbox._require('key', key),
             outbox._require('response', response);
-    -- An upsert finds the row without a predicate lock, so SERIALIZABLE requests do not conflict
-    -- here.
+    -- Unlike UPDATE, an upsert finds the row without a predicate lock, so SERIALIZABLE requests do
+    -- not conflict here. If the request was never begun, the upsert inserts a row that expires at
+    -- -infinity. The error below rolls that row back.
     INSERT INTO outbox._request AS r (digest, expires_at, scope, response)
     VALUES (outbox._digest(scope, key), '-infinity', scope, response)
     ON CONFLICT (digest) DO UPDATE SET response = excluded.response WHERE r.response IS NULL

@@ -1,4 +1,5 @@
--- Starts the retention of entries that became done or discarded.
+-- Records that entries have become done or discarded, which starts their retention period. Also
+-- completes any purge that was waiting for these entries.
 CREATE FUNCTION outbox._write_receipts(for_destination int, entry_ids bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -10,8 +11,9 @@ BEGIN
     PERFORM outbox._finish_purges(entry_ids);
 END $$;
 
--- Marks entries of a locked lease done, but none whose predecessor stays unsettled. Returns how
--- many.
+-- Marks entries of a lease done, and returns how many. The caller must have locked the lease. To
+-- keep each key's order, an entry is skipped if an earlier entry of its key would stay in the
+-- lease.
 CREATE FUNCTION outbox._finish(lease outbox._lease, ids bigint[]) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
     done bigint[] := ids;
@@ -28,9 +30,11 @@ BEGIN
             RETURN 0;
         END IF;
     END IF;
-    PERFORM outbox._remove_from_lease(lease, done), outbox._write_receipts(lease.destination_id, done);
+    PERFORM outbox._remove_from_lease(lease, done),
+            outbox._write_receipts(lease.destination_id, done);
 
-    -- One look at the range of ids usually saves a look for each.
+    -- Most entries have no row in _state or _held_key. One index scan over the range of ids usually
+    -- shows that, and saves a look-up for each entry.
     IF EXISTS (SELECT FROM outbox._state WHERE id BETWEEN done[1] AND done[cardinality(done)]) THEN
         UPDATE outbox._state
         SET status = 'done', attempts = attempts + 1, last_failure = NULL, next_attempt_at = NULL
@@ -50,7 +54,9 @@ BEGIN
     RETURN cardinality(done);
 END $$;
 
--- Called by exchange for a lease that needs more than receipts. False if a key was busy.
+-- Acknowledges every entry of a lease, for exchange. The native engine calls this function only if
+-- writing receipts is not enough. Returns false if the lease still exists, because another
+-- transaction has locked one of its keys.
 CREATE FUNCTION outbox._finish_whole(wanted uuid) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     lease outbox._lease := outbox._lock_lease(wanted);

@@ -14,7 +14,8 @@ BEGIN
     IF NOT FOUND THEN
         RETURN false;
     END IF;
-    PERFORM outbox._wake(renewed_for);  -- a sleeper may be counting on the old expiry
+    -- A waiting worker may have timed its sleep by the old expiry.
+    PERFORM outbox._wake(renewed_for);
     RETURN true;
 END $$;
 COMMENT ON FUNCTION outbox.extend IS

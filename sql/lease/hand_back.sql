@@ -6,11 +6,13 @@ BEGIN
                  WHERE id IN (SELECT unnest(entry_ids)));
 END $$;
 
--- Removes some of its own entries, each named once, from a locked lease.
+-- Removes entries from a lease, and deletes the lease if none remain. The caller must have locked
+-- the lease. Every id in "leaving" must be in the lease, and must be listed only once.
 CREATE FUNCTION outbox._remove_from_lease(lease outbox._lease, leaving bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    -- A lease that an operator shares is emptied instead, and a later claim removes it.
+    -- The row cannot be deleted while an operator holds KEY SHARE on it (see _withdraw). In that
+    -- case the lease is emptied instead, and a later claim deletes it.
     DELETE FROM outbox._lease WHERE lease_id = (
         SELECT lease_id FROM outbox._lease
         WHERE lease_id = lease.lease_id AND cardinality(ids) = cardinality(leaving)
@@ -25,8 +27,9 @@ BEGIN
     PERFORM outbox._wake(lease.destination_id);
 END $$;
 
--- Parks the named entries and the later ones of their keys, and returns how many. Those that were
--- replaced meanwhile are discarded.
+-- Moves the named entries from a lease back to their lanes. The later entries of the same keys go
+-- with them, to keep the order. Entries that were replaced while leased are then discarded. Returns
+-- how many entries left the lease.
 CREATE FUNCTION outbox._hand_back(lease outbox._lease, named bigint[]) RETURNS int
 LANGUAGE plpgsql AS $$
 DECLARE

@@ -9,9 +9,9 @@ BEGIN
     RETURN EXISTS (SELECT FROM outbox._lease WHERE lease_id = wanted AND hidden[destination_id]);
 END $$;
 
--- Locks a lease, and returns it without the keys that an operator is busy with. It waits only for
--- another worker's call on the same lease. All NULL if the lease is settled, taken over, or not
--- the caller's to work on.
+-- Locks a lease and returns its row, without the entries whose lanes an operator has locked. Waits
+-- only for another worker's call on the same lease. Every field of the result is NULL if the lease
+-- is settled, was taken over, or is on a destination that the caller is not allowed.
 CREATE FUNCTION outbox._lock_lease(wanted uuid) RETURNS outbox._lease LANGUAGE plpgsql AS $$
 DECLARE
     lease outbox._lease;
@@ -26,6 +26,9 @@ BEGIN
     IF FOUND THEN
         RETURN lease;
     END IF;
+    -- The row is gone, or somebody has locked it. FOR NO KEY UPDATE waits for a worker, but not for
+    -- an operator's KEY SHARE. If FOR UPDATE still fails afterwards, an operator is withdrawing
+    -- entries from this lease.
     SELECT * INTO lease FROM outbox._lease WHERE lease_id = wanted FOR NO KEY UPDATE;
     IF FOUND AND NOT EXISTS (SELECT FROM outbox._lease
                              WHERE lease_id = wanted FOR UPDATE SKIP LOCKED) THEN
@@ -34,9 +37,13 @@ BEGIN
     RETURN lease;
 END $$;
 
--- For a call that may park the named entries, or all if NULL. It waits for their keys before it
--- locks the lease, so that the other keys do not wait with it. Keys that an application may be
--- holding are left out of the result instead.
+-- Like _lock_lease, for a call that may park the named entries (all of them if "named" is NULL).
+-- With may_block it also takes the policy lock, in shared mode.
+--
+-- Parking needs the entries' lanes. This function waits for the lanes before it locks the lease, so
+-- that calls for the lease's other keys are not stalled meanwhile. But a worker must never wait for
+-- an application. So if an application may have locked a lane (see _is_dequeuing), the entries of
+-- busy lanes are left out of the result instead.
 CREATE FUNCTION outbox._lock_keys_and_lease(wanted uuid, named bigint[], may_block boolean)
 RETURNS outbox._lease LANGUAGE plpgsql AS $$
 DECLARE

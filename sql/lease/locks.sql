@@ -1,4 +1,4 @@
--- Refuses a stricter or read-only transaction.
+-- Refuses a transaction that is read-only, or whose isolation is stricter than READ COMMITTED.
 CREATE FUNCTION outbox._require_read_committed() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF current_setting('transaction_isolation') NOT LIKE 'read %' THEN
@@ -11,8 +11,9 @@ BEGIN
     END IF;
 END $$;
 
--- For a call that reads the queue's tables and then writes them. Had it only a reader's lock on
--- one, REINDEX or CREATE INDEX could get in between, and one of the two would lose a deadlock.
+-- Takes a writer's lock on the queue's tables, for a call that reads them and later writes them. If
+-- the call began with only a reader's lock, REINDEX or CREATE INDEX could lock the table between
+-- the read and the write. The two would then deadlock.
 CREATE FUNCTION outbox._lock_for_writing() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     LOCK outbox._message, outbox._lease, outbox._ready, outbox._lane, outbox._parked, outbox._state,
@@ -26,19 +27,23 @@ BEGIN
     PERFORM outbox._require_read_committed(), outbox._lock_for_writing();
 END $$;
 
--- Blocking an entry shares this lock and a change of on_blocked takes it alone, so that each block
--- follows the policy that ends up set.
+-- The key of the advisory lock on a destination's on_blocked policy. A call that may block an entry
+-- takes the lock in shared mode, and configure takes it exclusively to change the policy. So an
+-- entry that is blocked during the change still ends up following the new policy.
 CREATE FUNCTION outbox._policy_lock(destination_id int) RETURNS bigint LANGUAGE sql STABLE
 RETURN ('outbox._destination'::regclass::bigint << 32) + destination_id;
 
--- Removing nothing from a lane still locks it, even one that has no entries parked.
+-- Locks lanes until the transaction ends, and waits for them if necessary. _unpark locks every lane
+-- that it is given, even a lane without parked entries. No entry has the id 0, so nothing is
+-- removed.
 CREATE FUNCTION outbox._lock_lanes(destination_id int, lanes bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM outbox._unpark(destination_id, lanes, array_fill(0::bigint, ARRAY[cardinality(lanes)]));
 END $$;
 
--- Locks all of the lanes without waiting, or none.
+-- Tries to lock all of the lanes without waiting, and returns whether it did. If any lane is busy,
+-- the exception releases the locks already taken.
 CREATE FUNCTION outbox._try_lock_all_lanes(for_destination int, lanes bigint[]) RETURNS boolean
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -50,15 +55,15 @@ EXCEPTION WHEN lock_not_available THEN
     RETURN false;
 END $$;
 
--- Locks those of the lanes that nobody else has, and leaves the entries of the others out of a
--- lease.
+-- Locks the wanted lanes that are free, without waiting. Returns the lease without the entries of
+-- the wanted lanes that another transaction has locked. The stored lease is not changed.
 CREATE FUNCTION outbox._without_busy_lanes(lease outbox._lease, wanted_lanes bigint[])
 RETURNS outbox._lease
 LANGUAGE plpgsql AS $$
 DECLARE
     busy bigint[];
 BEGIN
-    -- Another claim has taken it over.
+    -- The caller found no lease, for example because another claim has taken it over.
     IF lease.lease_id IS NULL THEN
         RETURN lease;
     END IF;

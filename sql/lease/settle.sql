@@ -1,5 +1,9 @@
--- A receiver answers a repeat with a conflict while it is still at work on the first send. That is
--- a failure, to be retried, only if a send of this entry has gone unanswered. Otherwise it blocks.
+-- Decides what the outcome 'conflict' means for an entry.
+--
+-- A receiver answers a repeated send with a conflict while it is still processing the first send.
+-- That can be the explanation only if an earlier send of this entry went unanswered or its lease
+-- expired. In that case the conflict counts as a failure and is retried. Any other conflict blocks
+-- the entry.
 CREATE FUNCTION outbox._judge_conflict(entry_id bigint) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
     IF EXISTS (SELECT FROM outbox._state WHERE id = entry_id AND (expiries > 0 OR unanswered)) THEN
@@ -8,12 +12,17 @@ BEGIN
     RETURN 'block';
 END $$;
 
--- The part of settle for entries that were not delivered. Returns how many it blocked.
+-- The part of settle that records nacks. The arrays are parallel, with one element for each entry.
+-- Returns how many entries it blocked.
+--
+-- This function waits for no operator. An entry stays in the lease if its lane is busy, or if its
+-- outcome is 'block' while configure holds the policy lock.
 CREATE FUNCTION outbox._nack_each(
     lease outbox._lease, ids bigint[], outcomes text[], reasons text[], delays interval[]
 ) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
-    may_block boolean := pg_try_advisory_xact_lock_shared(outbox._policy_lock(lease.destination_id));
+    may_block boolean :=
+        pg_try_advisory_xact_lock_shared(outbox._policy_lock(lease.destination_id));
     answer record;
     entry record;
     is_unanswered boolean;
@@ -85,8 +94,9 @@ BEGIN
     RETURN blocked;
 END $$;
 
--- Reports any outcomes of a lease in one call, which waits for no operator. An entry whose key is
--- busy stays in "remaining", to be reported again. With no outcomes it only looks.
+-- Reports any mix of acks and nacks for a lease in one call, without waiting for an operator. An
+-- entry whose lane is locked stays in "remaining", and the worker must report it again. A call with
+-- no outcomes just returns the state of the lease.
 CREATE FUNCTION outbox.settle(
     lease_id uuid,
     done bigint[] DEFAULT NULL,
@@ -116,7 +126,8 @@ BEGIN
     INTO remaining, paused, expires_in, served_id
     FROM outbox._lease l JOIN outbox._settings d ON d.id = l.destination_id
     WHERE l.lease_id = settle.lease_id AND NOT outbox._is_foreign_lease(settle.lease_id);
-    -- A relay that is full claims nothing, and is still there.
+    -- A relay that is at its limits makes no claims. Counting settle as a poll shows that the relay
+    -- is still serving the destination.
     IF FOUND THEN
         PERFORM outbox._note_poll(served_id);
     END IF;

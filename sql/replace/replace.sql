@@ -1,4 +1,5 @@
--- The part of replace and replace_bytes that runs as the owner; a content_type means bytes.
+-- The part of replace and replace_bytes that runs as the owner. The payload is in "bytes" if
+-- content_type is given, and otherwise in "payload".
 CREATE FUNCTION outbox._replace(
     caller outbox._caller, topic text, payload jsonb, bytes bytea, content_type text, key text,
     type text, headers jsonb, idempotency_key text, sequence_no bigint, destination text,
@@ -23,7 +24,8 @@ BEGIN
     INSERT INTO outbox._held_key (digest, entry_id) VALUES (old.wanted, new_id)
     ON CONFLICT DO NOTHING;
     IF NOT FOUND THEN
-        -- A leased entry holds the key. Changing its row now would make its worker's ack wait.
+        -- A leased entry has the key reserved. Changing the reservation here would make the
+        -- worker's ack wait for this transaction. So _take_key_at_commit changes it at the commit.
         INSERT INTO outbox._replacement VALUES (old.wanted, new_id);
     END IF;
     RETURN new_id;

@@ -1,11 +1,13 @@
--- Takes an entry out of _ready or its lane, and gives it a _state. False if it is in neither. It
--- locks the lane only if the entry is not ready, since a worker may need it for an earlier entry.
+-- Takes an entry out of _ready or _parked, and makes sure that it has a row in _state. Returns
+-- false if the entry is in neither table. The lane is locked only if the entry is not in _ready,
+-- because a worker may need the lane to park an earlier entry of the key.
 CREATE FUNCTION outbox._dequeue(for_destination int, entry_id bigint, entry_lane bigint)
 RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM outbox._ready WHERE (destination_id, id) = (for_destination, entry_id);
     IF NOT FOUND THEN
-        -- It keeps nobody out. A worker who sees it knows not to wait for a key.
+        -- This shared lock excludes nobody. It is a signal that tells workers not to wait for a
+        -- lane, since an application may keep the lane locked for long. See _is_dequeuing.
         PERFORM pg_advisory_xact_lock_shared('outbox._parked'::regclass::oid::int, for_destination)
         WHERE entry_lane >= 0;
         IF outbox._unpark(for_destination, ARRAY[entry_lane], ARRAY[entry_id]) = '{}' THEN
@@ -18,7 +20,8 @@ BEGIN
     RETURN true;
 END $$;
 
--- Whether an application's open transaction holds some key of the destination; see _dequeue.
+-- Whether another running transaction has locked a lane of the destination through _dequeue, as an
+-- application's cancel or replace does.
 CREATE FUNCTION outbox._is_dequeuing(for_destination int) RETURNS boolean LANGUAGE sql AS $$
 SELECT EXISTS (
     SELECT FROM pg_locks JOIN pg_database d ON d.oid = database AND datname = current_database()
@@ -26,7 +29,8 @@ SELECT EXISTS (
       AND (classid, objid, objsubid) = ('outbox._parked'::regclass::oid, for_destination::oid, 2))
 $$;
 
--- Discards an entry for an application, if it is open and in no lease. Otherwise it keeps no lock.
+-- Discards an entry for cancel or replace, if the entry is open and not leased. Returns whether it
+-- did. Otherwise the exception undoes the attempt, and so releases any lock that was taken.
 CREATE FUNCTION outbox._take_back(entry_id bigint) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     entry record;
@@ -36,7 +40,7 @@ BEGIN
     IF NOT outbox._dequeue(entry.destination_id, entry_id, entry.lane) THEN
         RAISE no_data_found;
     END IF;
-    -- A blocked entry may be parked too.
+    -- A blocked entry that holds its key is parked too, and must not be discarded here.
     PERFORM FROM outbox._state WHERE id = entry_id AND status = 'open';
     IF NOT FOUND THEN
         RAISE no_data_found;

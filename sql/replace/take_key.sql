@@ -1,5 +1,8 @@
--- Begins cancel and replace: checks the caller and the key, waits for any other transaction that
--- is doing either with it, and finds the open entry that has it.
+-- The first step of cancel and replace. Checks the caller's rights and the idempotency key. Then
+-- waits for any other transaction that is cancelling or replacing with the same key.
+--
+-- Returns the destination's id (source_id), the key's digest (wanted), and the open entry that has
+-- the key (holder). The holder is NULL if there is no such entry.
 CREATE FUNCTION outbox._begin_replacing(
     caller name, used name, destination text, idempotency_key text,
     OUT source_id int, OUT wanted uuid, OUT holder bigint
@@ -15,15 +18,18 @@ BEGIN
     source_id := outbox._destination_id(destination);
     wanted := outbox._key_digest(source_id, idempotency_key);
 
-    -- Others wait for an insert as long as its transaction is open, and it takes no lock's memory.
+    -- The insert serves as a lock on the key: another insert of the same digest waits until this
+    -- transaction ends. Unlike an advisory lock, it uses no space in the server's lock table. If
+    -- this transaction has a replacement pending for the key, the delete returns that entry.
     INSERT INTO outbox._replacement (digest) VALUES (wanted) ON CONFLICT DO NOTHING;
     DELETE FROM outbox._replacement WHERE digest = wanted RETURNING entry_id INTO holder;
     holder := coalesce(holder, (SELECT entry_id FROM outbox._held_key
                                 WHERE digest = wanted AND free_at IS NULL));
 END $$;
 
--- The open copies of a source's entries with an idempotency key. It forgets the settled ones, so
--- that a key which is replaced again and again does not get slower.
+-- Returns the open copies of the source's entries that have this idempotency key. Also deletes the
+-- rows of settled copies from _keyed_copy, so that replacing one key again and again does not get
+-- slower.
 CREATE FUNCTION outbox._open_copies(source_id int, idempotency_key text) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -38,7 +44,8 @@ BEGIN
     RETURN ARRAY(SELECT id FROM outbox.entries WHERE id = ANY (copies) AND status = 'open');
 END $$;
 
--- The trigger that gives a replacement its idempotency key.
+-- The deferred trigger on _replacement. It moves an idempotency key's reservation to the new entry,
+-- which _replace could not do while the former entry was leased.
 CREATE FUNCTION outbox._take_key_at_commit() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -46,9 +53,11 @@ DECLARE
 BEGIN
     DELETE FROM outbox._replacement WHERE (digest, entry_id) = (NEW.digest, NEW.entry_id);
     IF NOT FOUND THEN
-        RETURN NULL;  -- This transaction has replaced or cancelled it in turn.
+        -- This transaction has since replaced or cancelled the new entry too.
+        RETURN NULL;
     END IF;
-    -- If the former holder has been delivered meanwhile, a plain enqueue may have slipped in.
+    -- If the former entry has been delivered meanwhile, a plain enqueue may have reserved the key.
+    -- Supersede whichever entry has the key, and repeat until the reservation succeeds.
     LOOP
         holder := (SELECT entry_id FROM outbox._held_key WHERE digest = NEW.digest);
         PERFORM outbox._supersede(holder || ARRAY(

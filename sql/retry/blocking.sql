@@ -1,4 +1,6 @@
--- The caller shares the policy lock.
+-- Marks an entry as blocked, and frees its idempotency key and sequence number. The entry must have
+-- a row in _state, and the caller must hold the policy lock in shared mode. Returns true if the
+-- entry holds its key under on_blocked => 'hold'; the caller must then park it.
 CREATE FUNCTION outbox._mark_blocked(entry_id bigint, cause text, reason text) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -14,14 +16,15 @@ BEGIN
     RETURN holding;
 END $$;
 
--- Locks and returns those of the entries that are blocked.
+-- Locks the _state rows of the given entries that are blocked, and returns their ids.
 CREATE FUNCTION outbox._lock_blocked(entry_ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN ARRAY(SELECT id FROM outbox._state
                  WHERE id = ANY (entry_ids) AND status = 'blocked' ORDER BY id FOR UPDATE);
 END $$;
 
--- Stops blocked entries, which the caller has locked, from holding their keys.
+-- Unparks blocked entries that hold their keys, so that the later entries of those keys can be
+-- delivered. The caller must have locked the entries with _lock_blocked.
 CREATE FUNCTION outbox._stop_holding(entry_ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM outbox._unpark(destination_id, array_agg(lane), array_agg(id))

@@ -1,13 +1,16 @@
--- Mends the times that were worked out while the database's clock was ahead.
+-- Corrects times that were computed while the database's clock was ahead.
 --
--- An entry that failed then would wait for as long as the clock was wrong. Its due time alone does
--- not show that, since a worker may ask for any delay. But a row that says it was written in the
--- future does. If a row is locked, this changes nothing, and the next call tries again.
+-- After the clock is set right, an entry that failed meanwhile would wait too long by the amount of
+-- the error. A distant due time does not prove such an error, since a worker may ask for any delay.
+-- But a row that claims to have been written in the future does.
+--
+-- If a row stays locked past the lock_timeout, the call changes nothing, and the next call tries
+-- again.
 CREATE FUNCTION outbox._correct_clock() RETURNS void
 LANGUAGE plpgsql SET lock_timeout = '100 ms' AS $$
 DECLARE
     moment timestamptz := clock_timestamp();
-    -- Other transactions go on writing while this one looks.
+    -- Other transactions keep writing during this call, so a time just after "moment" is normal.
     future timestamptz := moment + interval '10 s';
     woken int[];
 BEGIN
@@ -48,7 +51,7 @@ BEGIN
         PERFORM outbox._wake(id) FROM unnest(woken) AS id;
     END IF;
 
-    -- An idempotency key does not say which destination it is for.
+    -- A row of _held_key does not name its destination, so the longest dedup_window is the limit.
     future := future + (SELECT max(outbox._duration(dedup_window)) FROM outbox._settings);
     UPDATE outbox._held_key SET free_at = future - interval '10 s' WHERE digest = ANY (ARRAY(
         SELECT digest FROM outbox._held_key WHERE free_at > future

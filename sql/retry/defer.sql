@@ -1,4 +1,5 @@
--- Records that entries come back at no cost. The row also marks each as tried.
+-- Records that entries return to the queue without using up an attempt. The caller hands them back.
+-- Having a row in _state also means that an entry no longer counts as untried.
 CREATE FUNCTION outbox._record_deferral(
     lease outbox._lease, named bigint[], reason text, delay interval
 ) RETURNS void LANGUAGE plpgsql AS $$

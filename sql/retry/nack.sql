@@ -1,4 +1,4 @@
--- Whether block_after_attempts is reached.
+-- Whether the entry has reached its destination's block_after_attempts.
 CREATE FUNCTION outbox._is_out_of_attempts(entry_id bigint) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     RETURN (SELECT s.attempts >= d.block_after_attempts
@@ -6,11 +6,12 @@ BEGIN
             WHERE s.id = entry_id);
 END $$;
 
--- Sets the next attempt: after the delay, or with back-off.
+-- Sets the time of an entry's next attempt: after the given delay, or with exponential back-off if
+-- the delay is NULL.
 CREATE FUNCTION outbox._retry_later(entry_id bigint, delay interval, tries int)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    -- The jitter only shortens, so that retry_delay_max is a true cap.
+    -- Jitter only shortens the back-off, so that retry_delay_max is a true cap.
     UPDATE outbox._state s
     SET next_attempt_at = outbox._from_now(coalesce(delay, make_interval(secs =>
         least(extract(epoch FROM d.retry_delay) * 2 ^ least(tries - 1, 60),
@@ -20,8 +21,15 @@ BEGIN
     FROM outbox._settings d WHERE s.id = entry_id AND d.id = s.destination_id;
 END $$;
 
--- Records that a worker has failed, postponed or blocked an entry. Returns what becomes of it:
--- 'open', or for a blocked entry 'hold' or 'pass'. Without may_block, a limit counts next time.
+-- Records in _state that a worker has failed, postponed or blocked an entry. The result tells the
+-- caller what to do with the entry:
+--
+-- - 'open': the entry is not blocked, and must be handed back.
+-- - 'hold': the entry is blocked and holds its key, so it must be handed back too.
+-- - 'pass': the entry is blocked, and must leave the queue.
+--
+-- may_block says that the caller holds the policy lock. Without it, an entry that has reached
+-- block_after_attempts or wait_at_most stays open, and a later nack blocks it.
 CREATE FUNCTION outbox._record_nack(
     for_destination int, entry_id bigint, entry_lane bigint,
     outcome text, reason text, delay interval, may_block boolean
@@ -66,8 +74,8 @@ BEGIN
     RETURN 'open';
 END $$;
 
--- What fail, postpone and block share. Returns the new status, or NULL if the lease lacks the
--- entry.
+-- The body of fail, postpone and block. Returns the entry's new status, or NULL if the entry is not
+-- in the lease.
 CREATE FUNCTION outbox._nack(
     lease_id uuid, id bigint, outcome text, reason text, delay interval
 ) RETURNS text LANGUAGE plpgsql AS $$

@@ -12,9 +12,11 @@ BEGIN
         WHERE (destination_id, worker) = (reported_id, report_outage.worker);
         RETURN;
     END IF;
-    -- A relay whose settings for it are wrong claims nothing, and is still there.
+    -- A relay with a faulty config for this destination makes no claims. Counting the report as a
+    -- poll shows that the relay is still there.
     PERFORM outbox._note_poll(reported_id);
-    -- An outage goes on through a restart of the relay.
+    -- Take "since" from the earliest unexpired report of any worker, so that an outage keeps its
+    -- start time when the relay restarts.
     INSERT INTO outbox._outage (since, expires_at, destination_id, worker, reason)
     SELECT least(min(since), moment), moment + interval '15 s', reported_id,
            report_outage.worker, outbox.status_line(outbox._one_line(report_outage.reason))
