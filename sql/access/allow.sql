@@ -30,7 +30,8 @@ BEGIN
                                ARRAY[NULL::bigint], destination);
     END IF;
     PERFORM outbox._repair_rights();
-    -- A grant that has outlived its row must not keep the role from being confined.
+    -- A role with the grant on an _everywhere_ function is allowed all destinations. Revoke that
+    -- grant if no row of _permission accounts for it, or the role would not be confined.
     PERFORM outbox._revoke_unlisted(role, ARRAY['_everywhere_' || access]::name[])
     WHERE destination IS NOT NULL;
 END $$;
@@ -46,10 +47,11 @@ BEGIN
     PERFORM outbox._follow_renames();
     DELETE FROM outbox._permission p
     WHERE (p.role, p.access, p.destination) = (role, access, coalesce(destination, ''));
-    -- With or without a row, which a test cleaner may have removed. Another access keeps its share.
+    -- Revoke even if no row was deleted, since a test cleaner may have emptied _permission. Grants
+    -- that the role needs for another kind of access stay.
     PERFORM outbox._revoke_unlisted(role, rights.objects)
     FROM outbox._rights() rights WHERE rights.access IN (access, 'owner');
-    PERFORM outbox._write_audit('disallow', format('%s as %s', role, access), NULL, ARRAY[NULL::bigint],
-                           destination);
+    PERFORM outbox._write_audit('disallow', format('%s as %s', role, access), NULL,
+                                ARRAY[NULL::bigint], destination);
 END $$;
 COMMENT ON FUNCTION outbox.disallow IS 'Takes back what allow has given.';

@@ -1,6 +1,6 @@
--- The destinations for which a role may use any of these functions or views.
--- NULL is all of them. A role that has none is refused, so a grant that nothing explains gives
--- nothing.
+-- Returns the names of the destinations for which a role may use any of the functions or views in
+-- "used". NULL means all destinations. Raises an error if the role is allowed none. So a plain
+-- GRANT on a public function, without outbox.allow, gives no access.
 CREATE FUNCTION outbox._allowed_destinations(caller name, used name[]) RETURNS text[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -18,7 +18,7 @@ BEGIN
                                             'EXECUTE')) THEN
         RETURN NULL;
     END IF;
-    -- Such a role can read the tables behind the view anyway.
+    -- A member of pg_read_all_data can read the tables behind a view anyway.
     IF pg_has_role(caller, 'pg_read_all_data', 'USAGE')
        AND to_regclass('outbox.' || quote_ident(used[1])) IS NOT NULL THEN
         RETURN NULL;
@@ -33,8 +33,9 @@ BEGIN
     RETURN CASE WHEN '' <> ALL (allowed) THEN allowed END;
 END $$;
 
--- Refuses a destination that the role, or else the session's, may not use this function for. A NULL
--- destination asks for all of them.
+-- Raises an error unless the role may use the function "used" for this destination. The role is
+-- "caller", or by default the session's role. A NULL destination requires access to all
+-- destinations.
 CREATE FUNCTION outbox._require_reach(used name, destination text, caller name DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -56,11 +57,13 @@ BEGIN
     PERFORM outbox._require_reach(used, destination, outbox._entitled(caller, used));
 END $$;
 
--- By a destination's id, whether it is out of reach. NULL if none is.
+-- Returns an array, indexed by destination id, that is true for each destination that the caller is
+-- not allowed. Returns NULL if the caller is allowed all destinations.
 --
--- A view that is a security_barrier could not be joined by id. Instead the views filter with a
--- subscript of this array. That costs the planner nothing, so it runs before any condition of the
--- caller's, which could otherwise print a row that it is then denied.
+-- A view must drop hidden rows before any condition of the caller's runs, because an error in that
+-- condition could print a hidden row. A security_barrier view would ensure that, but could not be
+-- joined efficiently by id. Instead the views filter with a subscript of this array. The planner
+-- runs the cheapest condition first, and it takes a subscript to cost nothing.
 CREATE FUNCTION outbox._hidden_destinations(caller name, used name[]) RETURNS boolean[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -77,7 +80,7 @@ BEGIN
     RETURN hidden;
 END $$;
 
--- Leaves out the entries that the caller may not use this function on.
+-- Filters the ids down to the entries on which the caller may use the function "used".
 CREATE FUNCTION outbox._allowed_ids(caller name, used name, ids bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE

@@ -1,13 +1,15 @@
--- Who has logged in, or SET ROLE. current_user is the function's owner here.
+-- The role chosen with SET ROLE, or else the role that logged in. current_user cannot serve here,
+-- because inside a SECURITY DEFINER function it is the function's owner.
 CREATE FUNCTION outbox._session_role() RETURNS name LANGUAGE sql STABLE AS $$
 SELECT coalesce(nullif(current_setting('role'), 'none'), session_user)::name
 $$;
 
--- Returns the caller, after checking that it may execute the public function of that name.
+-- Checks that the caller may execute the public function named "used", and returns the caller.
 --
--- A function that runs as its owner cannot see who called it. So each public function of an
--- application or an operator runs as its caller, and hands current_user to a private half that runs
--- as the owner. Anybody can execute those halves, so each must come through here.
+-- A SECURITY DEFINER function cannot see who called it. So a public function for applications or
+-- operators runs as its caller, and passes current_user to a private function that runs as the
+-- owner. For example, discard calls _discard_as. Anybody may execute those private functions, so
+-- each of them must make this check.
 CREATE FUNCTION outbox._entitled(caller name, used name) RETURNS name
 LANGUAGE plpgsql STABLE AS $$
 BEGIN

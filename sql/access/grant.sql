@@ -1,4 +1,4 @@
--- Grants what the outbox gives and a role lacks. Says whether anything was missing.
+-- Makes every grant that the view _grants lists and a role lacks. Returns whether any was missing.
 CREATE FUNCTION outbox._grant_missing() RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     statement text;
@@ -13,7 +13,8 @@ BEGIN
     RETURN FOUND;
 END $$;
 
--- Takes from a role its grants on these functions and views, but not the listed ones.
+-- Revokes a role's grants on the named functions and views, except the grants that
+-- outbox.permissions accounts for.
 CREATE FUNCTION outbox._revoke_unlisted(from_role text, names name[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -26,7 +27,8 @@ BEGIN
         EXECUTE statement;
     END LOOP;
 
-    -- The right to the schema would keep DROP ROLE from working.
+    -- If the role has only its USAGE on the schema left, revoke that too. It would make DROP ROLE
+    -- fail.
     IF (SELECT bool_and(o.kind = 'SCHEMA' AND held.grantee <> o.owner)
         FROM outbox._objects o, aclexplode(o.acl) held
         WHERE held.grantee = to_regrole(quote_ident(from_role))) THEN
@@ -39,7 +41,7 @@ CREATE FUNCTION outbox._reset_rights(objects oid[]) RETURNS void LANGUAGE plpgsq
 DECLARE
     statement text;
 BEGIN
-    -- PUBLIC's right to execute goes, and so does what ALTER DEFAULT PRIVILEGES has handed out.
+    -- Revoke PUBLIC's default right to execute, and whatever ALTER DEFAULT PRIVILEGES has granted.
     FOR statement IN
         SELECT DISTINCT format('REVOKE ALL ON %s %s FROM %s', kind, identity,
                                CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
@@ -51,8 +53,8 @@ BEGIN
     PERFORM outbox._grant_missing();
 END $$;
 
--- A part of repair. allow calls it too: after a restore without rights, every function is open to
--- whoever gets into the schema.
+-- The part of repair that restores grants. allow calls it too, because after a restore without
+-- privileges, any role that gets USAGE on the schema could execute every function.
 CREATE FUNCTION outbox._repair_rights() RETURNS TABLE (problem text, action text)
 LANGUAGE plpgsql AS $$
 BEGIN

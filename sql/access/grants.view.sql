@@ -22,7 +22,7 @@ SELECT DISTINCT holder.role, holder.oid AS grantee, holder.access,
        ) AS is_granted
 FROM (SELECT role, holder, access, destination = '' FROM outbox._allowed WHERE holder IS NOT NULL
       UNION
-      -- Where a superuser owns the outbox, the database's owner stands in for it.
+      -- If a superuser owns the outbox, the database's owner gets every kind of access.
       SELECT 'pg_database_owner', to_regrole('pg_database_owner')::oid, access, true
       FROM outbox._rights(), pg_namespace JOIN pg_roles r ON r.oid = nspowner
       WHERE access <> 'public' AND nspname = 'outbox' AND rolsuper

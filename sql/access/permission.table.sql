@@ -2,7 +2,8 @@ CREATE TABLE outbox._permission (
     role text NOT NULL,
     access text NOT NULL,
     destination text COLLATE "C" NOT NULL DEFAULT '',  -- empty for all
-    -- These find the role again if it is renamed. In another cluster the oid is some other role's.
+    -- These two columns identify the role after a rename. The oid counts only in the cluster that
+    -- recorded it, since in another cluster it may belong to a different role.
     role_oid oid,
     cluster_id bigint,
     PRIMARY KEY (role, access, destination)
@@ -10,6 +11,7 @@ CREATE TABLE outbox._permission (
 COMMENT ON TABLE outbox._permission IS
     'Private. What allow has granted, so that repair can grant it again after a restore.';
 
--- A function that runs as its owner cannot see who called it. An argument of this type tells it,
--- and cannot be forged: the check runs where the value is made.
+-- A SECURITY DEFINER function cannot see who called it, so it takes the caller as an argument of
+-- this type. The argument cannot be forged: the domain's check runs before the function is entered,
+-- while current_user is still the caller.
 CREATE DOMAIN outbox._caller AS name CHECK (VALUE = current_user);

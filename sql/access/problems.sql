@@ -1,8 +1,10 @@
--- Before 0.3.0, the roles outbox_writer, outbox_worker, outbox_operator and outbox_monitor gave
--- access in every database of the cluster. These are the roles that had it through one of them.
+-- Before version 0.3.0, the roles outbox_writer, outbox_worker, outbox_operator and outbox_monitor
+-- gave access in every database of the cluster. Returns the roles that had access through one of
+-- those four.
 --
--- Such a role counts itself only if somebody acts as it. Otherwise its later members would get
--- access to this database too.
+-- One of the four is itself returned only if somebody acts as that role: by logging in, through a
+-- function that it owns, or with SET ROLE. Returning it in other cases would give its future
+-- members access to this database too.
 CREATE FUNCTION outbox._former_holders() RETURNS TABLE (role name, access text, through name)
 LANGUAGE sql STABLE AS $$
 SELECT DISTINCT holder.rolname, access, former.rolname
@@ -41,7 +43,8 @@ SELECT DISTINCT 'role renamed',
        'Run outbox.repair().'
 FROM outbox._allowed WHERE role <> stored_name
 UNION ALL
--- Our functions run as their owner, and would call an overload that somebody put beside them.
+-- The outbox's functions run as their owner, and could call an overload that another role has
+-- created in the schema.
 SELECT 'others may create in the schema',
        format('%s could make the outbox''s owner run its code', role),
        format('Run REVOKE CREATE ON SCHEMA outbox FROM %s.', role)
@@ -74,14 +77,15 @@ SELECT 'rights not listed',
 FROM outbox._unlisted_grants, outbox._least_access(name) AS access
 WHERE kind = 'FUNCTION' AND NOT EXISTS (TABLE outbox._stripped) GROUP BY role
 UNION ALL
--- A dump of the extension has no grants to those roles, since the installation made them.
+-- A dump of the extension from before 0.3.0 lacks the grants to the four roles of _former_holders,
+-- because pg_dump omits the grants that an installation makes.
 SELECT 'access not restored',
        format('%s had access through %s, and this is a dump from before 0.3.0', role, through),
        format('To give it back, run SELECT outbox.allow(%1$L, %2$L). '
               'To do without, run SELECT outbox.disallow(%1$L, %2$L).', role, access)
 FROM outbox._former_holders() former
 WHERE (EXISTS (SELECT FROM outbox._hash WHERE installed_at IS NULL)
-       -- A dump of 0.1.0 has no row there.
+       -- A dump of 0.1.0 has no row in _hash. It shows as entries older than the installation.
        OR (SELECT created_at FROM outbox._message ORDER BY id LIMIT 1)
           < (SELECT min(installed_at) FROM outbox._hash))
   AND NOT has_function_privilege(role, format('outbox._everywhere_%s()', access), 'EXECUTE')

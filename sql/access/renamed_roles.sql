@@ -1,4 +1,6 @@
--- The role that a row of _permission stands for now. NULL if there is none.
+-- Returns the oid of the role that a row of _permission refers to, or NULL if no such role exists.
+-- In the cluster that wrote the row, the stored oid takes precedence, so a renamed role keeps its
+-- access. Otherwise the role is found by name.
 CREATE FUNCTION outbox._holder(role text, role_oid oid, cluster_id bigint) RETURNS oid
 LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -11,16 +13,16 @@ BEGIN
                      WHERE oid = role_oid AND system_identifier = cluster_id), named);
 END $$;
 
--- Locks _permission, and stores each role's name and oid as they are now.
--- Says whether a name has changed.
+-- Locks _permission, and updates each row to its role's current name and oid. Returns whether any
+-- name has changed.
 CREATE FUNCTION outbox._follow_renames() RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     this_cluster bigint := (pg_control_system()).system_identifier;
     stale outbox._permission[];
 BEGIN
-    -- Two grants on one object at once would fail.
+    -- The lock makes callers take turns, since PostgreSQL fails concurrent GRANTs on one object.
     LOCK outbox._permission IN EXCLUSIVE MODE;
-    -- An UPDATE would fail where the new name has the same row already.
+    -- Delete and insert, because an UPDATE would fail if the same row exists under the new name.
     WITH gone AS (
         DELETE FROM outbox._permission p
         WHERE outbox._holder(role, role_oid, cluster_id) IS NOT NULL

@@ -1,5 +1,6 @@
--- The functions and views that each kind of access gives. "owner" cannot be allowed. Those of
--- "public" are what other views and functions call with their caller's rights.
+-- The functions and views that each kind of access gives. Two rows are special. "owner" cannot be
+-- given with outbox.allow. "public" lists the helpers that every role may execute, because views
+-- and public functions call them with the caller's rights.
 CREATE FUNCTION outbox._rights() RETURNS TABLE (access text, objects name[])
 LANGUAGE sql IMMUTABLE AS $$
 VALUES
@@ -24,18 +25,19 @@ VALUES
                  _set_aside_as, _subscribe_as, _unchanged_as, _unsubscribe_as}')
 $$;
 
--- These functions are never called. The right to execute one stands for that access to all
--- destinations.
+-- These functions are never called. The right to execute one of them is a marker: the role has that
+-- kind of access to all destinations.
 --
--- A confined role has the same grants on the public functions as any other. If only its rows in
--- _permission confined it, it would reach everything once they were lost. If only rows gave access,
--- a test cleaner that empties every table would lock the application out.
+-- A confined role has the same grants on the public functions as any other role, so something else
+-- must tell the two apart. Rows of _permission cannot do that alone. If rows restricted access, a
+-- confined role would be allowed everything once the rows were lost. If all access needed a row, a
+-- test cleaner that empties every table would lock the application out.
 CREATE FUNCTION outbox._everywhere_writer() RETURNS void LANGUAGE sql AS '';
 CREATE FUNCTION outbox._everywhere_worker() RETURNS void LANGUAGE sql AS '';
 CREATE FUNCTION outbox._everywhere_operator() RETURNS void LANGUAGE sql AS '';
 CREATE FUNCTION outbox._everywhere_monitor() RETURNS void LANGUAGE sql AS '';
 
--- The narrowest access that gives a function or view.
+-- The narrowest kind of access that includes a function or view.
 CREATE FUNCTION outbox._least_access(used name) RETURNS text LANGUAGE sql IMMUTABLE AS $$
 SELECT coalesce((
     SELECT access

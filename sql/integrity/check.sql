@@ -1,4 +1,5 @@
--- A row for each thing that is wrong with the stored outbox. It reads every id, and locks nothing.
+-- Returns a row for each problem in the stored outbox. It reads the id of every entry, and locks no
+-- rows.
 CREATE FUNCTION outbox._problems() RETURNS TABLE (problem text, detail text, remedy text)
 LANGUAGE sql STABLE AS $$
 SELECT 'sequence behind', format('%s is at %s, but a row has %s', sequence, drawn, stored),
@@ -71,7 +72,8 @@ WHERE relnamespace = 'outbox'::regnamespace AND pronamespace <> relnamespace
   AND tgtype & 3 <> 1   -- and not AFTER ROW
 $$;
 
--- A problem may lie in any destination, so a confined role learns only its kind.
+-- The part of check that runs as the owner. A problem may concern any destination, so a confined
+-- role sees only the kind of each problem and not its details.
 CREATE FUNCTION outbox._check_as(caller outbox._caller)
 RETURNS TABLE (problem text, detail text, remedy text)
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$

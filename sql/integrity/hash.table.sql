@@ -1,5 +1,7 @@
--- With no row, the data is hashed with BLAKE3, as in 0.1.0. Each installation writes its own row,
--- so rows that were loaded from the other engine show.
+-- Records which hash function made the stored lanes and digests; the two engines use different
+-- ones. With no row, the data was hashed with BLAKE3, as in version 0.1.0. Each installation writes
+-- its own row. So data that was loaded from the other engine can be detected by the row that came
+-- with it.
 CREATE TABLE outbox._hash (
     name text NOT NULL,
     id uuid NOT NULL DEFAULT gen_random_uuid(),

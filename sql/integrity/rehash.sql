@@ -1,7 +1,8 @@
--- Records this engine's hash, unless one is recorded.
+-- Records this engine's hash function in _hash, unless the table already has a row.
 CREATE FUNCTION outbox._note_hash() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    -- Under SERIALIZABLE, reading the empty table would make the first two writers conflict.
+    -- Under SERIALIZABLE, two writers conflict if each reads the empty table and then inserts. So
+    -- the table is not read while its size is zero, nor after this transaction has inserted a row.
     IF current_setting('outbox.noted_hash', true) = 'on' THEN
         RETURN;
     ELSIF pg_relation_size('outbox._hash') > 0 THEN
@@ -14,7 +15,8 @@ BEGIN
     WHERE current_setting('transaction_isolation') = 'serializable';
 END $$;
 
--- The part of _rehash for lanes. An entry that is lost keeps its lane, for repair to find.
+-- The part of _rehash that recomputes lanes. An entry whose row in _message is lost keeps its old
+-- lane, so that repair can still find the entry.
 CREATE FUNCTION outbox._rehash_lanes() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     part record;
@@ -42,7 +44,9 @@ BEGIN
     END LOOP;
 END $$;
 
--- Makes lanes and digests anew if the other engine has made any, and says whether it had to.
+-- Recomputes all lanes and digests if any were made with the other engine's hash function. Returns
+-- whether it had to. Reserved idempotency keys whose entries are gone cannot be recomputed. While
+-- any of those is in force, the call fails unless forget_keys is true.
 CREATE FUNCTION outbox._rehash(forget_keys boolean) RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
@@ -55,7 +59,7 @@ BEGIN
     LOCK outbox._message, outbox._lease, outbox._ready, outbox._lane, outbox._parked, outbox._state,
          outbox._held_key, outbox._held_sequence, outbox._hash IN EXCLUSIVE MODE;
 
-    -- A digest can be made only from the entry's own key.
+    -- A digest is computed from the key in the entry's row, which retention may have removed.
     WITH gone AS (
         DELETE FROM outbox._held_key k
         WHERE NOT EXISTS (SELECT FROM outbox._message WHERE id = k.entry_id) RETURNING free_at)
@@ -74,7 +78,8 @@ BEGIN
     FROM outbox._message m WHERE m.id = s.entry_id;
     PERFORM outbox._rehash_lanes();
 
-    -- The new row must still tell whether an older dump was restored; see _problems_of_rights.
+    -- Carry installed_at over to the new row. _problems_of_rights uses it to tell whether a dump
+    -- from before 0.3.0 was restored.
     WITH former AS (DELETE FROM outbox._hash RETURNING installed_at)
     INSERT INTO outbox._hash (name, installed_at)
     SELECT outbox._hash_name(),

@@ -1,4 +1,5 @@
--- A part of repair.
+-- The part of repair that moves sequences past their stored values, and restores the settings that
+-- the sequence of entry ids needs.
 CREATE FUNCTION outbox._repair_sequences() RETURNS TABLE (problem text, action text)
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -12,7 +13,8 @@ BEGIN
     FROM outbox._sequences WHERE stored > drawn;
 END $$;
 
--- Mends what outbox.check() sends here, and returns and audits each step.
+-- Fixes the problems for which outbox.check() recommends repair. Each step is returned, and written
+-- to the audit trail.
 CREATE FUNCTION outbox._repair_as(caller outbox._caller)
 RETURNS TABLE (problem text, action text)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -21,7 +23,7 @@ DECLARE
 BEGIN
     PERFORM outbox._require_reach('repair', NULL, outbox._entitled(caller, 'repair')),
             outbox._require_read_committed(), outbox._require_whole_copy();
-    -- Keeps out claims and other repairs. Applications never touch this table.
+    -- The lock keeps out claims and other repairs. Applications never use _lease, so they go on.
     LOCK outbox._lease IN EXCLUSIVE MODE;
     FOR step IN
         SELECT *, NULL::bigint[] AS ids FROM outbox._repair_sequences()

@@ -1,11 +1,12 @@
--- Parks those of the entries that are open or hold their key. None may be in the queue.
+-- Parks each given entry that is open, or is blocked and holds its key. None of the entries may be
+-- in the queue already.
 CREATE FUNCTION outbox._requeue(entry_ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     waiting bigint[] := ARRAY(
         SELECT id FROM outbox.entries LEFT JOIN outbox._state s USING (id)
         WHERE id = ANY (entry_ids) AND (entries.status = 'open' OR s.holds));
 BEGIN
-    -- A lane learns its due time from _state.
+    -- _park reads a lane's due time from _state, so a future not_before must be stored there first.
     INSERT INTO outbox._state (id, lane, destination_id, next_attempt_at)
     SELECT id, outbox._lane_of(id, key, not_before), destination_id, not_before FROM outbox._message
     WHERE id = ANY (waiting) AND not_before > clock_timestamp()
@@ -15,8 +16,8 @@ BEGIN
     FROM outbox._message WHERE id = ANY (waiting) GROUP BY destination_id;
 END $$;
 
--- Takes entries out of every place in the queue, however often they stand there. It also builds
--- their lanes anew, and those that are broken.
+-- Removes every occurrence of the entries from _ready, _lease and _parked. Also rebuilds the lanes
+-- in which they were parked, and every lane that _broken_lanes lists.
 CREATE FUNCTION outbox._clear_from_queue(entry_ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     part record;
@@ -48,7 +49,8 @@ BEGIN
     END LOOP;
 END $$;
 
--- A part of repair.
+-- The part of repair that fixes what the views in damage.view.sql find: missing destinations,
+-- misplaced entries, broken lanes and idempotency keys that were never freed.
 CREATE FUNCTION outbox._repair_queue() RETURNS TABLE (problem text, action text, ids bigint[])
 LANGUAGE plpgsql AS $$
 DECLARE

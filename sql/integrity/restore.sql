@@ -1,4 +1,6 @@
--- Makes writers and workers refuse to work until this transaction ends.
+-- The trigger that fires when something other than the outbox, such as a restore, inserts into its
+-- tables. The lock makes _require_whole_copy fail, so writers and workers refuse to work until the
+-- loading transaction ends.
 CREATE FUNCTION outbox._announce_restore() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -7,7 +9,8 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- Refuses a sequence that would hand out a value that is in use.
+-- Raises an error if the sequence is behind "stored", the highest of its values in any row. Such a
+-- sequence would hand out a value that is in use.
 CREATE FUNCTION outbox._require_sequence(sequence regclass, stored bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -18,13 +21,15 @@ BEGIN
     END IF;
 END $$;
 
--- Refuses tables that are half copied.
+-- Raises an error while a restore or a logical replication subscription is still copying the
+-- outbox's tables.
 CREATE FUNCTION outbox._require_whole_copy() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     LOCK outbox._restore IN ROW EXCLUSIVE MODE NOWAIT;
     IF EXISTS (SELECT FROM pg_subscription_rel JOIN pg_class c ON c.oid = srrelid
                WHERE relnamespace = 'outbox'::regnamespace AND srsubstate NOT IN ('s', 'r'))
-       -- A dump of the SQL engine adds keys and triggers last, each after its table's rows.
+       -- A dump of the SQL engine creates primary keys and triggers after it has loaded the rows. A
+       -- missing key or trigger therefore means that the restore has not ended.
        OR EXISTS (SELECT FROM pg_class c
                   WHERE relnamespace = 'outbox'::regnamespace AND relkind = 'r' AND relname ^@ '_'
                     AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary))
@@ -40,11 +45,13 @@ EXCEPTION WHEN lock_not_available THEN
         'and then if this goes on, run outbox.repair()';
 END $$;
 
--- Refuses tables that are not whole, or in which the next id would not be above all others.
+-- Raises an error if the tables are partly copied, if the next entry id would not be above all
+-- stored ids, or if the data was hashed by the other engine.
 --
--- Order rests on a new id being above every stored one. A logical replica lacks the sequence's
--- position, a restore sets it last, and setval can turn it back. Each engine recognises the usual
--- case by itself, for speed, and leaves the rest to this.
+-- The order of delivery depends on each new id being above every stored id. That can fail in three
+-- ways: a logical replica does not receive the sequence's position, a restore sets the position
+-- last, and setval can turn it back. For speed, each engine recognises the usual case by itself,
+-- and calls this function otherwise.
 CREATE FUNCTION outbox._verify_tables() RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -55,15 +62,17 @@ DECLARE
 BEGIN
     PERFORM outbox._require_whole_copy();
 
-    -- Nothing was ever stored, and reading would make the first two writers conflict.
+    -- Under SERIALIZABLE, reading the empty tables would make the first two writers conflict. If
+    -- nothing was ever stored, there is nothing to check either.
     is_new := current_setting('transaction_isolation') = 'serializable'
               AND pg_relation_size('outbox._message') = 0 AND pg_relation_size('outbox._hash') = 0;
     IF NOT is_new THEN
         is_behind := EXISTS (SELECT FROM outbox._message
                              WHERE id > (SELECT last_value - (NOT is_called)::int
                                          FROM outbox._message_id_seq));
-        -- These views name tables that the caller may go on to write, and planning a statement
-        -- already locks what it names; see _lock_for_writing.
+        -- The views _sequences and _other_hashes are read only when needed. Even planning a query
+        -- on them takes a reader's lock on tables that the caller may write later, which risks a
+        -- deadlock; see _lock_for_writing.
         IF (SELECT last_value = 1 AND NOT is_called FROM outbox._message_id_seq) THEN
             -- The view reads the sequence again, since the first entry may have committed by now.
             is_behind := EXISTS (SELECT FROM outbox._sequences

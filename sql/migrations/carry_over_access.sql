@@ -1,19 +1,21 @@
--- Before 0.3.0, access also came through four roles, through the database's owner, and through any
--- grant. Whoever had it keeps it, as a listed allow where that gives no more than they had.
+-- Before version 0.3.0, a role could also get access through the four roles of _former_holders, by
+-- owning the database, or through any grant. This step of an upgrade keeps such access. The access
+-- is recorded with outbox.allow wherever that gives the role no more than it had.
 DO $$
 DECLARE
     installed CONSTANT oid[] := current_setting('outbox.installed_objects');
     former record;
     statement text;
 BEGIN
-    -- Version 0.2.0 found a renamed role by its oid alone.
+    -- Version 0.2.0 followed a renamed role by its oid alone, while _holder also needs cluster_id.
     UPDATE outbox._permission SET cluster_id = (pg_control_system()).system_identifier
     WHERE to_regrole(quote_ident(role)) IS NULL
       AND role_oid IN (SELECT grantee FROM outbox._unlisted_grants);
     PERFORM outbox._repair_rights();
     UPDATE outbox._hash SET installed_at = '-infinity';
 
-    -- An administrator may have taken rights from one of the four. It then counts as made by hand.
+    -- An administrator may have revoked rights from one of the four roles. outbox.allow would give
+    -- those rights back, so such a role is skipped here. Its grants count as made by hand.
     FOR former IN
         SELECT r.rolname AS role, access, objects
         FROM outbox._rights() JOIN pg_roles r ON r.rolname = 'outbox_' || access
@@ -34,8 +36,9 @@ BEGIN
         PERFORM outbox._revoke_unlisted('pg_database_owner', objects) FROM outbox._rights();
     END IF;
 
-    -- Grants that were made by hand give no more than they name, so they cannot be listed as an
-    -- allow. They go on working, and outbox.check() reports them.
+    -- A grant made by hand covers only the objects that it names, and outbox.allow would give more.
+    -- So the grantee gets only the _everywhere_ marker, which keeps the grant working.
+    -- outbox.check() reports such grants.
     FOR statement IN
         SELECT DISTINCT
                format('GRANT EXECUTE ON FUNCTION outbox._everywhere_%s TO %I', access, role)

@@ -1,4 +1,5 @@
 -- Drops the private functions that the upgrade has not replaced, since this version lacks them.
+-- note_installed.sql has recorded which functions existed before the upgrade.
 DO $$
 DECLARE
     outdated text := (

@@ -1,5 +1,6 @@
--- Notes the installed version of the SQL engine, or '' if there is none. It reads the text of
--- outbox.version() and does not call it, since the function's owner may not be trusted.
+-- Stores the installed version of the SQL engine in a setting, or '' if there is none. The version
+-- is read from the source of outbox.version(). Calling that function would run code whose owner may
+-- not be trusted.
 SELECT set_config('outbox.sql_engine_version', coalesce((
     SELECT substring(prosrc FROM '[0-9]+[.][0-9]+[.][0-9]+') FROM pg_proc
     WHERE pronamespace = to_regnamespace('outbox') AND proname = 'version'

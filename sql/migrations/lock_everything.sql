@@ -1,5 +1,6 @@
--- Writers and workers lock these in different orders, so waiting for one while holding another
--- could deadlock. Take all of them or none, and never wait as long as deadlock_timeout.
+-- Locks the outbox's tables and views for a migration. Writers and workers lock them in different
+-- orders, so waiting for one table while holding another could deadlock. Each round therefore takes
+-- all of the locks or none, and waits less than the default deadlock_timeout.
 DO $$
 DECLARE
     own_timeout text := current_setting('lock_timeout');
@@ -11,7 +12,8 @@ DECLARE
 BEGIN
     FOR round IN 1..60 LOOP
         BEGIN
-            -- Every enqueue and claim opens this one, so the rest soon falls quiet.
+            -- Every enqueue and claim uses _message, so once it is locked the other tables soon
+            -- become free.
             SET LOCAL lock_timeout = '500 ms';
             LOCK outbox._message;
             SET LOCAL lock_timeout = '50 ms';

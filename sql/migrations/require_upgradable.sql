@@ -19,6 +19,7 @@ BEGIN
         RAISE insufficient_privilege USING MESSAGE =
             format('the outbox belongs to %I; connect as that role to upgrade it', owner);
     END IF;
-    -- The new objects must belong to the owner of the old ones, and not to one of its members.
+    -- Switch to the owner's role. New objects must belong to the owner of the existing objects, and
+    -- not to a member of that role.
     PERFORM set_config('role', owner, true) WHERE owner <> current_user;
 END $$;

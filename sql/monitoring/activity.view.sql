@@ -15,7 +15,8 @@ SELECT d.name AS destination,
             ORDER BY settled_at LIMIT 50) sample) AS latency_seconds
 FROM outbox._settings d,
      (SELECT statement_timestamp() - n * interval '15 s' AS at FROM generate_series(0, 40) n) step
-WHERE NOT d.dropped AND (SELECT outbox._hidden_destinations(current_user, '{activity}'))[d.id] IS NOT TRUE
+WHERE NOT d.dropped
+  AND (SELECT outbox._hidden_destinations(current_user, '{activity}'))[d.id] IS NOT TRUE
 ORDER BY 1, 2;
 COMMENT ON VIEW outbox.activity IS
     'The last ten minutes in steps of 15 s: entries done or discarded, and the median time to '

@@ -6,7 +6,7 @@ SELECT d.id, d.name AS destination,
        leased.unexpired AS leased,
        d.paused,
        blocked.holding,
-       -- Since when an entry has been there for a claim to take.
+       -- The time since which some entry has been available to a claim.
        least(longest_due.due_at,
              (SELECT created_at FROM outbox._message WHERE id = ready.first_id)) AS claimable_since
 FROM outbox._settings d,
@@ -28,8 +28,9 @@ LATERAL (
     SELECT count(*) AS entries, count(*) FILTER (WHERE holds) AS holding
     FROM outbox._state WHERE status = 'blocked' AND destination_id = d.id
 ) blocked,
--- Ids follow time, so the oldest entry is the first of one of the places where open entries are,
--- or one in trouble that may have been scheduled.
+-- Finding the oldest pending entry must not read every entry. Ids increase with time, so the
+-- candidates are the lowest id in each place where open entries wait. Unordered entries that have a
+-- _state are all candidates, since their not_before may differ from the order of ids.
 LATERAL (
     SELECT ARRAY(SELECT id FROM outbox._state
                  WHERE status = 'open' AND destination_id = d.id AND lane < 0) AS unordered,
@@ -43,7 +44,8 @@ LATERAL (
           ORDER BY due_at LIMIT 1) lane
 ) longest_due,
 LATERAL (
-    -- A chunk may begin with a blocked entry that holds its key, so look at one more than those.
+    -- A chunk may begin with a blocked entry that holds its key, and such an entry is not pending.
+    -- So read one more chunk than there are such entries.
     SELECT (SELECT min((
                 SELECT min(entry) FROM unnest(chunk.ids) AS entry
                 WHERE NOT EXISTS (SELECT FROM outbox._state WHERE id = entry AND holds OFFSET 0)))
@@ -52,7 +54,8 @@ LATERAL (
 ) waiting,
 LATERAL (
     SELECT (SELECT clock_timestamp() - min(due)
-            -- An entry that was enqueued while the clock was ahead is due all the same.
+            -- An entry enqueued while the clock was ahead has a future created_at, but is still
+            -- due.
             FROM outbox._message m,
                  greatest(least(m.created_at, statement_timestamp()), m.not_before) AS due
             WHERE due <= clock_timestamp()

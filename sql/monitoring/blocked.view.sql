@@ -1,3 +1,5 @@
+-- A blocked entry's twin is the newest open or done entry with the same destination and idempotency
+-- key. See enqueue/deduplication.sql.
 CREATE VIEW outbox.blocked AS
 SELECT e.id, e.message_id, e.destination, e.topic, e.key, e.type, e.sequence_no, e.headers,
        e.idempotency_key,
@@ -20,7 +22,7 @@ FROM outbox._state s
 JOIN outbox._settings d ON d.id = s.destination_id
 JOIN outbox.entries e ON e.id = s.id
 LEFT JOIN LATERAL (
-    -- OFFSET 0 keeps the look-up on the idempotency key, not on a walk down the ids.
+    -- OFFSET 0 makes the planner search by idempotency key, instead of scanning ids backwards.
     SELECT id, status FROM (
         SELECT id, status FROM outbox.entries other
         WHERE other.idempotency_key = e.idempotency_key

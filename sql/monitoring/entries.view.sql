@@ -23,16 +23,19 @@ SELECT m.id, m.message_id, d.name AS destination, m.topic, m.key, m.type, m.sequ
        (SELECT cause FROM outbox._copy WHERE id = m.id LIMIT 1) AS copied_by,
        known.status || '.' || (SELECT count(*) FROM outbox._audit WHERE entry_id = m.id) AS revision
 FROM outbox._message m
--- A caller's condition may run on any one of these tables before the join, and its error would
--- print the value. So each table leaves out the hidden destinations by itself.
+-- The planner may apply a caller's condition to any of these tables before the join, and an error
+-- in that condition could print a hidden value. So the hidden destinations are filtered out of each
+-- table separately.
 JOIN outbox._settings d ON d.id = m.destination_id
     AND (SELECT outbox._hidden_destinations(current_user, '{entries}'))[d.id] IS NOT TRUE
 LEFT JOIN outbox._state s ON s.id = m.id
-    AND (SELECT outbox._hidden_destinations(current_user, '{entries}'))[s.destination_id] IS NOT TRUE
+    AND (SELECT outbox._hidden_destinations(current_user, '{entries}'))[s.destination_id]
+        IS NOT TRUE
 LEFT JOIN outbox._receipt r ON r.bucket = m.id >> 6 AND (r.mask >> (m.id & 63)::int) & 1 = 1
 LEFT JOIN (
     SELECT DISTINCT ON (id) id, worker, expires_at FROM outbox._lease, unnest(ids) AS id
-    WHERE (SELECT outbox._hidden_destinations(current_user, '{entries}'))[destination_id] IS NOT TRUE
+    WHERE (SELECT outbox._hidden_destinations(current_user, '{entries}'))[destination_id]
+          IS NOT TRUE
 ) l ON l.id = m.id
 CROSS JOIN LATERAL (SELECT coalesce(s.status, CASE
     WHEN r.mask IS NULL THEN 'open' ELSE 'done' END) AS status) known
@@ -49,7 +52,8 @@ WHERE status = 'open' AND id >= (SELECT least(
      FROM outbox._settings d),
     (SELECT min(ids[1]) FROM outbox._lease),
     (SELECT min(first_id) FROM outbox._parked)))
-  -- Always true. The planner takes a range with one unknown end for a third of all entries.
+  -- Always true. With only a lower bound of unknown value, the planner would expect a third of all
+  -- entries to match. With both bounds it expects few.
   AND id <= (SELECT max(id) FROM outbox._message);
 COMMENT ON VIEW outbox.pending IS
     'The open entries. It skips what is older than every waiting entry.';

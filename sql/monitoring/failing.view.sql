@@ -1,6 +1,7 @@
 CREATE VIEW outbox.failing AS
 SELECT s.id, d.name AS destination, s.status, s.blocked_cause, s.blocked_at, s.last_failure,
-       -- A failure that 0.1.0 recorded has none of these beside it.
+       -- For a failure that version 0.1.0 recorded, _state lacks the columns that _note_failure
+       -- sets. The values then come from _message.
        coalesce(s.failed_topic, (SELECT topic FROM outbox._message WHERE id = s.id)) AS topic,
        CASE WHEN s.failed_topic IS NOT NULL THEN s.failed_type
             ELSE (SELECT type FROM outbox._message WHERE id = s.id) END AS type,

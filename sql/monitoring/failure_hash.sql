@@ -1,5 +1,11 @@
--- Three hashes in a row, each telling more failures apart than the one before. So every prefix of
--- 7, 11 or 15 characters names a group.
+-- Hashes a failure, so that similar failures can be grouped. The result joins three hashes, from
+-- coarse to fine:
+--
+-- 1. The destination, the topic and the HTTP status (7 characters).
+-- 2. The error code and the first two words of the answer (4 characters).
+-- 3. The whole answer, with quotations, numbers and ids masked (4 characters).
+--
+-- So the prefixes of 7, 11 and 15 characters name ever narrower groups.
 CREATE FUNCTION outbox._failure_hash(destination_id int, topic text, reason text) RETURNS text
 LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -11,12 +17,13 @@ DECLARE
         words FROM $re$(?i)\y(?:error_?)?(?:code|errno)"?\s*[:=]\s*"?([\w.-]{1,40})$re$);
     opening text;
 BEGIN
-    -- What is quoted is mostly an echo of the entry, but JSON quotes everything.
+    -- Quoted text usually echoes the entry, so it is masked. An answer in JSON is the exception,
+    -- because JSON puts every string in double quotes.
     IF strpos(words, '{') = 0 THEN
         words := regexp_replace(words, '"[^"]*"', '#', 'g');
     END IF;
     words := regexp_replace(words, $re$\Y'[^']*'|\\"[^"]*"|`[^`]*`$re$, '#', 'g');
-    -- Numbers, addresses and ids.
+    -- Mask numbers, addresses and ids.
     words := regexp_replace(
         words, $re$[\w.+-]*[\d@][\w.@-]*|\m[a-z]+_[a-z]*[A-Z]\w*$re$, '#', 'g');
     opening := substring(
@@ -27,7 +34,8 @@ BEGIN
         || left(encode(sha256(convert_to(words, 'UTF8')), 'hex'), 4);
 END $$;
 
--- Keeps beside a failure what groups and filters need. Working it out at each look takes seconds.
+-- The trigger that stores in _state, beside a failure, the values by which failures are grouped and
+-- filtered. Computing them in every query would take seconds.
 CREATE FUNCTION outbox._note_failure() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -38,7 +46,8 @@ BEGIN
     RETURN NEW;
 END $$;
 
--- The lengths are those of the three parts of _failure_hash, after the letter for the cause.
+-- A failure_group is one letter for the cause, followed by the result of _failure_hash. The
+-- prefixes end where the three parts of that hash end.
 CREATE FUNCTION outbox.groups_of(failure_group text) RETURNS text[]
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN ARRAY[left(failure_group, 8), left(failure_group, 12), failure_group];

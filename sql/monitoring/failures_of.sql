@@ -1,9 +1,13 @@
--- Whether so many kinds among so few entries are rather one failure that echoes its input.
+-- Whether a group has too many kinds of failure, in all or for its number of entries. Such kinds
+-- are probably one failure whose text echoes each entry, so they are shown as one wider group.
 CREATE FUNCTION outbox._is_scattered(kinds bigint, entries numeric) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
 SELECT kinds > 50 OR (kinds > 10 AND entries < 3 * kinds)
 $$;
 
+-- The part of failures_of that runs as the owner. A variant is a set of entries with the same full
+-- failure_group. Each variant is reported as its own group, unless _is_scattered merges it into one
+-- of the wider groups of groups_of.
 CREATE FUNCTION outbox._failures_of_as(caller outbox._caller, ids bigint[])
 RETURNS TABLE (
     failure_group text, destination text, topic text, status text, blocked_cause text,
@@ -22,7 +26,8 @@ WITH variant AS (
     SELECT *, row_number() OVER opening = 1 AS opens,
            outbox._is_scattered(count(*) OVER opening, sum(entries) OVER opening) AS is_scattered
     FROM variant,
-         outbox._allowed_destinations(outbox._entitled(caller, 'failures_of'), '{failures_of}') AS allowed
+         outbox._allowed_destinations(outbox._entitled(caller, 'failures_of'), '{failures_of}')
+             AS allowed
     WHERE allowed IS NULL OR destination = ANY (allowed)
     WINDOW opening AS (PARTITION BY groups[2])
 ), grouped AS (

@@ -28,12 +28,13 @@ SELECT b.destination, b.pending, b.blocked, b.oldest_pending_age, b.leased, b.pa
                    ELSE '' END AS summary,
        retrying.topics AS retrying_topics
 FROM outbox._backlog b,
--- A relay asks about once a second. Other workers may sleep for 30 s while nothing is due.
+-- How long a destination may go without a poll before it counts as unserved. A relay polls about
+-- once a second (patience). Other workers may sleep for 30 s while nothing is due (idle_patience).
 (SELECT 'YYYY-MM-DD HH24:MI:SS TZ'::text AS format, interval '8 s' AS patience,
         interval '40 s' AS idle_patience, statement_timestamp() AS now,
         statement_timestamp() + interval '1 minute' AS future) clock,
 LATERAL (
-    -- Times in the future were written while the clock was ahead, and say nothing about now.
+    -- Ignore times in the future. They were written while the clock was ahead.
     SELECT (SELECT at FROM outbox._served_at(b.destination) AS at WHERE at < clock.future)
                AS served_at,
            EXISTS (SELECT FROM outbox._receipt WHERE destination_id = b.id
@@ -57,7 +58,7 @@ LATERAL (
 LATERAL (
     SELECT CASE
         WHEN b.paused THEN 'paused'
-        -- A standby cannot know.
+        -- A standby cannot see the polls that workers make on the primary.
         WHEN NOT pg_is_in_recovery() AND coalesce(seen.served_at, '-infinity') < clock.now - CASE
             WHEN b.oldest_pending_age IS NULL THEN clock.idle_patience ELSE clock.patience END
         THEN 'unserved'

@@ -1,6 +1,6 @@
--- A destination's answer may echo the payload, so only those who may read payloads see it. In a
--- reason it follows the destination's status, as in "HTTP 422 Unprocessable Entity: <answer>" and
--- "SQS: InvalidMessageContents: <answer>".
+-- Removes the sink's answer from a failure's reason, and keeps the status before it. The answer may
+-- echo the payload, so only roles that may read payloads should see it. Reasons have forms such as
+-- "HTTP 422 Unprocessable Entity: <answer>" and "SQS: InvalidMessageContents: <answer>".
 CREATE FUNCTION outbox.status_line(reason text) RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN regexp_replace(reason COLLATE "C", '(HTTP [0-9]{3}[^:]*|SQS: [A-Z][^: ]*): .*', $$\1$$)

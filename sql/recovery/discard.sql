@@ -1,4 +1,5 @@
--- For entries that have a _state and are out of the queue.
+-- Marks entries as discarded, and frees their idempotency keys and sequence numbers. Each entry
+-- must have a row in _state and be out of the queue.
 CREATE FUNCTION outbox._mark_discarded(discarded bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM outbox._free_keys(discarded);
@@ -8,7 +9,8 @@ BEGIN
     FROM outbox._state WHERE id = ANY (discarded) GROUP BY destination_id;
 END $$;
 
--- Discards open and blocked entries, and returns those it did.
+-- Discards the given entries that are open or blocked, and returns their ids. An entry in an
+-- unexpired lease is skipped unless even_if_leased is true.
 CREATE FUNCTION outbox._discard(entry_ids bigint[], even_if_leased boolean) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE

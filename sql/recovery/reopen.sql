@@ -11,11 +11,13 @@ DECLARE
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
     own := outbox._allowed_ids(caller, 'reopen', ids);
-    -- Calls take turns, so that each sees the twins that the one before has reopened.
+    -- A twin is an open or done entry with the same destination and idempotency key as a blocked
+    -- entry. Reopening an entry can make it a twin. So calls take turns, and each sees the entries
+    -- that the previous call has reopened.
     PERFORM outbox._take_operators_turn(own);
     locked := outbox._lock_blocked(own);
-    -- Of several that share an idempotency key, the oldest is reopened and becomes the twin of the
-    -- others.
+    -- If several of the entries share an idempotency key, only the oldest is reopened. That entry
+    -- becomes the twin of the others.
     reopened := CASE WHEN force THEN locked ELSE ARRAY(
         SELECT min(id) FROM outbox.blocked WHERE id = ANY (locked) AND twin_id IS NULL
         GROUP BY destination, idempotency_key, CASE WHEN idempotency_key IS NULL THEN id END) END;

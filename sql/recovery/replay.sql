@@ -11,7 +11,7 @@ DECLARE
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
     own := outbox._allowed_ids(caller, 'replay', ids);
-    -- By id, so that each key's entries are sent again in their first order.
+    -- By id, so that each key's entries are sent again in their original order.
     FOR copy IN
         SELECT m.* FROM outbox._message m
         WHERE id = ANY (ARRAY(SELECT id FROM outbox.entries
@@ -26,6 +26,7 @@ BEGIN
             copy.message_id := gen_random_uuid();
         END IF;
         copies := copies || outbox._store_copy(copy, copy.destination_id, 'replay');
+        -- Raises an error if the entry's destination has been dropped.
         PERFORM outbox._destination_id(name)
         FROM outbox._destination WHERE id = copy.destination_id AND dropped;
     END LOOP;

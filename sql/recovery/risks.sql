@@ -20,7 +20,7 @@ BEGIN
                                      WHERE name = destination) AS is_old,
                (SELECT holds FROM outbox._state WHERE id = e.id) IS TRUE AS holds
         FROM outbox.entries e WHERE id = ANY (own)
-          -- A purge lets these leave.
+          -- A purge still delivers waiting tombstones, so it puts them at no risk.
           AND (action <> 'purge' OR id NOT IN (SELECT unnest(outbox._waiting_tombstones(own))))
     ), twinned AS (
         SELECT twin_id, twin_may_be_gone FROM outbox.blocked

@@ -11,7 +11,8 @@ BEGIN
     END IF;
     LOCK outbox._audit IN ROW EXCLUSIVE MODE;
     own := outbox._allowed_ids(caller, 'unchanged', ids);
-    -- So a repeat waits for the first request, and anybody for a colleague's open transaction.
+    -- These locks last until the commit. So a repeated request waits for the first request, and an
+    -- operator waits for a colleague's running transaction, before the revisions are compared.
     PERFORM outbox._take_operators_turn(own);
     PERFORM outbox._lock_blocked(own);
     RETURN ARRAY(

@@ -1,4 +1,5 @@
--- The part of _withdraw for leased entries.
+-- The part of _withdraw for leased entries. Notes the entries in _withdrawal and returns their ids.
+-- Only expired leases are considered, unless even_if_live is true.
 CREATE FUNCTION outbox._withdraw_leased(
     for_destination int, entry_ids bigint[], even_if_live boolean
 ) RETURNS bigint[] LANGUAGE plpgsql AS $$
@@ -10,7 +11,8 @@ DECLARE
         ORDER BY lease_no FOR KEY SHARE);
     withdrawn bigint[];
 BEGIN
-    -- A statement of its own, to see what a worker has settled while we waited.
+    -- Read the leases again in a separate statement. Its new snapshot shows what a worker has
+    -- settled while the statement above waited for a lock.
     WITH noted AS (
         INSERT INTO outbox._withdrawal (lease_id, id)
         SELECT lease_id, id FROM outbox._lease, unnest(ids) AS id
@@ -20,11 +22,13 @@ BEGIN
     RETURN withdrawn;
 END $$;
 
--- Takes open entries out of the queue, gives each a _state, and returns those it got.
+-- Takes open entries out of the queue, makes sure that each has a row in _state, and returns their
+-- ids. An entry in an unexpired lease is skipped unless even_if_leased is true.
 --
--- An operator who takes an entry out of a lease must not keep the lease's row locked, or all its
--- other keys would wait. So the row is changed only at the commit. Until then the operator holds
--- the entry's lane, and KEY SHARE on the lease, which tells workers to look at the lanes.
+-- Updating a lease would lock its row until the operator commits, and all other keys of the lease
+-- would wait. So a leased entry is only noted in _withdrawal, and the lease is updated at the
+-- commit. Until then the operator holds the lock on the entry's lane, and KEY SHARE on the lease.
+-- The KEY SHARE tells workers to check which lanes are locked; see _lock_lease.
 CREATE FUNCTION outbox._withdraw(entry_ids bigint[], even_if_leased boolean) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -37,14 +41,16 @@ BEGIN
         FROM outbox._message m JOIN outbox.entries e USING (id)
         WHERE id = ANY (entry_ids) AND e.status = 'open' GROUP BY 1 ORDER BY 1
     LOOP
-        -- This locks the lanes. An entry can then only move from _ready into a lease, or be done.
+        -- Once its lane is locked, an entry can only move from _ready into a lease, or become done.
+        -- The searches below follow that order.
         PERFORM outbox._lock_lanes(part.destination_id, part.lanes);
         withdrawn := withdrawn || (
             SELECT outbox._unpark(part.destination_id, array_agg(lane), array_agg(id))
             FROM unnest(part.ids, part.lanes) AS entry (id, lane)
             WHERE NOT EXISTS (SELECT FROM outbox._state s WHERE s.id = entry.id AND s.holds));
         WITH gone AS (
-            -- One by one: a plan made for an empty table would go through the whole backlog.
+            -- Look up each row separately. For a join, a plan that was cached while the table was
+            -- empty would scan the whole backlog.
             DELETE FROM outbox._ready WHERE ctid = ANY (ARRAY(
                 SELECT (SELECT ctid FROM outbox._ready
                         WHERE (destination_id, id) = (part.destination_id, wanted))
@@ -62,7 +68,7 @@ BEGIN
     RETURN withdrawn;
 END $$;
 
--- Removes from a lease what this transaction has withdrawn.
+-- Removes from a lease the entries that this transaction has noted in _withdrawal.
 CREATE FUNCTION outbox._apply_withdrawals(from_lease uuid) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     leaving bigint[];
@@ -76,7 +82,7 @@ BEGIN
     END IF;
 END $$;
 
--- The trigger around _apply_withdrawals.
+-- The deferred trigger on _withdrawal, which calls _apply_withdrawals at the commit.
 CREATE FUNCTION outbox._withdraw_at_commit() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

@@ -1,9 +1,10 @@
--- Writes the audit trail: a row for each id, or one NULL for a destination.
+-- Writes a row of the audit trail for each element of entry_ids. An action that concerns no
+-- particular entry, such as one on a destination, passes a single NULL.
 CREATE FUNCTION outbox._write_audit(
     action text, reason text, actor text, entry_ids bigint[], destination text DEFAULT NULL
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    -- Before it is read; see _lock_for_writing.
+    -- Take the writer's lock before the table is read; see _lock_for_writing.
     LOCK outbox._audit IN ROW EXCLUSIVE MODE;
     PERFORM outbox._require_sequence('outbox._audit_id_seq', max(id)) FROM outbox._audit;
     INSERT INTO outbox._audit (at, role, actor, action, entry_id, destination, reason)

@@ -1,10 +1,12 @@
--- Discards the unsent, removes what may be personal from all, and returns those that exist.
+-- Discards the entries that are open or blocked. Then removes from all of the entries what may be
+-- personal data: the payload, the headers and the last failure. Returns the ids that exist.
 CREATE FUNCTION outbox._erase(ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 DECLARE
     emptied_ids bigint[];
 BEGIN
-    -- A claim can take an entry while we look for it; the next round finds it in that lease.
+    -- A claim can move an entry into a lease while _discard is searching for it. The next round
+    -- finds the entry in that lease.
     FOR round IN 1..100 LOOP
         PERFORM outbox._discard(ids, even_if_leased => true);
         EXIT WHEN NOT EXISTS (SELECT FROM outbox.entries
@@ -17,7 +19,7 @@ BEGIN
     WITH emptied AS (UPDATE outbox._message SET body = NULL, headers = NULL, erased = true
                      WHERE id = ANY (ids) RETURNING id)
     SELECT coalesce(array_agg(id), '{}') INTO emptied_ids FROM emptied;
-    -- It may quote the payload.
+    -- A failure's reason may quote the payload.
     UPDATE outbox._state SET last_failure = NULL WHERE id = ANY (emptied_ids);
     RETURN emptied_ids;
 END $$;

@@ -1,6 +1,8 @@
--- Removes entries by their receipts, which no open or blocked entry has.
-CREATE FUNCTION outbox._remove_expired(for_destination int, before timestamptz, most int) RETURNS int
-LANGUAGE plpgsql AS $$
+-- Deletes up to "most" entries of a destination that were settled before the given time, and
+-- returns how many. Entries are found by their receipts. Open and blocked entries have no receipt,
+-- so they are never deleted.
+CREATE FUNCTION outbox._remove_expired(for_destination int, before timestamptz, most int)
+RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
     receipt record;
     expired bigint[] := '{}';
@@ -29,7 +31,7 @@ BEGIN
         DELETE FROM outbox._copy WHERE id = ANY (expired);
         DELETE FROM outbox._superseded WHERE id = ANY (expired);
         DELETE FROM outbox._purging WHERE id = ANY (expired);
-        -- An application that has one of these locked is removing it.
+        -- Skip locked rows: an application that has locked one is deleting it (see _open_copies).
         DELETE FROM outbox._keyed_copy WHERE id = ANY (ARRAY(
             SELECT id FROM outbox._keyed_copy WHERE id = ANY (expired) FOR UPDATE SKIP LOCKED));
         DELETE FROM outbox._held_sequence WHERE entry_id = ANY (expired);
@@ -44,14 +46,15 @@ DECLARE
     most int := coalesce(max_rows, 10000);
     room int := most;
     moment timestamptz := clock_timestamp();
-    hidden boolean[] := outbox._hidden_destinations(outbox._entitled(caller, 'housekeep'), '{housekeep}');
+    hidden boolean[] :=
+        outbox._hidden_destinations(outbox._entitled(caller, 'housekeep'), '{housekeep}');
     destination record;
     expiring record;
     removed int;
 BEGIN
     PERFORM outbox._begin_writing(), outbox._check_range('max_rows', most, 1, 1000000);
     PERFORM outbox._correct_clock();
-    -- An application may have a row locked, and workers never wait for applications.
+    -- Skip locked rows. An application may hold the lock, and workers never wait for applications.
     FOR expiring IN VALUES ('_held_key', 'free_at'), ('_inbox', 'expires_at'),
     ('_request', 'expires_at') LOOP
         EXECUTE format(
@@ -66,7 +69,8 @@ BEGIN
         SELECT ctid FROM outbox._outage
         WHERE expires_at NOT BETWEEN moment AND moment + interval '1 minute'
         FOR UPDATE SKIP LOCKED));
-    -- The native engine acknowledges a whole lease without looking for these.
+    -- Complete the purge of tombstones that have been settled. The native engine's fast path for
+    -- acknowledging a whole lease does not check _purging.
     PERFORM outbox._finish_purges(ARRAY(
         SELECT id FROM outbox.entries
         WHERE id = ANY (ARRAY(TABLE outbox._purging)) AND status IN ('done', 'discarded')));
@@ -75,8 +79,8 @@ BEGIN
         SELECT id, retention FROM outbox._settings WHERE hidden[id] IS NOT TRUE ORDER BY random()
     LOOP
         EXIT WHEN room = 0;
-        room := room - outbox._remove_expired(destination.id, outbox._from_now(-destination.retention),
-                                      room);
+        room := room - outbox._remove_expired(
+            destination.id, outbox._from_now(-destination.retention), room);
     END LOOP;
     RETURN most - room;
 END $$;

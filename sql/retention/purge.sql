@@ -1,7 +1,8 @@
--- These entries, those that they were copied from, and every copy of any of those.
+-- Returns these entries, the entries that they were copied from, and every copy of either.
 CREATE FUNCTION outbox._family_of(entry_ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
-    -- _copy has a row for each ancestor, so one step up and one step down reach all of them.
+    -- _copy links a copy to every ancestor, not only to its parent. So one step up to the ancestors
+    -- and one step down to their copies finds the whole family.
     elders bigint[] := entry_ids || ARRAY(SELECT original_id FROM outbox._copy
                                           WHERE id = ANY (entry_ids));
 BEGIN
@@ -10,7 +11,7 @@ BEGIN
         UNION
         SELECT id FROM outbox._copy WHERE original_id = ANY (elders)
         UNION
-        -- Version 0.1.0 did not note what it replayed.
+        -- Version 0.1.0 did not record replays in _copy, so they are recognised by their contents.
         SELECT other.id FROM outbox._message m, LATERAL (
             SELECT * FROM outbox._message WHERE message_id = m.message_id OFFSET 0) other
         WHERE m.id = ANY (elders)
@@ -19,7 +20,7 @@ BEGIN
           AND (m.erased OR other.body = m.body));
 END $$;
 
--- Those of the entries that are tombstones and have yet to be sent.
+-- Returns the given entries that are tombstones and have not been delivered yet.
 CREATE FUNCTION outbox._waiting_tombstones(entry_ids bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
@@ -42,11 +43,13 @@ BEGIN
     wanted := outbox._allowed_ids(
         caller, 'purge', outbox._family_of(outbox._allowed_ids(caller, 'purge', ids)));
     WHILE wanted <> '{}' LOOP
-        -- A tombstone tells the destination to delete its own copy, so it must still leave.
+        -- A tombstone tells the sink to delete its own data for the key, so the tombstone must
+        -- still be delivered. _finish_purges removes its key afterwards.
         waiting := waiting || outbox._waiting_tombstones(wanted);
         purged := purged
             || outbox._erase(ARRAY(SELECT unnest(wanted) EXCEPT SELECT unnest(waiting)));
-        -- Erasing has waited for any replay or backfill under way, so this finds its copy.
+        -- _erase has waited for any running replay or backfill of these entries. This query finds
+        -- the copies that such a call has made, for the next round.
         wanted := outbox._allowed_ids(caller, 'purge', ARRAY(
             SELECT id FROM outbox._copy WHERE original_id = ANY (wanted)
             EXCEPT SELECT unnest(purged || waiting)));

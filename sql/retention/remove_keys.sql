@@ -1,18 +1,19 @@
--- Removes from settled entries their key and idempotency key, and every hash of those.
+-- Removes the key and the idempotency key from settled entries, and every stored hash of either.
 CREATE FUNCTION outbox._remove_keys(entry_ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE outbox._message SET key = NULL, idempotency_key = NULL, long_key = false, erased = true
     WHERE id = ANY (entry_ids);
     PERFORM outbox._free_keys(entry_ids);
-    -- An application that has one of these locked is removing it.
+    -- Skip locked rows: an application that has locked one is deleting it (see _open_copies).
     DELETE FROM outbox._keyed_copy WHERE id = ANY (ARRAY(
         SELECT id FROM outbox._keyed_copy WHERE id = ANY (entry_ids) FOR UPDATE SKIP LOCKED));
     UPDATE outbox._state SET lane = -id, last_failure = NULL WHERE id = ANY (entry_ids);
     DELETE FROM outbox._purging WHERE id = ANY (entry_ids);
 END $$;
 
--- Completes the purge of those of these settled entries that had to wait. It passes over one that
--- an operator has locked, and housekeep comes back to it.
+-- Completes the purge of tombstones that had to keep their key until they were settled. Entries
+-- that are not in _purging are ignored. An entry that an operator has locked is skipped, and
+-- housekeep completes its purge later.
 CREATE FUNCTION outbox._finish_purges(settled bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF EXISTS (TABLE outbox._purging) THEN

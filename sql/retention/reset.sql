@@ -1,4 +1,5 @@
--- It deletes, since TRUNCATE is slow on small tables and is refused beside a deferred trigger.
+-- Uses DELETE, because TRUNCATE is slow on small tables and is refused while a table has deferred
+-- trigger events pending.
 CREATE FUNCTION outbox.reset() RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -1,8 +1,10 @@
--- Without CASCADE, so that nothing of a user's goes with it.
+-- Drops the SQL engine's objects, in the schema outbox_former, once the extension has taken over.
+-- CASCADE is not used, so that no object of a user's is dropped with them.
 DO $$
 DECLARE
     former CONSTANT oid := 'outbox_former'::regnamespace;
-    -- The SQL engine has further private objects, which the extension does not know.
+    -- Private objects are recognised by their leading underscore, because the SQL engine has some
+    -- that the extension does not know. Public objects are recognised by this list.
     public name[] := ARRAY(SELECT unnest(objects) FROM outbox._rights());
     statement text;
     dependants text;

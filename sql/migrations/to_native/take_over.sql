@@ -1,4 +1,6 @@
--- What a fresh extension needs of outbox_former besides the rows.
+-- During a change to the native engine, the SQL engine's schema is named outbox_former. Once its
+-- rows are copied, this script carries the sequences' positions and the rights over to the
+-- extension.
 DO $$
 DECLARE
     statement text;
@@ -8,13 +10,14 @@ BEGIN
     WHERE new.relnamespace = 'outbox'::regnamespace AND relkind = 'S'
       AND former.relnamespace = 'outbox_former'::regnamespace;
 
-    -- Its owner could use all of it, and still can if it owns the database.
+    -- The SQL engine's owner could use everything, and must keep that access. If the role owns the
+    -- database, it has the access already through pg_database_owner.
     PERFORM outbox.allow(pg_get_userbyid(nspowner), access)
     FROM pg_namespace, unnest('{writer, worker, operator}'::text[]) AS access
     WHERE nspname = 'outbox_former' AND NOT pg_has_role(nspowner, 'pg_database_owner', 'USAGE');
     PERFORM outbox._repair_rights();
 
-    -- Rights that were granted by hand, on the public interface only.
+    -- Copy the grants that were made by hand, for the public interface only.
     FOR statement IN
         SELECT format('GRANT %s ON %s %s TO %s', o.privilege, o.kind, o.identity,
                       CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)

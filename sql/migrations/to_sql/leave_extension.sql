@@ -1,4 +1,5 @@
--- The tables, views and functions stay, with their rights and whatever users have built on them.
+-- Detaches every object from the extension, and then drops the empty extension. The tables, views
+-- and functions stay, with their rights and whatever users have built on them.
 DO $$
 DECLARE
     member record;
