@@ -1,4 +1,4 @@
--- The public functions that each engine supplies.
+-- Descriptions of the public functions that each engine supplies.
 COMMENT ON FUNCTION outbox.enqueue IS
     'Adds an entry in the calling transaction. Returns its id, or NULL when it is dropped as a '
     'duplicate.';
@@ -14,7 +14,7 @@ COMMENT ON FUNCTION outbox.wait IS
     'Sleeps until one of the destinations may have work, and returns those that may.';
 COMMENT ON FUNCTION outbox.version IS 'The installed version, and its engine: native or sql.';
 
--- A private function's contract stands above it in its file.
+-- Private functions are only labelled as such. Each is described above its definition.
 DO $$
 DECLARE
     private regprocedure;

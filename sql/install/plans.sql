@@ -1,5 +1,7 @@
--- The queue's tables swing between empty and huge, so statistics mislead, and a plan is kept for
--- the life of a connection. Every statement of these functions has an index to use; make it do so.
+-- The queue's tables swing between empty and huge, so their statistics mislead the planner, and a
+-- connection keeps a plan for as long as it lives. A sequential scan chosen for an empty table
+-- would still be used when the table is huge. Every statement of these SECURITY DEFINER functions
+-- has an index to use, so these settings make the planner use it.
 DO $$
 DECLARE
     definer regprocedure;

@@ -7,7 +7,8 @@ BEGIN
         RAISE feature_not_supported USING MESSAGE =
             format('outbox needs a UTF8 database, but this one is %s', getdatabaseencoding());
     END IF;
-    -- Our functions run as their owner, so nobody else may add an overload beside them.
+    -- Our functions run as their owner, and could be made to call an overload that another role has
+    -- added to the schema. So only the schema's owner may create objects in it.
     FOR creator IN
         SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
         FROM pg_namespace, aclexplode(nspacl)

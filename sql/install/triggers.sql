@@ -1,6 +1,6 @@
--- ALWAYS, so that they fire on a logical replica too.
+-- The triggers of both engines. Those set to ENABLE ALWAYS fire on a logical replica too.
 
--- The library remembers what these tables say.
+-- The native engine caches the contents of these tables, so any change must invalidate its caches.
 DO $$
 DECLARE
     rules text;
@@ -17,8 +17,10 @@ CREATE TRIGGER invalidate_on_truncate AFTER TRUNCATE ON outbox._subscription
 EXECUTE FUNCTION outbox._invalidate_on_change();
 ALTER TABLE outbox._subscription ENABLE ALWAYS TRIGGER invalidate_on_truncate;
 
--- A parallel restore can set the sequences while tables are still loading. The library's inserts
--- fire no statement trigger, and those of our functions are known by their search_path.
+-- A parallel restore can set the sequences while tables are still loading, so the sequences alone
+-- do not show that a restore is running. This trigger treats any insert from outside the outbox as
+-- a restore. The native engine's inserts fire no statement trigger, and inserts by our SQL
+-- functions are recognised by their search_path.
 DO $$
 DECLARE
     stored text;
@@ -36,13 +38,14 @@ BEGIN
     END LOOP;
 END $$;
 
--- This kind knows no OR REPLACE.
+-- A constraint trigger does not support OR REPLACE, so an upgrade has to drop it first.
 DROP TRIGGER IF EXISTS leave_at_commit ON outbox._withdrawal;
 CREATE CONSTRAINT TRIGGER leave_at_commit AFTER INSERT ON outbox._withdrawal
 INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION outbox._withdraw_at_commit();
 ALTER TABLE outbox._withdrawal ENABLE ALWAYS TRIGGER leave_at_commit;
 
--- These do not fire on a replica, which is sent what they do.
+-- The remaining triggers do not fire on a logical replica, which receives their effects through
+-- replication.
 DROP TRIGGER IF EXISTS park_at_commit ON outbox._refusal;
 CREATE CONSTRAINT TRIGGER park_at_commit AFTER INSERT ON outbox._refusal
 INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION outbox._park_at_commit();
@@ -52,7 +55,7 @@ CREATE CONSTRAINT TRIGGER take_key_at_commit AFTER INSERT ON outbox._replacement
 INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.entry_id IS NOT NULL)
 EXECUTE FUNCTION outbox._take_key_at_commit();
 
--- Nor does this one for rows that are restored.
+-- The condition on search_path keeps this trigger from firing for rows that a restore inserts.
 DROP TRIGGER IF EXISTS supersede_at_commit ON outbox._superseded;
 CREATE CONSTRAINT TRIGGER supersede_at_commit AFTER INSERT ON outbox._superseded
 INITIALLY DEFERRED FOR EACH ROW WHEN (current_setting('search_path') = 'pg_catalog, pg_temp')

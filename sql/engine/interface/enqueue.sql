@@ -38,8 +38,9 @@ BEGIN
         not_before, message_id, tombstone IS TRUE, false);
 END $$;
 
--- Like enqueue, or with a content_type enqueue_bytes, but the entry neither heeds nor holds its
--- idempotency key.
+-- Like enqueue, or like enqueue_bytes if there is a content_type, except that the idempotency key
+-- is only stored: it is neither checked for a duplicate nor reserved. replace uses this, and
+-- reserves the key for the new entry at the commit.
 CREATE FUNCTION outbox._enqueue_twin(
     topic text, payload jsonb, bytes bytea, content_type text, key text, type text, headers jsonb,
     idempotency_key text, sequence_no bigint, destination text, not_before timestamptz,
@@ -51,7 +52,8 @@ BEGIN
         sequence_no, destination, not_before, message_id, tombstone, is_twin => true);
 END $$;
 
--- Draws an id and queues it; the caller stores the message.
+-- Draws an entry id, puts it into the queue and returns it. The caller must insert the entry's row
+-- into _message.
 CREATE FUNCTION outbox._admit(destination_id int, key text, not_before timestamptz)
 RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE

@@ -1,4 +1,6 @@
--- A function cannot set its own statement's timeout. So each wait and the scan keep within it.
+-- A function cannot set statement_timeout for the statement that is calling it. So exchange
+-- enforces "timeout" by itself: it limits the long poll, each wait for a lock and the claim's scan,
+-- and raises query_canceled if the call has still taken too long.
 CREATE FUNCTION outbox.exchange(
     destination text DEFAULT 'default',
     finished uuid[] DEFAULT NULL,
@@ -13,7 +15,8 @@ CREATE FUNCTION outbox.exchange(
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = '500 ms'
 SET enable_bitmapscan = off AS $$
 DECLARE
-    -- A value ends at 1 GB, and keys and topics come on top of this.
+    -- The cap on max_bytes. The result is one value, which PostgreSQL limits to 1 GB, and keys and
+    -- topics are not counted in max_bytes.
     most_bytes CONSTANT int := 268435456;
     -- A result of this size may not fit into the socket's buffer.
     large_result CONSTANT int := 16384;
@@ -30,7 +33,8 @@ BEGIN
     timeout := outbox._duration(timeout);
     PERFORM outbox._require_reach('claim', coalesce(destination, 'default'))
     WHERE patience > '0' OR max_entries = 0;
-    -- A crash can then forget a lease or an acknowledgement, and either causes only repeats.
+    -- The commit is not flushed. A crash can then lose a lease or an ack, but either loss only
+    -- causes entries to be sent again.
     SET LOCAL synchronous_commit = off;
 
     deadline := clock_timestamp() + timeout;
@@ -55,7 +59,9 @@ BEGIN
         RAISE query_canceled USING MESSAGE = 'canceling statement due to statement timeout';
     END IF;
 
-    -- The commit follows the sending. If the relay freezes meanwhile, end about with its lease.
+    -- The server sends the result before it commits. If the relay freezes and stops reading, a
+    -- large result would keep this transaction running with its locks. So have the connection time
+    -- out after about the length of the lease.
     IF length(result) > large_result THEN
         PERFORM set_config(
             'tcp_user_timeout',

@@ -1,4 +1,5 @@
--- Puts entries into their lanes. Their _state must be written first.
+-- Parks entries in their lanes; "lanes" and "ids" are parallel arrays. Write the entries' _state
+-- rows first, because a lane's due time is taken from the _state of its first entry.
 CREATE FUNCTION outbox._park(destination_id int, lanes bigint[], ids bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
@@ -15,7 +16,8 @@ BEGIN
     GROUP BY lane, place / chunk_size;
 END $$;
 
--- Takes entries out of their lanes, and returns those that were there. It locks every lane named.
+-- Removes parked entries from their lanes, and returns the ids that were found there. It locks
+-- every lane in "lanes", even a lane from which it removes nothing.
 CREATE FUNCTION outbox._unpark(destination_id int, lanes bigint[], ids bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
@@ -39,7 +41,7 @@ BEGIN
     RETURN removed;
 END $$;
 
--- Locks lanes without waiting, and returns the busy ones.
+-- Locks lanes without waiting, and returns the lanes that another transaction has locked.
 CREATE FUNCTION outbox._try_lock_lanes(destination_id int, lanes bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
@@ -47,7 +49,8 @@ DECLARE
     locked bigint[];
     busy bigint[];
 BEGIN
-    -- Outside any short timeout, so that a lock on the table is not taken for busy keys.
+    -- Lock the table here, outside the short lock_timeout of _try_lock_missing_lanes. Otherwise a
+    -- lock on the whole table would be mistaken for busy lanes.
     LOCK outbox._lane IN ROW EXCLUSIVE MODE;
     locked := ARRAY(SELECT l.lane FROM unnest(lanes) AS wanted (lane), LATERAL (
         SELECT l.lane FROM outbox._lane l

@@ -1,7 +1,9 @@
--- Records for _served_at that a worker has asked, unless that is known from a moment ago.
+-- Records that a worker has asked for this destination's entries, for _served_at to report. It
+-- writes nothing if a recent enough record exists.
 CREATE FUNCTION outbox._note_poll(for_destination int) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    -- Under an old snapshot the row gathers versions, so it is not read by every call.
+    -- While an old snapshot lives, the row in _poll gathers dead versions and gets slow to read. So
+    -- each connection reads it at most once a second, and keeps that second in this setting.
     own_note text := 'outbox.polled_' || for_destination;
     this_second text := floor(date_part('epoch', clock_timestamp()))::bigint;
 BEGIN
@@ -9,7 +11,7 @@ BEGIN
         RETURN;
     END IF;
     PERFORM set_config(own_note, this_second, false);
-    -- Before it is read; see _lock_for_writing.
+    -- Take the writer's lock before reading the table; _lock_for_writing says why.
     LOCK outbox._poll IN ROW EXCLUSIVE MODE;
     IF EXISTS (SELECT FROM outbox._poll WHERE destination_id = for_destination
                AND at BETWEEN clock_timestamp() - outbox._poll_lag() AND clock_timestamp()
@@ -21,7 +23,8 @@ BEGIN
     END IF;
 END $$;
 
--- When a worker last asked for a destination, to the second.
+-- When a worker last asked for a destination's entries, truncated to the second. NULL if no worker
+-- has asked since the server started.
 CREATE FUNCTION outbox._served_at(destination text) RETURNS timestamptz
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

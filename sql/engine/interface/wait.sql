@@ -24,7 +24,8 @@ BEGIN
     PERFORM outbox._require('an element of destinations', NULL::text)
     WHERE array_position(names, NULL) IS NOT NULL;
     LOOP
-        -- First the snapshot: whatever commits after the look then changes it.
+        -- Take the snapshot before checking for work. Any commit that the check misses then changes
+        -- the snapshot, which ends the sleep.
         seen := pg_current_snapshot();
         found_work := outbox._find_work(names);
         EXIT WHEN found_work.names <> '{}' OR clock_timestamp() >= deadline

@@ -1,5 +1,6 @@
--- The native engine is the SQL engine's interface with these functions bound to the library.
--- Their arguments and their contracts stand once, in ../interface.
+-- The native engine is installed by creating the functions of ../interface, and then replacing
+-- those listed here with their C versions from the library. So each function's arguments and
+-- contract are written only once, in ../interface.
 DO $$
 DECLARE
     as_owner CONSTANT text := 'SECURITY DEFINER SET search_path = pg_catalog, pg_temp';
@@ -10,13 +11,15 @@ BEGIN
                       name, pg_get_function_arguments(function), pg_get_function_result(function),
                       options, 'MODULE_PATHNAME', 'outbox_' || ltrim(name, '_'))
         FROM (VALUES
-            -- These write their tables directly, so they need no owner's rights.
+            -- These two write to the tables directly, with no check of table privileges, so they
+            -- need not run as the owner.
             ('enqueue', ''), ('enqueue_bytes', ''),
             ('claim', as_owner), ('probe', as_owner), ('wait', as_owner),
             ('exchange', as_owner || ' SET lock_timeout = "500 ms"'),
             ('_enqueue_twin', ''), ('_admit', ''),
             ('_park', ''), ('_unpark', ''), ('_try_lock_lanes', ''),
-            ('_reserve_destination', ''), ('_try_lock_destination', ''), ('_invalidate_caches', ''), ('_wake', ''),
+            ('_reserve_destination', ''), ('_try_lock_destination', ''),
+            ('_invalidate_caches', ''), ('_wake', ''),
             ('_note_poll', ''), ('_served_at', 'STABLE'),
             ('_lane_of', 'IMMUTABLE'), ('_key_digest', 'IMMUTABLE'),
             ('_sequence_digest', 'IMMUTABLE')

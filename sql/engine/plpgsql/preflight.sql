@@ -1,3 +1,5 @@
+-- Checks that the SQL engine can be installed, and creates its schema if need be.
+
 DO $$
 BEGIN
     IF current_setting('server_version_num')::int < 140000 THEN
@@ -13,7 +15,8 @@ BEGIN
                   WHERE pronamespace = 'outbox'::regnamespace AND proname = '_finish') THEN
         RAISE duplicate_object USING MESSAGE =
             'the outbox is installed already; to upgrade it, print the script with --from';
-    -- The owner of a schema can replace what is in it, and our functions run as this role.
+    -- An existing schema must be ours and have no functions. The owner of a schema can replace what
+    -- is in it, and our functions run with the rights of the installing role.
     ELSIF NOT EXISTS (SELECT FROM pg_namespace
                       WHERE nspname = 'outbox' AND pg_get_userbyid(nspowner) = current_user)
        OR EXISTS (SELECT FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace) THEN

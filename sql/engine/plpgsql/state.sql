@@ -1,7 +1,8 @@
 -- What the SQL engine keeps in place of shared memory. docs/design.md says how it is used.
 
--- A call into the library of 0.1.0 may be waiting while the engine changes. It must fail then, and
--- not go on with its own hash, so it finds these gone.
+-- While the extension is replaced by this engine, a call into the library of 0.1.0 may be waiting
+-- for a lock. That call must fail when it resumes, and not go on with the native engine's hash. The
+-- library opens these indexes by name, so renaming them makes it fail.
 ALTER INDEX outbox._destination_pkey RENAME TO _destination_name;
 ALTER INDEX outbox._lease_order RENAME TO _lease_number;
 

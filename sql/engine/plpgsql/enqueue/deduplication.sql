@@ -1,17 +1,21 @@
--- The first half of the SHA-256.
+-- The first 128 bits of the SHA-256 of the bytes, as a uuid.
 CREATE FUNCTION outbox._uuid_of(bytes bytea) RETURNS uuid LANGUAGE sql IMMUTABLE AS $$
 SELECT encode(substr(sha256(bytes), 1, 16), 'hex')::uuid
 $$;
 
--- Draws an id and gives it an idempotency key. NULL if another entry holds the key. It waits for a
--- transaction that is taking or freeing it, and keeps no lock that a worker needs.
+-- Draws an entry id, reserves the idempotency key with this digest for it, and returns the id.
+-- Returns NULL if another entry has reserved the key.
+--
+-- It waits for a running transaction that is reserving or freeing the same key. It keeps no lock
+-- that a worker needs.
 CREATE FUNCTION outbox._hold_key(wanted uuid) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     id bigint;
 BEGIN
-    -- Before it is read; see _lock_for_writing.
+    -- Take the writer's lock before reading the table; _lock_for_writing says why.
     LOCK outbox._held_key IN ROW EXCLUSIVE MODE;
-    -- An older snapshot could show a key that has been freed since.
+    -- A shortcut for a plain duplicate. It is safe only under READ COMMITTED, because an older
+    -- snapshot could show a reservation that has been freed since.
     IF current_setting('transaction_isolation') = 'read committed' THEN
         PERFORM FROM outbox._held_key
         WHERE digest = wanted AND xmax = '0' AND (free_at <= clock_timestamp()) IS NOT TRUE;
@@ -25,7 +29,9 @@ BEGIN
         RETURN id;
     END IF;
 
-    -- Its dedup_window may have passed. If not, rolling back lets go of the holder's row.
+    -- The key is reserved, but its dedup_window may have passed, and then this entry takes it over.
+    -- If not, the statement has still locked the reservation's row, which a worker may need. STRICT
+    -- then raises an error, and the rollback of this block releases the lock.
     BEGIN
         INSERT INTO outbox._held_key AS holder (digest, entry_id) VALUES (wanted, id)
         ON CONFLICT (digest) DO UPDATE SET entry_id = id, free_at = NULL
@@ -37,7 +43,8 @@ BEGIN
     END;
 END $$;
 
--- Gives a sequence number to an entry, or refuses it.
+-- Reserves a sequence number for an entry. Raises unique_violation if the number is already
+-- reserved for this destination, topic and key.
 CREATE FUNCTION outbox._hold_sequence_no(
     for_destination int, topic text, key text, sequence_no bigint, for_entry bigint
 ) RETURNS void LANGUAGE plpgsql AS $$

@@ -1,26 +1,28 @@
--- The milliseconds, the version, and what follows the version in a random UUID.
+-- A version 7 UUID: the time in milliseconds, the version digit, and then the part of a random UUID
+-- that follows its version digit.
 CREATE FUNCTION outbox._uuid_v7(moment timestamptz) RETURNS uuid LANGUAGE sql AS $$
 SELECT (lpad(to_hex((date_part('epoch', moment) * 1000)::bigint), 12, '0')
         || '7' || right(gen_random_uuid()::text, 21))::uuid
 $$;
 
--- The next entry's id.
+-- Draws the id for a new entry.
 CREATE FUNCTION outbox._draw_id() RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-    -- Before the id is drawn, or a bookmark's fence would not hold.
+    -- The transaction must get its xid before it draws the id. A cursor's fence relies on that
+    -- order; see ../cursor/low_water.sql.
     own xid8 := pg_current_xact_id();
     passed bigint := pg_sequence_last_value('outbox._high_water');
     id bigint := nextval('outbox._message_id_seq');
 BEGIN
     IF id <= passed THEN
-        -- The sequence was turned back.
+        -- The sequence was set back, so this id may be below some cursor's low-water mark.
         PERFORM outbox._invalidate_caches(), outbox._require_sound(),
                 setval('outbox._high_water', id - 1);
     END IF;
     RETURN id;
 END $$;
 
--- Gives a new entry a lane of its own, which is due later.
+-- Parks a new entry whose not_before is in the future, in a lane of its own that is due then.
 CREATE FUNCTION outbox._schedule(for_destination int, entry_id bigint, due timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -32,11 +34,12 @@ BEGIN
     VALUES (own_lane, entry_id, for_destination, ARRAY[entry_id]);
 END $$;
 
--- What enqueue and enqueue_bytes share; a content_type means bytes. Returns the id, or NULL for a
--- duplicate.
+-- The common body of enqueue, enqueue_bytes and _enqueue_twin. With a content_type the payload is
+-- "bytes", and without one it is "payload". Returns the entry's id, or NULL for a duplicate.
 --
--- PL/pgSQL sets up each expression that it reaches anew in every transaction, so the usual entry
--- reaches few.
+-- PL/pgSQL prepares each expression that it evaluates anew in every transaction. So the function is
+-- arranged to evaluate few expressions for the usual entry: one condition recognises a plainly
+-- valid entry, and only other entries go through the full checks.
 CREATE FUNCTION outbox._enqueue(
     caller outbox._caller, topic text, payload jsonb, bytes bytea, content_type text, key text,
     type text, headers jsonb, idempotency_key text, sequence_no bigint, destination text,
@@ -44,7 +47,8 @@ CREATE FUNCTION outbox._enqueue(
 ) RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
-    -- A large jsonb is printed only once it is known not to be far over the limit.
+    -- A large jsonb could print as a huge text. It is left to _checked_body, which first makes sure
+    -- that the value is not far over the size limit.
     body bytea := CASE WHEN content_type IS NOT NULL THEN bytes
                        WHEN outbox._is_small(payload) THEN convert_to(payload::text, 'UTF8')
                   END;
@@ -57,13 +61,14 @@ DECLARE
     moment timestamptz;
     original record;
 BEGIN
-    -- Before it is read; see _lock_for_writing.
+    -- Take the writer's lock before reading the table; _lock_for_writing says why.
     LOCK outbox._message IN ROW EXCLUSIVE MODE;
     IF destination <> 'default' THEN
         PERFORM outbox._keep_destination(destination);
     END IF;
-    -- _settings would add a tenth to the call. So 'default', while it has no row, starts with a
-    -- limit well below its real one.
+    -- Reading the view _settings would make the call a tenth slower, so this reads _destination.
+    -- The destination 'default' may have no row of its own there. It then starts with a size limit
+    -- well below its real limit, which is looked up below only if the payload needs it.
     SELECT CASE destination WHEN 'default' THEN 0 ELSE d.id END,
            coalesce(d.max_payload_bytes, CASE destination WHEN 'default' THEN 65536 END),
            s.is_sound AND s.has_own_hash,
@@ -123,7 +128,8 @@ BEGIN
     VALUES (
         id, moment, not_before, sequence_no, destination_id,
         coalesce(message_id, outbox._uuid_v7(moment)),
-        -- A b-tree entry ends at about 2,700 bytes.
+        -- long_key marks keys that may be too long to index: a b-tree entry is limited to about
+        -- 2,700 bytes.
         greatest(octet_length(key), octet_length(idempotency_key), 0) > 2000, false,
         topic, key, type, idempotency_key, content_type, headers, body)
     RETURNING CASE WHEN has_subscribers THEN stored END AS stored INTO original;

@@ -1,4 +1,5 @@
--- The destinations that have any row that could become work. It skips from one to the next.
+-- Returns the ids of the destinations that have any ready row, lane or lease, and so might have
+-- work. In _ready and _lane it skips through the index from one destination to the next.
 CREATE FUNCTION outbox._occupied() RETURNS int[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN ARRAY(
@@ -18,10 +19,12 @@ BEGIN
         WHERE id IS NOT NULL);
 END $$;
 
--- Those of the destinations that have work, the ids of all, and when to look again at the latest.
+-- Checks the wanted destinations once. Returns the names of those that have work, the ids of all of
+-- them, and in next_look the latest time at which to check again.
 --
--- The look is rolled back, which lets go of its locks: a sleeping wait must hold none. It gives
--- up on a locked table well within deadlock_timeout, since a TRUNCATE may need one that it has.
+-- wait must hold no lock while it sleeps. So the check runs in a block that is always rolled back,
+-- which releases its locks. If a table is locked, the check gives up well within deadlock_timeout,
+-- because a TRUNCATE may in turn be waiting for a table that the check has locked.
 CREATE FUNCTION outbox._find_work(
     wanted text[], OUT names text[], OUT ids int[], OUT next_look timestamptz
 ) LANGUAGE plpgsql SET lock_timeout = '250 ms' AS $$
@@ -42,7 +45,8 @@ BEGIN
         PERFORM outbox._require_sound();
         verified := current_setting('outbox.verified');
         allowed := outbox._allowed_destinations(outbox._session_role(), '{wait}');
-        -- Among many, the empty ones are passed over. A wrong name goes on to its error.
+        -- With many destinations, first drop the empty ones from the list, all at once. A name that
+        -- is unknown or not allowed stays in the list, so that the loop raises its error.
         IF cardinality(wanted) > few THEN
             SELECT coalesce(array_agg(d.name), '{}'), coalesce(array_agg(d.id), '{}')
             INTO known, ids FROM outbox._settings d
@@ -53,7 +57,8 @@ BEGIN
                             WHERE name NOT IN (SELECT unnest(known)));
         END IF;
         FOREACH destination IN ARRAY wanted LOOP
-            PERFORM outbox._require_reach('wait', destination) WHERE NOT destination = ANY (allowed);
+            PERFORM outbox._require_reach('wait', destination)
+            WHERE NOT destination = ANY (allowed);
             SELECT d.id, d.paused INTO settings
             FROM outbox._settings d WHERE d.name = destination AND NOT d.dropped;
             IF NOT FOUND THEN
@@ -70,6 +75,7 @@ BEGIN
         END LOOP;
         RAISE no_data_found;
     EXCEPTION WHEN no_data_found THEN
+        -- The rollback has undone the settings too, so store what the check has learnt.
         PERFORM set_config('outbox.verified', verified, false);
         PERFORM outbox._save_cursor(ids[place], cursors[place])
         FROM generate_subscripts(cursors, 1) AS place WHERE (cursors[place]).generation IS NOT NULL;

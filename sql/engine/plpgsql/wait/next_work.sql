@@ -1,4 +1,5 @@
--- The highest lease number so far; NULL if a claim on the destination is under way.
+-- Returns the highest lease number drawn so far, as the new tail for _read_leases. Returns NULL if
+-- a claim on the destination is running, since that claim's lease may not be visible yet.
 CREATE FUNCTION outbox._last_lease_no(for_destination int) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     drawn bigint;
@@ -6,22 +7,24 @@ BEGIN
     IF pg_try_advisory_xact_lock_shared(outbox._turn_lock(for_destination)) THEN
         drawn := pg_sequence_last_value('outbox._lease_no_seq');
     END IF;
-    -- Rolling back lets the next claim in.
+    -- Rolling this block back releases the lock, so that it does not delay the next claim.
     RAISE no_data_found;
 EXCEPTION WHEN no_data_found THEN
     RETURN drawn;
 END $$;
 
--- Whether a claim could take or park a ready row, and the lanes whose ready rows are busy.
+-- Whether a claim could take or park a ready row. If the check had to search for them, "busy" lists
+-- the lanes whose first ready row another transaction has locked.
 CREATE FUNCTION outbox._has_ready_work(
     for_destination int, INOUT cursor outbox._cursor, leased bigint[],
     OUT has_work boolean, OUT busy bigint[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
-    -- So many rows behind leases are worth parking. A claim passes fewer than this.
+    -- This many rows behind leases count as work, because a claim would park them. Unless its
+    -- max_entries is very large, a claim starts parking after fewer rows than this.
     most_passed CONSTANT int := 50000;
-    scanned record := outbox._scan_ready(for_destination, cursor, cursor.next_fence, leased, NULL, 1,
-                                         most_passed);
+    scanned record := outbox._scan_ready(for_destination, cursor, cursor.next_fence, leased, NULL,
+                                         1, most_passed);
     ready outbox._window := scanned.ready;
     candidates bigint[];
 BEGIN
@@ -31,7 +34,8 @@ BEGIN
             SELECT FROM outbox._ready WHERE ctid = ready.tids[1] AND xmax = '0')) THEN
         RETURN;
     END IF;
-    -- Only an obstacle at the very front is worth reading the whole backlog for.
+    -- The first candidate may be locked. Try its locks, and go on to read the whole backlog only if
+    -- it really cannot be taken or parked.
     PERFORM FROM outbox._ready WHERE ctid = ready.tids[1] FOR UPDATE SKIP LOCKED;
     IF FOUND AND outbox._try_lock_lanes(for_destination, ready.lanes) = '{}' THEN
         RETURN;
@@ -50,10 +54,12 @@ BEGIN
         WHERE outbox._try_lock_lanes(for_destination, ARRAY[lane]) = '{}');
 END $$;
 
--- '-infinity' if a claim has something to do now; otherwise the next time worth a look, or NULL.
+-- Returns in "due" when a claim on the destination will have something to do: '-infinity' if it has
+-- already, otherwise the next time that is worth a check, or NULL if there is no such time.
 --
--- This must say "now" only when a claim can change something, or the pair would spin. It tries
--- locks only on rows that somebody has touched, since a lock is written to the log.
+-- The result must be '-infinity' only if a claim can change something, or a worker would spin
+-- between wait and claim. A row lock is written to the WAL, so locks are tried only on rows that
+-- another transaction may have touched.
 CREATE FUNCTION outbox._next_work(
     for_destination int, INOUT cursor outbox._cursor, OUT due timestamptz
 ) LANGUAGE plpgsql SET enable_sort = off AS $$
@@ -66,7 +72,8 @@ DECLARE
     lease record;
 BEGIN
     cursor := first_due.cursor;
-    -- Raising the high water is left to claims, for the same reason.
+    -- Raising _high_water writes to the WAL too, so that is left to claims. Capping the fence keeps
+    -- _first_ready from raising it.
     cursor.fence := least(cursor.fence, coalesce(pg_sequence_last_value('outbox._high_water'), 0));
     ready := outbox._has_ready_work(for_destination, cursor, leases.leased);
     cursor := ready.cursor;

@@ -1,5 +1,8 @@
--- Sleeps until any transaction of the server has ended since the snapshot; false if none has.
--- That costs far less to find out than whether there is work. The pauses grow from "since" on.
+-- Sleeps until any transaction on the server has ended since the snapshot "seen", and returns true.
+-- Returns false if the time "until" comes first.
+--
+-- It polls pg_current_snapshot(), which costs far less than checking for work. Each pause is a
+-- quarter of the time that has passed from "since" on, within the bounds below.
 CREATE FUNCTION outbox._sleep(seen text, until timestamptz, since timestamptz) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -7,7 +10,7 @@ DECLARE
     longest CONSTANT interval := '50 ms';
     moment timestamptz := clock_timestamp();
 BEGIN
-    -- The clock may be set back meanwhile.
+    -- Also stop if the clock is set back, which would otherwise prolong the sleep.
     WHILE moment < until AND moment >= since LOOP
         PERFORM pg_sleep(date_part('epoch', least(
             greatest((moment - since) / 4, shortest), longest, until - moment)));
@@ -19,7 +22,9 @@ BEGIN
     RETURN false;
 END $$;
 
--- Sleeps until the destination has an entry, even one behind a lease.
+-- The long poll of exchange. Sleeps until the destination has a ready row, even a row behind a
+-- lease. It ends sooner if "patience" runs out, or if the earliest lane known at the start falls
+-- due.
 CREATE FUNCTION outbox._long_poll(for_destination int, patience interval) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -29,7 +34,7 @@ DECLARE
     cursor outbox._cursor := first_due.cursor;
     seen text;
 BEGIN
-    -- The claim that follows moves the floor.
+    -- A fence of zero keeps the low-water mark from moving. The claim that follows will move it.
     cursor.fence := 0;
     LOOP
         seen := pg_current_snapshot();
