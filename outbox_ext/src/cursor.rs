@@ -1,7 +1,8 @@
-//! What this backend remembers of its scans, so that it walks over each dead row once.
+//! Cursors: what this backend remembers of its scans, so that it steps over each dead row once.
 //!
-//! A bookmark only saves work: without one, a scan starts at the beginning and finds the same rows.
-//! That is why it can live in the backend's memory and hold transaction ids.
+//! There is a cursor for each destination. It only saves work: without it, a scan starts at the
+//! beginning and finds the same rows. That is why a cursor can live in the backend's memory and
+//! contain transaction ids. [`crate::ready`] explains the algorithm.
 
 use std::cell::RefCell;
 
@@ -14,16 +15,18 @@ use crate::server::high_water::HighWater;
 use crate::server::value::Time;
 use crate::server::{hooks, session};
 
-/// Transaction ids wrap around, so one that has been lying here this long is not trusted.
+/// A cursor that has been unused for this many microseconds is dropped, because the transaction ids
+/// in it may have wrapped around.
 const SHELF_LIFE: i64 = 3_600_000_000;
 
-/// Every live row of `_ready` is at or after `tail`, or in one of the spans.
+/// Where to scan `_ready`. Every live row is at or after `tail`, or in one of the spans.
 #[derive(Clone, Default)]
 pub struct ReadyCursor {
+    /// The low-water mark.
     pub tail: i64,
-    /// Rows that were seen and left.
+    /// Rows that a scan left in the table, or did not get to. The next scan reads them again.
     pub left: Vec<Span>,
-    /// Rows of transactions that were still open; not worth a look until they end.
+    /// The rows of each writer that was still running. They are read again once it has ended.
     pub uncommitted: FxHashMap<TransactionId, Span>,
 }
 
@@ -32,20 +35,26 @@ pub struct Cursor {
     pub ready: ReadyCursor,
     pub leases: RangeSet,
     pub due: DueCursor,
-    /// The last claim passed over a retry that needs a claim to itself, so the next may be that one.
+    /// The last claim declined a retry that could not keep to the retries' half of a batch. The
+    /// next claim may take such a retry as its first entry.
     pub is_retry_turn: bool,
+    /// The cursor is valid only while [`hooks::generation`] and [`HighWater::epoch`] equal this.
     generation: (u64, (usize, u32)),
     used: Time,
 }
 
 thread_local! {
     static COMMITTED: RefCell<FxHashMap<i32, Cursor>> = RefCell::default();
-    /// Moved by the open transaction, past rows that its rollback would bring back.
+    /// Cursors that the current transaction has moved. They count only if it commits, because a
+    /// rollback brings back the deleted rows that they have passed.
     static STAGED: RefCell<FxHashMap<i32, Cursor>> = RefCell::default();
 }
 
 impl Cursor {
-    /// Call this after taking the snapshot, so that it knows of a sequence turned back before then.
+    /// Returns the destination's cursor, or a new cursor if the saved one is no longer valid.
+    ///
+    /// Call this after taking the snapshot. If the id sequence was set back before the snapshot,
+    /// the cursor is then sure to be found invalid.
     pub fn load(destination: i32) -> Self {
         let generation = (hooks::generation(), HighWater::of_database().epoch());
         let now = session::now();
@@ -73,6 +82,7 @@ impl Cursor {
         }
     }
 
+    /// Keeps the cursor for the rest of this transaction, and beyond if the transaction commits.
     pub fn save(self, destination: i32) {
         STAGED.with_borrow_mut(|staged| staged.insert(destination, self));
     }

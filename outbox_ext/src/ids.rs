@@ -1,4 +1,7 @@
-//! Drawing entries' ids. `outbox._verify_tables` decides whether that is safe; this only saves calls to it.
+//! Drawing entry ids. Order depends on each new id being above every stored id.
+//!
+//! `outbox._verify_tables` decides whether it is safe to draw ids. This module recognises the
+//! usual, safe case, to save calls to that function.
 
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -13,10 +16,11 @@ use crate::server::{function, hooks, locks, sequence, session};
 
 const SEQUENCE: &CStr = c"_message_id_seq";
 
-/// Rows that replication applies come unannounced, so a writer looks again after this long.
+/// How long a writer trusts a successful [`verify`]. Nothing tells this backend when replication
+/// applies rows, so the check must be repeated.
 const TRUSTED_MICROS: i64 = 100_000;
 
-/// The other tables that hold ids, with an index each.
+/// The tables besides `_message` that contain entry ids, each with an index to scan it by.
 const DEPENDENTS: [(&CStr, &CStr); 8] = [
     (c"_ready", c"_ready_pkey"),
     (c"_lease", c"_lease_pkey"),
@@ -33,14 +37,17 @@ thread_local! {
     static VERIFIED: Cell<Option<(u64, Time)>> = const { Cell::new(None) };
 }
 
-/// Raises an error unless the tables are whole and the next id will be above all of theirs.
+/// Raises an error unless the tables are completely restored and the next id will be above every
+/// stored id. Invalidates all cursors if the sequence was set back.
 pub fn verify() {
     VERIFIED.set(None);
     let generation = hooks::generation();
     let marks = HighWater::of_database();
     let marked = marks.id();
     let drawn = sequence::last_value(SEQUENCE);
-    // In this order: a parallel restore sets the sequence once every table has begun to load.
+    // `is_behind` must come before `is_restoring`. A parallel restore sets the sequence only once
+    // every table has begun to load, so after the sequence is seen to be set, any load that is
+    // unfinished shows as a lock.
     if !sequence::ascends(SEQUENCE) || is_behind(drawn) || locks::is_restoring() || has_other_hash()
     {
         function::call(c"_verify_tables", []);
@@ -51,7 +58,7 @@ pub fn verify() {
     VERIFIED.set(Some((generation, session::now())));
 }
 
-/// [`verify`], unless it has passed a moment ago.
+/// Calls [`verify`], unless it succeeded within the last [`TRUSTED_MICROS`].
 pub fn verify_now_and_then(now: Time) {
     let is_recent = |(generation, at): (u64, Time)| {
         generation == hooks::generation() && (at..at.plus(TRUSTED_MICROS)).contains(&now)
@@ -61,6 +68,7 @@ pub fn verify_now_and_then(now: Time) {
     }
 }
 
+/// Whether `_hash` says that the data has been in an installation with another hash function.
 fn has_other_hash() -> bool {
     let table = Table::read(c"_hash");
     let mut scan = table.scan(c"_hash_pkey", SnapshotType::Current, &[]);
@@ -69,6 +77,7 @@ fn has_other_hash() -> bool {
     std::iter::from_fn(|| scan.next().map(is_other)).any(|other| other)
 }
 
+/// Whether the sequence, last seen at `drawn`, is behind the stored ids.
 fn is_behind(mut drawn: i64) -> bool {
     let has_rows = |(table, index): &(&CStr, &CStr)| {
         Table::read(table)
@@ -90,6 +99,7 @@ fn is_behind(mut drawn: i64) -> bool {
     false
 }
 
+/// The lowest id in `_message` that is at least `id`.
 fn first_stored_from(id: i64) -> Option<i64> {
     let table = Table::read(c"_message");
     let mut scan = table.scan(
@@ -100,6 +110,8 @@ fn first_stored_from(id: i64) -> Option<i64> {
     scan.seek(&[id.into()]).next().map(|row| row.number(0))
 }
 
+/// Draws the next id. If the sequence was set back, this verifies the tables and invalidates all
+/// cursors first.
 pub fn draw() -> i64 {
     let marks = HighWater::of_database();
     loop {
@@ -109,7 +121,7 @@ pub fn draw() -> i64 {
             marks.raise_id(id);
             return id;
         }
-        // The sequence was turned back.
+        // The id is not above the high-water mark, so the sequence was set back.
         verify();
         marks.restart_ids(id);
         if first_stored_from(id).is_none() {
@@ -118,10 +130,11 @@ pub fn draw() -> i64 {
     }
 }
 
-/// Every id below the result is either in `_ready`'s index already, committed or not, or never will be.
+/// Returns the limit for the low-water mark. Every id below the result is either in the index of
+/// `_ready` already, committed or not, or never will be.
 ///
-/// The order of the two reads matters: an id that was drawn before the first is, at the second,
-/// still announced or already stored.
+/// The sequence must be read before the announcements of ids in flight. An id that was drawn before
+/// the first read is then, at the second read, either still announced or already stored.
 pub fn horizon() -> i64 {
     let drawn = sequence::last_value(SEQUENCE);
     HighWater::of_database().raise_id(drawn);

@@ -1,12 +1,16 @@
-//! Walking the live rows of `_lease` or `_lane` in order, past each dead row only once.
+//! Range sets: walking the live rows of `_lease` or `_lane` in index order, while stepping over
+//! each dead row only once.
 //!
-//! A plain floor would stay at a row that lives long, with ever more dead rows behind it.
+//! A low-water mark alone is not enough. It could not move past a long-lived row, and every walk
+//! would step over the growing number of dead rows after that row. So the mark moves on, and the
+//! live rows below it are remembered as spans.
 
 use crate::server::scan::{Bound, Row, SnapshotType};
 use crate::server::table::Table;
 use crate::server::value::Value;
 
-/// Rows this close together are remembered as one span: stepping over a dead row is cheaper than a new descent.
+/// Rows this close together are remembered as one span, because stepping over a few dead rows is
+/// cheaper than a new descent of the b-tree.
 pub const SPAN_GAP: i64 = 32;
 
 /// The positions from `first` to `last`, both included.
@@ -16,17 +20,18 @@ pub struct Span {
     pub last: i64,
 }
 
-/// An index on `destination_id` and a position.
+/// An index on `destination_id` and a position, which is a lease number or a due time.
 pub struct IndexOrder {
     pub index: &'static std::ffi::CStr,
     pub position: fn(&Row) -> i64,
     pub to_value: fn(i64) -> Value<'static>,
 }
 
+/// What the visitor of [`RangeSet::walk`] says about a row.
 pub enum Step {
     Dead,
     Live,
-    /// The walk ends before this row.
+    /// End the walk before this row. The next walk visits the row again.
     Stop,
 }
 
@@ -34,6 +39,7 @@ pub enum Step {
 #[derive(Clone)]
 pub struct RangeSet {
     spans: Vec<Span>,
+    /// The low-water mark.
     pub tail: i64,
 }
 
@@ -47,7 +53,12 @@ impl Default for RangeSet {
 }
 
 impl RangeSet {
-    /// New rows must lie at or after `horizon`, or at or after the last row that is there now.
+    /// Calls `visit` for each row in the spans and from the low-water mark on, in index order, and
+    /// remembers where the live rows are.
+    ///
+    /// The mark advances to the last row visited, but not beyond `horizon`. So a row that is
+    /// inserted later is sure to be found only if it lies at or after `horizon`, or at or after the
+    /// last row that exists during this walk.
     pub fn walk(
         &mut self,
         table: &Table,
@@ -99,6 +110,7 @@ impl RangeSet {
         });
     }
 
+    /// Remembers a range for the next walk, by extending the last span if the range is near it.
     fn keep(&mut self, first: i64, last: i64, is_near: bool) {
         match self.spans.last_mut() {
             Some(span) if is_near || span.last == first => span.last = last,

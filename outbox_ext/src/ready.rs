@@ -1,4 +1,52 @@
-//! `_ready`: entries that no claim has dealt with yet, and the scan that finds every one of them.
+//! `_ready`, the queue of entries that no claim has taken or parked yet, and the scan that reads
+//! it.
+//!
+//! An enqueue inserts a row, and a claim deletes it. The scan must return a destination's rows in
+//! the order of their ids and must miss none: a missed entry would be overtaken by later entries of
+//! its key, or never be sent.
+//!
+//! # From the naive scan to this one
+//!
+//! **Naive: scan from the start of the index every time.** This is correct, but a deleted row stays
+//! in the index for as long as any old snapshot might see it. While a backup or a long report runs,
+//! each claim steps over every row deleted since that snapshot was taken, so claims get slower and
+//! slower.
+//!
+//! **Still naive: remember the last id seen, and start after it.** This is fast, but loses entries,
+//! because transactions do not commit in the order of their ids. Writer A draws id 10. Writer B
+//! draws id 11 and commits. A scan sees 11 and remembers it. Then A commits, and no scan ever
+//! returns to 10.
+//!
+//! We keep the idea of a remembered starting point, the *low-water mark* ([`ReadyCursor::tail`]),
+//! and close its gaps one by one.
+//!
+//! 1. **See uncommitted rows too.** The scan reads every row version in the index and tests
+//!    visibility itself. So it comes across row 10 while A is still running.
+//! 2. **Note those rows, and move on.** If the mark waited at row 10, one long transaction would
+//!    pin it, and the dead rows would pile up above it again. Instead the cursor notes one span of
+//!    ids for each running writer ([`ReadyCursor::uncommitted`]). The first scan after that writer
+//!    has ended reads the span again. Until then the writer's rows need no second visit, however
+//!    many there are.
+//! 3. **Do not pass an id that is drawn but not yet inserted.** Until A has done its insert, the
+//!    index has no row 10 to come across. So [`admit`] announces itself in shared memory before it
+//!    draws an id, and removes the announcement after the insert ([`IdInFlight`]). Before a scan
+//!    starts, [`ids::horizon`] reads the sequence and then the announcements. Every id below that
+//!    horizon is in the index already, or never will be. The mark never advances beyond the
+//!    horizon. An announcement lasts for one insert, not for a transaction, so it delays the mark
+//!    only for a moment.
+//! 4. **Note the rows that stay.** A claim leaves some visible rows in the table, for example
+//!    because their key is leased. They would pin the mark too, so they also become spans
+//!    ([`ReadyScan::leave`]). So do the spans that a scan had not finished when it stopped.
+//! 5. **Keep the new mark only on commit.** A rollback brings back the rows that the claim deleted,
+//!    and they would lie below the mark. So [`crate::cursor`] stages a moved cursor until its
+//!    transaction commits.
+//! 6. **Start over if ids go backwards.** After `setval`, new rows could appear below the mark.
+//!    Whoever draws an id that is not above the database's high-water mark invalidates every cursor
+//!    ([`ids::draw`]).
+//!
+//! A scan therefore reads the spans of rows that were left, the spans of writers that have ended,
+//! and everything from the low-water mark on. None of this is stored in a table. A new connection
+//! starts from zero and finds the same rows, only more slowly.
 
 use std::collections::VecDeque;
 use std::ffi::CStr;
@@ -15,14 +63,20 @@ use crate::{digest, ids};
 
 pub const TABLE: &CStr = c"_ready";
 
-/// Entries whose key is leased usually stay here, since the lease ends in a moment and moving them
-/// costs more than passing them again. A scan that passes more than this many moves them.
+/// The most rows that a claim passes over before it parks all those that wait behind a lease.
+///
+/// Such rows usually stay in `_ready`, because the lease ends in a moment and parking them costs
+/// more than passing over them again.
 pub const MOST_PASSED: usize = 16_384;
 
 const ID: usize = 0;
 const LANE: usize = 1;
 
-/// Draws an id and queues it, unless `keep` then says no.
+/// Draws an id for a new entry and queues it: in `_ready`, or in a lane of its own if `not_before`
+/// is in the future. The caller stores the message.
+///
+/// `keep` is called with the id. If it returns false, nothing stays queued and the result is
+/// `None`.
 pub fn admit(
     destination: i32,
     key: Option<&str>,
@@ -52,25 +106,29 @@ pub fn admit(
     Some(id)
 }
 
+/// A row of `_ready` that the scan's snapshot sees.
 #[derive(Clone, Copy)]
 pub struct Ready {
     pub id: i64,
     pub lane: i64,
     pub tid: Tid,
-    /// Another open transaction is removing it.
+    /// Another running transaction has deleted or locked the row.
     pub contended: bool,
 }
 
-/// Returns the rows that a snapshot sees, in the order of their ids, and moves the bookmark along.
+/// Returns the rows that a snapshot sees, in the order of their ids, and advances the cursor.
 pub struct ReadyScan<'a> {
     scan: Scan<'a>,
     snapshot: &'a Snapshot,
     destination: i32,
     deadline: Time,
-    /// Sorted and disjoint. The first is being scanned, and the last has no end.
+    /// The spans still to read, sorted and disjoint. The first is being read. The last has no upper
+    /// end.
     todo: VecDeque<Span>,
+    /// Whether the index scan has been started on the first span of `todo`.
     positioned: bool,
     steps: u32,
+    /// The low-water mark must not advance beyond this id; see [`ids::horizon`].
     horizon: i64,
     cursor: ReadyCursor,
 }
@@ -120,8 +178,10 @@ impl<'a> ReadyScan<'a> {
         }
     }
 
-    /// The next row, which the scan then forgets unless the caller [leaves](Self::leave) it.
-    /// None at the end, and at the deadline.
+    /// Returns the next row, or `None` at the end or at the deadline.
+    ///
+    /// Later scans may skip the row, so the caller must either delete it or [leave](Self::leave)
+    /// it.
     pub fn next(&mut self) -> Option<Ready> {
         while let Some(span) = self.todo.front_mut() {
             self.steps += 1;
@@ -164,7 +224,7 @@ impl<'a> ReadyScan<'a> {
         None
     }
 
-    /// The row stays in the table, so the next scan must find it again.
+    /// Notes that the row stays in the table, so that the next scan finds it again.
     pub fn leave(&mut self, id: i64) {
         match self.cursor.left.last_mut() {
             Some(span) if (span.first..=span.last.saturating_add(SPAN_GAP)).contains(&id) => {
@@ -182,9 +242,12 @@ impl<'a> ReadyScan<'a> {
         !self.todo.is_empty()
     }
 
+    /// Ends the scan, and returns the cursor from which the next scan starts.
     pub fn into_cursor(mut self) -> ReadyCursor {
         let unseen = self.todo.pop_back().map_or(i64::MAX, |tail| tail.first);
-        // What lies below the old tail was stored long ago, whatever is being announced now.
+        // The horizon can be below the old low-water mark, because an enqueue announces id 1 until
+        // it has drawn its real id. Every id below the old mark is stored already, so a low horizon
+        // need not pull the mark back.
         self.cursor.tail = unseen.min(self.horizon.max(self.cursor.tail));
         self.cursor.left.extend(self.todo);
         self.cursor
