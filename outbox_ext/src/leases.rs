@@ -27,11 +27,13 @@ const BY_NUMBER: IndexOrder = IndexOrder {
     to_value: Value::from,
 };
 
+/// What a claim or a wait needs to know about a destination's leases.
 pub struct Leases {
     /// The lanes of every lease, those of uncommitted claims included.
     pub lanes: FxHashSet<i64>,
-    /// Leases that have run out, and of which something can be taken over without waiting for anybody.
+    /// The expired leases that can be taken over, at least in part, without waiting for a lock.
     pub expired: Vec<[u8; 16]>,
+    /// Whether an expired lease has a lane that no other transaction has locked.
     pub takeover_frees_a_key: bool,
     pub next_expiry: Time,
 }
@@ -77,7 +79,8 @@ impl Leases {
     }
 }
 
-/// The caller has the destination's claim turn, so leases are stored in the order of their numbers.
+/// Stores a new lease. The caller must have the destination's claim turn, so that leases are stored
+/// in the order of their numbers and none appears below a cursor's low-water mark.
 pub fn insert(
     table: &Table,
     destination: i32,
@@ -87,7 +90,8 @@ pub fn insert(
     ids: &[i64],
     lanes: &[i64],
 ) {
-    // A number may repeat, but must not fall below any bookmark if the sequence is turned back.
+    // If the sequence was set back, use the high-water mark instead. A lease number may repeat, but
+    // must not fall below the low-water mark of any cursor.
     let lease_no = HighWater::of_database().raise_lease_no(sequence::next_value(c"_lease_no_seq"));
     table.insert(&[
         lease_no.into(),

@@ -1,4 +1,4 @@
-//! The entries of one claim, within its limits.
+//! The entries that one claim has taken so far, and its limits on their count and bytes.
 
 use super::output::{Output, Taken};
 use super::quota::{Candidate, Quota};
@@ -7,7 +7,8 @@ use crate::lane::History;
 use crate::message::Messages;
 use crate::server::value::Value;
 
-/// An entry whose lease has expired this often may be what kills its workers.
+/// An entry whose lease has expired this often may be what crashes its workers, so it gets a batch
+/// to itself.
 const EXPIRIES_BEFORE_ALONE: i32 = 2;
 
 pub struct Batch<'t> {
@@ -22,14 +23,15 @@ pub struct Batch<'t> {
     pub lanes: Vec<i64>,
 }
 
+/// The outcome of [`Batch::offer`].
 #[derive(PartialEq)]
 pub enum Offer {
     Taken,
-    /// Not in this claim, though others may still fit.
+    /// This entry may not join this batch, but other entries still may.
     Declined,
-    /// The batch is full, or another transaction got there first.
+    /// The batch is full, or another transaction got to the entry first.
     Missed,
-    /// It has no row in `_message`.
+    /// The entry has no row in `_message`.
     Lost,
 }
 
@@ -61,8 +63,10 @@ impl<'t> Batch<'t> {
         self.entries_left == 0
     }
 
-    /// Adds the entry if it fits and `dequeue` then succeeds. The first entry always fits, and one
-    /// that does not fit closes the batch.
+    /// Adds the entry if it fits and `dequeue` then succeeds in removing it from the queue.
+    ///
+    /// The first entry fits whatever its size. A later entry that exceeds the remaining bytes
+    /// closes the batch.
     pub fn offer(
         &mut self,
         id: i64,

@@ -1,4 +1,52 @@
-//! `outbox.claim`: take over what has expired, pick a batch, write the lease.
+//! The claim: take over expired leases, pick a batch of entries, and write its lease.
+//!
+//! The entries of one key must be delivered in the order of their ids, while different keys go to
+//! many workers at once. A key is represented by its hash, the *lane*.
+//!
+//! # From the naive claim to this one
+//!
+//! **Naive: `SELECT ... ORDER BY id LIMIT n FOR UPDATE SKIP LOCKED`.** This skips rows, but order
+//! is about keys. Say entries 1 and 2 have the same key. Worker A locks entry 1. Worker B skips it,
+//! takes entry 2, and may deliver first. Entry 2 also overtakes whenever entry 1 has failed and
+//! waits for its retry. And the row locks last only as long as the transaction, which would have to
+//! keep running for the whole delivery.
+//!
+//! 1. **Lease keys instead of locking rows.** A claim deletes its entries from the queue and writes
+//!    one row of `_lease`, which lists their ids and lanes. Other claims take nothing from those
+//!    lanes while the lease exists, and the worker can commit at once.
+//! 2. **Take turns.** Two simultaneous claims could each find a lane free. So the claims on a
+//!    destination run one at a time ([`ClaimTurn`]). If the turn lasted until the commit, one
+//!    stalled worker would stop all others, so it ends with the call. The next claim must then
+//!    respect leases that are still uncommitted, and [`Leases::read`] reads those too.
+//! 3. **Take over expired leases.** A worker that died would keep its keys for ever. So a claim
+//!    first hands expired leases to `outbox._expire`, and then takes a new snapshot.
+//! 4. **After passing over an entry, pass over the rest of its lane.** A lease is not the only
+//!    obstacle. An entry may not be due, may be blocked under the policy `hold`, or may be locked
+//!    by another transaction, for which a claim does not wait. The claim walks the entries by id in
+//!    one snapshot, and applies this one rule whatever the obstacle. That suffices: if entry 1
+//!    committed before entry 2 was enqueued, every snapshot that sees 2 sees 1.
+//! 5. **Park what cannot move.** If a million entries wait behind one failing entry, every claim
+//!    would pass over them all. So a claim moves such rows from `_ready` to their lane's list
+//!    ([`crate::lane`]), where an index finds the lane once its first entry is due. The queue thus
+//!    has two parts, the ready rows and the due lanes, and the walk merges them by id.
+//! 6. **Limit the retries.** Retries tend to have the lowest ids, so failing entries could fill
+//!    every batch. While an untried entry could be sent, retries get only half of a claim.
+//! 7. **Skip the dead rows.** Each claim leaves deleted rows in the indexes. A cursor lets later
+//!    claims start past them; [`crate::ready`] explains how.
+//!
+//! # Which file does what
+//!
+//! - `request.rs` checks the arguments.
+//! - This file takes the turn, reads the leases, takes over those that have expired, and writes the
+//!   new lease (steps 1 to 3). It also loads and saves the cursor (step 7).
+//! - `queue.rs` bundles what the claim reads: the tables, the snapshot and the leased lanes.
+//! - `oldest.rs` finds the due lanes for an ordinary claim, and decides whether retries must be
+//!   limited (steps 5 and 6).
+//! - `newest.rs` takes the place of `oldest.rs` for a probe, and chooses the newest keys.
+//! - `pick.rs` walks the merged queue, keeps the rule of order, and parks rows (steps 4 and 5).
+//! - `batch.rs` accepts or refuses each entry by the claim's limits on count and bytes.
+//! - `quota.rs` counts the retries' share (step 6).
+//! - `output.rs` turns the accepted entries into result rows.
 
 mod batch;
 mod newest;
@@ -29,8 +77,10 @@ pub use request::Request;
 
 const LONGEST_SCAN: i64 = 5_000_000;
 
-/// When a takeover, or a scan that finds nothing, gives up and keeps its progress. Without it, work
-/// too long for `statement_timeout` would be rolled back and started over for ever.
+/// The time at which a takeover or a scan stops and keeps the progress that it has made.
+///
+/// Without a deadline, work that takes longer than `statement_timeout` would be rolled back and
+/// started over for ever.
 pub fn scan_deadline(timeout_micros: Option<i64>) -> Time {
     let timeouts = timeout_micros
         .into_iter()
@@ -42,9 +92,11 @@ pub fn scan_deadline(timeout_micros: Option<i64>) -> Time {
     )
 }
 
-/// At least one. Later claims take the rest.
+/// Takes over expired leases until the deadline, and always at least one. Later claims take over
+/// the rest.
 fn take_over(expired: &[[u8; 16]], deadline: Time) {
-    // From a fixed start, a large lease whose keys are busy could use up every claim's time.
+    // Start at an arbitrary lease. With a fixed start, one large lease whose keys are busy could
+    // use up the time of every claim.
     let (before, after) = expired.split_at(deadline.0 as usize % expired.len());
     for lease_id in after.iter().chain(before) {
         let lease_id = pgrx::Uuid::from_bytes(*lease_id);
@@ -60,6 +112,8 @@ pub struct Lease {
     pub micros: i64,
 }
 
+/// Leases a batch and writes its entries to `output`. Returns `None` if the destination is paused
+/// or no entry could be taken.
 pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
     crate::access::require_of_session(c"claim", request.destination);
     let deadline = scan_deadline(request.timeout_micros);

@@ -1,6 +1,6 @@
-//! `outbox.probe`: the keys that the newest untried entries head.
+//! `outbox.probe`: a claim that takes the keys whose first entries are untried and newest.
 //!
-//! Only a walk over the whole queue shows which entries those are, so this is for outages alone.
+//! Finding those keys takes a walk over the whole queue, so a probe is meant only for outages.
 
 use std::cmp::Reverse;
 
@@ -13,9 +13,11 @@ use crate::cursor::Cursor;
 use crate::lane::Lane;
 use crate::ready::Ready;
 
-/// Bounds the memory and the time. Of more keys than this, the newest of the oldest are taken.
+/// Bounds a probe's memory and time. If the queue has more keys than this, the probe reads only
+/// this many, starting from the oldest, and chooses the newest among them.
 const MOST_KEYS: usize = 500_000;
 
+/// A candidate for the first entry of a lane.
 enum Head {
     Ready(Ready),
     Parked(Lane),
@@ -37,6 +39,7 @@ impl Head {
     }
 }
 
+/// Fills the batch from at most `max_keys` keys, each of which gets an equal share.
 pub fn fill(queue: &Queue, max_keys: usize, cursor: &mut Cursor, batch: &mut Batch) {
     let mut heads = heads(queue, cursor);
     heads.sort_unstable_by_key(|head| Reverse(head.id()));
@@ -59,14 +62,16 @@ pub fn fill(queue: &Queue, max_keys: usize, cursor: &mut Cursor, batch: &mut Bat
         Head::Parked(lane) => Some(lane),
         Head::Ready(row) => finder.find(row.lane).filter(|lane| queue.is_free(lane)),
     });
-    // The bookmark stays, since this scan does not note the rows that it skips.
+    // Scan with a copy of the cursor. This scan does not note the rows of other keys that it skips,
+    // so the real cursor must not move past them.
     let mut scan = queue.scan(cursor.ready.clone());
     Picker::new(queue, batch).run(parked.collect(), &mut scan, |row| {
         chosen.contains(&row.lane)
     });
 }
 
-/// For each lane, the older of its first ready row and its untried parked entry.
+/// For each lane, its first ready row or its first parked entry, whichever is older. A parked entry
+/// counts only if it is untried and due.
 fn heads(queue: &Queue, cursor: &mut Cursor) -> Vec<Head> {
     let mut heads = FxHashMap::default();
     let (mut scan, mut scanned) = (queue.scan(cursor.ready.clone()), 0);
@@ -76,7 +81,8 @@ fn heads(queue: &Queue, cursor: &mut Cursor) -> Vec<Head> {
         heads.entry(row.lane).or_insert(Head::Ready(row));
         scanned = row.id;
     }
-    // Beyond what was scanned, a parked entry could have an older one in `_ready`.
+    // If the scan stopped early, ignore parked entries beyond the last id read. Their lanes could
+    // have an older entry among the unread rows of `_ready`.
     let scanned = if scan.is_unfinished() {
         scanned
     } else {

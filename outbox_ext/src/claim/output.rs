@@ -1,4 +1,4 @@
-//! Where a claim puts its entries.
+//! Where a claim writes its entries: to result rows, or for `exchange` to [`crate::packed`].
 
 use crate::message::Message;
 use crate::server::call::Rows;

@@ -1,6 +1,6 @@
-//! Choosing the entries of a claim: the due lanes and the ready rows, merged by id.
+//! Choosing the entries of a claim, by walking the due lanes and the ready rows merged by id.
 //!
-//! The one rule: once an entry is passed over, so is every later entry of its lane.
+//! One rule keeps order: once an entry is passed over, so is every later entry of its lane.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -14,20 +14,24 @@ use crate::ready::{MOST_PASSED, Ready, ReadyScan};
 use crate::server::session;
 use crate::server::table::{IfBusy, Table};
 
-/// How many passed rows are kept in memory before they are parked.
+/// How many passed-over rows may gather in memory before [`Picker::put_away`] deals with them.
 const PARK_EVERY: usize = 50_000;
-/// Behind a lease, this many rows of one lane are worth parking.
+/// If at least this many rows of one lane wait behind a lease, they are worth parking.
 const LONG_QUEUE: usize = 100;
 
-/// What becomes of the further ready rows of a lane.
+/// What this claim does with the remaining ready rows of a lane.
 #[derive(Clone, Copy, PartialEq)]
 enum Course {
+    /// The rows are offered to the batch.
     Take,
-    /// They wait behind an entry that is not due, so they are parked.
+    /// The rows are parked, because they wait behind an entry that this claim does not take, such
+    /// as one that is not due.
     Park,
-    /// A lease has the lane, or is getting it. They are parked only if there are many.
+    /// The lane is in a lease, or will be in this claim's. The rows are parked only if there are
+    /// many.
     Leased,
-    /// Another transaction is changing the lane. They stay where they are.
+    /// The rows stay in `_ready`, because another transaction is changing the lane or the batch is
+    /// full.
     Leave,
 }
 
@@ -39,10 +43,12 @@ pub struct Picker<'a, 't> {
     leased: &'a FxHashSet<i64>,
     batch: &'a mut Batch<'t>,
     courses: FxHashMap<i64, Course>,
+    /// Locked lanes from which more entries may be taken. Their changes are not saved yet.
     open: FxHashMap<i64, Locked<'a>>,
+    /// Ready rows that were passed over, and are still to be parked or noted in the cursor.
     passed: Vec<Ready>,
     passed_in_all: usize,
-    /// Goes on through the ready rows when the batch is full, to park those that wait.
+    /// Whether to go on through the ready rows after the batch is full, to park those that wait.
     pub passes_all_ready: bool,
 }
 
@@ -63,6 +69,9 @@ impl<'a, 't> Picker<'a, 't> {
         }
     }
 
+    /// Fills the batch from the `due` lanes and the `wanted` ready rows, lowest id first.
+    ///
+    /// A batch that has entries is not filled further once very many rows have been passed over.
     pub fn run(mut self, due: Vec<Lane>, scan: &mut ReadyScan, wanted: impl Fn(&Ready) -> bool) {
         let mut heads: BinaryHeap<_> = due
             .iter()
@@ -75,7 +84,8 @@ impl<'a, 't> Picker<'a, 't> {
             && (self.batch.ids.is_empty() || self.passed_in_all <= 2 * MOST_PASSED)
         {
             match (heads.peek(), next) {
-                // At the deadline, an older entry of a due lane may still lie ahead.
+                // The scan stopped at its deadline. A due lane may have an older entry among the
+                // unread ready rows, so no more parked entries can be taken.
                 (_, None) if scan.is_unfinished() => break,
                 (Some(&Reverse((id, n))), _) if next.is_none_or(|row| id < row.id) => {
                     heads.pop();
@@ -102,7 +112,8 @@ impl<'a, 't> Picker<'a, 't> {
         }
     }
 
-    /// Takes the lane's oldest entry if it can, and returns the id of the next to try.
+    /// Takes the lane's oldest parked entry if possible. Returns the id of the lane's next parked
+    /// entry, if that should be tried too.
     fn take_parked(&mut self, row: Lane) -> Option<i64> {
         let lane = row.lane;
         if matches!(
@@ -119,7 +130,8 @@ impl<'a, 't> Picker<'a, 't> {
             self.courses.insert(lane, Course::Leave);
             return None;
         };
-        // Under the lane's lock, nobody else can have removed what is missing.
+        // We hold the lane's lock, so no other transaction can have removed its entries. A missing
+        // id or message therefore means that the tables are damaged.
         let offer = locked
             .first()
             .map_or(Offer::Lost, |id| self.offer_parked(id, lane));
@@ -163,6 +175,7 @@ impl<'a, 't> Picker<'a, 't> {
         }
     }
 
+    /// Offers a ready row to the batch if its lane allows that, and otherwise passes over the row.
     fn take_ready(&mut self, row: Ready) {
         if self.course(row) == Course::Take {
             let course = match self.batch.offer(row.id, row.lane, &History::default(), || {
@@ -174,7 +187,8 @@ impl<'a, 't> Picker<'a, 't> {
                 }
                 Offer::Taken => return,
                 Offer::Missed => Course::Leave,
-                // Parking a lost entry brings it before `take_parked`, which can be sure of the loss.
+                // A missing message may be damage or a concurrent removal. Parking the entry brings
+                // it to `take_parked`, which holds the lane's lock and can be sure.
                 Offer::Declined | Offer::Lost => Course::Park,
             };
             self.courses.insert(row.lane, course);
@@ -191,7 +205,8 @@ impl<'a, 't> Picker<'a, 't> {
             Course::Leased
         } else {
             match self.finder.find(row.lane) {
-                // It committed late and is older than everything parked, so it need not wait.
+                // This row committed late and is older than every parked entry of its lane, so it
+                // need not wait for them.
                 Some(lane) if row.id < lane.first_id => return Course::Take,
                 Some(_) => Course::Park,
                 None => Course::Take,
@@ -201,7 +216,8 @@ impl<'a, 't> Picker<'a, 't> {
         course
     }
 
-    /// Parks the passed rows that will not move soon, so that no later claim walks over them.
+    /// Parks the passed-over rows that cannot be sent soon, so that later claims need not step over
+    /// them. The other rows stay in `_ready` and are noted in the cursor.
     fn put_away(&mut self, scan: &mut ReadyScan) {
         let mut passed = std::mem::take(&mut self.passed);
         passed.sort_by_key(|row| row.lane);

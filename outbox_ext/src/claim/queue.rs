@@ -33,11 +33,12 @@ impl<'a> Queue<'a> {
         self.lanes.finder(self.snapshot)
     }
 
+    /// Whether the lane is neither leased nor being changed by another transaction.
     pub fn is_free(&self, lane: &Lane) -> bool {
         !lane.contended && !self.leased.contains(&lane.lane)
     }
 
-    /// Whether the row could be sent now, if no ready row of its key lies before it.
+    /// Whether the row could be sent now, assuming that its key has no earlier ready row.
     pub fn could_send(&self, finder: &mut Finder, row: &Ready) -> bool {
         !row.contended
             && !self.leased.contains(&row.lane)

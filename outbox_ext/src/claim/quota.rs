@@ -1,21 +1,28 @@
-//! How much of a claim goes to retries: at most half, while an untried entry heads its key.
+//! The retries' share of a claim: at most half, while some key's first entry is untried and
+//! waiting.
 //!
-//! What follows a retry in its key counts as a retry too, since it is likely to share its fate.
+//! Entries that follow a retry in its key count as retries too, because they are likely to fail
+//! with it.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::request::Request;
 
 pub struct Quota {
-    /// Whether an untried entry is waiting.
+    /// Whether an untried entry is waiting. If not, retries may fill the whole claim.
     contested: bool,
     entries_left: usize,
     bytes_left: usize,
+    /// The lanes from which this claim has admitted a retry.
     retrying: FxHashSet<i64>,
-    /// For a probe: the most entries of one key, and how many each has had.
+    /// For a probe: the limit on entries per key, and how many each key has offered.
     per_key: Option<(usize, FxHashMap<i64, usize>)>,
-    /// A retry that cannot keep to half of a claim gets every second one.
+    /// Whether this claim's first entry may be a retry that exceeds the share.
+    ///
+    /// A retry that is too large, or must be sent alone, never fits into half of a claim. So that
+    /// it does not starve, it may have every second claim.
     had_turn: bool,
+    /// This claim declined such a retry as its first entry, so the next claim must allow it.
     pub owes_turn: bool,
 }
 
@@ -24,7 +31,7 @@ pub struct Candidate {
     pub lane: i64,
     pub size: usize,
     pub tried: bool,
-    /// It must be the claim's only entry.
+    /// The entry must be the only one in its claim.
     pub alone: bool,
     pub is_first: bool,
 }
@@ -42,7 +49,7 @@ impl Quota {
         }
     }
 
-    /// An untried entry is waiting.
+    /// Limits retries to their share. Call this when an untried entry is waiting.
     pub fn enforce(&mut self, is_retry_turn: bool) {
         (self.contested, self.had_turn) = (true, is_retry_turn);
     }
@@ -51,7 +58,7 @@ impl Quota {
         self.per_key = Some((most, FxHashMap::default()));
     }
 
-    /// Counts the entry if it may be taken.
+    /// Whether the entry may be taken. If so, it is counted against the quota.
     pub fn admits(&mut self, entry: &Candidate) -> bool {
         if let Some((most, counts)) = &mut self.per_key {
             let count = counts.entry(entry.lane).or_default();

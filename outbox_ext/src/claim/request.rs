@@ -3,7 +3,7 @@
 use crate::server::function;
 use crate::server::value::Value;
 
-/// The defaults in the declaration of `outbox.claim`, which NULL also stands for.
+/// The defaults in the declaration of `outbox.claim`. A NULL argument gets them too.
 const DEFAULT_ENTRIES: i32 = 100;
 const DEFAULT_BYTES: i32 = 16 << 20;
 
@@ -13,16 +13,18 @@ pub struct Request<'a> {
     pub lease_micros: Option<i64>,
     pub worker: Option<&'a str>,
     pub max_bytes: i32,
-    /// For a probe: take this many of the newest keys, and not the oldest entries.
+    /// For a probe: take this many of the newest keys instead of the oldest entries.
     pub newest_keys: Option<i32>,
     /// Take only the first entry of each key.
     pub one_each: bool,
+    /// How long `exchange` may long-poll before it claims.
     pub patience_micros: i64,
     pub timeout_micros: Option<i64>,
 }
 
 impl<'a> Request<'a> {
-    /// From the arguments of `outbox._check_claim`, which is asked unless they are plainly valid.
+    /// `arguments` are those of `outbox._check_claim`, in its order. That function has the rules,
+    /// and is called unless the arguments are plainly valid.
     pub fn new(destination: Value<'a>, arguments: [Value<'a>; 7]) -> Self {
         const SECOND: i64 = 1_000_000;
         let [

@@ -10,20 +10,22 @@ use crate::server::scan::{Bound, SnapshotType};
 use crate::server::session;
 use crate::server::table::Tid;
 
-/// As many ids as fit in a row that is not TOASTed.
+/// How many ids a row of `_parked` takes: as many as fit without the row being TOASTed.
 const CHUNK: usize = 200;
 
 // Columns of `_parked`.
 const FIRST_ID: usize = 1;
 const IDS: usize = 3;
 
-/// Each chunk is sorted, but chunks may overlap, so they are read only as far as needed and merged.
-/// Nothing is written until [`Locked::save`].
+/// A lane whose row this transaction has locked. Nothing is written until [`Locked::save`].
+///
+/// The lane's ids are stored in chunks. Each chunk is sorted, but the ranges of chunks may overlap.
+/// So chunks are merged into a heap, and are read only as far as needed.
 pub struct Locked<'l> {
     lanes: &'l Lanes,
     row: Lane,
     ids: BinaryHeap<Reverse<i64>>,
-    /// The chunks that `ids` stands for.
+    /// The chunks that were read into `ids`. Saving replaces them.
     chunks: Vec<Tid>,
     /// The first id of the first chunk that is not read yet.
     unread: Option<i64>,
@@ -75,7 +77,7 @@ impl<'l> Locked<'l> {
         }
     }
 
-    /// The oldest entry.
+    /// The id of the lane's oldest entry.
     pub fn first(&mut self) -> Option<i64> {
         self.read_through(self.lowest().into_iter().chain(self.unread).min()?);
         self.lowest()
@@ -91,7 +93,7 @@ impl<'l> Locked<'l> {
         self.changed = true;
     }
 
-    /// Returns those of `ids` that were in the lane.
+    /// Removes `ids` from the lane, and returns the ids that were in it.
     pub fn remove(&mut self, ids: &FxHashSet<i64>) -> Vec<i64> {
         self.read_through(ids.iter().copied().max().unwrap_or(0));
         let removed: Vec<i64> = self
@@ -105,7 +107,8 @@ impl<'l> Locked<'l> {
         removed
     }
 
-    /// Stops the lane, whose oldest entry is lost, so that no claim passes over that or spins on it.
+    /// Suspends a lane whose oldest entry is lost, by saving it without a due time. Claims then
+    /// neither skip the lost entry, which would break order, nor try it again and again.
     pub fn suspend_for_repair(&mut self) {
         let id = self.lowest().unwrap_or(self.row.first_id);
         pgrx::warning!(

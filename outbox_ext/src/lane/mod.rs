@@ -1,7 +1,9 @@
-//! Entries that are set aside: a retry, a schedule, a hold, and whatever waits behind one.
+//! Lanes of parked entries: retries, scheduled entries, and the entries that wait behind a retry, a
+//! blocked entry or a lease.
 //!
-//! `_parked` holds their ids in chunks, and `_lane` has one row per lane that says when its first
-//! entry is due. That row is also the lock: whoever changes the lane's chunks holds it.
+//! `_parked` stores the ids in chunks. `_lane` has one row per lane, which says when the lane's
+//! first entry is due. That row is also the lane's lock: a transaction must lock it before changing
+//! the lane's chunks.
 
 mod due;
 mod locked;
@@ -32,22 +34,24 @@ const HOLDS: usize = 6;
 pub struct Lane {
     pub lane: i64,
     pub first_id: i64,
-    /// None while a blocked entry holds it.
+    /// `None` while the lane is held behind a blocked entry, or suspended for repair.
     due_at: Option<Time>,
-    /// No worker has had its first entry.
+    /// The lane's first entry has never been claimed.
     pub untried: bool,
     tid: Tid,
+    /// Another running transaction has changed or locked the row.
     pub contended: bool,
 }
 
-/// What earlier attempts have left on a parked entry.
+/// What `_state` records about the earlier attempts at a parked entry.
 #[derive(Default)]
 pub struct History {
-    /// A worker has had it, and has handed it back or let it expire.
+    /// A worker has claimed the entry, and has handed it back or let its lease expire.
     pub tried: bool,
     pub attempts: i32,
     pub expiries: i32,
     next_attempt_at: Option<Time>,
+    /// The entry is blocked under the policy `hold`, so the rest of its key waits.
     holds: bool,
 }
 
@@ -61,6 +65,7 @@ impl History {
     }
 }
 
+/// The lanes of one destination, with their tables opened.
 pub struct Lanes {
     destination: i32,
     lanes: Table,
@@ -102,6 +107,7 @@ impl Lanes {
         ]
     }
 
+    /// Prepares a look-up by destination and lane.
     fn by_lane(&self, snapshot: SnapshotType) -> Scan<'_> {
         self.lanes
             .scan(c"_lane_pkey", snapshot, &[Bound::Equal(0), Bound::Equal(1)])
@@ -125,7 +131,11 @@ impl Lanes {
         }
     }
 
-    /// Locks the lane's row, making one if need be. None if it is busy and not waited for.
+    /// Locks the lane's row, inserting it if there is none. Returns `None` if the lane is busy and
+    /// `if_busy` is `Skip`.
+    ///
+    /// An inserted row is a placeholder with `first_id` 0, which [`Locked::save`] replaces or
+    /// deletes.
     pub fn lock(&self, lane: i64, if_busy: IfBusy) -> Option<Locked<'_>> {
         loop {
             let mut scan = self.by_lane(SnapshotType::Dirty);
@@ -206,16 +216,19 @@ fn read(row: &Row) -> Lane {
     }
 }
 
+/// Looks up rows of `_lane` by lane, reusing one index scan.
 pub struct Finder<'a> {
     scan: Scan<'a>,
     snapshot: &'a Snapshot,
     destination: i32,
-    /// Usually no key is in trouble, which saves a look-up for every ready row.
+    /// Whether any key has a row in `_lane`. Usually none has, which saves a look-up for every
+    /// ready row.
     any_keyed: bool,
 }
 
 impl Finder<'_> {
-    /// The lane of a ready row, as the snapshot sees it.
+    /// The `_lane` row for a ready row's lane, as the snapshot sees it. Always `None` for an
+    /// unordered entry.
     pub fn find(&mut self, lane: i64) -> Option<Lane> {
         if !self.any_keyed || lane < 0 {
             return None;
@@ -229,12 +242,12 @@ impl Finder<'_> {
         None
     }
 
-    /// Whether no entry of the row's key is parked before it.
+    /// Whether the entry `id` is older than every parked entry of its lane.
     pub fn is_before_parked(&mut self, lane: i64, id: i64) -> bool {
         self.find(lane).is_none_or(|parked| id < parked.first_id)
     }
 
-    /// Whether another open transaction holds the lane's lock.
+    /// Whether another running transaction holds the lane's lock.
     pub fn is_contended(&mut self, lane: i64) -> bool {
         self.scan.seek(&[self.destination.into(), lane.into()]);
         while let Some(row) = self.scan.next() {
@@ -247,6 +260,7 @@ impl Finder<'_> {
     }
 }
 
+/// Looks up rows of `_state` by entry id, reusing one index scan.
 pub struct Histories<'t>(Scan<'t>);
 
 impl Histories<'_> {
