@@ -1,14 +1,17 @@
 //! Honouring the triggers and constraints that an administrator or a tool has added to our tables.
 //!
-//! pg_repack, for one, follows a table through a trigger while it copies it. An unchanged table
-//! never gets as far as the executor.
+//! For example, pg_repack uses a trigger to track changes to a table while it copies the table.
+//! Running triggers and constraints needs the executor, which is set up only for a table that has
+//! any to run.
 
 use std::ptr::null_mut;
 
 use pgrx::PgSqlErrorCode::ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
 use pgrx::pg_sys::{self, EState, ItemPointerData, Relation, ResultRelInfo, TupleTableSlot};
 
-/// Refuses a trigger that could change a write, or that wants to see a whole statement.
+/// Raises an error if the table has a trigger that direct writes cannot honour: a BEFORE ROW
+/// trigger, which could change the write, or a trigger with a transition table, which needs a whole
+/// statement.
 ///
 /// # Safety
 /// `table` must be open.
@@ -39,7 +42,8 @@ pub(super) unsafe fn require_supported(table: Relation) {
 /// # Safety
 /// `table` must be open, and `slot` must hold a row of it with every column filled in.
 pub(super) unsafe fn check_constraints(table: Relation, slot: *mut TupleTableSlot) {
-    // SAFETY: the slot's arrays are as long as the table's descriptor, which the wrapper does not free.
+    // SAFETY: the slot's arrays are as long as the table's descriptor, which the wrapper does not
+    // free.
     unsafe {
         let Some(constraints) = (*(*table).rd_att).constr.as_ref() else {
             return;

@@ -1,4 +1,4 @@
-//! Areas of shared memory, which need no preloading.
+//! Named areas of shared memory that work without `shared_preload_libraries`.
 
 use std::ffi::CStr;
 use std::panic::AssertUnwindSafe;
@@ -7,23 +7,27 @@ use pgrx::{PgSqlErrorCode, PgTryBuilder, pg_sys};
 
 use super::segment;
 
-/// Finds a small area. The first backend to ask zeroes it and calls `set_up`.
+/// Finds or creates a small area. The first backend to ask zeroes it and calls `set_up`.
 ///
-/// It lies in the server's spare shared memory, where an enqueue that waited for an upgrade looks
-/// for it too. A flood of locks can use that up until the server restarts, and then it gets a segment.
-/// A new layout needs a new name, since the old area stays until the server restarts.
+/// The area is placed in the server's spare shared memory. Earlier versions of the library look for
+/// it there, and an enqueue that waited for an upgrade still runs the earlier version. A flood of
+/// locks can use up the spare memory until the server restarts. The area then goes into a dynamic
+/// segment instead.
+///
+/// A new layout needs a new name, because the old area stays until the server restarts.
 pub(super) fn area(name: &CStr, size: usize, set_up: impl FnOnce(*mut u8)) -> *mut u8 {
     find(size, set_up, || {
         in_spare_memory(name, size).unwrap_or_else(|| segment::find(name, size))
     })
 }
 
-/// The same for an area that is too large for the spare memory.
+/// Like [`area`], but always in a dynamic segment, for an area too large for the spare memory.
 pub(super) fn large_area(name: &CStr, size: usize) -> *mut u8 {
     find(size, |_| {}, || segment::find(name, size))
 }
 
-/// `place` gives the area, and whether it was there before.
+/// Calls `place` under a server-wide lock, and initialises the area if it is new. `place` returns
+/// the area, and whether it existed before.
 fn find(
     size: usize,
     set_up: impl FnOnce(*mut u8),
@@ -45,10 +49,12 @@ fn find(
     }
 }
 
-/// None if there is no room. That lasts, since the server never frees this memory.
+/// Returns `None` if there is no room. Later calls then find no room either, because the server
+/// never frees this memory.
 fn in_spare_memory(name: &CStr, size: usize) -> Option<(*mut u8, bool)> {
-    // SAFETY: before `ShmemInitStruct` reports a lack of memory, it undoes its work and releases its
-    // lock, so the transaction can go on. Any error resets the count that our own lock has raised.
+    // SAFETY: before `ShmemInitStruct` reports a lack of memory, it undoes its work and releases
+    // its lock, so the transaction can go on. Any error resets `InterruptHoldoffCount`, which the
+    // caller's lock has raised, so the count is restored afterwards.
     unsafe {
         let held_interrupts = pg_sys::InterruptHoldoffCount;
         let place = PgTryBuilder::new(AssertUnwindSafe(|| {
@@ -63,7 +69,7 @@ fn in_spare_memory(name: &CStr, size: usize) -> Option<(*mut u8, bool)> {
     }
 }
 
-/// Tells destinations apart across databases, nearly always.
+/// A number for a destination of this database, which is nearly always unique across databases.
 pub(super) fn number(destination: i32) -> u32 {
     // SAFETY: set when the backend started.
     let database = unsafe { pg_sys::MyDatabaseId }.to_u32();

@@ -74,7 +74,8 @@ pub struct Rows {
 impl Rows {
     pub fn add<const N: usize>(&mut self, row: [Value; N]) {
         let (mut datums, mut nulls) = ([Datum::from(0); N], [true; N]);
-        // SAFETY: `spread` refuses a descriptor that has not N columns, and the store copies the row.
+        // SAFETY: `spread` refuses a descriptor without exactly N columns, and the store copies the
+        // row.
         unsafe {
             spread(&row, self.columns, datums.as_mut_ptr(), nulls.as_mut_ptr());
             pg_sys::tuplestore_putvalues(

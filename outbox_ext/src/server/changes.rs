@@ -1,11 +1,13 @@
-//! How often each destination has changed, so that a worker who waits for many looks only at those.
+//! A change counter for each destination, in shared memory. A worker that waits for many
+//! destinations uses it to check only those that have changed.
 
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use super::area::{area, number};
 
-/// Destinations of all databases share this many. Sharing one only causes an extra look.
+/// The destinations of all databases share this many counters. If two share a counter, the only
+/// cost is a needless check for work.
 const COUNTERS: usize = 2048;
 
 type Counters = [AtomicU32; COUNTERS];
@@ -27,6 +29,7 @@ pub fn count(destination: i32) -> u32 {
     counter(destination).load(SeqCst)
 }
 
+/// Raises the destination's counter when this transaction ends.
 pub(super) fn count_at_end(destination: i32) {
     let counter = counter(destination);
     COUNT_AT_END.with_borrow_mut(|counters| {
@@ -36,7 +39,7 @@ pub(super) fn count_at_end(destination: i32) {
     });
 }
 
-/// Before any bell rings, so that whoever wakes finds the new count.
+/// Must be called before the wake-ups are sent, so that a woken worker sees the new count.
 pub(super) fn transaction_ended() {
     COUNT_AT_END.with_borrow_mut(|counters| {
         counters

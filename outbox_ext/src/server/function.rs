@@ -8,7 +8,7 @@ use pgrx::pg_sys::{self, Datum, NullableDatum, Oid};
 
 use super::value::Value;
 
-/// `outbox.NAME`. No function of ours is overloaded.
+/// Looks up `outbox.NAME`. The name is enough, because none of our functions is overloaded.
 fn find(name: &CStr) -> Oid {
     // SAFETY: a catalog look-up with copies of NUL-terminated names. With -1, it reads no types.
     let function = unsafe {
@@ -39,9 +39,10 @@ pub fn may_execute(role: Oid, name: &CStr) -> bool {
         .unwrap_or(false)
 }
 
-/// Calls `outbox.NAME`. It must not be `STRICT`, and if it reads a table, it must be `SECURITY DEFINER`.
+/// Calls `outbox.NAME`. The function must not be `STRICT`. If it reads a table, it must be
+/// `SECURITY DEFINER`.
 pub fn call<const N: usize>(name: &CStr, arguments: [Value; N]) -> Value<'static> {
-    /// A `FunctionCallInfoBaseData` ends in an array of unknown length.
+    /// A `FunctionCallInfoBaseData` ends in a flexible array, so this adds room for `N` arguments.
     #[repr(C)]
     struct CallInfo<const N: usize>(pg_sys::FunctionCallInfoBaseData, [NullableDatum; N]);
 

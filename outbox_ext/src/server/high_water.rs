@@ -1,7 +1,9 @@
-//! For each database, in shared memory: how high its numbers have been.
+//! High-water marks: the highest entry id and lease number of each database, in shared memory.
 //!
-//! Bookmarks count on ids and lease numbers that only grow, but `setval` tells nobody when it turns
-//! a sequence back. No bookmark lies above these marks, so whoever draws a lower number knows.
+//! Cursors rely on ids and lease numbers only growing, but `setval` can set a sequence back without
+//! notifying anybody. No cursor has passed a number above these marks. So a backend that draws a
+//! number above the mark is safe, and a backend that draws a lower number knows that the sequence
+//! was set back.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicI64, AtomicU32, Ordering::SeqCst};
@@ -10,13 +12,14 @@ use pgrx::pg_sys;
 
 use super::area::area;
 
-/// Beyond this many, databases take each other's places, and their bookmarks start over.
+/// The number of slots. With more databases than this, one database evicts another from its slot,
+/// and the cursors of the evicted database start over.
 const DATABASES: usize = 256;
 
 #[repr(C)]
 pub struct HighWater {
     database: AtomicU32,
-    /// Changes when the bookmarks of this place's database no longer hold.
+    /// Incremented to invalidate all cursors of the database in this slot.
     epoch: AtomicU32,
     id: AtomicI64,
     lease_no: AtomicI64,
@@ -38,6 +41,7 @@ impl HighWater {
         marks
     }
 
+    /// Finds the database's slot, or takes a free slot, or else evicts another database.
     fn find_place(database: u32) -> &'static HighWater {
         // SAFETY: zero is valid for the atomics, and shared memory outlives the backend.
         let places = unsafe {
@@ -60,7 +64,7 @@ impl HighWater {
         })
     }
 
-    /// Bookmarks hold only while this stays the same.
+    /// A cursor is valid only while this value, the slot's address and its epoch, stays the same.
     pub fn epoch(&self) -> (usize, u32) {
         (std::ptr::from_ref(self).addr(), self.epoch.load(SeqCst))
     }
@@ -73,14 +77,15 @@ impl HighWater {
         self.id.fetch_max(id, SeqCst);
     }
 
-    /// Lowers the mark. A bookmark that is made while that happens is outdated too.
+    /// Lowers the mark for ids, and invalidates all cursors. The epoch changes both before and
+    /// after, so that a cursor created in between is invalidated too.
     pub fn restart_ids(&self, id: i64) {
         self.epoch.fetch_add(1, SeqCst);
         self.id.store(id, SeqCst);
         self.epoch.fetch_add(1, SeqCst);
     }
 
-    /// Raises the mark to at least `lease_no`, and returns it.
+    /// Raises the mark for lease numbers to at least `lease_no`, and returns the mark.
     pub fn raise_lease_no(&self, lease_no: i64) -> i64 {
         self.lease_no.fetch_max(lease_no, SeqCst).max(lease_no)
     }

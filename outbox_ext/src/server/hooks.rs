@@ -1,4 +1,5 @@
-//! Callbacks from the server: the end of a transaction, and changes that outdate this backend's memory.
+//! Callbacks from the server: for the end of a transaction, and for changes that invalidate this
+//! backend's caches.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -9,7 +10,9 @@ use pgrx::pg_sys::{self, Datum, Oid, SubXactEvent, XactEvent};
 
 use super::session::relation;
 
-/// What to do with this backend's memory of a transaction as that ends. Neither may panic.
+/// What to do with this backend's per-transaction state when the transaction ends. Neither function
+/// may panic. `roll_back` is also called for `PREPARE TRANSACTION`, and when a subtransaction
+/// aborts.
 #[derive(Clone, Copy)]
 pub struct AtEnd {
     pub commit: fn(),
@@ -36,8 +39,9 @@ pub fn install(at_end: AtEnd) {
     }
 }
 
-/// Changes whenever what this backend remembers may be outdated: a destination was changed, the
-/// tables were restored into or truncated, the ids' sequence was altered, or the extension was dropped.
+/// A number that changes whenever this backend's caches and cursors may be outdated: a destination
+/// was changed, the tables were restored into or truncated, the id sequence was altered, or the
+/// extension was dropped.
 pub fn generation() -> u64 {
     let destinations = relation(c"_destination");
     if WATCHED.get()[0] != destinations {
@@ -47,12 +51,14 @@ pub fn generation() -> u64 {
     GENERATION.get()
 }
 
-/// Changes with the [`generation`], and with any role, membership or right on a function.
+/// A number that changes with the [`generation`], and whenever a role, a role membership or a right
+/// on a function changes.
 pub fn rights_generation() -> u64 {
     generation() + RIGHTS_GENERATION.get()
 }
 
-/// Hears of what other backends have committed. Taking a lock does so only the first time in a transaction.
+/// Processes the invalidations that other backends have committed. Taking a table's lock does that
+/// too, but only the first time in a transaction.
 pub fn catch_up() {
     // SAFETY: allowed wherever a lock could be taken.
     unsafe { pg_sys::AcceptInvalidationMessages() }
@@ -80,7 +86,7 @@ extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_void) {
         XactEvent::XACT_EVENT_ABORT | XactEvent::XACT_EVENT_PREPARE => (AT_END.get().roll_back)(),
         _ => return,
     }
-    // An abort wakes too: it gives back whatever a claim had taken.
+    // An abort wakes workers too, because it puts back whatever a claim had taken.
     super::changes::transaction_ended();
     super::in_flight::transaction_ended();
     super::wakeups::transaction_ended();

@@ -1,4 +1,5 @@
-//! Ids that are drawn but not yet stored.
+//! Announcing ids that are drawn but not yet inserted into `_ready`, so that no scan moves its
+//! low-water mark past them. [`crate::ready`] explains the algorithm.
 
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 
@@ -6,7 +7,7 @@ use pgrx::pg_sys;
 
 use super::shared::{Shared, if_attached, shared};
 
-/// Must not panic: that would restart the server.
+/// Clears this backend's announcement. Must not panic, because that would restart the server.
 pub(super) fn transaction_ended() {
     if let Some(slot) = if_attached().and_then(own_slot) {
         slot.store(0, SeqCst);
@@ -32,8 +33,8 @@ fn is_in_our_database(number: usize) -> bool {
         )]
         fn ProcNumberGetProc(number: i32) -> *mut pg_sys::PGPROC;
     }
-    // SAFETY: it answers with a place in shared memory, or NULL if the backend has ended. The
-    // boundary turns an error into a panic, and the closure owns nothing to drop.
+    // SAFETY: the function returns a pointer into shared memory, or NULL if the backend has ended.
+    // The boundary turns an error into a panic, and the closure owns nothing to drop.
     unsafe {
         let process = pg_sys::ffi::pg_guard_ffi_boundary(|| ProcNumberGetProc(number as i32));
         !process.is_null()
@@ -41,11 +42,12 @@ fn is_in_our_database(number: usize) -> bool {
     }
 }
 
-/// Announces, for as long as it lives, that this backend holds an id that is in no index yet.
+/// While this value lives, it announces that this backend has an id that is in no index yet.
 pub struct IdInFlight(&'static AtomicI64);
 
 impl IdInFlight {
-    /// Must be called before the id is drawn.
+    /// Must be called before the id is drawn. Until [`drew`](Self::drew) gives the real id, this
+    /// announces 1, the lowest possible id.
     pub fn begin() -> Self {
         let slot = own_slot(shared()).expect("every backend that runs SQL has a number");
         slot.store(1, SeqCst);
@@ -56,7 +58,7 @@ impl IdInFlight {
         self.0.store(id, SeqCst);
     }
 
-    /// No backend of this database is holding an id below this one.
+    /// A lower bound on the ids in flight in this database, or `i64::MAX` if there are none.
     pub fn lowest() -> i64 {
         let announced = shared().in_flight.iter().map(|slot| slot.load(SeqCst));
         announced

@@ -1,7 +1,8 @@
 //! Adding a new row to its table's indexes.
 //!
-//! This is `ExecInsertIndexTuples` with one difference: the executor compiles the predicate of each
-//! partial index once per statement, which for an enqueue means once per row. We keep it compiled.
+//! This does what `ExecInsertIndexTuples` does, with one difference. The executor compiles the
+//! predicate of each partial index once per statement, which for an enqueue means once per row.
+//! This module keeps the compiled predicates for the life of the backend.
 
 use std::cell::{Cell, RefCell};
 
@@ -56,7 +57,8 @@ pub(super) unsafe fn add(
                 } else {
                     IndexUniqueCheck::UNIQUE_CHECK_NO
                 };
-                // GIN and BRIN hang per-statement state on the info, so each insertion gets a copy.
+                // GIN and BRIN store per-statement state in the `IndexInfo`, so each insertion gets
+                // a copy of the cached one.
                 let mut info = pg_sys::IndexInfo {
                     ii_Context: pg_sys::CurrentMemoryContext,
                     ..*info
@@ -103,7 +105,8 @@ unsafe fn compiled(oid: Oid, executor: *mut pg_sys::EState) -> *mut pg_sys::Inde
     if let Some(info) = COMPILED.with_borrow(|known| known.get(&oid).copied()) {
         return info;
     }
-    // SAFETY: everything is copied from the open index into the executor's context, which is never freed.
+    // SAFETY: everything is copied from the open index into the executor's context, which is never
+    // freed.
     unsafe {
         let index = pg_sys::index_open(oid, pg_sys::RowExclusiveLock as i32);
         let outer = pg_sys::MemoryContextSwitchTo((*executor).es_query_cxt);

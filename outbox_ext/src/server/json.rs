@@ -4,7 +4,8 @@ use pgrx::pg_sys::{self, JsonbIteratorToken, JsonbValue, jbvType};
 
 use super::value::Value;
 
-/// Its text has at least this many bytes. A number of ten bytes can print as 131,072 digits.
+/// A lower bound on the size of the `jsonb` as text. Its stored size is no guide, because a number
+/// stored in ten bytes can print as 131,072 digits.
 pub fn least_text_size(json: Value) -> usize {
     let Some(datum) = json.expect(pg_sys::JSONBOID) else {
         return 0;
@@ -34,8 +35,9 @@ pub fn least_text_size(json: Value) -> usize {
     }
 }
 
-/// From the header of a stored `numeric`, as PostgreSQL's `numeric.c` describes it. No function
-/// tells a number's magnitude without printing it, and `pg_upgrade` keeps this format fixed.
+/// A lower bound on the digits of a stored `numeric`, read from its header as PostgreSQL's
+/// `numeric.c` describes it. No server function tells a number's magnitude without printing it, and
+/// `pg_upgrade` depends on this format staying fixed.
 fn least_digits(number: &[u8]) -> usize {
     const IS_SHORT: u16 = 0x8000;
     let header = u16::from_ne_bytes([number[0], number[1]]);

@@ -1,5 +1,9 @@
-//! The two locks that each destination has, which `pg_locks` shows as objects of
-//! `outbox._destination`, the one that a restore holds, and those of a reader of several tables.
+//! The heavyweight locks that the engine takes by itself.
+//!
+//! - Each destination has two locks: one keeps it from being dropped, and one is the claim turn.
+//!   `pg_locks` shows both as objects of `outbox._destination`.
+//! - A restore holds a lock on the view `outbox._restore`, which [`is_restoring`] tests.
+//! - [`Reading`] locks several tables without risking a deadlock.
 
 use std::ffi::CStr;
 
@@ -24,7 +28,8 @@ const CLAIMING: u16 = 1;
 
 /// Keeps the destination from being dropped until this transaction ends.
 pub fn keep_destination(destination: i32) {
-    // SAFETY: a transaction-level lock. Whoever we waited for may have changed the destination.
+    // SAFETY: a transaction-level lock. Invalidations are processed afterwards, because a
+    // transaction that we waited for may have changed the destination.
     unsafe {
         pg_sys::LockAcquire(
             &tag(destination, EXISTENCE),
@@ -36,7 +41,8 @@ pub fn keep_destination(destination: i32) {
     }
 }
 
-/// False if an open transaction has enqueued to the destination.
+/// Locks out enqueues to the destination until this transaction ends. Does not wait, and returns
+/// false if another running transaction has enqueued to the destination.
 pub fn try_lock_destination(destination: i32) -> bool {
     // SAFETY: a transaction-level lock, not waited for.
     let result = unsafe {
@@ -50,8 +56,10 @@ pub fn try_lock_destination(destination: i32) -> bool {
     result != LockAcquireResult::LOCKACQUIRE_NOT_AVAIL
 }
 
-/// One claim at a time runs on a destination. The turn ends with the call, not the transaction, so
-/// a worker that never commits holds up only the keys that it took.
+/// The lock that makes the claims on a destination run one at a time.
+///
+/// The turn ends with the call, not with the transaction. So a worker that never commits delays
+/// only the keys that it took.
 pub struct ClaimTurn(pg_sys::LOCKTAG);
 
 impl ClaimTurn {
@@ -85,8 +93,8 @@ pub fn is_restoring() -> bool {
     }
 }
 
-/// A reader's locks on several tables. It waits for none while it holds another, so it cannot
-/// deadlock with a `TRUNCATE` of them all.
+/// Read locks on several tables. Taking them never waits for one table while holding another, so it
+/// cannot deadlock with a `TRUNCATE` of them all.
 pub struct Reading(Vec<pg_sys::Oid>);
 
 const READ: i32 = pg_sys::AccessShareLock as i32;

@@ -1,9 +1,12 @@
 //! Safe wrappers around the parts of PostgreSQL that the hot paths use.
 //!
-//! Two facts back every unsafe block here. A backend has one thread, and all of this runs inside a
-//! SQL function call, so a transaction and a memory context exist until the call returns. And pgrx
-//! turns a PostgreSQL error into a panic; `Drop` implementations then leave the clean-up to the
-//! transaction's abort.
+//! Every unsafe block here relies on two facts:
+//!
+//! - A backend has one thread, and this code runs inside a SQL function call. So a transaction and
+//!   a memory context exist until the call returns. (The callbacks in [`hooks`] are the exception:
+//!   the server calls them at the end of a transaction or on an invalidation.)
+//! - pgrx turns a PostgreSQL error into a panic. During a panic, `Drop` implementations leave the
+//!   clean-up of the server's resources to the transaction's abort.
 
 mod additions;
 mod area;

@@ -1,6 +1,7 @@
-//! Reading the extension's own tables through a named b-tree, so that no plan can go bad.
+//! Reading the extension's own tables through a named b-tree index. The planner is not involved, so
+//! it cannot choose a bad plan as a table swings between empty and huge.
 //!
-//! None of these scans takes a predicate lock, so SERIALIZABLE writers never conflict through them.
+//! These scans take no predicate locks, so they never make SERIALIZABLE writers conflict.
 
 use std::ffi::CStr;
 use std::ptr::null_mut;
@@ -22,19 +23,19 @@ pub enum Bound {
 /// Which row versions a scan returns.
 #[derive(Clone, Copy)]
 pub enum SnapshotType {
-    /// Committed by now, or this transaction's own.
+    /// Versions that are live given all commits so far and this transaction's own writes.
     Current,
-    /// Also those that another transaction is writing; see [`Scan::writer`].
+    /// Like `Current`, plus versions that another transaction is writing; see [`Row::writer`].
     Dirty,
     /// Every version, dead ones too; see [`Row::visibility`].
     Any,
 }
 
-/// What a snapshot makes of a row version.
+/// How a row version appears to a snapshot.
 #[derive(PartialEq)]
 pub enum Visibility {
     Visible,
-    /// Written by this transaction, which the snapshot takes to be still running.
+    /// Inserted by the given transaction, which was still running when the snapshot was taken.
     Pending(TransactionId),
     Dead,
 }
@@ -45,7 +46,8 @@ pub struct Scan<'t> {
     scan: pg_sys::IndexScanDesc,
     slot: *mut pg_sys::TupleTableSlot,
     keys: Vec<pg_sys::ScanKeyData>,
-    /// Boxed because the scan points to it. A `Dirty` scan reports the writer in it.
+    /// Boxed because the scan keeps a pointer to it. In a `Dirty` scan, PostgreSQL also uses it to
+    /// report the transaction that is writing the current row.
     snapshot: Box<pg_sys::SnapshotData>,
     started: bool,
 }
@@ -127,7 +129,7 @@ unsafe fn scan_key(index: pg_sys::Relation, bound: Bound) -> pg_sys::ScanKeyData
 }
 
 impl Scan<'_> {
-    /// Starts over, with one value for each bound.
+    /// Restarts the scan, with one value for each bound.
     pub fn seek(&mut self, values: &[Value<'static>]) -> &mut Self {
         assert_eq!(values.len(), self.keys.len());
         // SAFETY: each value has its column's type and lives until the call returns.
@@ -192,7 +194,7 @@ impl Drop for Scan<'_> {
     }
 }
 
-/// The row version that a scan stands on. The scan's pin keeps its page in place.
+/// The row version that a scan is positioned on. The scan's buffer pin keeps the page in place.
 pub struct Row<'s> {
     scan: &'s Scan<'s>,
 }
@@ -235,7 +237,7 @@ impl<'s> Row<'s> {
         }
     }
 
-    /// A `bigint NOT NULL` column.
+    /// Reads a `bigint NOT NULL` column.
     pub fn number(&self, column: usize) -> i64 {
         self.get(column).bigint().expect("the column is NOT NULL")
     }
@@ -245,7 +247,8 @@ impl<'s> Row<'s> {
         Tid(unsafe { (*self.scan.slot).tts_tid })
     }
 
-    /// Under [`SnapshotType::Dirty`], who is still inserting or deleting this row.
+    /// Under [`SnapshotType::Dirty`], the other transaction that is inserting or deleting this row,
+    /// if any.
     pub fn writer(&self) -> Option<Writer> {
         self.scan.writer().map(|xid| Writer {
             xid,
@@ -289,7 +292,8 @@ impl<'s> Row<'s> {
             return Visibility::Visible;
         }
         let (flags, inserter, _) = self.header();
-        // Aborted and frozen rows both carry this flag. A transaction id of a frozen row means nothing.
+        // Aborted rows and frozen rows both carry this flag. Neither is pending, and the
+        // transaction id of a frozen row is meaningless, so it must not be looked up.
         let decided = flags & pg_sys::HEAP_XMIN_INVALID != 0 || inserter == TransactionId::INVALID;
         // SAFETY: the id is a recent one, since the snapshot takes it to be running.
         unsafe {
@@ -303,8 +307,9 @@ impl<'s> Row<'s> {
         }
     }
 
-    /// Whether another open transaction has changed the row, or locked it more strongly than for
-    /// KEY SHARE. A hint: it may be outdated at once.
+    /// Whether another running transaction has changed the row, or has locked it exclusively. A
+    /// shared lock such as KEY SHARE does not count. The answer is a hint, and may be outdated at
+    /// once.
     pub fn is_contended(&self) -> bool {
         let (flags, _, mut locker) = self.header();
         let only_locked = flags & pg_sys::HEAP_XMAX_LOCK_ONLY != 0;
@@ -313,8 +318,8 @@ impl<'s> Row<'s> {
         {
             return false;
         }
-        // SAFETY: the row has a multixact with an update where one is asked for. The other two calls
-        // only look the id up among the running transactions.
+        // SAFETY: `HeapTupleGetUpdateXid` is called only for a multixact that contains an update.
+        // The other two calls only look the id up among the running transactions.
         unsafe {
             if flags & pg_sys::HEAP_XMAX_IS_MULTI != 0 {
                 locker = if only_locked {

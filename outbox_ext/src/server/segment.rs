@@ -1,18 +1,22 @@
-//! Named segments of dynamic shared memory, which PostgreSQL itself has only from version 17 on.
+//! Named segments of dynamic shared memory, which PostgreSQL itself offers only from version 17 on.
 //!
-//! A backend finds a segment by its handle, which lies in a file of the data directory.
+//! A backend attaches to a segment by its handle. The handle is kept in a file of the data
+//! directory, named after the segment.
 
 use std::ffi::CStr;
 use std::io::ErrorKind;
 
 use pgrx::{PgSqlErrorCode, pg_sys};
 
-/// A segment begins with its name, since the file outlives a restart and its handle may be used again.
+/// A segment begins with its own name. The file outlives a server restart, after which the handle
+/// in it may belong to an unrelated segment, and the name shows that.
 const NAME_BYTES: usize = 64;
 
-/// The memory, and whether it was there before. The caller keeps out other backends meanwhile.
+/// Finds or creates the segment. Returns its memory, and whether it existed before. The caller must
+/// hold a lock that keeps other backends from doing the same.
 pub(super) fn find(name: &CStr, size: usize) -> (*mut u8, bool) {
-    // Backups leave out this folder's contents. A backend runs in the data directory.
+    // Backups leave out the contents of `pg_dynshmem`. The path is relative to the data directory,
+    // which is a backend's working directory.
     let file = format!("pg_dynshmem/{}", name.to_string_lossy().replace(' ', "."));
     let handle = match std::fs::read_to_string(&file) {
         Ok(text) => text.parse().ok(),
@@ -36,7 +40,8 @@ fn attach(
     name: &[u8],
     size: usize,
 ) -> Option<*mut pg_sys::dsm_segment> {
-    // SAFETY: an unknown handle gives NULL, and the name is read only from a segment that is long enough.
+    // SAFETY: an unknown handle gives NULL, and the name is read only from a segment that is long
+    // enough.
     unsafe {
         if !pg_sys::dsm_find_mapping(handle).is_null() {
             return None;

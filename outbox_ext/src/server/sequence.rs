@@ -24,10 +24,12 @@ pub fn next_value(sequence: &CStr) -> i64 {
     unsafe { pg_sys::ffi::pg_guard_ffi_boundary(|| nextval_internal(sequence, false)) }
 }
 
-/// Every value that has been drawn is at most this, and the next will be above it.
+/// The sequence's position. Every value drawn so far is at most this, and the next will be above
+/// it.
 ///
-/// `pg_sequence_last_value` would keep its lock to the end of the transaction, and a sleeping `wait`
-/// would then deadlock with `TRUNCATE ... RESTART IDENTITY`.
+/// This reads the sequence's page directly. `pg_sequence_last_value` would keep its lock until the
+/// end of the transaction, and a sleeping `wait` would then deadlock with
+/// `TRUNCATE ... RESTART IDENTITY`.
 pub fn last_value(sequence: &CStr) -> i64 {
     let lock = pg_sys::AccessShareLock as i32;
     // SAFETY: a sequence is one page with one row, read here under the lock that `nextval` takes.
@@ -50,7 +52,8 @@ pub fn last_value(sequence: &CStr) -> i64 {
     position.last_value - i64::from(!position.is_called)
 }
 
-/// Whether every backend draws ascending values, each above all that were drawn before.
+/// Whether each value drawn is above all earlier values, whichever backend draws it. That takes a
+/// positive increment and `CACHE 1`.
 pub fn ascends(sequence: &CStr) -> bool {
     // Columns of `pg_sequence`.
     const INCREMENT: i16 = 4;

@@ -18,8 +18,8 @@ pub fn statement_timeout_micros() -> Option<i64> {
     (millis > 0).then(|| i64::from(millis) * 1000)
 }
 
-/// A table, index or sequence of the extension. Looked up on each use, so that nothing cached
-/// outlives `DROP EXTENSION`.
+/// The OID of a table, index or sequence of the extension. It is looked up on each use, so that no
+/// cached OID outlives `DROP EXTENSION`.
 pub(super) fn relation(name: &CStr) -> Oid {
     // SAFETY: catalog look-ups with NUL-terminated names.
     let oid = unsafe {
@@ -42,7 +42,8 @@ pub fn require_writable(function: &CStr) {
     }
 }
 
-/// Workers must see each other's latest commits, and write.
+/// Raises an error unless the transaction is READ COMMITTED and can write. Workers must see each
+/// other's latest commits.
 pub fn require_worker_transaction() {
     // SAFETY: reads a setting of this backend.
     if !is_read_committed() || unsafe { pg_sys::XactReadOnly } {
@@ -83,13 +84,15 @@ impl Drop for Snapshot {
     }
 }
 
-/// Whose rights count now. In a `SECURITY DEFINER` function, that is its owner.
+/// The role whose rights apply at this moment. In a `SECURITY DEFINER` function, that is the
+/// function's owner.
 pub fn current_role() -> Oid {
     // SAFETY: reads this backend's state.
     unsafe { pg_sys::GetUserId() }
 }
 
-/// Who has logged in, or `SET ROLE`.
+/// The role that logged in, or the role chosen with `SET ROLE`. `SECURITY DEFINER` does not change
+/// it.
 pub fn session_role() -> Oid {
     // SAFETY: reads this backend's state.
     unsafe { pg_sys::GetOuterUserId() }

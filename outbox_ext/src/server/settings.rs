@@ -4,14 +4,15 @@ use std::ffi::{CStr, CString, c_int};
 
 use pgrx::pg_sys;
 
-/// In `TimeoutId`, which has begun this way since before PostgreSQL 14.
+/// The position in PostgreSQL's enum `TimeoutId`, whose first members have been the same since
+/// before version 14.
 const STATEMENT_TIMEOUT: c_int = 3;
 
 unsafe extern "C-unwind" {
     fn enable_timeout_after(timeout: c_int, millis: c_int);
 }
 
-/// As `SET LOCAL`.
+/// Changes a setting as `SET LOCAL` does.
 pub fn set_local(name: &CStr, value: &str) {
     let value = CString::new(value).expect("a setting holds no NUL");
     let (context, source) = (
@@ -36,7 +37,8 @@ pub fn set_local(name: &CStr, value: &str) {
 
 /// Cancels the running statement after this long, unless `statement_timeout` is shorter.
 ///
-/// Setting `statement_timeout` itself would miss this statement, and hit the caller's later ones.
+/// Setting `statement_timeout` would not work: it would have no effect on the running statement,
+/// and would apply to the caller's later statements.
 pub fn limit_statement(micros: i64) {
     if super::session::statement_timeout_micros().is_none_or(|set| micros < set) {
         let millis = (micros / 1000).min(i32::MAX.into()) as i32;

@@ -1,4 +1,5 @@
-//! The layout of the shared memory behind the bells and the ids in flight.
+//! The layout of the shared memory for [wake-ups](super::wakeups) and [ids in
+//! flight](super::in_flight).
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicI64, AtomicU64};
@@ -7,15 +8,17 @@ use pgrx::pg_sys;
 
 use super::area::area;
 
-/// Destinations of all databases share this many bells. Sharing one only causes an extra look.
+/// The destinations of all databases share this many wake-up channels. If two share a channel, the
+/// only cost is a needless check for work.
 pub const CHANNELS: usize = 64;
 
-/// Every version must keep this layout and the area's name. An enqueue that waited for an upgrade
-/// finishes in the earlier library, and the new one's scans must see the id that it has drawn.
+/// Every version of the library must keep this layout and the area's name. An enqueue that waited
+/// for an upgrade finishes in the earlier library, and the new library's scans must see the id that
+/// the enqueue has drawn.
 #[repr(C)]
 struct Header {
     sleepers: pg_sys::ConditionVariable,
-    /// A bit for each bell that somebody listens to. A commit that finds its bit clear does nothing.
+    /// A bit for each channel that has a listener. A commit that finds its bit clear wakes nobody.
     listening: AtomicU64,
     signals: [AtomicU64; CHANNELS],
     _unused: [AtomicU64; 512],
@@ -26,7 +29,7 @@ pub struct Shared {
     pub sleepers: *mut pg_sys::ConditionVariable,
     pub listening: &'static AtomicU64,
     pub signals: &'static [AtomicU64; CHANNELS],
-    /// For each backend, a lower bound of the id that it is storing; 0 if it is storing none.
+    /// For each backend, a lower bound on the id that it is inserting, or 0 if there is none.
     pub in_flight: &'static [AtomicI64],
 }
 
@@ -34,7 +37,8 @@ thread_local! {
     static SHARED: Cell<Option<Shared>> = const { Cell::new(None) };
 }
 
-/// For where no error may be raised, as attaching can.
+/// The shared memory, if this backend has attached to it already. This is for code that must not
+/// raise an error, which attaching can do.
 pub fn if_attached() -> Option<Shared> {
     SHARED.get()
 }

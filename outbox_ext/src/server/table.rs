@@ -1,6 +1,7 @@
 //! Writing the extension's own tables without the planner, which halves the cost of an enqueue.
 //!
-//! Every index, constraint and AFTER ROW trigger counts, including any that an administrator adds.
+//! Writes still honour every index, constraint and AFTER ROW trigger, including any that an
+//! administrator adds.
 
 use std::borrow::Cow;
 use std::ffi::CStr;
@@ -12,7 +13,7 @@ use super::session::{next_command, relation};
 use super::value::{NULL, Value, column_type, spread};
 use super::{additions, index};
 
-/// Where a row version lies.
+/// The physical location of a row version.
 #[derive(Clone, Copy)]
 pub struct Tid(pub(super) pg_sys::ItemPointerData);
 
@@ -38,7 +39,8 @@ impl Table {
         table
     }
 
-    /// Opens a table for reading. The lock goes with the value, so that a sleeping `wait` holds none.
+    /// Opens a table for reading. The lock is released when the `Table` is dropped, so that a
+    /// sleeping `wait` holds no lock.
     pub fn read(name: &CStr) -> Self {
         Self::open(name, pg_sys::AccessShareLock, pg_sys::AccessShareLock)
     }
@@ -71,7 +73,7 @@ impl Table {
         unsafe { (*(*self.relation).rd_att).natts as usize }
     }
 
-    /// The value of a column's `DEFAULT`, counted from zero.
+    /// The value of a column's `DEFAULT`. Columns are counted from zero.
     pub fn column_default(&self, column: usize) -> Value<'static> {
         // SAFETY: `column_type` checks that the column exists. Evaluating gives a `Const` of that
         // type, in the call's memory context.
@@ -91,7 +93,8 @@ impl Table {
         }
     }
 
-    /// Columns that an upgrade has added since this backend loaded the library stay NULL.
+    /// Puts the row into the slot and checks its constraints. Columns that an upgrade has added
+    /// since this backend loaded the library stay NULL.
     fn fill(&self, row: &[Value]) {
         // SAFETY: the slot's arrays were made for this descriptor. The slot is read only before the
         // calling method returns, while `row` is still alive.
@@ -137,8 +140,9 @@ impl Table {
         }
     }
 
-    /// Inserts unless a unique index holds the row or is about to. Never waits, and never raises
-    /// a unique violation: this is the speculative insertion behind `ON CONFLICT DO NOTHING`.
+    /// Inserts the row, unless it conflicts in a unique index with a committed or uncommitted row.
+    /// Never waits, and never raises a unique violation: this is the speculative insertion behind
+    /// `ON CONFLICT DO NOTHING`.
     pub fn try_insert(&self, row: &[Value]) -> Option<Tid> {
         self.fill(row);
         // SAFETY: the slot holds a row of this open table; the steps are those of `ExecInsert`.
@@ -168,7 +172,8 @@ impl Table {
         }
     }
 
-    /// False if another transaction got there first. Never waits.
+    /// Deletes the row without waiting. Returns false if another transaction has deleted, changed
+    /// or locked it.
     pub fn try_delete(&self, mut tid: Tid) -> bool {
         let mut failure = pg_sys::TM_FailureData::default();
         // SAFETY: a `Tid` comes from a row that this call has seen alive, so vacuum has kept it.
@@ -195,7 +200,8 @@ impl Table {
         result == TM_Result::TM_Ok
     }
 
-    /// Deletes a row that this transaction has written or locked, or that a lock of its covers.
+    /// Deletes a row that no other transaction can be changing: this transaction has written the
+    /// row, has locked it, or holds another lock that protects it.
     pub fn delete(&self, mut tid: Tid) {
         next_command();
         // SAFETY: as in `try_delete`. It raises an error if the row was changed after all.
@@ -209,7 +215,8 @@ impl Table {
         }
     }
 
-    /// Locks that version of a row. False if it is gone or replaced, or busy and not waited for.
+    /// Locks this version of a row. Returns false if the version was deleted or replaced, or if it
+    /// is busy and `if_busy` is `Skip`.
     pub fn lock(&self, mut tid: Tid, if_busy: IfBusy) -> bool {
         next_command();
         let policy = match if_busy {
@@ -217,7 +224,8 @@ impl Table {
             IfBusy::Skip => pg_sys::LockWaitPolicy::LockWaitSkip,
         };
         let mut failure = pg_sys::TM_FailureData::default();
-        // SAFETY: as in `try_delete`. The slot only receives the locked row, and is dropped at once.
+        // SAFETY: as in `try_delete`. The slot only receives the locked row, and is dropped at
+        // once.
         unsafe {
             let slot = pg_sys::table_slot_create(self.relation, null_mut());
             let (command, any) = (

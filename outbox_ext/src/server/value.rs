@@ -75,7 +75,7 @@ impl<'a> Value<'a> {
         self.read()
     }
 
-    /// A text's bytes, which the server has checked already.
+    /// The bytes of a `text`, without a check of their encoding, which the server has done already.
     pub fn text_bytes(self) -> Option<&'a [u8]> {
         Value {
             datum: self.expect(pg_sys::TEXTOID),
@@ -99,7 +99,8 @@ impl<'a> Value<'a> {
         let value = self
             .expect(pg_sys::BYTEAOID)?
             .cast_mut_ptr::<pg_sys::varlena>();
-        // SAFETY: a live bytea, which is read in place only if it is neither external nor compressed.
+        // SAFETY: the datum is a live bytea. It is read in place only if it is neither external nor
+        // compressed.
         unsafe {
             if pgrx::varlena::varatt_is_1b_e(value) || pgrx::varlena::varatt_is_4b_c(value) {
                 return self.read();
@@ -129,7 +130,8 @@ impl<'a> Value<'a> {
             .map(|datum| Time(datum.value() as i64))
     }
 
-    /// An interval in microseconds, as `outbox._duration` reads it.
+    /// An interval in microseconds, converted as in `outbox._duration`: a year is 365.25 days, and
+    /// a month is 30 days.
     pub fn micros(self) -> Option<i64> {
         let datum = self.expect(pg_sys::INTERVALOID)?;
         // SAFETY: an interval datum points to an `Interval`.

@@ -1,4 +1,9 @@
 //! Waking the workers that wait for a destination.
+//!
+//! Each destination maps to one of a few channels, and each channel has a counter in shared memory.
+//! When a transaction ends, it raises the counters of its channels that have listeners, and
+//! broadcasts on one condition variable. A listener sleeps on until a counter of its own channels
+//! has changed.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -14,6 +19,7 @@ thread_local! {
     static SIGNAL_AT_END: Cell<u64> = const { Cell::new(0) };
 }
 
+/// The destination's channel, as a bit in a mask of channels.
 fn channel(destination: i32) -> u64 {
     1 << (number(destination) as usize % CHANNELS)
 }
@@ -29,12 +35,14 @@ fn each_signal(shared: Shared, channels: u64) -> impl Iterator<Item = &'static A
 
 /// Wakes the destination's workers when this transaction ends.
 pub fn wake_at_end(destination: i32) {
+    // Attach here, because attaching can raise an error and `transaction_ended` must not.
     shared();
     changes::count_at_end(destination);
     SIGNAL_AT_END.set(SIGNAL_AT_END.get() | channel(destination));
 }
 
-/// Called once other backends can see the outcome. Must not panic: that would restart the server.
+/// Sends the wake-ups. Called once other backends can see the transaction's outcome. Must not
+/// panic, because that would restart the server.
 pub(super) fn transaction_ended() {
     let (Some(shared), channels) = (if_attached(), SIGNAL_AT_END.take()) else {
         return;
@@ -47,7 +55,8 @@ pub(super) fn transaction_ended() {
     }
 }
 
-/// Hears every transaction on these destinations that ends after its creation.
+/// Receives the wake-up of every transaction on its destinations that ends after the listener was
+/// created, even if that happens before [`Listener::sleep`].
 pub struct Listener {
     channels: u64,
     signals: u64,
@@ -69,7 +78,7 @@ impl Listener {
         each_signal(shared(), channels).fold(0, |sum, signal| sum.wrapping_add(signal.load(SeqCst)))
     }
 
-    /// Returns once a bell has rung, or at `until`.
+    /// Returns once there has been a wake-up on one of the listener's channels, or at `until`.
     pub fn sleep(self, until: Time) {
         let sleepers = shared().sleepers;
         // SAFETY: the usual loop around a condition variable. An abort cancels the sleep.
