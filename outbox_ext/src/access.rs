@@ -1,4 +1,6 @@
-//! Keeping a role to its destinations. `outbox._require_reach` decides; this only saves calls to it.
+//! Confining a role to its allowed destinations.
+//!
+//! `outbox._require_reach` decides. This module caches the answers, to save calls to that function.
 
 use std::cell::RefCell;
 use std::ffi::CStr;
@@ -9,10 +11,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::server::value::Value;
 use crate::server::{function, hooks, session};
 
-/// The right to execute one of these stands for that access to all destinations.
+/// Marker functions. A role that may execute one is a writer, or a worker, for all destinations.
 const WRITER: &CStr = c"_everywhere_writer";
 const WORKER: &CStr = c"_everywhere_worker";
 
+/// Cached answers, valid while [`hooks::rights_generation`] equals `generation`.
 #[derive(Default)]
 struct Known {
     generation: u64,
@@ -29,7 +32,8 @@ pub fn is_worker_everywhere() -> bool {
     is_unconfined(session::session_role(), WORKER)
 }
 
-/// For an application's function, which goes by whoever calls it.
+/// Raises an error unless the current role may call the function `used` on the destination. This is
+/// the check for a writer's functions, which run with their caller's rights.
 pub fn require_of_caller(used: &'static CStr, destination: &str) {
     let role = session::current_role();
     if !is_unconfined(role, WRITER) {
@@ -37,7 +41,8 @@ pub fn require_of_caller(used: &'static CStr, destination: &str) {
     }
 }
 
-/// For a worker's function, which goes by the session's role.
+/// Raises an error unless the session's role may call the function `used` on the destination. This
+/// is the check for a worker's functions, in which the current role is the function's owner.
 pub fn require_of_session(used: &'static CStr, destination: &str) {
     if !is_worker_everywhere() {
         require(session::session_role(), used, destination);
@@ -72,7 +77,8 @@ fn require(role: Oid, used: &'static CStr, destination: &str) {
         c"_require_reach",
         [Value::name(&used), destination.into(), Value::name(&role)],
     );
-    // An older snapshot may have given an answer that is outdated already.
+    // Above READ COMMITTED, the answer came from the transaction's snapshot and may be outdated
+    // already, so it is not cached.
     if session::is_read_committed() {
         KNOWN.with_borrow_mut(|known| known.allowed.insert(question));
     }

@@ -1,4 +1,8 @@
-//! The C entry points. `sql/engine` declares each, and binds it to the symbol of its name.
+//! The C entry points.
+//!
+//! `sql/engine/interface` declares each function with its contract. `sql/engine/native/bind.sql`
+//! binds it to the symbol `outbox_NAME`, where `NAME` is the function's name without a leading
+//! underscore.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,7 +21,8 @@ use crate::server::value::{NULL, Value};
 use crate::server::{hooks, locks, session, wakeups};
 use crate::{access, claim, destination, digest, enqueue, exchange, ids, ready, wait};
 
-/// A value ends at 1 GB, and keys and topics come on top of this.
+/// The cap on `max_bytes` for `exchange`. Its result is one value, which PostgreSQL limits to 1 GB,
+/// and keys and topics do not count towards `max_bytes`.
 const MOST_PACKED_BYTES: i32 = 256 << 20;
 
 macro_rules! export {
@@ -26,7 +31,8 @@ macro_rules! export {
         /// Only PostgreSQL's function manager may call this.
         #[unsafe(no_mangle)]
         pub unsafe extern "C-unwind" fn $symbol(info: pg_sys::FunctionCallInfo) -> pg_sys::Datum {
-            // SAFETY: `info` comes from the function manager, and the guard turns a panic into an error.
+            // SAFETY: `info` comes from the function manager, and the guard turns a panic into an
+            // error.
             unsafe {
                 pgrx::pgrx_extern_c_guard(|| {
                     let call = Call::new(info);
@@ -84,6 +90,7 @@ fn enqueue_bytes(call: &Call) -> Value<'_> {
     enqueue::enqueue(&entry(topic, payload, options), Duplicate::Drop).into()
 }
 
+/// An enqueue for `outbox.replace`, which neither checks nor reserves the idempotency key.
 fn enqueue_twin(call: &Call) -> Value<'_> {
     let [topic, json, bytes, content_type, options @ ..] = call.arguments::<13>();
     let payload = match content_type.text() {
@@ -132,6 +139,7 @@ fn probe(call: &Call) -> Value<'_> {
     lease_entries(call, arguments, max_keys.int().unwrap_or(8).into())
 }
 
+/// The body of `claim` and `probe`. `max_keys` is NULL for a claim.
 fn lease_entries<'a>(call: &'a Call, arguments: [Value<'a>; 5], max_keys: Value<'a>) -> Value<'a> {
     session::require_worker_transaction();
     let [destination, max_entries, lease, worker, max_bytes] = arguments;
@@ -213,7 +221,8 @@ fn reserve_destination(call: &Call) -> Value<'_> {
     kept.map(|kept| kept.max_payload_bytes as i32).into()
 }
 
-/// Calls `change` for each lane with its ids. Lanes are locked in one order, against deadlocks.
+/// Locks each lane in the call's arguments, and calls `change` with the ids given for that lane.
+/// Lanes are locked in ascending order, to avoid deadlocks.
 fn change_lanes(call: &Call, mut change: impl FnMut(&mut Locked, Vec<i64>)) {
     let [destination, lanes, ids] = call.arguments();
     let destination = destination_id(destination);

@@ -10,7 +10,7 @@ use crate::server::table::Table;
 use crate::server::value::Value;
 use crate::server::{function, hooks, locks};
 
-/// It exists even without a row.
+/// The default destination exists even without a row in `_destination`.
 pub const DEFAULT: &str = "default";
 const DEFAULT_ID: i32 = 0;
 
@@ -34,7 +34,7 @@ thread_local! {
 }
 
 impl Destination {
-    /// Its latest committed settings.
+    /// The destination's latest committed settings. Raises an error if it does not exist.
     pub fn read(name: &str) -> Self {
         Self::find(name).unwrap_or_else(|| {
             function::call(c"_unknown_destination", [name.into()]);
@@ -47,7 +47,8 @@ impl Destination {
         let snapshot = Snapshot::take();
         let mut scan = table.scan(c"_destination_pkey", SnapshotType::Any, &[Bound::Equal(0)]);
         scan.seek(&[name.into()]);
-        // A configured 'default' sorts before the built-in one.
+        // If 'default' has been configured, its row takes precedence over the built-in settings
+        // below.
         while let Some(row) = scan.next() {
             if row.visibility(&snapshot) == Visibility::Visible && !row.get(DROPPED).boolean()? {
                 return Self::from_columns(row.get(ID).int()?, |column| row.get(column));
@@ -66,7 +67,7 @@ impl Destination {
         })
     }
 
-    /// The destination, which cannot be dropped until this transaction ends.
+    /// Returns the destination, and keeps it from being dropped until this transaction ends.
     pub fn keep(name: &str) -> Self {
         if name != DEFAULT {
             locks::keep_destination(Self::remembered(name).id);
@@ -74,12 +75,13 @@ impl Destination {
         Self::remembered(name)
     }
 
-    /// Like [`keep`](Self::keep), but none if it does not exist.
+    /// Like [`keep`](Self::keep), but returns `None` if the destination does not exist.
     pub fn try_keep(name: &str) -> Option<Self> {
         locks::keep_destination(Self::find(name)?.id);
         Self::find(name)
     }
 
+    /// Like [`read`](Self::read), but cached until [`hooks::generation`] changes.
     fn remembered(name: &str) -> Self {
         let generation = hooks::generation();
         match KNOWN.with_borrow(|known| known.get(name).copied()) {

@@ -1,8 +1,9 @@
-//! Hashes that stand in for keys in narrow rows and indexes. They are stored, so they never change.
+//! Hashes that stand in for keys, to keep rows and indexes narrow. The hashes are stored, so the
+//! way they are computed must never change.
 
 use crate::server::value::Time;
 
-/// As `_hash` and `_hash_name` have it.
+/// The hash function's name, as the table `_hash` stores it and `outbox._hash_name` returns it.
 pub const NAME: &str = "blake3";
 
 fn digest<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
@@ -19,8 +20,11 @@ fn digest<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
         .expect("a hash has 32 bytes")
 }
 
-/// The unit of order. The entries of a key share a lane of zero or more; two keys that collide only
-/// wait for each other. An entry outside the order has the lane `-id` to itself.
+/// An entry's lane, which is the unit of order.
+///
+/// The entries of a key share a lane, a hash of zero or more. If two keys collide, their entries
+/// wait for each other and nothing worse happens. An entry with no key or with a `not_before` is
+/// unordered, and has the lane `-id` to itself.
 pub fn lane(id: i64, key: Option<&str>, not_before: Option<Time>) -> i64 {
     let ordered_key = key.filter(|_| not_before.is_none());
     ordered_key.map_or(id.wrapping_neg(), |key| {

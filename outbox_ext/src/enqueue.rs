@@ -8,15 +8,15 @@ use crate::reserve::Reservation;
 use crate::server::{session, wakeups};
 use crate::{access, digest, error, fan_out, ids, message, ready, validate};
 
-/// What becomes of an entry whose idempotency key is held.
+/// What happens to an entry whose idempotency key is already reserved.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Duplicate {
     Drop,
-    /// The caller sees to the key.
+    /// The entry is enqueued, and does not reserve the key. The caller deals with the key.
     Keep,
 }
 
-/// Returns the entry's id, or none if it is dropped.
+/// Returns the entry's id, or `None` if the entry is dropped as a duplicate.
 pub fn enqueue(entry: &Entry, duplicate: Duplicate) -> Option<i64> {
     session::require_writable(c"outbox.enqueue");
     let messages = message::write();
@@ -36,7 +36,7 @@ pub fn enqueue(entry: &Entry, duplicate: Duplicate) -> Option<i64> {
     if idempotency_key.as_ref().is_some_and(Reservation::is_held) {
         return None;
     }
-    // Only a race on the idempotency key can still make it a duplicate.
+    // The key was free just above, but a concurrent enqueue may still reserve it first.
     let is_first = |id| idempotency_key.is_none_or(|key| key.take(id));
 
     let now = session::now();
@@ -48,6 +48,7 @@ pub fn enqueue(entry: &Entry, duplicate: Duplicate) -> Option<i64> {
     Some(id)
 }
 
+/// Reserves the entry's sequence number, if it has one. Raises an error if the number is taken.
 fn hold_sequence_no(entry: &Entry, destination: i32, id: i64) {
     let (Some(key), Some(number)) = (entry.key, entry.sequence_no) else {
         return;

@@ -19,7 +19,7 @@ pub fn invalid(message: String) -> ! {
     raise(ERRCODE_INVALID_PARAMETER_VALUE, message)
 }
 
-/// The library and the installed SQL objects disagree.
+/// Raises the error for installed SQL objects that are not as this library expects them.
 pub fn mismatch(what: String) -> ! {
     raise(
         ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,

@@ -10,15 +10,19 @@ use crate::{access, finish, wait};
 /// A result of this size may not fit into the socket's buffer.
 const LARGE_RESULT: usize = 16 << 10;
 
+/// Long-polls if the request has patience, acknowledges the `finished` leases, and then claims a
+/// new batch if `claims` is set.
 pub fn exchange(finished: &[[u8; 16]], request: &Request, claims: bool) -> Value<'static> {
     if let Some(micros) = request.timeout_micros {
         settings::limit_statement(micros);
     }
-    // A crash can then forget a lease or an acknowledgement, and either causes only repeats.
+    // Do not wait for the WAL flush. A crash can then lose a lease or an ack, but either loss only
+    // causes entries to be sent again.
     settings::set_local(c"synchronous_commit", "off");
 
     access::require_of_session(c"claim", request.destination);
-    // Any other lease goes through SQL, which checks whose it is.
+    // A confined role gets the fast ack only for this destination, which was checked above. A lease
+    // of another destination goes through SQL, which checks the role's right to it.
     let only_on =
         (!access::is_worker_everywhere()).then(|| Destination::read(request.destination).id);
     if request.patience_micros > 0 {
@@ -35,7 +39,9 @@ pub fn exchange(finished: &[[u8; 16]], request: &Request, claims: bool) -> Value
     let lease = claims.then(|| claim::claim(request, &mut packed)).flatten();
     let result = packed.close(unfinished == 0, lease.as_ref());
 
-    // The commit follows the sending. If the relay freezes meanwhile, end about when its lease would.
+    // The server commits only after it has sent the result. If the relay freezes while a large
+    // result is being sent, the uncommitted lease would keep its keys indefinitely. So let the
+    // connection time out at about the time when the lease would expire.
     if let Some(lease) = lease.filter(|_| result.size() > LARGE_RESULT) {
         settings::set_local(
             c"tcp_user_timeout",

@@ -1,5 +1,7 @@
-//! Handing a new entry to `outbox._fan_out`. `outbox._subscribers` decides who gets it; this only
-//! saves calls to that.
+//! Handing a new entry to `outbox._fan_out`, which makes the copies for its subscribers.
+//!
+//! `outbox._subscribers` decides who gets a copy. This module caches the answers, to save calls to
+//! that function.
 
 use std::cell::RefCell;
 
@@ -10,14 +12,16 @@ use crate::server::scan::{Bound, SnapshotType};
 use crate::server::table::Table;
 use crate::server::{function, hooks, session};
 
-/// An application may have any number of topics and types.
+/// The cache is cleared at this size, because an application may have any number of topics and
+/// types.
 const MOST_ANSWERS: usize = 4096;
 
+/// Cached answers, valid while [`hooks::generation`] equals `generation`.
 #[derive(Default)]
 struct Known {
     generation: u64,
     has_subscriptions: FxHashMap<i32, bool>,
-    /// By source, topic and type.
+    /// Keyed by source destination, topic and type.
     subscribers: FxHashMap<(i32, String, String), Vec<i32>>,
 }
 
@@ -25,7 +29,7 @@ thread_local! {
     static KNOWN: RefCell<Known> = RefCell::default();
 }
 
-/// For the entry whose row was just inserted into `messages`.
+/// Makes the subscribers' copies of the entry whose row was just inserted into `messages`.
 pub fn copy_last_row(messages: &Table, source: i32, entry: &Entry) {
     let generation = hooks::generation();
     KNOWN.with_borrow_mut(|known| {
@@ -50,7 +54,8 @@ fn subscribers(source: i32, topic: &str, kind: &str) -> Vec<i32> {
         let answer = function::call(c"_subscribers", [source.into(), topic.into(), kind.into()]);
         answer.ints().unwrap_or_default()
     };
-    // An older snapshot has answers of its own.
+    // Above READ COMMITTED, the transaction's snapshot may show other subscriptions than the
+    // latest, so the cache is neither read nor filled.
     if !session::is_read_committed() {
         return ask();
     }

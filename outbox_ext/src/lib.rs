@@ -1,6 +1,38 @@
-//! The hot paths of the `outbox` extension: enqueue, claim and wait.
+//! The native engine of the `outbox` extension: the hot paths enqueue, claim and wait.
 //!
-//! Everything else is SQL under `sql/`. `docs/design.md` explains the tables and why order holds.
+//! Everything else is SQL under `sql/`. `docs/glossary.md` defines the words used here, and
+//! `docs/design.md` explains the tables and why order holds. Start with the module comments of
+//! [`claim`] and [`ready`], which explain the two central algorithms.
+//!
+//! # Map of the crate
+//!
+//! The calls that SQL makes:
+//!
+//! - [`api`] has the C entry points, which unpack the arguments.
+//! - [`enqueue`] stores an [`entry`]. It checks the entry with [`validate`], drops duplicates with
+//!   [`reserve`], and has subscribers' copies made through [`fan_out`].
+//! - [`claim`] leases a batch of entries to a worker.
+//! - [`wait`] sleeps until a claim would find work.
+//! - [`exchange`] is the relay's call. It acknowledges leases with [`finish`], claims, and returns
+//!   the batch as one value built by [`packed`].
+//!
+//! The tables, which this crate reads and writes through named indexes, without the planner:
+//!
+//! - [`message`]: `_message`, the content of each entry.
+//! - [`ready`]: `_ready`, the queue of entries that no claim has taken or parked yet.
+//! - [`lane`]: `_lane` and `_parked`, the entries that cannot be sent yet, grouped by key.
+//! - [`leases`]: `_lease`, the entries that workers have claimed.
+//! - [`destination`]: `_destination`, the settings.
+//!
+//! What the calls share:
+//!
+//! - [`cursor`] and [`range_set`] remember how far scans have come, so that they skip dead rows.
+//! - [`ids`] draws entry ids, and checks that they ascend.
+//! - [`digest`] hashes keys.
+//! - [`access`] confines a role to its allowed destinations.
+//! - [`error`] raises SQL errors.
+//! - [`server`] wraps PostgreSQL's internals: scans, writes, locks and shared memory.
+//!
 //! Unsafe code lives in [`server`], behind safe functions, and in the entry points of [`api`].
 
 mod access;

@@ -1,14 +1,17 @@
-//! `_message`: what the application said, written once.
+//! `_message`: the content of each entry, which is written once by its enqueue.
 
 use crate::entry::{Entry, Payload};
 use crate::server::scan::{Bound, Row, Scan, SnapshotType};
 use crate::server::table::Table;
 use crate::server::value::{NULL, Time, Value};
 
-/// A b-tree entry ends at about 2,700 bytes; rows with a longer key get an index of their own.
+/// A b-tree entry is limited to about 2,700 bytes. Rows with a key longer than this are flagged,
+/// and go into a separate index.
 const INDEXED_KEY_BYTES: usize = 2000;
 
+/// How far beyond the requested id one index scan reaches.
 const READ_AHEAD: i64 = 32;
+/// The most ids that are stepped over before a new descent of the b-tree is preferred.
 const MOST_STEPS: i64 = 4;
 
 const ID: usize = 0;
@@ -64,9 +67,10 @@ pub fn insert(
     ]);
 }
 
+/// Looks up messages by id, reusing one index scan.
 pub struct Messages<'t> {
     scan: Scan<'t>,
-    /// The ids that the scan can still reach without a new descent.
+    /// The ids that the scan can still reach without a new descent of the b-tree.
     ahead: std::ops::Range<i64>,
     json: Value<'static>,
 }
@@ -95,9 +99,11 @@ impl<'t> Messages<'t> {
         }
     }
 
-    /// None if the entry was discarded and removed since the caller's snapshot.
+    /// Returns `None` if the entry has no row, as when it was discarded and removed after the
+    /// caller's snapshot was taken.
     pub fn get(&mut self, id: i64) -> Option<Message<'_>> {
-        // A claim asks for ascending ids, mostly close together, and a step costs less than a descent.
+        // A claim asks for ascending ids that are mostly close together, and stepping to the next
+        // index entry costs less than a new descent of the b-tree.
         if !self.ahead.contains(&id) || id - self.ahead.start > MOST_STEPS {
             self.ahead = id..id.saturating_add(READ_AHEAD);
             self.scan.seek(&[id.into(), self.ahead.end.into()]);
@@ -144,7 +150,7 @@ impl<'s> Message<'s> {
     }
 }
 
-/// What a worker gets of a message.
+/// The columns of a message that a worker receives.
 pub struct Columns<'s> {
     pub message_id: Value<'s>,
     pub topic: Value<'s>,

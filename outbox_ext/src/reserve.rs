@@ -1,6 +1,7 @@
-//! Holding an idempotency key or a sequence number for one entry.
+//! Reserving an idempotency key or a sequence number for one entry.
 //!
-//! `_held_key` and `_held_sequence` have the same columns: a digest, the entry, and when it is freed.
+//! `_held_key` and `_held_sequence` have the same columns: the digest, the entry's id, and the time
+//! at which the reservation ends.
 
 use std::ffi::CStr;
 
@@ -34,8 +35,10 @@ impl Reservation {
         }
     }
 
-    /// Gives it to the entry `id`. False if another entry holds it. Waits for a transaction that
-    /// is taking or freeing it, and locks nothing that a worker needs.
+    /// Reserves the digest for the entry `id`. Returns false if another entry has reserved it.
+    ///
+    /// Waits for any transaction that is reserving or freeing the digest, and locks nothing that a
+    /// worker needs.
     pub fn take(&self, id: i64) -> bool {
         while self
             .table
@@ -49,7 +52,8 @@ impl Reservation {
         true
     }
 
-    /// Whether an entry holds it. One whose `dedup_window` has passed is cleared away.
+    /// Whether an entry has reserved the digest. A reservation whose `dedup_window` has passed is
+    /// deleted, and does not count.
     pub fn is_held(&self) -> bool {
         loop {
             let mut scan = self

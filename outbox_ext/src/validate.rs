@@ -1,4 +1,7 @@
-//! Checking an entry. `outbox._checked_body` has the rules; this only saves calls to it.
+//! Checking an entry before it is enqueued.
+//!
+//! `outbox._checked_body` has the rules. This module recognises plainly valid entries, to save
+//! calls to that function.
 
 use crate::entry::{Entry, Payload};
 use crate::server::function;
@@ -11,7 +14,7 @@ const SHORT_TEXT_BYTES: usize = 255;
 const SMALL_JSON_BYTES: usize = 2048;
 const RESERVED_HEADERS: [&str; 4] = ["id", "type", "sequence_no", "content-type"];
 
-/// Checks the entry and returns the bytes to deliver; none for a tombstone.
+/// Checks the entry and returns the bytes to deliver, or `None` for a tombstone.
 pub fn entry<'a>(entry: &Entry<'a>, max_payload_bytes: usize) -> Option<&'a [u8]> {
     let plain = is_plain(entry).then(|| plain_body(entry.payload, max_payload_bytes));
     plain
@@ -42,7 +45,8 @@ fn are_plain_headers(headers: Value) -> bool {
         let is_reserved = |reserved: &&str| name.eq_ignore_ascii_case(reserved);
         is_plain_text(name) && is_plain_text(value) && !RESERVED_HEADERS.iter().any(is_reserved)
     };
-    // A text with an escape in it cannot be borrowed, so it is left to SQL too.
+    // A JSON string with an escape cannot be borrowed as `&str`. Parsing then fails, and the
+    // headers are left to SQL too.
     let parse = |text| serde_json::from_slice::<std::collections::BTreeMap<&str, &str>>(text).ok();
     headers.size() <= SMALL_JSON_BYTES
         && headers
@@ -51,6 +55,7 @@ fn are_plain_headers(headers: Value) -> bool {
             .is_some_and(|headers| headers.into_iter().all(is_plain))
 }
 
+/// The bytes to deliver if the payload is plainly valid, or `None` to let SQL decide.
 fn plain_body(payload: Payload<'_>, limit: usize) -> Option<&[u8]> {
     match payload {
         Payload::Bytes {

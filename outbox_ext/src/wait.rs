@@ -18,14 +18,17 @@ use crate::server::value::Time;
 use crate::server::wakeups::Listener;
 use crate::server::{changes, polls};
 
-/// The tables that a look has open at once.
+/// The tables that [`next_work`] has open at the same time.
 const QUEUE: [&CStr; 5] = [ready::TABLE, c"_lane", c"_parked", c"_state", leases::TABLE];
 const LONGEST_WAIT: i64 = 30_000_000;
-/// Among more destinations than this, one that has not changed is not looked at again...
+/// A wait for more destinations than this does not check a destination again unless it has changed,
+/// something in it has become due, or the last check is older than [`LOOK_LIFE`].
 const FEW: usize = 32;
-/// ...for this long, since no count shows a `COMMIT PREPARED`.
+/// How long the result of a check is reused, in microseconds. It must expire, because
+/// `COMMIT PREPARED` changes a destination without raising its count in [`changes`].
 const LOOK_LIFE: i64 = 3_000_000;
 
+/// The cached result of checking one destination for work.
 #[derive(Clone, Copy)]
 struct Look {
     id: i32,
@@ -44,6 +47,7 @@ fn recent_look(name: &str, now: Time) -> Option<Look> {
         .filter(|look| (look.good_until.plus(-LOOK_LIFE)..look.good_until).contains(&now))
 }
 
+/// Like [`next_work`], but reuses a recent result if the destination has not changed since.
 fn due_among_many(name: &str, id: i32, now: Time) -> Time {
     let changes = changes::count(id);
     if let Some(look) =
@@ -62,6 +66,8 @@ fn due_among_many(name: &str, id: i32, now: Time) -> Time {
     due
 }
 
+/// Sleeps until some of the destinations have work, and returns their names. Returns no names at
+/// the timeout, which is capped at [`LONGEST_WAIT`].
 pub fn wait(names: &[String], timeout_micros: i64) -> Vec<String> {
     session::require_worker_transaction();
     if timeout_micros < 0 {
@@ -76,7 +82,7 @@ pub fn wait(names: &[String], timeout_micros: i64) -> Vec<String> {
     let ids: Vec<i32> = names.iter().map(id_of).collect();
     loop {
         crate::ids::verify();
-        // Listen first: whatever commits after the look below then rings.
+        // Listen before checking for work, so that a commit after the check is sure to wake us.
         let listener = Listener::new(ids.iter().copied());
         let woken = session::now();
         let due_of = |(name, id): (&String, &i32)| match are_many {
@@ -91,7 +97,7 @@ pub fn wait(names: &[String], timeout_micros: i64) -> Vec<String> {
             .filter(|(_, due)| **due == Time::MIN)
             .map(|(name, _)| name.clone())
             .collect();
-        // The clock may have been set back meanwhile.
+        // Also return if the clock was set back to before the start, which would prolong the wait.
         if !working.is_empty() || !(started..deadline).contains(&now) {
             return working;
         }
@@ -99,7 +105,10 @@ pub fn wait(names: &[String], timeout_micros: i64) -> Vec<String> {
     }
 }
 
-/// Sleeps until a commit on the destination, unless something already waits, even behind a lease.
+/// The long poll of `exchange`. Sleeps for at most `micros`, until a transaction on the destination
+/// ends or a lane becomes due.
+///
+/// Returns at once if any entry is ready or due, even an entry that waits behind a lease.
 pub fn long_poll(destination: &Destination, micros: i64) {
     let listener = Listener::new([destination.id].into_iter());
     let until = session::now().plus(micros);
@@ -117,9 +126,10 @@ pub fn long_poll(destination: &Destination, micros: i64) {
     listener.sleep(until);
 }
 
-/// `Time::MIN` if a claim has something to do now; otherwise the next time worth a look.
+/// Returns `Time::MIN` if a claim has something to do now, and otherwise the time to check again.
 ///
-/// This must say "now" only when a claim can change something, or the pair would spin.
+/// This must report work only if a claim can change something. Otherwise a worker that alternates
+/// between `wait` and `claim` would spin.
 fn next_work(destination: &Destination) -> Time {
     polls::note(destination.id);
     if destination.paused {
@@ -146,6 +156,9 @@ fn next_work(destination: &Destination) -> Time {
         std::mem::take(&mut cursor.ready),
         crate::claim::scan_deadline(None),
     );
+    // A lane is stuck if another transaction has locked it, or one of its ready rows so far. Any
+    // other ready row is work if its lane is not leased: a claim would take it or park it. So are
+    // more than `MOST_PASSED` rows behind leases, which a claim would park.
     let mut stuck = FxHashMap::default();
     let mut behind_leases = 0;
     let mut found = leases.takeover_frees_a_key;
