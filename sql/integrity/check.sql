@@ -8,8 +8,7 @@ FROM outbox._sequences WHERE stored > drawn
 UNION ALL
 SELECT 'sequence out of order', 'outbox._message_id_seq must count upwards with CACHE 1',
        'Run outbox.repair().'
-FROM pg_sequence
-WHERE seqrelid = 'outbox._message_id_seq'::regclass AND (seqincrement < 0 OR seqcache > 1)
+WHERE outbox._is_sequence_unordered()
 UNION ALL
 SELECT 'keys hashed by the other engine', format('rows were loaded that use %s', name),
        'Run outbox.repair(), or outbox-relay install.'

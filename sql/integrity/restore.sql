@@ -83,8 +83,7 @@ BEGIN
         END IF;
     END IF;
     problem := CASE
-        WHEN EXISTS (SELECT FROM pg_sequence WHERE seqrelid = 'outbox._message_id_seq'::regclass
-                                               AND (seqincrement < 0 OR seqcache > 1))
+        WHEN outbox._is_sequence_unordered()
         THEN 'outbox._message_id_seq must count upwards with CACHE 1, '
              'or entries would lose their order'
         WHEN is_behind
@@ -97,3 +96,10 @@ BEGIN
             problem || '; if this goes on, run outbox.repair()';
     END IF;
 END $$;
+
+-- Whether the sequence of entry ids has settings that let a later entry get a lower id. With a
+-- CACHE above 1, each connection draws from a range of its own.
+CREATE FUNCTION outbox._is_sequence_unordered() RETURNS boolean LANGUAGE sql STABLE AS $$
+SELECT seqincrement < 0 OR seqcache > 1
+FROM pg_sequence WHERE seqrelid = 'outbox._message_id_seq'::regclass
+$$;
