@@ -6,7 +6,7 @@ BEGIN
     END IF;
 END $$;
 
--- Refuses NULL, blank and overlong text.
+-- Refuses NULL, blank text, and text over most_bytes if that is given.
 CREATE FUNCTION outbox._require_text(argument text, value text, most_bytes int) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN

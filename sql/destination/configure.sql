@@ -22,7 +22,7 @@ BEGIN
             outbox._check_interval('retention', retention, '0', '1000 years'),
             outbox._check_interval('dedup_window', dedup_window, '0', '100 years'),
             outbox._check_range('max_payload_bytes', max_payload_bytes, 1, 268435456),
-            outbox._check_size('reason', reason, 4096), outbox._check_size('actor', actor, 1024);
+            outbox._check_audit(reason, actor);
     IF on_blocked NOT IN ('pass', 'hold') THEN
         RAISE invalid_parameter_value USING MESSAGE =
             format('on_blocked must be pass or hold, not %L', left(on_blocked, 80));

@@ -8,6 +8,15 @@ BEGIN
             outbox._check_printable(argument, value);
 END $$;
 
+-- Refuses what cannot be an idempotency key; NULL passes.
+CREATE FUNCTION outbox._check_idempotency_key(value text) RETURNS void LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    PERFORM outbox._check_size('idempotency_key', value, 4096);
+    IF value = '' THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'idempotency_key must not be empty';
+    END IF;
+END $$;
+
 -- Checks an entry's arguments other than its headers, payload and content type.
 CREATE FUNCTION outbox._check_entry(
     topic text, key text, type text, idempotency_key text, sequence_no bigint,
@@ -17,10 +26,8 @@ BEGIN
     PERFORM outbox._require_name('topic', topic),
             outbox._check_size('type', type, 255), outbox._check_printable('type', type),
             outbox._check_size('key', key, 4096),
-            outbox._check_size('idempotency_key', idempotency_key, 4096);
-    IF idempotency_key = '' THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'idempotency_key must not be empty';
-    ELSIF key IS NULL AND tombstone THEN
+            outbox._check_idempotency_key(idempotency_key);
+    IF key IS NULL AND tombstone THEN
         RAISE invalid_parameter_value USING MESSAGE = 'tombstone needs a key';
     ELSIF key IS NULL AND sequence_no IS NOT NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = 'sequence_no needs a key';

@@ -30,7 +30,7 @@ CREATE FUNCTION outbox._change_subscription(
 DECLARE
     wanted outbox._subscription;
 BEGIN
-    PERFORM outbox._check_size('reason', reason, 4096), outbox._check_size('actor', actor, 1024);
+    PERFORM outbox._check_audit(reason, actor);
     source := coalesce(source, 'default');
     wanted := outbox._subscription_of(caller, action, destination, topic, type, source);
     IF action = 'subscribe' THEN

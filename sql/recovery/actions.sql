@@ -4,7 +4,7 @@ CREATE FUNCTION outbox._check_action(ids bigint[], reason text, actor text) RETU
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM outbox._begin_writing(), outbox._require('ids', ids),
-            outbox._require_text('reason', reason, 4096), outbox._check_size('actor', actor, 1024);
+            outbox._check_audit(reason, actor), outbox._require_text('reason', reason, NULL);
     LOCK outbox._audit IN ROW EXCLUSIVE MODE;
 END $$;
 

@@ -1,3 +1,9 @@
+-- Refuses a reason or an actor that is too long for the audit trail; NULL passes.
+CREATE FUNCTION outbox._check_audit(reason text, actor text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM outbox._check_size('reason', reason, 4096), outbox._check_size('actor', actor, 1024);
+END $$;
+
 -- Writes a row of the audit trail for each element of entry_ids. An action that concerns no
 -- particular entry, such as one on a destination, passes a single NULL.
 CREATE FUNCTION outbox._write_audit(

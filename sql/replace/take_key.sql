@@ -10,10 +10,7 @@ CREATE FUNCTION outbox._begin_replacing(
 BEGIN
     PERFORM outbox._require_writer(caller, used, destination),
             outbox._require('idempotency_key', idempotency_key),
-            outbox._check_size('idempotency_key', idempotency_key, 4096);
-    IF idempotency_key = '' THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'idempotency_key must not be empty';
-    END IF;
+            outbox._check_idempotency_key(idempotency_key);
     PERFORM outbox._lock_for_writing(), outbox._reserve_destination(destination);
     source_id := outbox._destination_id(destination);
     wanted := outbox._key_digest(source_id, idempotency_key);
