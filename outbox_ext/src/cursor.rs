@@ -19,11 +19,11 @@ use crate::server::{hooks, session};
 /// in it may have wrapped around.
 const SHELF_LIFE: i64 = 3_600_000_000;
 
-/// Where to scan `_ready`. Every live row is at or after `tail`, or in one of the spans.
+/// Where to scan `_ready`. Every live row is at or after `low_water`, or in one of the spans.
 #[derive(Clone, Default)]
 pub struct ReadyCursor {
     /// The low-water mark.
-    pub tail: i64,
+    pub low_water: i64,
     /// Rows that a scan left in the table, or did not get to. The next scan reads them again.
     pub left: Vec<Span>,
     /// The rows of each writer that was still running. They are read again once it has ended.

@@ -33,7 +33,7 @@ pub fn enqueue(entry: &Entry, duplicate: Duplicate) -> Option<i64> {
         .idempotency_key
         .filter(|_| duplicate == Duplicate::Drop)
         .map(|key| Reservation::idempotency_key(digest::idempotency_key(destination.id, key)));
-    if idempotency_key.as_ref().is_some_and(Reservation::is_held) {
+    if idempotency_key.as_ref().is_some_and(Reservation::is_taken) {
         return None;
     }
     // The key was free just above, but a concurrent enqueue may still reserve it first.
@@ -41,7 +41,7 @@ pub fn enqueue(entry: &Entry, duplicate: Duplicate) -> Option<i64> {
 
     let now = session::now();
     let id = ready::admit(destination.id, entry.key, entry.not_before, is_first)?;
-    hold_sequence_no(entry, destination.id, id);
+    reserve_sequence_no(entry, destination.id, id);
     message::insert(&messages, id, destination.id, now, entry, body);
     fan_out::copy_last_row(&messages, destination.id, entry);
     wakeups::wake_at_end(destination.id);
@@ -49,7 +49,7 @@ pub fn enqueue(entry: &Entry, duplicate: Duplicate) -> Option<i64> {
 }
 
 /// Reserves the entry's sequence number, if it has one. Raises an error if the number is taken.
-fn hold_sequence_no(entry: &Entry, destination: i32, id: i64) {
+fn reserve_sequence_no(entry: &Entry, destination: i32, id: i64) {
     let (Some(key), Some(number)) = (entry.key, entry.sequence_no) else {
         return;
     };

@@ -74,7 +74,7 @@ impl Leases {
                 leases.lanes.extend(lanes);
                 Step::Live
             });
-        HighWater::of_database().raise_lease_no(cursor.leases.tail);
+        HighWater::of_database().raise_lease_no(cursor.leases.low_water);
         leases
     }
 }

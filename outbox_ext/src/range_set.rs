@@ -35,19 +35,19 @@ pub enum Step {
     Stop,
 }
 
-/// Every live row is in one of the spans, or at or after `tail`.
+/// Every live row is in one of the spans, or at or after `low_water`.
 #[derive(Clone)]
 pub struct RangeSet {
     spans: Vec<Span>,
     /// The low-water mark.
-    pub tail: i64,
+    pub low_water: i64,
 }
 
 impl Default for RangeSet {
     fn default() -> Self {
         RangeSet {
             spans: Vec::new(),
-            tail: i64::MIN,
+            low_water: i64::MIN,
         }
     }
 }
@@ -74,10 +74,10 @@ impl RangeSet {
         );
         let mut todo = std::mem::take(&mut self.spans);
         todo.push(Span {
-            first: self.tail,
+            first: self.low_water,
             last: i64::MAX,
         });
-        let (mut todo, mut reached) = (todo.into_iter(), self.tail);
+        let (mut todo, mut reached) = (todo.into_iter(), self.low_water);
         'walk: while let Some(span) = todo.next() {
             scan.seek(&[
                 destination.into(),
@@ -103,10 +103,10 @@ impl RangeSet {
                 }
             }
         }
-        self.tail = reached.min(horizon).max(self.tail);
+        self.low_water = reached.min(horizon).max(self.low_water);
         self.spans.retain_mut(|span| {
-            span.last = span.last.min(self.tail.saturating_sub(1));
-            span.first < self.tail
+            span.last = span.last.min(self.low_water.saturating_sub(1));
+            span.first < self.low_water
         });
     }
 

@@ -17,7 +17,7 @@
 //! draws id 11 and commits. A scan sees 11 and remembers it. Then A commits, and no scan ever
 //! returns to 10.
 //!
-//! We keep the idea of a remembered starting point, the *low-water mark* ([`ReadyCursor::tail`]),
+//! We keep the idea of a remembered starting point, the *low-water mark* ([`ReadyCursor::low_water`]),
 //! and close its gaps one by one.
 //!
 //! 1. **See uncommitted rows too.** The scan reads every row version in the index and tests
@@ -149,7 +149,7 @@ impl<'a> ReadyScan<'a> {
                 .map(|(_, span)| span),
         );
         spans.push(Span {
-            first: cursor.tail,
+            first: cursor.low_water,
             last: i64::MAX,
         });
         spans.sort_unstable();
@@ -244,11 +244,11 @@ impl<'a> ReadyScan<'a> {
 
     /// Ends the scan, and returns the cursor from which the next scan starts.
     pub fn into_cursor(mut self) -> ReadyCursor {
-        let unseen = self.todo.pop_back().map_or(i64::MAX, |tail| tail.first);
+        let unseen = self.todo.pop_back().map_or(i64::MAX, |rest| rest.first);
         // The horizon can be below the old low-water mark, because an enqueue announces id 1 until
         // it has drawn its real id. Every id below the old mark is stored already, so a low horizon
         // need not pull the mark back.
-        self.cursor.tail = unseen.min(self.horizon.max(self.cursor.tail));
+        self.cursor.low_water = unseen.min(self.horizon.max(self.cursor.low_water));
         self.cursor.left.extend(self.todo);
         self.cursor
     }

@@ -45,7 +45,7 @@ impl Reservation {
             .try_insert(&[self.digest.into(), id.into(), NULL])
             .is_none()
         {
-            if self.is_held() {
+            if self.is_taken() {
                 return false;
             }
         }
@@ -54,7 +54,7 @@ impl Reservation {
 
     /// Whether an entry has reserved the digest. A reservation whose `dedup_window` has passed is
     /// deleted, and does not count.
-    pub fn is_held(&self) -> bool {
+    pub fn is_taken(&self) -> bool {
         loop {
             let mut scan = self
                 .table

@@ -22,15 +22,15 @@ use crate::server::{changes, polls};
 const QUEUE: [&CStr; 5] = [ready::TABLE, c"_lane", c"_parked", c"_state", leases::TABLE];
 const LONGEST_WAIT: i64 = 30_000_000;
 /// A wait for more destinations than this does not check a destination again unless it has changed,
-/// something in it has become due, or the last check is older than [`LOOK_LIFE`].
+/// something in it has become due, or the last check is older than [`CHECK_VALID_FOR`].
 const FEW: usize = 32;
 /// How long the result of a check is reused, in microseconds. It must expire, because
 /// `COMMIT PREPARED` changes a destination without raising its count in [`changes`].
-const LOOK_LIFE: i64 = 3_000_000;
+const CHECK_VALID_FOR: i64 = 3_000_000;
 
 /// The cached result of checking one destination for work.
 #[derive(Clone, Copy)]
-struct Look {
+struct Check {
     id: i32,
     changes: u32,
     due: Time,
@@ -38,31 +38,31 @@ struct Look {
 }
 
 thread_local! {
-    static LOOKS: RefCell<FxHashMap<String, Look>> = RefCell::default();
+    static CHECKS: RefCell<FxHashMap<String, Check>> = RefCell::default();
 }
 
-fn recent_look(name: &str, now: Time) -> Option<Look> {
-    LOOKS
-        .with_borrow(|looks| looks.get(name).copied())
-        .filter(|look| (look.good_until.plus(-LOOK_LIFE)..look.good_until).contains(&now))
+fn recent_check(name: &str, now: Time) -> Option<Check> {
+    CHECKS
+        .with_borrow(|checks| checks.get(name).copied())
+        .filter(|check| (check.good_until.plus(-CHECK_VALID_FOR)..check.good_until).contains(&now))
 }
 
 /// Like [`next_work`], but reuses a recent result if the destination has not changed since.
 fn due_among_many(name: &str, id: i32, now: Time) -> Time {
     let changes = changes::count(id);
-    if let Some(look) =
-        recent_look(name, now).filter(|look| look.changes == changes && now < look.due)
+    if let Some(check) =
+        recent_check(name, now).filter(|check| check.changes == changes && now < check.due)
     {
-        return look.due;
+        return check.due;
     }
     let due = next_work(&Destination::read(name));
-    let look = Look {
+    let check = Check {
         id,
         changes,
         due,
-        good_until: now.plus(LOOK_LIFE),
+        good_until: now.plus(CHECK_VALID_FOR),
     };
-    LOOKS.with_borrow_mut(|looks| looks.insert(name.into(), look));
+    CHECKS.with_borrow_mut(|checks| checks.insert(name.into(), check));
     due
 }
 
@@ -76,8 +76,8 @@ pub fn wait(names: &[String], timeout_micros: i64) -> Vec<String> {
     let (started, are_many) = (session::now(), names.len() > FEW);
     let deadline = started.plus(timeout_micros.min(LONGEST_WAIT));
     let id_of = |name: &String| {
-        let recent = recent_look(name, started).filter(|_| are_many);
-        recent.map_or_else(|| Destination::read(name).id, |look| look.id)
+        let recent = recent_check(name, started).filter(|_| are_many);
+        recent.map_or_else(|| Destination::read(name).id, |check| check.id)
     };
     let ids: Vec<i32> = names.iter().map(id_of).collect();
     loop {

@@ -29,16 +29,16 @@ SELECT b.destination, b.pending, b.blocked, b.oldest_pending_age, b.leased, b.pa
        retrying.topics AS retrying_topics
 FROM outbox._backlog b,
 -- How long a destination may go without a poll before it counts as unserved. A relay polls about
--- once a second (patience). Other workers may sleep for 30 s while nothing is due (idle_patience).
-(SELECT 'YYYY-MM-DD HH24:MI:SS TZ'::text AS format, interval '8 s' AS patience,
-        interval '40 s' AS idle_patience, statement_timestamp() AS now,
+-- once a second (grace). Other workers may sleep for 30 s while nothing is due (idle_grace).
+(SELECT 'YYYY-MM-DD HH24:MI:SS TZ'::text AS format, interval '8 s' AS grace,
+        interval '40 s' AS idle_grace, statement_timestamp() AS now,
         statement_timestamp() + interval '1 minute' AS future) clock,
 LATERAL (
     -- Ignore times in the future. They were written while the clock was ahead.
     SELECT (SELECT at FROM outbox._served_at(b.destination) AS at WHERE at < clock.future)
                AS served_at,
            EXISTS (SELECT FROM outbox._receipt WHERE destination_id = b.id
-                   AND settled_at > clock.now - clock.patience AND settled_at < clock.future)
+                   AND settled_at > clock.now - clock.grace AND settled_at < clock.future)
                AS is_moving
 ) seen,
 LATERAL (
@@ -60,13 +60,13 @@ LATERAL (
         WHEN b.paused THEN 'paused'
         -- A standby cannot see the polls that workers make on the primary.
         WHEN NOT pg_is_in_recovery() AND coalesce(seen.served_at, '-infinity') < clock.now - CASE
-            WHEN b.oldest_pending_age IS NULL THEN clock.idle_patience ELSE clock.patience END
+            WHEN b.oldest_pending_age IS NULL THEN clock.idle_grace ELSE clock.grace END
         THEN 'unserved'
         WHEN outage.since IS NOT NULL THEN 'down'
-        WHEN b.leased = 0 AND b.claimable_since < clock.now - clock.patience AND NOT seen.is_moving
+        WHEN b.leased = 0 AND b.claimable_since < clock.now - clock.grace AND NOT seen.is_moving
         THEN 'stalled'
         WHEN retrying.entries > 0 THEN 'retrying'
-        WHEN b.leased > 0 AND b.oldest_pending_age > clock.patience AND NOT seen.is_moving
+        WHEN b.leased > 0 AND b.oldest_pending_age > clock.grace AND NOT seen.is_moving
         THEN 'slow'
         WHEN b.holding > 0 THEN 'held'
         ELSE 'flowing'

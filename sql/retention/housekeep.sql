@@ -1,7 +1,7 @@
 -- Deletes up to "most" entries of a destination that were settled before the given time, and
 -- returns how many. Entries are found by their receipts. Open and blocked entries have no receipt,
 -- so they are never deleted.
-CREATE FUNCTION outbox._remove_expired(for_destination int, before timestamptz, most int)
+CREATE FUNCTION outbox._remove_settled(for_destination int, before timestamptz, most int)
 RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
     receipt record;
@@ -79,7 +79,7 @@ BEGIN
         SELECT id, retention FROM outbox._settings WHERE hidden[id] IS NOT TRUE ORDER BY random()
     LOOP
         EXIT WHEN room = 0;
-        room := room - outbox._remove_expired(
+        room := room - outbox._remove_settled(
             destination.id, outbox._from_now(-destination.retention), room);
     END LOOP;
     RETURN most - room;

@@ -14,14 +14,14 @@ use crate::ready::{MOST_PASSED, Ready, ReadyScan};
 use crate::server::session;
 use crate::server::table::{IfBusy, Table};
 
-/// How many passed-over rows may gather in memory before [`Picker::put_away`] deals with them.
+/// How many passed-over rows may gather in memory before [`Picker::park_or_leave`] deals with them.
 const PARK_EVERY: usize = 50_000;
 /// If at least this many rows of one lane wait behind a lease, they are worth parking.
 const LONG_QUEUE: usize = 100;
 
 /// What this claim does with the remaining ready rows of a lane.
 #[derive(Clone, Copy, PartialEq)]
-enum Course {
+enum LaneAction {
     /// The rows are offered to the batch.
     Take,
     /// The rows are parked, because they wait behind an entry that this claim does not take, such
@@ -42,7 +42,7 @@ pub struct Picker<'a, 't> {
     histories: Histories<'a>,
     leased: &'a FxHashSet<i64>,
     batch: &'a mut Batch<'t>,
-    courses: FxHashMap<i64, Course>,
+    actions: FxHashMap<i64, LaneAction>,
     /// Locked lanes from which more entries may be taken. Their changes are not saved yet.
     open: FxHashMap<i64, Locked<'a>>,
     /// Ready rows that were passed over, and are still to be parked or noted in the cursor.
@@ -61,7 +61,7 @@ impl<'a, 't> Picker<'a, 't> {
             histories: queue.lanes.histories(),
             leased: queue.leased,
             batch,
-            courses: FxHashMap::default(),
+            actions: FxHashMap::default(),
             open: FxHashMap::default(),
             passed: Vec::new(),
             passed_in_all: 0,
@@ -94,7 +94,7 @@ impl<'a, 't> Picker<'a, 't> {
                 (_, Some(row)) => {
                     self.take_ready(row);
                     if self.passed.len() == PARK_EVERY {
-                        self.put_away(scan);
+                        self.park_or_leave(scan);
                     }
                     next = next_wanted(scan);
                 }
@@ -106,7 +106,7 @@ impl<'a, 't> Picker<'a, 't> {
             next = next_wanted(scan);
         }
         self.open.drain().for_each(|(_, lane)| lane.save());
-        self.put_away(scan);
+        self.park_or_leave(scan);
         if let Some(row) = next {
             scan.leave(row.id);
         }
@@ -117,8 +117,8 @@ impl<'a, 't> Picker<'a, 't> {
     fn take_parked(&mut self, row: Lane) -> Option<i64> {
         let lane = row.lane;
         if matches!(
-            self.courses.get(&lane),
-            Some(Course::Leave | Course::Leased)
+            self.actions.get(&lane),
+            Some(LaneAction::Leave | LaneAction::Leased)
         ) {
             return None;
         }
@@ -127,7 +127,7 @@ impl<'a, 't> Picker<'a, 't> {
             .remove(&lane)
             .or_else(|| self.lanes.lock_version(row, IfBusy::Skip))
         else {
-            self.courses.insert(lane, Course::Leave);
+            self.actions.insert(lane, LaneAction::Leave);
             return None;
         };
         // We hold the lane's lock, so no other transaction can have removed its entries. A missing
@@ -136,12 +136,12 @@ impl<'a, 't> Picker<'a, 't> {
             .first()
             .map_or(Offer::Lost, |id| self.offer_parked(id, lane));
         let taken = offer == Offer::Taken;
-        self.courses.insert(
+        self.actions.insert(
             lane,
             if taken {
                 self.after_taking()
             } else {
-                Course::Park
+                LaneAction::Park
             },
         );
         if offer == Offer::Lost {
@@ -158,11 +158,11 @@ impl<'a, 't> Picker<'a, 't> {
         None
     }
 
-    fn after_taking(&self) -> Course {
+    fn after_taking(&self) -> LaneAction {
         if self.batch.one_each {
-            Course::Leased
+            LaneAction::Leased
         } else {
-            Course::Take
+            LaneAction::Take
         }
     }
 
@@ -177,56 +177,56 @@ impl<'a, 't> Picker<'a, 't> {
 
     /// Offers a ready row to the batch if its lane allows that, and otherwise passes over the row.
     fn take_ready(&mut self, row: Ready) {
-        if self.course(row) == Course::Take {
-            let course = match self.batch.offer(row.id, row.lane, &History::default(), || {
+        if self.action(row) == LaneAction::Take {
+            let action = match self.batch.offer(row.id, row.lane, &History::default(), || {
                 self.ready.try_delete(row.tid)
             }) {
                 Offer::Taken if self.batch.one_each => {
-                    self.courses.insert(row.lane, Course::Leased);
+                    self.actions.insert(row.lane, LaneAction::Leased);
                     return;
                 }
                 Offer::Taken => return,
-                Offer::Missed => Course::Leave,
+                Offer::Missed => LaneAction::Leave,
                 // A missing message may be damage or a concurrent removal. Parking the entry brings
                 // it to `take_parked`, which holds the lane's lock and can be sure.
-                Offer::Declined | Offer::Lost => Course::Park,
+                Offer::Declined | Offer::Lost => LaneAction::Park,
             };
-            self.courses.insert(row.lane, course);
+            self.actions.insert(row.lane, action);
         }
         self.passed.push(row);
         self.passed_in_all += 1;
     }
 
-    fn course(&mut self, row: Ready) -> Course {
-        if let Some(course) = self.courses.get(&row.lane) {
-            return *course;
+    fn action(&mut self, row: Ready) -> LaneAction {
+        if let Some(action) = self.actions.get(&row.lane) {
+            return *action;
         }
-        let course = if self.leased.contains(&row.lane) {
-            Course::Leased
+        let action = if self.leased.contains(&row.lane) {
+            LaneAction::Leased
         } else {
             match self.finder.find(row.lane) {
                 // This row committed late and is older than every parked entry of its lane, so it
                 // need not wait for them.
-                Some(lane) if row.id < lane.first_id => return Course::Take,
-                Some(_) => Course::Park,
-                None => Course::Take,
+                Some(lane) if row.id < lane.first_id => return LaneAction::Take,
+                Some(_) => LaneAction::Park,
+                None => LaneAction::Take,
             }
         };
-        self.courses.insert(row.lane, course);
-        course
+        self.actions.insert(row.lane, action);
+        action
     }
 
     /// Parks the passed-over rows that cannot be sent soon, so that later claims need not step over
     /// them. The other rows stay in `_ready` and are noted in the cursor.
-    fn put_away(&mut self, scan: &mut ReadyScan) {
+    fn park_or_leave(&mut self, scan: &mut ReadyScan) {
         let mut passed = std::mem::take(&mut self.passed);
         passed.sort_by_key(|row| row.lane);
         let mut left = Vec::new();
         for rows in passed.chunk_by(|a, b| a.lane == b.lane) {
             let lane = rows[0].lane;
-            let course = self.courses[&lane];
+            let action = self.actions[&lane];
             let many = rows.len() >= LONG_QUEUE || self.passed_in_all > MOST_PASSED;
-            let park = course == Course::Park || (course == Course::Leased && many);
+            let park = action == LaneAction::Park || (action == LaneAction::Leased && many);
             let mut parked = 0;
             if let Some(mut locked) = park.then(|| self.lanes.lock(lane, IfBusy::Skip)).flatten() {
                 for row in rows.iter().take_while(|row| self.ready.try_delete(row.tid)) {
@@ -236,7 +236,7 @@ impl<'a, 't> Picker<'a, 't> {
                 locked.save();
             }
             if park && parked < rows.len() {
-                self.courses.insert(lane, Course::Leave);
+                self.actions.insert(lane, LaneAction::Leave);
             }
             left.extend(rows[parked..].iter().map(|row| row.id));
         }

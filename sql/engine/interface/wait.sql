@@ -30,8 +30,8 @@ BEGIN
         found_work := outbox._find_work(names);
         EXIT WHEN found_work.names <> '{}' OR clock_timestamp() >= deadline
                OR clock_timestamp() < started;
-        EXIT WHEN NOT outbox._sleep(seen, least(found_work.next_look, deadline), started)
-              AND found_work.next_look > deadline;
+        EXIT WHEN NOT outbox._sleep(seen, least(found_work.next_check, deadline), started)
+              AND found_work.next_check > deadline;
     END LOOP;
     PERFORM outbox._note_poll(id) FROM unnest(found_work.ids) AS id
     WHERE id NOT IN (SELECT destination_id FROM outbox._poll WHERE cardinality(names) > 1

@@ -26,9 +26,9 @@ CREATE TYPE outbox._cursor AS (
     first_id bigint,
     first_seen int,
 
-    -- Every lease has one of the numbers in "leases", or a number above lease_tail.
+    -- Every lease has one of the numbers in "leases", or a number above lease_low_water.
     leases bigint[],
-    lease_tail bigint,
+    lease_low_water bigint,
 
     -- Every lane is due at one of due_times, or at or after due_low_water, or was written by a
     -- transaction in due_writers. The marks in due_writers are in seconds since 1970. At

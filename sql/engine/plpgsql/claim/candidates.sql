@@ -1,12 +1,12 @@
 -- Scans _ready from the low-water mark up to to_id, and returns the first "wanted" rows that are
 -- not in an avoided lane. Unless "chosen" is NULL, only rows of the chosen lanes are returned.
--- Unless "reach" is NULL, at most that many rows are examined, including the rows that are passed
+-- Unless "most_read" is NULL, at most that many rows are examined, including the rows that are passed
 -- over.
 --
 -- The function is STABLE, so that the low-water mark and the rows come from one snapshot.
 CREATE FUNCTION outbox._scan_ready(
     for_destination int, INOUT cursor outbox._cursor, to_id bigint, avoided bigint[],
-    chosen bigint[], wanted int, reach int, OUT ready outbox._window
+    chosen bigint[], wanted int, most_read int, OUT ready outbox._window
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     beginning record := outbox._first_ready(for_destination, cursor);
@@ -22,15 +22,15 @@ BEGIN
         FROM (SELECT * FROM (
                   SELECT id, lane, ctid AS tid FROM outbox._ready
                   WHERE destination_id = for_destination AND id BETWEEN beginning.first_id AND to_id
-                  ORDER BY id LIMIT reach) near
+                  ORDER BY id LIMIT most_read) near
               WHERE lane NOT IN (SELECT unnest(avoided))
                 AND (chosen IS NULL OR lane IN (SELECT unnest(chosen)))
               LIMIT wanted) free;
         last_id := ids[wanted];
-        IF last_id IS NULL AND reach IS NOT NULL THEN
+        IF last_id IS NULL AND most_read IS NOT NULL THEN
             SELECT id INTO last_id FROM outbox._ready
             WHERE destination_id = for_destination AND id BETWEEN beginning.first_id AND to_id
-            ORDER BY id OFFSET reach - 1 LIMIT 1;
+            ORDER BY id OFFSET most_read - 1 LIMIT 1;
         END IF;
         parked_lanes := outbox._parked_among(for_destination, lanes);
     END IF;

@@ -51,7 +51,7 @@ DECLARE
     -- Rows behind a lease normally stay in _ready, since a lease usually ends soon. But they keep
     -- the low-water mark from moving, so they are parked once this many scans have found the same
     -- first row.
-    most_claims_pinned CONSTANT int := 8;
+    most_scans_pinned CONSTANT int := 8;
     -- Entries with a higher id are left to the next claim, or the rounds might never end.
     newest CONSTANT bigint := cursor.next_fence;
     to_id bigint := newest;
@@ -98,7 +98,7 @@ BEGIN
                                 ELSE 0 END;
         cursor.first_id := ready.first_id;
         to_park := ready.parked_lanes;
-        IF chosen IS NULL AND (ready.crowded OR cursor.first_seen >= most_claims_pinned) THEN
+        IF chosen IS NULL AND (ready.crowded OR cursor.first_seen >= most_scans_pinned) THEN
             to_park := to_park || leased;
             cursor.first_seen := 0;
         END IF;

@@ -39,7 +39,7 @@ BEGIN
        OR (cursor.author IS DISTINCT FROM own AND cursor.author IS NOT NULL
            AND pg_xact_status(cursor.author) IS DISTINCT FROM 'committed') THEN
         cursor := json_populate_record(NULL::outbox._cursor, json_build_object(
-            'generation', generation, 'low_water', 0, 'fence', 0, 'lease_tail', -1));
+            'generation', generation, 'low_water', 0, 'fence', 0, 'lease_low_water', -1));
     END IF;
     -- A fence is valid only if it was read before this transaction got its xid (see low_water.sql).
     -- If the transaction has an xid already, fall back on what an earlier transaction read.

@@ -43,7 +43,7 @@ BEGIN
     -- Claims leave the dead rows, and a lease's number is its time. An idle worker moves nothing.
     reached := least(reached, times[most_passed]);
     IF reached < cursor.due_low_water + interval '0.5 s'
-       OR cursor.due_low_water > to_timestamp(cursor.lease_tail / 1e6) THEN
+       OR cursor.due_low_water > to_timestamp(cursor.lease_low_water / 1e6) THEN
         RETURN;
     END IF;
     noted := outbox._note_running(cursor.due_writers, seen,

@@ -8,20 +8,21 @@ $$;
 -- and the time at which the next lease will expire.
 --
 -- Finished leases leave dead rows in the index. To skip them, the cursor keeps the numbers of the
--- leases that it last saw, and a tail. Only those numbers and the numbers above the tail are read.
+-- leases that it last saw, and a low-water mark. Only those numbers and the numbers above the mark
+-- are read.
 --
--- new_tail becomes the tail; NULL keeps the old tail. The caller must ensure that no claim that has
--- drawn a lease number up to new_tail is still running, or its lease would never be seen.
+-- new_low_water becomes the mark; NULL keeps the old one. The caller must ensure that no claim that
+-- has drawn a lease number up to new_low_water is still running, or its lease would never be seen.
 CREATE FUNCTION outbox._read_leases(
-    for_destination int, INOUT cursor outbox._cursor, new_tail bigint,
+    for_destination int, INOUT cursor outbox._cursor, new_low_water bigint,
     OUT leased bigint[], OUT expired uuid[], OUT next_expiry timestamptz
 ) LANGUAGE plpgsql AS $$
 DECLARE
     known bigint[] := cursor.leases;
-    tail bigint := cursor.lease_tail;
+    low_water bigint := cursor.lease_low_water;
     lease record;
 BEGIN
-    cursor.lease_tail := coalesce(new_tail, tail);
+    cursor.lease_low_water := coalesce(new_low_water, low_water);
     leased := '{}';
     expired := '{}';
     cursor.leases := '{}';
@@ -29,10 +30,10 @@ BEGIN
         SELECT l.* FROM (SELECT DISTINCT unnest(known) AS number) wanted, LATERAL (
             SELECT lease_no, lease_id, expires_at, lanes FROM outbox._lease
             WHERE (destination_id, lease_no) = (for_destination, number) OFFSET 0) l
-        WHERE number <= tail
+        WHERE number <= low_water
         UNION ALL
         SELECT lease_no, lease_id, expires_at, lanes FROM outbox._lease
-        WHERE destination_id = for_destination AND lease_no > tail
+        WHERE destination_id = for_destination AND lease_no > low_water
     LOOP
         cursor.leases := cursor.leases || lease.lease_no;
         leased := leased || lease.lanes;

@@ -97,8 +97,8 @@ DECLARE
     -- mark moves only when it can advance by this many ids.
     least_gain CONSTANT int := 64;
     seen pg_snapshot := pg_current_snapshot();
-    passed bigint := coalesce(pg_sequence_last_value('outbox._high_water'), 0);
-    old_low_water bigint := least(cursor.low_water, passed);
+    high_water bigint := coalesce(pg_sequence_last_value('outbox._high_water'), 0);
+    old_low_water bigint := least(cursor.low_water, high_water);
     start bigint := old_low_water;
     reached bigint;
     noted record;
@@ -118,7 +118,7 @@ BEGIN
     END IF;
     noted := outbox._note_running(cursor.writers, seen, old_low_water);
     IF noted.may_move THEN
-        PERFORM setval('outbox._high_water', cursor.fence) WHERE reached > passed;
+        PERFORM setval('outbox._high_water', cursor.fence) WHERE reached > high_water;
         cursor.writers := noted.writers;
         cursor.low_water := reached;
     END IF;

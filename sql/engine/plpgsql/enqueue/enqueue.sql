@@ -11,10 +11,10 @@ DECLARE
     -- The transaction must get its xid before it draws the id. A cursor's fence relies on that
     -- order; see ../cursor/low_water.sql.
     own xid8 := pg_current_xact_id();
-    passed bigint := pg_sequence_last_value('outbox._high_water');
+    high_water bigint := pg_sequence_last_value('outbox._high_water');
     id bigint := nextval('outbox._message_id_seq');
 BEGIN
-    IF id <= passed THEN
+    IF id <= high_water THEN
         -- The sequence was set back, so this id may be below some cursor's low-water mark.
         PERFORM outbox._invalidate_caches(), outbox._require_sound(),
                 setval('outbox._high_water', id - 1);

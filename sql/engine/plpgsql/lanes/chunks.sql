@@ -38,13 +38,13 @@ DECLARE
     removed bigint[];
 BEGIN
     WITH changed AS MATERIALIZED (
-        SELECT chunk.tid, front.leaving, front.staying || chunk.ids[chunk.reach + 1:] AS ids
+        SELECT chunk.tid, front.leaving, front.staying || chunk.ids[chunk.upto + 1:] AS ids
         FROM (SELECT lane, max(id) AS last_id
               FROM unnest(lanes, entry_ids) AS entry (lane, id) GROUP BY lane) wanted,
         -- A claim removes a few ids from the front of many chunks. So only the front of a chunk, up
-        -- to position "reach", is searched. The rest of the array is copied as a slice.
+        -- to position "upto", is searched. The rest of the array is copied as a slice.
         LATERAL (
-            SELECT ctid AS tid, ids, width_bucket(wanted.last_id, ids) AS reach FROM outbox._parked
+            SELECT ctid AS tid, ids, width_bucket(wanted.last_id, ids) AS upto FROM outbox._parked
             WHERE (destination_id, lane) = (for_destination, wanted.lane)
               AND first_id <= wanted.last_id
               AND first_id >= (SELECT first_id FROM outbox._lane
@@ -54,7 +54,7 @@ BEGIN
             SELECT array_agg(id) FILTER (WHERE leaves) AS leaving,
                    array_agg(id) FILTER (WHERE NOT leaves) AS staying
             FROM (SELECT id, (id IN (SELECT unnest(entry_ids))) IS TRUE AS leaves
-                  FROM unnest(chunk.ids[:chunk.reach]) AS id OFFSET 0) entry) front
+                  FROM unnest(chunk.ids[:chunk.upto]) AS id OFFSET 0) entry) front
         WHERE front.leaving IS NOT NULL),
     emptied AS (
         DELETE FROM outbox._parked

@@ -20,13 +20,13 @@ BEGIN
 END $$;
 
 -- Checks the wanted destinations once. Returns the names of those that have work, the ids of all of
--- them, and in next_look the latest time at which to check again.
+-- them, and in next_check the latest time at which to check again.
 --
 -- wait must hold no lock while it sleeps. So the check runs in a block that is always rolled back,
 -- which releases its locks. If a table is locked, the check gives up well within deadlock_timeout,
 -- because a TRUNCATE may in turn be waiting for a table that the check has locked.
 CREATE FUNCTION outbox._find_work(
-    wanted text[], OUT names text[], OUT ids int[], OUT next_look timestamptz
+    wanted text[], OUT names text[], OUT ids int[], OUT next_check timestamptz
 ) LANGUAGE plpgsql SET lock_timeout = '250 ms' AS $$
 DECLARE
     few CONSTANT int := 32;
@@ -40,7 +40,7 @@ DECLARE
 BEGIN
     names := '{}';
     ids := '{}';
-    next_look := 'infinity';
+    next_check := 'infinity';
     BEGIN
         PERFORM outbox._require_sound();
         verified := current_setting('outbox.verified');
@@ -68,7 +68,7 @@ BEGIN
             CONTINUE WHEN settings.paused;
             found_work := outbox._next_work(settings.id, outbox._load_cursor(settings.id));
             cursors[cardinality(ids)] := found_work.cursor;
-            next_look := least(next_look, found_work.due);
+            next_check := least(next_check, found_work.due);
             IF found_work.due = '-infinity' THEN
                 names := names || destination;
             END IF;
@@ -80,6 +80,6 @@ BEGIN
         PERFORM outbox._save_cursor(ids[place], cursors[place])
         FROM generate_subscripts(cursors, 1) AS place WHERE (cursors[place]).generation IS NOT NULL;
     WHEN lock_not_available THEN
-        next_look := clock_timestamp();
+        next_check := clock_timestamp();
     END;
 END $$;
