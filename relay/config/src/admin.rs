@@ -11,11 +11,13 @@ use super::Secret;
 pub struct Admin {
     pub issuer: String,
     pub audience: String,
-    /// Where a token names its audience, its rights and its person, if not in the usual claims.
+    /// The claims in which a token names its audience, the caller's rights and the caller.
+    /// Providers differ in where they put these. `audience_claim` defaults to `aud` and
+    /// `actor_claim` to `sub`. The admin API refuses to start without `rights_claim`.
     pub audience_claim: Option<String>,
     pub rights_claim: Option<String>,
     pub actor_claim: Option<String>,
-    /// What the provider puts before each of our scopes.
+    /// A prefix that the provider puts before each of the outbox's scopes, such as `outbox:read`.
     #[serde(default)]
     pub scope_prefix: String,
     pub database_url: Option<Secret>,
@@ -28,7 +30,8 @@ pub struct Admin {
 pub struct Console {
     pub client_id: String,
     pub client_secret: Option<Secret>,
-    /// Asked for beside `openid`. Entra issues a token for our audience only if one of its scopes is named.
+    /// More scopes to ask for at sign-in. Microsoft Entra issues a token for the relay's audience
+    /// only if the request names a scope of that audience.
     pub scope: Option<String>,
     /// More fields for the authorization request, such as `resource` or `audience`.
     #[serde(default)]

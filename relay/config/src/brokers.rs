@@ -19,7 +19,7 @@ pub struct Nats {
     #[serde(with = "humantime_serde", default = "ten_seconds")]
     pub timeout: Duration,
     pub token: Option<Secret>,
-    /// What a `.creds` file holds.
+    /// The contents of a NATS `.creds` file.
     pub credentials: Option<Secret>,
     pub ca_file: Option<PathBuf>,
     pub client_cert_file: Option<PathBuf>,
@@ -32,7 +32,7 @@ pub struct Amqp {
     pub url: Secret,
     #[serde(default)]
     pub exchange: String,
-    /// An entry that no queue is bound to counts as done.
+    /// If true, an entry that the exchange routes to no queue counts as delivered.
     #[serde(default)]
     pub allow_unroutable: bool,
     #[serde(with = "humantime_serde", default = "ten_seconds")]

@@ -11,12 +11,12 @@ pub struct Database {
     pub name: Option<String>,
     pub url: Option<Secret>,
     pub password: Option<Secret>,
-    /// For the admin API, so that delivery needs only a worker's rights.
+    /// A separate login for the admin API, so that the login in `url` needs only a worker's rights.
     pub admin_url: Option<Secret>,
 }
 
 impl Database {
-    /// What a message calls its `url`.
+    /// The name of this database's URL setting, for error messages.
     pub fn setting(&self) -> String {
         self.name.as_ref().map_or("database_url".into(), |name| {
             format!("databases.{name}.url")

@@ -69,7 +69,7 @@ impl Destination {
             })
     }
 
-    /// The secrets and certificates that it reads.
+    /// The paths of the secret and certificate files that this destination's sink reads.
     pub fn files(&self) -> Vec<&Path> {
         match self.target() {
             Ok(Target::Kafka(kafka)) => kafka.files(),

@@ -1,4 +1,5 @@
-//! Reading the TOML file, with errors that name the setting and never quote a line: it may hold a secret.
+//! Reads the TOML file. An error names the setting and its position, but never quotes the line,
+//! because the line may contain a secret.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
@@ -40,7 +41,8 @@ pub fn read(path: &Path) -> Result<Config> {
         .map_err(|error| explain(Some(&error.path().to_string()), error.into_inner()))
 }
 
-/// Text copied from a web page may look right and not be.
+/// Returns a hint if the line has a character that only looks like a space or a straight quote.
+/// Text copied from a web page often has such characters.
 fn look_alike(line: &str) -> &'static str {
     if line.contains('\u{a0}') {
         " (the line holds a no-break space; type a plain one)"
@@ -51,7 +53,8 @@ fn look_alike(line: &str) -> &'static str {
     }
 }
 
-/// serde quotes a string that stands where something else belongs.
+/// Removes the value from a serde error message. When serde finds a string where it expects another
+/// type, it quotes the string, which may be a secret.
 fn without_value(message: &str) -> String {
     match (
         message.split_once("string \""),
@@ -62,7 +65,8 @@ fn without_value(message: &str) -> String {
     }
 }
 
-/// Changes when any of the files does. Their times would miss a link that is pointed elsewhere.
+/// A hash of the files' contents, which shows whether any of the files has changed. Modification
+/// times would miss a symbolic link that was pointed at another file.
 pub fn stamp(files: impl IntoIterator<Item = impl AsRef<Path>>) -> u64 {
     let mut hasher = DefaultHasher::new();
     for path in files {
@@ -74,7 +78,7 @@ pub fn stamp(files: impl IntoIterator<Item = impl AsRef<Path>>) -> u64 {
     hasher.finish()
 }
 
-/// A small UTF-8 file, without its byte-order mark.
+/// Reads a UTF-8 file of at most 1 MiB, and drops its byte-order mark.
 pub fn read_text(path: &Path) -> Result<String> {
     let mut text = String::new();
     std::fs::File::open(path)

@@ -1,4 +1,4 @@
-//! The settings that flags and variables can give.
+//! The settings that can be given as command-line flags or environment variables.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

@@ -53,7 +53,8 @@ impl Default for Kafka {
     }
 }
 
-/// librdkafka's properties. TOML reads an unquoted `linger.ms = 5` as nested tables; both spellings work.
+/// librdkafka's properties, by their dotted names. TOML reads an unquoted `linger.ms = 5` as nested
+/// tables. Those are flattened again, so the name works with or without quotes.
 #[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(try_from = "Table")]
 pub struct Properties(pub BTreeMap<String, Secret>);

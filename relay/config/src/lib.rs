@@ -47,7 +47,7 @@ pub struct Config {
     pub runbook: String,
     pub admin: Option<Admin>,
     pub destinations: BTreeMap<String, Destination>,
-    /// The settings of the file that a flag or a variable has changed.
+    /// The names of the file's settings that a flag or an environment variable has overridden.
     #[serde(skip)]
     overridden: Vec<&'static str>,
 }
@@ -111,7 +111,7 @@ impl Config {
         Ok(config)
     }
 
-    /// For a command, which has no log.
+    /// Like `load`, but prints the warnings to stderr. For one-off commands, which have no log.
     pub fn load_and_warn(common: CommonFlags, run: RunFlags) -> Result<Self> {
         let config = Self::load(common, run)?;
         config
@@ -120,12 +120,14 @@ impl Config {
         Ok(config)
     }
 
-    /// A variable that was left exported can send one database's entries to another's receiver.
+    /// One warning for each overridden setting. A variable that was left exported by mistake can
+    /// send one database's entries to the sink of another database.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let warning = |name| format!("a flag or an OUTBOX_ variable overrides the file's {name}");
         self.overridden.iter().map(warning)
     }
 
+    /// Validates `[databases]`. If `--database` gave a name, drops all the other databases.
     fn choose_database(&mut self, only: Option<String>) -> Result<()> {
         let has_admin_url = self
             .admin
@@ -155,7 +157,8 @@ impl Config {
         Ok(())
     }
 
-    /// At least one.
+    /// The databases to use, of which there is always at least one. Without a `[databases]`
+    /// section, the top-level settings describe a single database that has no name.
     pub fn databases(&self) -> Vec<Database> {
         if self.databases.is_empty() {
             return vec![Database {
@@ -176,6 +179,8 @@ impl Config {
         self.databases.iter().map(named).collect()
     }
 
+    /// Applies the `--kafka-*` flags to the destination `default`, and adds that destination if the
+    /// file has none.
     fn apply(&mut self, flags: KafkaFlags) -> Result<()> {
         if flags.kafka_brokers.is_none() && flags.kafka_property.is_empty() {
             return Ok(());
@@ -205,7 +210,8 @@ impl Config {
     }
 }
 
-/// Puts a given value in place of the file's, and says whether the file had another.
+/// Overrides the file's `setting` with the value of a flag or variable, if one was `given`. Returns
+/// whether the file had a different value.
 fn prefer<T: PartialEq>(given: Option<T>, setting: &mut Option<T>) -> bool {
     let differs = given.is_some() && setting.is_some() && given != *setting;
     *setting = given.or(setting.take());

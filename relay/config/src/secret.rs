@@ -36,7 +36,8 @@ impl TryFrom<Value> for Secret {
 }
 
 impl Secret {
-    /// Takes a lone secret for a list of one. Serde's own error for it would quote the secret.
+    /// Deserializes a list of secrets, and accepts a single secret as a list of one. Otherwise
+    /// serde would refuse the single secret with an error that quotes it.
     pub fn one_or_more<'de, D: serde::Deserializer<'de>>(
         deserializer: D,
     ) -> Result<Vec<Self>, D::Error> {
@@ -57,7 +58,8 @@ impl Secret {
         }
     }
 
-    /// For checking settings where their secrets are not at hand.
+    /// Substitutes `text` for a secret that comes from a variable or a file, so that the settings
+    /// can be checked on a machine that does not have the secrets.
     pub fn or_stand_in(&self, text: &str) -> Self {
         match self {
             Secret::Plain(_) => self.clone(),

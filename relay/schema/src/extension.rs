@@ -6,7 +6,7 @@ use crate::{RELEASES, VERSION};
 const GUARD: &str = "\\echo Use CREATE EXTENSION or ALTER EXTENSION to load this file. \\quit\n";
 const FINISH: &[&str] = &["engine/native/finish.sql"];
 
-/// Each with its name.
+/// The install script and an upgrade script from each release, as pairs of file name and text.
 pub fn files() -> Vec<(String, String)> {
     let upgrades = RELEASES.map(|from| (format!("outbox--{from}--{VERSION}.sql"), upgrade(from)));
     let mut files = vec![(format!("outbox--{VERSION}.sql"), install())];

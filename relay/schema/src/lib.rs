@@ -8,5 +8,6 @@ pub mod plain;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// Oldest first. `sql/migrations` has a file that leads from each to the next.
+/// The earlier releases, oldest first. For each, `sql/migrations` has a file that changes its
+/// tables to those of the next version.
 pub const RELEASES: [&str; 2] = ["0.1.0", "0.2.0"];

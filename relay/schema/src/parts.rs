@@ -1,4 +1,4 @@
-//! Which files a script has, and in which order.
+//! Decides which files of `sql/` go into a script, and in which order.
 
 use include_dir::{Dir, include_dir};
 
@@ -6,7 +6,8 @@ use crate::{RELEASES, VERSION};
 
 static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../sql");
 
-/// Each holds tables (`*.table.sql`), views (`*.view.sql`) and functions (all other files).
+/// The subject folders of `sql/`. Each contains tables (`*.table.sql`), views (`*.view.sql`) and
+/// functions (all other files).
 const SUBJECTS: [&str; 14] = [
     "arguments",
     "destination",
@@ -56,7 +57,7 @@ fn paths_in<'a>(folders: &[&str], kind: Kind) -> Vec<&'a str> {
     paths.filter(|path| kind_of(path) == kind).collect()
 }
 
-/// The texts of these files.
+/// The texts of these files, with `@VERSION@` filled in.
 pub fn read(paths: &[&str]) -> Vec<String> {
     let text = |path: &&str| {
         SQL.get_file(path)
@@ -73,7 +74,8 @@ pub fn tables() -> Vec<String> {
     read(&paths_in(&SUBJECTS, Kind::Table))
 }
 
-/// Takes the tables from a release to this version. From this version itself, it is empty.
+/// The SQL that migrates the tables from the release `from` to this version. It is empty if `from`
+/// is this version.
 pub fn table_changes(from: &str) -> Vec<String> {
     let steps = RELEASES.into_iter().skip_while(|release| *release != from);
     steps
@@ -84,7 +86,7 @@ pub fn table_changes(from: &str) -> Vec<String> {
         .collect()
 }
 
-/// What must follow the functions of this version, when a release is upgraded.
+/// The steps of an upgrade from a release that must run after this version's functions exist.
 pub fn last_steps(from: &str) -> Vec<String> {
     match RELEASES.contains(&from) {
         true => read(&["migrations/carry_over_access.sql"]),
@@ -92,7 +94,7 @@ pub fn last_steps(from: &str) -> Vec<String> {
     }
 }
 
-/// The files of the tables that the next version has and this release has not.
+/// The files of the tables that were added in the version after `release`.
 fn tables_added_after(release: &str) -> &'static [&'static str] {
     match release {
         "0.1.0" => &[
@@ -108,7 +110,9 @@ fn tables_added_after(release: &str) -> &'static [&'static str] {
     }
 }
 
-/// All but the tables. An engine adds the functions and views in its `folders`, and then its `files`.
+/// Everything except the tables: functions, views, triggers, comments and rights. An engine adds
+/// its own functions and views through `folders`. Its `files` run after the functions and before
+/// the views.
 pub fn code(folders: &[&str], files: &[&str]) -> Vec<String> {
     let folders = [&SUBJECTS[..], &["engine/interface"], folders].concat();
     let mut views = paths_in(&folders, Kind::View);
@@ -124,7 +128,8 @@ pub fn code(folders: &[&str], files: &[&str]) -> Vec<String> {
     read(&[&functions, files, &BASE_VIEWS, &views, &ending].concat())
 }
 
-/// The same for a database that has a version of it. So an upgrade script lists no function or view.
+/// Turns `CREATE` into `CREATE OR REPLACE` in the result of `code`, for a database that already has
+/// some version of the outbox. So a migration need not list any function or view.
 pub fn replacing(code: Vec<String>) -> Vec<String> {
     let replace = |text: String, kind| {
         text.replace(

@@ -14,7 +14,7 @@ const HELPERS: [&str; 5] = [
     "engine/plpgsql/wait",
 ];
 
-/// For a database without an outbox.
+/// The script that installs the SQL engine in a database that has no outbox.
 pub fn install() -> String {
     let preflight = read(&["engine/plpgsql/preflight.sql", "install/preflight.sql"]);
     one_statement(
@@ -23,7 +23,7 @@ pub fn install() -> String {
     )
 }
 
-/// For a database that has the SQL engine in that version.
+/// The script that upgrades the SQL engine from the version `from`.
 pub fn upgrade(from: &str) -> String {
     let body = execute(&[
         starting_from(from, "migrations/require_upgradable.sql"),
@@ -36,7 +36,7 @@ pub fn upgrade(from: &str) -> String {
     one_statement(&purpose, unless_current(body))
 }
 
-/// For a database that has the extension in that version.
+/// The script that replaces the extension, at the version `from`, with the SQL engine.
 pub fn from_extension(from: &str, forget_keys: bool) -> String {
     let body = execute(&[
         starting_from(from, "migrations/to_sql/require_extension.sql"),
@@ -58,12 +58,13 @@ pub fn is_known(version: &str) -> bool {
     version == VERSION || RELEASES.contains(&version)
 }
 
-/// Makes room for the extension: the SQL engine's schema becomes `outbox_former`.
+/// The first step of a move to the native engine. It renames the SQL engine's schema to
+/// `outbox_former`, so that the extension can be created.
 pub fn set_aside() -> String {
     read(&[LOCK]).concat() + "ALTER SCHEMA outbox RENAME TO outbox_former"
 }
 
-/// Once the rows of `outbox_former` are copied.
+/// The last step of a move to the native engine, run once the rows of `outbox_former` are copied.
 pub fn drop_former() -> String {
     read(&[
         "migrations/to_native/take_over.sql",
@@ -86,7 +87,7 @@ fn execute(parts: &[Vec<String>]) -> String {
     parts.iter().flatten().map(statement).collect()
 }
 
-/// Makes a script harmless to repeat.
+/// Skips `body` if this version of the SQL engine is installed, so a script is harmless to repeat.
 fn unless_current(body: String) -> String {
     let look = execute(&[read(&["migrations/installed_version.sql"])]);
     format!(
@@ -94,7 +95,8 @@ fn unless_current(body: String) -> String {
     )
 }
 
-/// So it is atomic whether or not a tool begins a transaction, and no tool has to split it.
+/// Wraps `body` in a single `DO` statement. The script is then atomic whether or not a migration
+/// tool begins a transaction, and no tool has to split it into statements.
 fn one_statement(purpose: &str, body: String) -> String {
     format!(
         "-- {purpose}, with the SQL engine. Printed by outbox-relay install.
