@@ -1,4 +1,5 @@
-// Acting on a selection of entries: a preview, and then only what that has shown.
+// Actions on a selection of entries. A dry run previews the action first. The real action then
+// applies only to the previewed entries, and skips any that have changed since.
 
 import { call, may } from "./api.js";
 import { ask } from "./dialog.js";
@@ -12,7 +13,7 @@ import { inWords } from "./filter.js";
 /** @typedef {{ name: string, label: string, type: string, checked?: boolean, required?: boolean }} Option */
 /** @typedef {{ right: string, success: string, about: string, statuses?: string[], usual?: string, options?: Option[] }} Verb */
 
-/** Entries in one request. */
+/** How many entries one request acts on. A larger selection is sent in several parts. */
 const PART = 1000;
 
 /** @type {Record<string, Verb>} */
@@ -74,7 +75,7 @@ function previewAndAct(name, selection) {
   const inputs = options.map(({ name, type, checked, required }) => h("input", { name, type, checked, required, oninput: look }));
   const chosen = () => Object.fromEntries(inputs.map((input) => [input.name, input.type === "checkbox" ? input.checked : input.value]));
   let looking = new AbortController();
-  /** What is still to be sent, and what came of the rest. */
+  /** The previewed entries that are still to be acted on, and the outcome counts so far. */
   let plan = { rest: /** @type {Outcome[]} */ ([]), total: 0, counts: /** @type {Record<string, number>} */ ({}) };
 
   /** @type {(working: import("./dialog.js").Working) => Promise<import("./dialog.js").Notice>} */
@@ -119,7 +120,8 @@ function previewAndAct(name, selection) {
 }
 
 /**
- * A button for each action that the person may take, and that can apply to entries of this status.
+ * Returns a button for each action that the user has the right to take and that can apply to
+ * entries of this status.
  * @type {(selection: Selection, status: string | undefined, suffix?: string, names?: string[]) => Child[]}
  */
 export const actions = (selection, status, suffix = "", names = Object.keys(VERBS)) =>

@@ -1,6 +1,6 @@
-// Calling the admin API. The token lives in this tab only.
+// Calls the admin API. The access token is kept in sessionStorage, so only this tab has it.
 
-/** The relay allows a statement a minute, and a preview has a few. */
+/** In milliseconds. The relay gives each SQL statement a minute, and a preview runs several. */
 const TIMEOUT = 150_000;
 
 export class NotSignedIn extends Error {}
@@ -8,7 +8,7 @@ export class NotSignedIn extends Error {}
 export const caller = { subject: "", scopes: /** @type {string[]} */ ([]), has_databases: false };
 
 /**
- * The one that this tab shows, if the relay has several.
+ * The name of the database that this tab shows, if the relay has several.
  * @type {() => string | null}
  */
 export const database = () => new URLSearchParams(location.search).get("database");

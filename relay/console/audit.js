@@ -1,4 +1,4 @@
-// The audit log. A bulk action is one line, which opens.
+// The audit log. A bulk action is shown as one line, which links to the rows of its entries.
 
 import { card, entries, entryLink, h, link, quiet, table, time } from "./dom.js";
 import { TIMES, filterForm, filterNote, inWords, without } from "./filter.js";

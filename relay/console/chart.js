@@ -1,4 +1,4 @@
-// A line over the last ten minutes.
+// A line chart of the last ten minutes.
 
 import { h } from "./dom.js";
 

@@ -1,4 +1,5 @@
-// Every database of a relay that has several, each with its worst destination.
+// The list of databases, for a relay that has several. Each row shows the state of the database's
+// least healthy destination.
 
 import { badge, card, h, number, table } from "./dom.js";
 import { rank } from "./overview.js";

@@ -1,4 +1,4 @@
-// The dialog in which every change is confirmed, with a reason.
+// The dialog in which the user confirms a change and gives a reason for the audit log.
 
 import { database } from "./api.js";
 import { h, row } from "./dom.js";
@@ -8,7 +8,8 @@ import { problem } from "./session.js";
 /**
  * @typedef {object} Working
  * @property {string} reason
- * @property {(done: number, total: number) => boolean} goesOn Shows the progress. False once the person has asked to stop.
+ * @property {(done: number, total: number) => boolean} goesOn Shows the progress. Returns false
+ *   once the person has asked to stop.
  */
 /** @typedef {{ allow: (isAllowed: boolean) => void, fail: (error: unknown) => void, signal: AbortSignal }} Dialog */
 
@@ -34,7 +35,8 @@ export function ask(title, content, work) {
   let hasFailed = false;
 
   /**
-   * Nothing can be called off once it is sent, so nothing offers that.
+   * Disables the form while the work runs. A request cannot be cancelled once it is sent, so the
+   * Cancel button and the Escape key are disabled too.
    * @type {(isWorking: boolean) => void}
    */
   function setWorking(isWorking) {

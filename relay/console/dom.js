@@ -1,4 +1,4 @@
-// Building pages. Stored text only ever becomes text nodes, never markup.
+// Helpers that build pages. Text from the database only ever becomes text nodes, never markup.
 
 /** @typedef {Node | string | null | undefined | false} Child */
 
@@ -15,7 +15,7 @@ export function h(tag, properties, ...children) {
   return element;
 }
 
-/** What reorders text or takes no room, and so could make one key look like another. */
+/** Characters that are invisible or reorder text, and so could make one key look like another. */
 const MISLEADING = /[\u007f-\u009f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff]/g;
 
 /** @type {(text: string) => string} */

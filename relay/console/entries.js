@@ -1,4 +1,4 @@
-// The search. With a key, it is that key's timeline.
+// The search page for entries. When the filter names a key, the page is that key's timeline.
 
 import { actions } from "./action.js";
 import { badge, card, entryLink, h, link, quiet, row, table, time, warning } from "./dom.js";
@@ -45,7 +45,8 @@ export async function search(parameters, { get, soFar }) {
   ];
   soFar(...head(), quiet("Searching…"));
 
-  // What holds a key is its oldest entry, which may be many pages away.
+  // A key is held by its oldest entry, which may be many pages away because the newest come first.
+  // So the key's blocked entries are fetched separately and shown at the top.
   /** @type {Summary[]} */
   const blocked = filter.key && !filter.status ? (await get("search", { ...filter, status: "blocked", limit: "5" })).entries : [];
   const notes = () => blocked.map(({ id, last_failure }) => warning("Entry ", entryLink(id), ` of this key is blocked: ${last_failure}`));

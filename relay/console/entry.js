@@ -1,4 +1,4 @@
-// One entry.
+// The page that shows one entry.
 
 import { actions } from "./action.js";
 import { AUDIT_COLUMNS } from "./audit.js";

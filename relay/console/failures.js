@@ -1,4 +1,4 @@
-// The blocked entries, or the retrying ones, by reason.
+// The pages that show blocked entries and retrying entries, grouped by the reason for the failure.
 
 import { actions } from "./action.js";
 import { card, entries, h, link, number, quiet, row, time } from "./dom.js";

@@ -1,4 +1,4 @@
-// A page's filter: in words, and as a form.
+// Shows a page's filter, both as a sentence and as a form.
 
 import { h, link, quiet, row } from "./dom.js";
 
@@ -10,7 +10,7 @@ import { h, link, quiet, row } from "./dom.js";
 export const TIMES = { since: { label: "Since", hint: "1h or 2026-03-01" }, until: { label: "Until", hint: "10m" } };
 
 /**
- * That of the command line, the most used first.
+ * The same fields as the command line's filter, with the most used first.
  * @type {Fields}
  */
 export const ENTRY_FIELDS = {
@@ -43,7 +43,8 @@ export const inWords = (filter) =>
 export const filterNote = (page, filter) => inWords(filter) && quiet(`Only ${inWords(filter)}. `, link(page, {}, "Show all"));
 
 /**
- * The pages show local times, and the database would read one in its own zone.
+ * Adds the browser's UTC offset to a typed date or time. The pages show local times, but the
+ * database would read a time without an offset in its own time zone.
  * @type {(typed: string) => string}
  */
 function withOffset(typed) {

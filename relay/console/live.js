@@ -1,4 +1,5 @@
-// The one way in which a page is loaded, kept current, and said to be old or broken.
+// Every page goes through this module, which loads the page, refreshes it, and tells the user when
+// its data is stale or a load has failed.
 
 import { NotSignedIn, call } from "./api.js";
 import { duration, element, h, present } from "./dom.js";
@@ -11,7 +12,8 @@ import { problem } from "./session.js";
  * @typedef {object} Loading
  * @property {(path: string, parameters?: Parameters) => Promise<any>} get
  * @property {(...content: Child[]) => void} soFar Shown until the page has loaded once.
- * @property {(seconds: number) => void} aged Says that the figures were this old when they were sent.
+ * @property {(seconds: number) => void} aged Reports how old the figures were when the relay sent
+ *   them.
  */
 /** @typedef {(parameters: Parameters, loading: Loading) => Promise<Child[]>} Page */
 
@@ -49,7 +51,8 @@ export function showSignIn(error) {
 }
 
 /**
- * Runs until the next call. A load begins only when the last has ended, so a slow one is still shown.
+ * Loads the page again and again, until the next call of this function. A load starts only after
+ * the previous load has ended, so the result of a slow load is still shown.
  * @param {Page} page
  * @param {Parameters} parameters
  * @param {boolean} isNew What is on the screen belongs to another page or filter.

@@ -1,4 +1,4 @@
-// Choosing the page from the address.
+// The console's entry point. It chooses the page from the URL's fragment.
 
 import { caller, database } from "./api.js";
 import { audit } from "./audit.js";

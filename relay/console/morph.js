@@ -1,4 +1,5 @@
-// Refreshing a page in place, so that the keyboard's place, a selection and what is being typed all stay.
+// Updates a page in place, so that a refresh keeps the keyboard focus, selected text and whatever
+// the user is typing.
 
 /** @type {(shown: Node, fresh: Node) => void} */
 function morph(shown, fresh) {
@@ -14,7 +15,7 @@ function morph(shown, fresh) {
     if (value === null) shown.removeAttribute(name);
     else if (value !== shown.getAttribute(name)) shown.setAttribute(name, value);
   }
-  // A button that looks the same may now stand for other entries.
+  // A button that looks unchanged may act on different entries, so its handler is replaced.
   shown.onclick = fresh.onclick;
   morphChildren(shown, [...fresh.childNodes]);
 }

@@ -1,4 +1,4 @@
-// The overview: whether each destination flows, and if not, why.
+// The overview page: whether each destination is delivering, and if not, why.
 
 import { call, may } from "./api.js";
 import { WINDOW, chart } from "./chart.js";
@@ -11,17 +11,19 @@ import { filterNote } from "./filter.js";
 /** @typedef {{ at: string, settled_per_second: number, latency_seconds: number | null }} Activity */
 
 const WORST_FIRST = ["down", "stalled", "unserved", "retrying", "slow", "paused", "held", "flowing"];
-/** The others have theirs on their own page. */
+/** Only this many destinations get charts here. The others have charts on their own pages. */
 const WITH_CHARTS = 3;
 
 /**
- * The database keeps no history of the backlog, so this tab does.
+ * Recent backlog sizes by destination. The database keeps no history of the backlog, so this tab
+ * collects its own.
  * @type {Map<string, [number, number][]>}
  */
 const backlogs = new Map();
 
 /**
- * Trouble comes first. Among the rest, the order must not change with every entry.
+ * The sort key that puts destinations in trouble first. It ignores the size of the backlog, so that
+ * the order does not change with every new entry.
  * @type {(stats: Stats) => number}
  */
 export function rank({ state, pending, blocked }) {

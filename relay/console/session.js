@@ -1,4 +1,4 @@
-// Signing in and out, and showing an error with the way on.
+// Signs in and out, and shows errors. An error that signing in would fix gets a sign-in button.
 
 import { NotSignedIn, call } from "./api.js";
 import { h } from "./dom.js";
@@ -13,7 +13,8 @@ async function beginSignIn() {
 }
 
 /**
- * Takes the code from a one-time link or from the provider's redirect, if there is one.
+ * If the URL has a code, from a one-time link or from the provider's redirect, trades the code for
+ * an access token.
  * @returns {Promise<void>}
  */
 export async function finishSignIn() {

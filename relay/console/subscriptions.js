@@ -1,4 +1,4 @@
-// Which destinations get copies of which entries.
+// The subscriptions page: which destinations get copies of which entries.
 
 import { call, may } from "./api.js";
 import { ask } from "./dialog.js";

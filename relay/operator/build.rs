@@ -1,4 +1,5 @@
-//! The console's files are built into the binary, and cargo does not see that by itself.
+//! The console's files are embedded in the binary. Cargo does not know that, so this script tells
+//! it to rebuild when they change.
 
 fn main() {
     println!("cargo::rerun-if-changed=../console");

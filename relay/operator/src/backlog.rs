@@ -1,4 +1,5 @@
-//! `outbox.stats`, remembered. Counting ten million entries takes a while, and no request waits for that.
+//! A cache of `outbox.stats`. Counting ten million entries is slow, so the count runs in the
+//! background, and a request waits only briefly for it.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -9,19 +10,22 @@ use tokio::sync::Semaphore;
 
 use crate::Outbox;
 
-/// Counting a hundred databases at once would take a hundred connections.
+/// Limits how many databases are counted at once. Without the limit, a hundred databases would take
+/// a hundred connections.
 static TURNS: Semaphore = Semaphore::const_new(8);
-/// After this, a count no longer keeps another waiting: its database may be down.
+/// A count gives up its permit after this long and goes on without one. Its database may be down,
+/// and must not delay the counts of the others.
 const LONGEST_TURN: Duration = Duration::from_secs(1);
 
 pub struct Backlog {
     database: Outbox,
     /// How long a request waits for fresh numbers before it takes the last ones.
     patience: Duration,
-    /// After a count, the next waits this many times as long as it took, up to `longest_rest`.
+    /// After a count, the next count is put off for this multiple of the time that the count took,
+    /// but for no more than `longest_rest`.
     rest: u32,
     longest_rest: Duration,
-    /// With the time at which their count began.
+    /// The rows of the last count, and the time at which that count began.
     stats: Mutex<(Vec<Value>, Instant)>,
     next_count: Arc<tokio::sync::Mutex<Instant>>,
     is_outdated: AtomicBool,
@@ -49,12 +53,13 @@ impl Backlog {
         }
     }
 
-    /// Something was changed, so the next request counts again.
+    /// Makes the next request count again. Called after an operator has changed something.
     pub fn outdate(&self) {
         self.is_outdated.store(true, Relaxed);
     }
 
-    /// The rows of `outbox.stats`, each with its `age_seconds`; none if the last count failed.
+    /// The rows of `outbox.stats`, each with its `age_seconds`. Starts a new count if one is due.
+    /// The result is empty if the last count failed or the first has not finished.
     pub async fn recent(self: &Arc<Self>) -> Vec<Value> {
         if let Ok(mut next_count) = self.next_count.clone().try_lock_owned()
             && (self.is_outdated.swap(false, Relaxed) || *next_count <= Instant::now())

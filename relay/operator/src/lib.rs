@@ -11,5 +11,5 @@ mod sql;
 
 pub use sql::Outbox;
 
-/// For one statement of the metrics, `doctor` or the admin API.
+/// The timeout for one SQL statement of the metrics, `doctor` or the admin API.
 pub const STATEMENT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);

@@ -1,4 +1,5 @@
-//! Serving HTTP so that no client can use up the file descriptors that delivery needs.
+//! An HTTP server that limits the number and the lifetime of its connections, so that clients
+//! cannot use up the file descriptors that delivery needs.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -14,18 +15,21 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 const MOST_CONNECTIONS: usize = 128;
-/// For a request's headers, and so also for an idle connection.
+/// How long a client may take to send a request's headers. This also closes idle connections.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
-/// A connection takes requests for this long, and has as long again to finish its last.
+/// A connection accepts requests for this long. It then has the same time again to finish its last
+/// request.
 const LIFE: Duration = Duration::from_secs(120);
 
 struct Connection {
     task: AbortOnDropHandle<()>,
-    /// Each request under way holds a clone, as do the task and this.
+    /// The reference count shows whether the connection is idle. This field and the task own one
+    /// reference each, and every request in progress owns one more.
     requests: Arc<()>,
 }
 
-/// Runs for ever. When full, it closes the oldest idle connection, so that probes still get through.
+/// Serves for ever. At the connection limit, a new connection replaces the oldest idle one, or the
+/// oldest of all if none is idle. So health checks still get through.
 pub async fn serve(listener: TcpListener, routes: Router) {
     let mut open = VecDeque::<Connection>::new();
     loop {
@@ -47,7 +51,7 @@ pub async fn serve(listener: TcpListener, routes: Router) {
             requests.clone(),
         )));
         open.push_back(Connection { task, requests });
-        // Lets the closed connection's task end before the next is accepted.
+        // Let the task of a closed connection end and free its socket before the next accept.
         tokio::task::yield_now().await;
     }
 }

@@ -1,8 +1,9 @@
-//! Stored text must not steer a terminal, or make a line look like another.
+//! Escapes text from the database before it is printed, so that the text cannot send commands to a
+//! terminal or make one line look like another.
 
 use std::fmt::Write;
 
-/// Control characters, the separators of lines, and what reorders text or takes no room.
+/// True for control characters, line separators, and characters that are invisible or reorder text.
 fn is_misleading(character: char) -> bool {
     character.is_control()
         || matches!(
@@ -11,7 +12,7 @@ fn is_misleading(character: char) -> bool {
         )
 }
 
-/// One line, with each misleading character escaped as Rust does.
+/// Returns the text as one line, with each misleading character replaced by its Rust escape.
 pub fn line(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
@@ -23,7 +24,8 @@ pub fn line(text: &str) -> String {
     escaped
 }
 
-/// The same JSON, with those characters escaped that its writer need not escape.
+/// Takes serialized JSON, and escapes the misleading characters that JSON allows unescaped. The
+/// result parses to the same value.
 pub fn json(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {

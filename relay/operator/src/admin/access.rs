@@ -1,4 +1,4 @@
-//! Finding a request's caller by its bearer token.
+//! Authentication: identifies the caller of a request by its bearer token.
 
 use std::sync::Arc;
 
@@ -12,6 +12,8 @@ use super::problem::Problem;
 use super::provider::Provider;
 use super::{Admin, AllDatabases};
 
+/// How tokens are checked: against an OpenID provider in a running relay, or against the one-time
+/// link of `outbox-relay console`.
 pub enum Gate {
     Provider(Box<Provider>),
     Link(OneTimeLink),

@@ -1,4 +1,4 @@
-//! Results as HTTP answers.
+//! Turns results into JSON responses.
 
 use axum::Json;
 use serde_json::Value;
@@ -7,7 +7,8 @@ use super::problem::Problem;
 
 pub type Answer = Result<Json<Value>, Problem>;
 
-/// Ids go out as strings, since JavaScript rounds numbers past 2^53.
+/// Wraps the value in a response. Ids and sequence numbers are sent as strings, because JavaScript
+/// rounds numbers above 2^53.
 pub fn answer(value: impl Into<Value>) -> Answer {
     fn quote_ids(value: &mut Value) {
         match value {

@@ -1,4 +1,4 @@
-//! The API's routes that only look. `openapi.json` describes them, and those that change something.
+//! The API's read-only routes. `openapi.json` describes these routes and the ones in `changes.rs`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -35,7 +35,7 @@ pub(super) fn routes() -> Router<Arc<Admin>> {
         .route("/subscriptions", get(subscriptions))
 }
 
-/// A filter, `before` and `limit`.
+/// Splits the query parameters of a listing into its filter, `before` and `limit`.
 fn listing<F: DeserializeOwned>(parameters: Parameters) -> Result<(F, Option<i64>, i64), Problem> {
     let Query(mut parameters) = parameters?;
     let mut number = |name| {

@@ -24,7 +24,9 @@ impl Caller {
             .any(|held| held == scope || held == ADMIN || (held == PAYLOADS && scope == READ))
     }
 
-    /// Whoever can select by a header, or by a destination's answer, can learn what it says.
+    /// Keeps a caller without `outbox:payloads` from learning hidden text by searching for it. Such
+    /// a caller may not filter by header. A search in failure reasons ignores the sink's response,
+    /// which may echo the payload.
     pub fn restrict(&self, mut filter: Filter) -> Result<Filter, Problem> {
         if filter.header.is_some() {
             self.require(PAYLOADS)?;

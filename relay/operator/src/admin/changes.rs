@@ -17,7 +17,8 @@ use super::problem::Problem;
 use super::{Admin, Shared};
 use crate::sql::{Action, Filter, Selected, Subscription, Verb, count_outcomes};
 
-/// An action is one transaction. The console and the command line send more in parts.
+/// The most entries that one request may change, since each request is one transaction. The console
+/// and the command line split a larger selection into parts.
 const MOST_CHANGED: usize = 50_000;
 const MOST_PREVIEWED: usize = 250_000;
 /// How many of its entries a preview shows.
@@ -155,6 +156,8 @@ async fn act(
     admin.show_to(&caller, preview).await
 }
 
+/// Pairs the ids of a request with their revisions, if it gave any. An id may be a JSON number or a
+/// string.
 fn named(ids: &[Value], revisions: Option<Vec<String>>) -> Result<Vec<Selected>, Problem> {
     if revisions
         .as_ref()

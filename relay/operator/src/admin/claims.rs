@@ -1,4 +1,5 @@
-//! What a valid token says of its caller. Providers differ in where they put that.
+//! Reads the caller's name and rights from a validated token. Providers differ in which claims they
+//! use for these.
 
 use outbox_config::Admin;
 use serde_json::Value;
@@ -12,7 +13,8 @@ pub struct Claims {
     scope_prefix: String,
 }
 
-/// A claim's strings. Its name may have dots, or lead through objects with them.
+/// The strings in a claim, which may be one string or an array. A name with dots is first tried as
+/// a top-level claim, and then as a path through nested objects.
 pub fn strings<'a>(token: &'a Value, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
     let nested = || name.split('.').fold(token, |object, step| &object[step]);
     let claim = token.get(name).unwrap_or_else(nested);
@@ -34,7 +36,8 @@ impl Claims {
         }
     }
 
-    /// What the console asks the provider for.
+    /// The `scope` that the console asks the provider for. It includes the outbox's scopes only if
+    /// the scopes are the rights.
     pub fn wanted_scope(&self) -> String {
         let ours = SCOPES.iter().filter(|_| self.rights.is_none());
         ours.fold("openid".into(), |all, scope| {
@@ -43,7 +46,8 @@ impl Claims {
     }
 
     pub fn caller(&self, token: &Value) -> Caller {
-        // The name of a role or a group may have spaces, and is then not ours.
+        // Only scopes are split at spaces. The name of a role or a group may contain spaces, and a
+        // word within such a name must not count as a right.
         let rights: Vec<_> = match &self.rights {
             Some(claim) => strings(token, claim).collect(),
             None => strings(token, "scope")

@@ -1,4 +1,4 @@
-//! The console's files, built into the binary, and its two calls for signing in.
+//! Serves the console's files, which are embedded in the binary, and its two routes for signing in.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! What the OpenID provider publishes: its keys and endpoints.
+//! Fetches and caches what the OpenID provider publishes: its signing keys and endpoints.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,9 +12,11 @@ use serde_json::Value;
 
 use super::problem::Problem;
 
-/// A withdrawn key is trusted this much longer at most.
+/// How long the keys are cached, and so the longest that a key is trusted after the provider has
+/// revoked it.
 const KEYS_LIFE: Duration = Duration::from_secs(300);
-/// Tokens with made-up key ids must not turn us against the provider.
+/// The least time between two fetches. A token with an unknown key id causes a fetch, so without
+/// this limit made-up tokens could make the relay flood the provider.
 const BETWEEN_FETCHES: Duration = Duration::from_secs(2);
 
 #[derive(Deserialize)]
@@ -77,7 +79,7 @@ impl Issuer {
             "the provider calls itself {:?}; set issuer to exactly that",
             discovery.issuer
         );
-        // A set may also hold keys of kinds that we have no use for.
+        // The key set may include kinds of key that the relay cannot use. Those are skipped.
         let keys = get(&discovery.jwks_uri).await?["keys"]
             .as_array()
             .cloned()
@@ -91,7 +93,8 @@ impl Issuer {
         Ok(discovery)
     }
 
-    /// What the provider publishes; fetched again if it is old or does not `suffice`.
+    /// Returns the provider's keys and endpoints. They are fetched again if the cached copy has
+    /// expired or `suffices` rejects it, but no more often than `BETWEEN_FETCHES` allows.
     pub async fn discovery(
         &self,
         suffices: impl Fn(&Discovery) -> bool,

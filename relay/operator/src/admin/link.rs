@@ -11,7 +11,7 @@ pub struct OneTimeLink {
     actor: String,
 }
 
-/// In constant time.
+/// Compares in constant time, so that the timing does not reveal the secret.
 fn is_same(given: &str, secret: &str) -> bool {
     given.len() == secret.len() && openssl::memcmp::eq(given.as_bytes(), secret.as_bytes())
 }

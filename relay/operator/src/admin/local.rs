@@ -1,4 +1,5 @@
-//! `outbox-relay console`: the console on one's own machine, opened by a link that works once.
+//! `outbox-relay console`: serves the console on the user's own machine. The user signs in through
+//! a link that works once.
 
 use std::net::Ipv4Addr;
 
@@ -19,7 +20,8 @@ pub async fn serve(config: &Config, port: u16, actor: String) -> Result<()> {
             outbox_database::connector(config, &database)?,
         ));
     }
-    // Of several, the console itself shows which cannot be read.
+    // With a single database, fail at once if it cannot be read. With several, the console itself
+    // shows which of them cannot be read.
     if let [(_, connector)] = &connectors[..] {
         let database = Outbox::new(connector.clone(), 1, config.database_timeout);
         database.installed().await?;
@@ -39,7 +41,7 @@ pub async fn serve(config: &Config, port: u16, actor: String) -> Result<()> {
         .await
         .with_context(|| format!("cannot listen on port {port}"))?;
     let code = random_token();
-    // After the #, the code reaches no server's log.
+    // The code goes in the URL's fragment, which browsers do not send, so no server logs it.
     println!(
         "http://{}{}/console/#link={code}",
         listener.local_addr()?,

@@ -1,6 +1,8 @@
-//! The admin API and the console, under `/admin/outbox`. Apart from delivery, on connections of their own.
+//! The admin API and the console, under `/admin/outbox`. They have their own database connections,
+//! separate from those that deliver entries.
 //!
-//! Every request carries a bearer token and no cookie is used, so another site cannot forge one.
+//! Requests authenticate with a bearer token and never with a cookie, so another site cannot forge
+//! a request.
 
 mod access;
 mod all_databases;
@@ -40,7 +42,9 @@ struct Admin {
 }
 
 impl Admin {
-    /// For whatever has failures in it. A destination's answer is treated as the payload is.
+    /// Builds the response for rows that may contain failure reasons. A reason may quote the sink's
+    /// response, which may echo the payload. So the sink's response is removed unless the caller
+    /// may read payloads.
     async fn show_to(
         &self,
         caller: &caller::Caller,
@@ -56,7 +60,7 @@ impl Admin {
 /// What all databases share.
 struct AllDatabases {
     gate: access::Gate,
-    /// Of the databases that have names.
+    /// The cached backlog of each named database. Empty if the one database has no name.
     backlogs: BTreeMap<String, Arc<Backlog>>,
 }
 
@@ -82,6 +86,7 @@ pub fn routes(config: &Config, admin: &config::Admin) -> Result<Router> {
     ))
 }
 
+/// All routes of the API and the console, with `gate` to check the callers' tokens.
 fn protected(connectors: Vec<(Option<String>, Connector)>, gate: access::Gate) -> Router {
     let open = |connector: &Connector, connections| {
         Database::new(connector.clone(), connections, crate::STATEMENT_TIMEOUT)
@@ -125,6 +130,7 @@ fn protected(connectors: Vec<(Option<String>, Connector)>, gate: access::Gate) -
     Router::new().nest(ROOT, routes)
 }
 
+/// Adds the headers that restrict what a browser may load, frame and cache.
 async fn harden(mut response: Response) -> Response {
     for (name, value) in [
         (

@@ -1,4 +1,4 @@
-//! Errors as HTTP answers: a status and `{"error": "..."}`.
+//! Turns errors into HTTP responses: a status and `{"error": "..."}`.
 
 use axum::Json;
 use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
@@ -36,7 +36,8 @@ impl IntoResponse for Problem {
     }
 }
 
-/// The database checks the arguments, so its SQLSTATE says whose fault it is.
+/// The database validates the arguments, so the SQLSTATE tells whether the caller or the server is
+/// at fault.
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
         let status = match outbox_database::sql_state(&error).map(|state| state.code()) {

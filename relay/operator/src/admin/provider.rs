@@ -1,4 +1,4 @@
-//! The OpenID provider, and the check of its access tokens.
+//! Validates access tokens from the OpenID provider.
 
 use std::sync::Arc;
 
@@ -25,6 +25,7 @@ pub struct Provider {
     sign_in: Option<SignIn>,
 }
 
+/// Validates the `[admin]` settings without contacting the provider.
 pub fn check(admin: &config::Admin) -> Result<()> {
     let issuer = Url::parse(&admin.issuer).context("issuer")?;
     let is_local = matches!(issuer.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));

@@ -38,7 +38,8 @@ impl SignIn {
         })
     }
 
-    /// Starts the authorization code flow with PKCE. The browser keeps `state` and `verifier`, so any relay can finish it.
+    /// Starts the authorization code flow with PKCE. The browser keeps `state` and `verifier`, so
+    /// any relay can finish the flow.
     pub async fn begin(&self, redirect_uri: &str, anew: bool) -> Result<Value, Problem> {
         let discovery = self.issuer.discovery(|_| true).await?;
         let (state, verifier) = (random_token(), random_token());
@@ -59,7 +60,8 @@ impl SignIn {
                 .iter()
                 .map(|(name, value)| (name.as_str(), value.clone())),
         );
-        // After a sign-out, the provider's own session would bring the same person back.
+        // After a sign-out, make the provider ask for a login. Its own session would otherwise sign
+        // the same person straight back in.
         parameters.extend(anew.then(|| ("prompt", "login".into())));
         let endpoint = discovery
             .authorization_endpoint
@@ -84,7 +86,7 @@ impl SignIn {
             ("code_verifier", verifier),
             ("redirect_uri", redirect_uri),
         ];
-        // Read each time, so that it can be rotated.
+        // The secret is read at each sign-in, so that it can be rotated without a restart.
         let secret = self
             .secret
             .as_ref()

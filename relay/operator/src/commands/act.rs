@@ -9,7 +9,7 @@ use super::output::{Output, cell, table};
 use crate::Outbox;
 use crate::sql::{Action, Filter, Selected, Verb, count_outcomes};
 
-/// Entries in one transaction. Each part is final.
+/// How many entries one transaction changes. A part stays committed even if a later part fails.
 const PART: usize = 1000;
 const MOST_LISTED: usize = 20;
 
@@ -56,7 +56,9 @@ impl Selection {
             dry_run: self.dry_run,
         };
         let mut outcomes = Vec::new();
-        // A dry run is one part, since a later entry's twin may be an earlier one.
+        // A dry run is not split into parts, because each part is rolled back. A later part would
+        // not see that an earlier part has reopened an entry's twin (an entry with the same
+        // idempotency key).
         for part in entries.chunks(if self.dry_run { usize::MAX } else { PART }) {
             let stopped = || {
                 format!(

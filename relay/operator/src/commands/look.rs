@@ -1,4 +1,4 @@
-//! The commands that only look.
+//! The read-only commands.
 
 use anyhow::Result;
 use serde_json::Value;

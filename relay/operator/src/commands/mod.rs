@@ -18,9 +18,11 @@ use crate::sql::{Filter, Verb};
 use outbox_config::{CommonFlags, Config, KafkaFlags, RunFlags};
 use output::Output;
 
-/// The command worked, but something wants a look: an entry was passed over, or a check failed.
+/// The exit code for a command that ran but found something that needs attention, such as an entry
+/// that was passed over or a check that failed.
 const ATTENTION: u8 = 3;
-/// A search may read every entry, and a person can press Ctrl-C.
+/// The statement timeout is long, because a search may read every entry and the user can always
+/// press Ctrl-C.
 const LONGEST_STATEMENT: Duration = Duration::from_secs(3600);
 
 #[derive(Subcommand)]
@@ -125,7 +127,7 @@ impl Command {
             _ => RunFlags::default(),
         };
         let (config, out) = (Config::load_and_warn(common, flags)?, Output { json });
-        // Looking works on a standby too.
+        // Only commands that change something need a writable server. The rest work on a standby.
         let open = |connector| Outbox::new(connector, 1, LONGEST_STATEMENT);
         let connector = || match &config.databases()[..] {
             [database] => outbox_database::connector(&config, database),

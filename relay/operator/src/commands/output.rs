@@ -12,7 +12,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// Prints `value` under `--json`, and otherwise what `text` makes.
+    /// Prints `value` as JSON under `--json`, and otherwise the result of `text`.
     pub fn print(self, value: &impl serde::Serialize, text: impl FnOnce() -> String) {
         let text = if self.json {
             printable::json(&serde_json::to_string_pretty(value).expect("JSON has string keys"))
@@ -24,7 +24,8 @@ impl Output {
     }
 }
 
-/// A value on one line.
+/// Formats a value on one line. If the column's `name` marks it as a timestamp, the fraction of a
+/// second is dropped.
 pub fn cell(name: &str, value: &Value) -> String {
     let text = match value {
         Value::Null => return "-".into(),

@@ -20,7 +20,8 @@ const COLUMNS: [&str; 8] = [
 ];
 const AT_ONCE: usize = 8;
 
-/// One database that cannot be read must not hide the others.
+/// The status rows of one database. A named database that cannot be read gives an `unreachable` row
+/// instead of an error, so that the other databases are still shown.
 async fn rows(config: &Config, database: Database) -> Result<Vec<Value>> {
     let outbox = Outbox::new(
         outbox_database::connector(config, &database)?,

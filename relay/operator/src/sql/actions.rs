@@ -1,4 +1,5 @@
-//! Changing entries.
+//! The actions that change entries: selecting the entries, acting on them, and previewing the
+//! risks.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -35,6 +36,7 @@ impl Verb {
         }
     }
 
+    /// The ids of the entries that the action changed.
     pub fn touched(&self, outcomes: &[Value]) -> Vec<i64> {
         let successes = outcomes
             .iter()
@@ -54,7 +56,7 @@ impl Verb {
         }
     }
 
-    /// What a filter selects when it names no status.
+    /// The status that the action selects when the filter names none.
     fn usual_status(&self) -> Option<&'static str> {
         match self {
             Verb::Reopen { .. } | Verb::Discard => Some("blocked"),
@@ -72,7 +74,8 @@ pub struct Action<'a> {
     pub dry_run: bool,
 }
 
-/// An entry to act on. With a revision, it is left alone if it has changed since.
+/// An entry to act on. If a revision is given, the entry is skipped when it has changed since that
+/// revision was read.
 pub struct Selected {
     pub id: i64,
     pub revision: Option<String>,
@@ -90,7 +93,8 @@ pub fn count_outcomes(outcomes: &[Value]) -> BTreeMap<&str, usize> {
 }
 
 impl Outbox {
-    /// Oldest first, which keeps each key's order when they are acted on in parts.
+    /// The entries that match the filter, at most `most` of them. They come oldest first, so that
+    /// acting on them in parts keeps each key's order.
     pub async fn select(
         &self,
         verb: &Verb,
@@ -100,7 +104,8 @@ impl Outbox {
         filter.status = filter.status.or(verb.usual_status().map(String::from));
         let mut clause = filter.clause()?;
         if matches!(verb, Verb::Replay { .. }) && !filter.fits_failing() {
-            // A copy stands in for its original only once that is gone.
+            // Leave out a copy from an earlier replay while its original still exists, or the same
+            // message would be replayed twice.
             clause.require(
                 "(copied_by IS DISTINCT FROM 'replay' \
                   OR NOT EXISTS (SELECT FROM outbox.entries original WHERE original.id = e.copy_of OFFSET 0))"
@@ -119,7 +124,7 @@ impl Outbox {
             .collect())
     }
 
-    /// These entries as they are now.
+    /// The current revision of each of these entries. An unknown id has no revision.
     pub async fn revisions(&self, ids: &[i64]) -> Result<Vec<Selected>> {
         let sql = "SELECT id, revision FROM unnest($1) AS id
                    LEFT JOIN (SELECT id, revision FROM outbox.entries WHERE id = ANY ($1)) e USING (id)";
@@ -131,7 +136,8 @@ impl Outbox {
             .collect())
     }
 
-    /// An outcome for each entry. A dry run is the real call, rolled back.
+    /// Runs the action and returns an outcome for each entry. An entry whose revision no longer
+    /// matches gets the outcome `changed`. A dry run makes the real call and rolls it back.
     pub async fn act(&self, action: &Action<'_>, entries: &[Selected]) -> Result<Vec<Value>> {
         let (arguments, to) = match action.verb {
             Verb::Reopen {
@@ -177,7 +183,7 @@ impl Outbox {
         Ok(outcomes)
     }
 
-    /// Those of the entries that a dry run has changed.
+    /// The warnings of `outbox.risks` for the entries that a dry run would have changed.
     pub async fn risks(&self, verb: &Verb, outcomes: &[Value]) -> Result<Vec<Value>> {
         let restart_wait = matches!(
             verb,

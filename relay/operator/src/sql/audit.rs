@@ -12,13 +12,13 @@ use super::filter::trimmed;
 #[serde(deny_unknown_fields)]
 pub struct AuditFilter {
     entry_id: Option<String>,
-    /// Any part of the actor or the role.
+    /// Matches any part of the actor's or the role's name, ignoring case.
     who: Option<String>,
     action: Option<String>,
     destination: Option<String>,
     since: Option<String>,
     until: Option<String>,
-    /// The lowest id of a row.
+    /// Only audit rows with this id or a higher one.
     from: Option<String>,
 }
 
@@ -41,7 +41,7 @@ impl AuditFilter {
 }
 
 impl Outbox {
-    /// Newest first.
+    /// The matching audit rows below the id `before`, newest first.
     pub async fn audit(
         &self,
         filter: &AuditFilter,
@@ -53,8 +53,10 @@ impl Outbox {
         self.objects(&sql, &[clause.parameter()]).await
     }
 
-    /// The same with one line for each run of rows that record the same deed: its first row, how
-    /// many `rows` it has, and the id that they are all `before`.
+    /// Like `audit`, but folds a bulk action into one line. Consecutive rows about entries are
+    /// folded if they have the same action, role, actor and reason, and no gap of over a minute. A
+    /// line is the first of its rows, plus their number in `rows` and an exclusive upper bound on
+    /// their ids in `before_id`.
     pub async fn audit_lines(
         &self,
         filter: &AuditFilter,

@@ -1,4 +1,5 @@
-//! `FROM ... WHERE ...`, built from the conditions that are set. Their values go as one array, `$1`.
+//! Builds `FROM ... WHERE ...` from the conditions that are set. The values of all conditions are
+//! passed as one text array, `$1`.
 
 use std::fmt::Display;
 
@@ -19,7 +20,8 @@ impl Clause {
         }
     }
 
-    /// The condition with the value for each `?`, or `true` if there is no value.
+    /// Stores the value, and returns the condition with each `?` replaced by a reference to the
+    /// value. Returns `true` if there is no value.
     pub fn bind(&mut self, condition: &str, value: &Option<impl ToString>) -> String {
         value.as_ref().map_or("true".into(), |value| {
             self.values.push(value.to_string());

@@ -1,4 +1,4 @@
-//! Looking at destinations, and changing them.
+//! Reading and changing destinations and their subscriptions.
 
 use anyhow::Result;
 use serde_json::Value;
@@ -34,7 +34,7 @@ impl Outbox {
         .await
     }
 
-    /// Says whether that changed anything.
+    /// Adds or removes the subscription. Returns whether anything changed.
     pub async fn set_subscribed(
         &self,
         destination: &str,

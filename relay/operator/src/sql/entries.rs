@@ -1,4 +1,4 @@
-//! Looking at entries.
+//! Searching for entries and reading them.
 
 use std::time::{Duration, Instant};
 
@@ -8,15 +8,16 @@ use tokio_postgres::types::Type;
 
 use super::{Filter, Outbox};
 
-/// A search without an index reads this many ids in one statement.
+/// A search that no index supports scans this many ids in each statement.
 const WINDOW: i64 = 50_000;
+/// After this long, `search_briefly` starts no further statement.
 const MOMENT: Duration = Duration::from_millis(300);
 
 const SUMMARY: &str = "id, message_id, destination, topic, key, type, idempotency_key, status, attempts, created_at, \
                        done_at, blocked_at, blocked_cause, last_failure, erased, copy_of, copied_by";
 
 impl Outbox {
-    /// Newest first, below the id `before`. It may have to read every entry.
+    /// The matching entries below the id `before`, newest first. This may have to read every entry.
     pub async fn search(
         &self,
         filter: &Filter,
@@ -27,7 +28,8 @@ impl Outbox {
             .await
     }
 
-    /// The same, but it stops after a moment. Also returns the `before` to go on with, unless it has reached the end.
+    /// Like `search`, but returns what it has found once `MOMENT` has passed. Also returns the
+    /// `before` from which to continue, or `None` if the search has reached the end.
     pub async fn search_briefly(
         &self,
         filter: &Filter,
@@ -56,7 +58,8 @@ impl Outbox {
         Ok((self.summaries(&ids).await?, before))
     }
 
-    /// The first id of the next window, or none if that has all the rest.
+    /// The lowest id of the next window to scan below `before`. `None` means that the window covers
+    /// all remaining entries.
     async fn window_start(&self, before: Option<i64>) -> Result<Option<i64>> {
         let sql = "SELECT id FROM outbox.entries
                    WHERE id < (SELECT id - $2 FROM outbox.entries WHERE $1 IS NULL OR id < $1 ORDER BY id DESC LIMIT 1)
@@ -77,7 +80,8 @@ impl Outbox {
         let mut clause = filter.clause()?;
         clause.and("id >= ?::bigint", &from);
         clause.and("id < ?::bigint", &before);
-        // The planner must not prefer walking all ids backwards until it has met enough.
+        // `OFFSET 0` makes the planner filter before it sorts, and so use the filter's index. It
+        // might otherwise scan all ids backwards until it has found enough matches.
         let fence = if filter.names_entries() {
             "OFFSET 0"
         } else {
@@ -89,7 +93,7 @@ impl Outbox {
         Ok(self.query(&sql, &[clause.parameter()]).await?[0].try_get(0)?)
     }
 
-    /// Newest first.
+    /// A summary of each of these entries, newest first.
     pub async fn summaries(&self, ids: &[i64]) -> Result<Vec<Value>> {
         let sql = format!(
             "SELECT {SUMMARY}, twin_id, twin_status FROM outbox.entries
@@ -99,7 +103,8 @@ impl Outbox {
         self.objects(&sql, &[(&ids, Type::INT8_ARRAY)]).await
     }
 
-    /// One entry with its twins and its audit trail. The payload comes as text, so that no number is rounded.
+    /// One entry with its audit trail and its twins, the other entries of its destination that have
+    /// the same idempotency key. A JSON payload is returned as text, so that no number is rounded.
     pub async fn entry(&self, id: i64, with_payload: bool) -> Result<Option<Value>> {
         let sql = "SELECT e.id, e.message_id, e.destination, e.topic, e.key, e.type, e.sequence_no, e.idempotency_key,
                 e.status, e.attempts, e.created_at, e.not_before, e.next_attempt_at, e.leased_by, e.leased_until, e.done_at,

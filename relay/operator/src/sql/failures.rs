@@ -1,4 +1,4 @@
-//! Looking at groups of failures.
+//! Reading failures, grouped by reason.
 
 use anyhow::Result;
 use serde_json::Value;
@@ -10,7 +10,7 @@ const GROUP: &str = "failure_group AS group, entries, destination, topic, status
                      first_blocked_at, last_failure, variant_count, variants";
 
 impl Outbox {
-    /// Largest first.
+    /// The groups of the blocked and retrying entries that match the filter, largest first.
     pub async fn failures(&self, filter: &Filter) -> Result<Vec<Value>> {
         let clause = Filter {
             is_failing: true,
@@ -23,7 +23,8 @@ impl Outbox {
         self.objects(&sql, &[clause.parameter()]).await
     }
 
-    /// The same with each group's twins, which takes a look-up for every entry.
+    /// Like `failures`, but also counts the blocked entries of each group that have a twin. That
+    /// costs a look-up for every entry.
     pub async fn blocked_groups(&self, filter: &Filter) -> Result<Vec<Value>> {
         let clause = filter.clause()?;
         let sql = format!(
@@ -41,7 +42,8 @@ impl Outbox {
         self.objects(&sql, &[clause.parameter()]).await
     }
 
-    /// Cuts each reason in these rows down to its status line.
+    /// Cuts each failure reason in these rows down to its status line. That removes the sink's
+    /// response, which may echo the payload.
     pub async fn remove_answers(&self, rows: &mut Value) -> Result<()> {
         let mut reasons = Vec::new();
         find_reasons(rows, false, &mut reasons);

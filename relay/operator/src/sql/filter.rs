@@ -1,4 +1,4 @@
-//! Which entries: the one filter of the command line, the API and the console.
+//! The filter that selects entries. The command line, the API and the console all use it.
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -83,7 +83,8 @@ fn lowercase<'de, D: serde::Deserializer<'de>>(
     Ok(Option::<String>::deserialize(deserializer)?.map(|word| word.trim().to_lowercase()))
 }
 
-/// An id is often pasted with a space beside it. A key may really have one.
+/// Trims an id, which is often pasted with a space beside it. Keys are not trimmed, because a key
+/// may really begin or end with a space.
 pub(super) fn trimmed(id: &Option<String>) -> Option<&str> {
     id.as_deref().map(str::trim)
 }
@@ -102,7 +103,7 @@ impl Filter {
         })
     }
 
-    /// Whether an index of the entries themselves leads to the few that can match.
+    /// Whether the filter has a condition on an indexed column that only a few entries can match.
     pub(super) fn names_entries(&self) -> bool {
         self.id.is_some()
             || self.key.is_some()
@@ -166,7 +167,8 @@ impl Filter {
             self.key_prefix.as_deref() != Some(""),
             Invalid("the key prefix must not be empty".into())
         );
-        // The range is for the index. No valid character lies above its end.
+        // `BETWEEN` is there so that the index can be used. Its upper bound appends U+10FFFF, the
+        // highest code point, so no valid character sorts above it.
         clause.and(
             "key BETWEEN ? AND ? || repeat(chr(1114111), 8) AND starts_with(key, ?)",
             &self.key_prefix,

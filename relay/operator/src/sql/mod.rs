@@ -1,4 +1,5 @@
-//! The operator's SQL, shared by the command line and the admin API. Rows come back as JSON objects.
+//! The operator's SQL, shared by the command line and the admin API. Rows come back as JSON
+//! objects.
 
 mod actions;
 mod audit;
@@ -21,7 +22,7 @@ pub use actions::{Action, Selected, Verb, count_outcomes};
 pub use destinations::Subscription;
 pub use filter::Filter;
 
-/// What a person has asked for cannot be understood.
+/// An error in the user's input. The admin API answers it with status 400.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Invalid(pub String);
@@ -46,7 +47,8 @@ impl Outbox {
         Outbox(Database::new(connector, connections, timeout))
     }
 
-    /// Where PostgreSQL cannot read what a person has typed, this says how to type it.
+    /// Runs a query. If PostgreSQL cannot parse a time or an id that the user typed, the error is
+    /// replaced by one that explains the expected format.
     pub async fn query(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
         self.0.query(sql, parameters).await.map_err(|error| {
             let (said, state) = (error.to_string(), outbox_database::sql_state(&error));

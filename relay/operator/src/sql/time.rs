@@ -1,4 +1,4 @@
-//! Times as people type them.
+//! Conditions on times that a user has typed, either as a date or as an age such as `90m`.
 
 use anyhow::{Result, ensure};
 
@@ -8,7 +8,7 @@ use super::clause::Clause;
 pub const ADVICE: &str =
     "write a time as 2026-03-01, as '2026-03-01 14:00+01', or as how long ago, such as 90m";
 
-/// Whether it begins like 12/01/2026, where either number could be the month.
+/// Whether the text begins like 12/01/2026, where either number could be the month.
 fn is_ambiguous(text: &str) -> bool {
     let mut parts = text
         .split(['/', '.', '-'])
@@ -20,7 +20,8 @@ fn is_ambiguous(text: &str) -> bool {
 }
 
 impl Clause {
-    /// Adds a `comparison` such as `created_at >=`. PostgreSQL reads the dates, and its clock counts.
+    /// Adds a `comparison` with the time, such as `created_at >=`. PostgreSQL parses a date, and an
+    /// age is counted back from the database's clock.
     pub fn and_time(&mut self, comparison: &str, time: &Option<String>) -> Result<()> {
         let Some(text) = time.as_deref().map(str::trim) else {
             return Ok(());

@@ -22,7 +22,7 @@ pub async fn examine(
     let admin: AdminClient<DefaultClientContext> = settings::client(kafka)?
         .create()
         .map_err(settings::explain)?;
-    // For all topics, since asking for one by name could create it.
+    // Fetch the metadata of all topics, because asking for a topic by name could create it.
     let metadata = match admin.inner().fetch_metadata(None, TIMEOUT) {
         Ok(metadata) => metadata,
         Err(error) => {

@@ -1,11 +1,12 @@
-//! The logins whose rights go around `outbox.allow`. Some providers make every new login one of them.
+//! Finds logins that have access to the outbox without `outbox.allow`. Some managed PostgreSQL
+//! providers give such rights to every new login.
 
 use anyhow::Result;
 
 use super::Report;
 use crate::Outbox;
 
-/// Superusers and the owners themselves are no surprise, so they are left out.
+/// Superusers and the owners themselves are expected to have access, so the query leaves them out.
 const LOGINS: &str = "
     SELECT string_agg(quote_ident(login.rolname), ', ' ORDER BY login.rolname), how
     FROM pg_namespace n

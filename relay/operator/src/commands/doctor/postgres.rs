@@ -23,7 +23,8 @@ pub struct Known {
     is_overdue: bool,
     is_empty: bool,
     pub max_payload_bytes: i64,
-    /// Those of its retrying entries, and of its latest ones if the role may read entries.
+    /// The topics of the destination's retrying entries. If the role may read entries, also the
+    /// topics of its latest entries.
     pub topics: Vec<String>,
 }
 
@@ -165,7 +166,8 @@ async fn destinations(
     Ok(known)
 }
 
-/// The database says what state a destination is in. This says how bad that is, and what to do.
+/// Turns a destination's state, which `outbox.stats` reports, into a finding with a severity and
+/// advice.
 fn flow(report: &mut Report, destination: &Known, config: &Config) {
     let name = &destination.destination;
     let finding = format!("{name}: {}", destination.summary);
@@ -208,6 +210,7 @@ fn flow(report: &mut Report, destination: &Known, config: &Config) {
     }
 }
 
+/// Reports the inconsistencies that `outbox.check()` finds in the outbox's tables.
 async fn stored_outbox(report: &mut Report, database: &Outbox) -> Result<()> {
     let problems = database
         .query(
