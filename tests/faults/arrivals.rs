@@ -1,4 +1,4 @@
-//! What arrived, and whether each destination's policy allows it.
+//! Collects the messages that arrived, and checks them against each destination's guarantees.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
@@ -11,13 +11,13 @@ use super::writer::{FLAKY, HOPELESS, MENDABLE};
 use crate::harness::Endpoint;
 use crate::harness::checker::{Checker, number_in};
 
-/// A key and a number.
+/// A message's key, and the number in its payload.
 pub type Arrival = (Vec<u8>, u64);
 
-/// An endpoint that refuses the entries whose type asks for it.
+/// An HTTP endpoint that refuses entries of the types `HOPELESS`, `MENDABLE` and `FLAKY`.
 pub struct Receiver {
     pub endpoint: Endpoint,
-    /// The mendable entries that it now takes.
+    /// The numbers of the `MENDABLE` entries that the operator has mended. These are accepted.
     pub mended: Arc<Mutex<HashSet<u64>>>,
     accepted: Arc<Mutex<Vec<Arrival>>>,
 }
@@ -53,7 +53,8 @@ impl Receiver {
     }
 }
 
-/// In order of arrival for each key. Keys move between topics and partitions, so the brokers' clock decides.
+/// All arrivals, with those of each key in order. A key moves between topics and partitions, so
+/// offsets cannot order its records. The brokers' append time is used instead.
 pub fn collect(world: &World) -> Vec<Arrival> {
     let mut records = Vec::new();
     for topic in world.topics.borrow().iter() {
@@ -73,10 +74,12 @@ pub fn collect(world: &World) -> Vec<Arrival> {
         .collect()
 }
 
-/// Returns the repeats. Also shows that the checker would have noticed, by spoiling these very arrivals.
+/// Panics if a guarantee was broken, and otherwise returns the number of repeats. It also tests the
+/// checker, which must notice when one of these arrivals is removed or moved out of order.
 pub fn check(arrivals: &[Arrival], committed: &[u64], decisions: &Decisions) -> usize {
     let judge = |arrivals: &mut dyn Iterator<Item = &Arrival>| {
-        // Under `hold`, even a reopened entry arrives in its place.
+        // Only entries that were blocked under `pass` may be late. Under `hold`, even a reopened
+        // entry arrives in order.
         let mut checker = Checker::with_passed(decisions.passed.clone());
         arrivals.for_each(|(key, number)| checker.arrive(key, *number));
         checker.judge(

@@ -41,7 +41,7 @@ impl<B: Measured> World<B> {
         let (postgres, mut broker) = (block_in_place(|| Postgres::start("")), B::start().await);
         broker.open(TOPIC).await;
         let (db, to_broker) = (Db::on(&postgres).await, Proxy::to(broker.port()).await);
-        // So strict that an outage which cost attempts would block something.
+        // Few attempts are allowed, so an outage that wrongly cost attempts would block an entry.
         db.configure("lease => '2 s', block_after_attempts => 5, retry_delay => '100 ms'")
             .await;
         let [direct, proxied] = [broker.port(), to_broker.port].map(|port| format!(":{port}"));
@@ -58,10 +58,11 @@ impl<B: Measured> World<B> {
         }
     }
 
-    /// What must be in place before the fault's entries are enqueued.
+    /// Sets up the part of a fault that must exist before the round's entries are enqueued.
     async fn prepare(&self, fault: Fault, session: &Session, entries: usize) {
         if let FillTopic = fault {
-            // A limit below what the topic holds would remove messages, so nothing may be under way.
+            // A limit below the topic's current size would remove messages. So wait until nothing
+            // is being sent before counting them.
             session.until_drained().await;
             let room_for_half = self.broker.count(TOPIC).await + entries.div_ceil(2);
             self.broker.limit(TOPIC, Some(room_for_half)).await;
@@ -95,7 +96,7 @@ impl<B: Measured> World<B> {
     }
 }
 
-/// Panics if a promise was broken, and otherwise returns a summary.
+/// Runs the plan. Panics if a guarantee was broken, and otherwise returns a summary.
 pub async fn run<B: Measured>(plan: &Plan) -> String {
     let mut world = World::<B>::start().await;
     let mut random = StdRng::seed_from_u64(plan.seed);
@@ -125,7 +126,7 @@ pub async fn run<B: Measured>(plan: &Plan) -> String {
                  FROM generate_series({first}, {last}) n"
             ))
             .await;
-        // The fault strikes once these are being sent.
+        // Inject the fault only after delivery of this round's entries has begun.
         let has_begun = format!(
             "SELECT count(*) > 0 FROM outbox.entries WHERE id >= currval('outbox._message_id_seq') - {each} + 1 AND status = 'done'"
         );

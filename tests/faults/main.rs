@@ -1,4 +1,4 @@
-//! `make faults`.
+//! The program that `make faults` runs.
 
 use clap::Parser;
 use outbox_tests::faults::{self, Plan, brokers};

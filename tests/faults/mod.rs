@@ -35,7 +35,7 @@ pub struct Plan {
     pub faults: usize,
 }
 
-/// Panics if a promise was broken, and otherwise returns a summary.
+/// Runs the plan. Panics if a guarantee was broken, and otherwise returns a summary.
 pub async fn run(plan: Plan) -> String {
     let started = Instant::now();
     let mut world = World::start().await;
@@ -62,7 +62,7 @@ pub async fn run(plan: Plan) -> String {
         let share = plan.entries * (schedule.struck() + 1) / plan.faults;
         let last_share = pace.share.swap(share.min(plan.entries), SeqCst);
         let fault = schedule.strike(&mut world).await;
-        // Not the new share, so that the next fault meets writers at work.
+        // Wait only for the previous share, so that the writers are still busy at the next fault.
         let has_kept_up = || pace.committed.load(SeqCst) >= last_share;
         schedule.wait_for(&mut world, has_kept_up).await;
         eprintln!(
@@ -104,7 +104,8 @@ pub async fn run(plan: Plan) -> String {
     )
 }
 
-/// Returns how many entries are left.
+/// Goes on injecting faults until the backlog is empty or has stopped shrinking. Returns the
+/// smallest backlog that it saw.
 async fn strike_until_drained(schedule: &mut Schedule, world: &mut World) -> i64 {
     let (mut fewest, mut progress_at) = (i64::MAX, schedule.struck());
     while fewest > 0 && schedule.struck() < progress_at + FAULTS_WITHOUT_PROGRESS {

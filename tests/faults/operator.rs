@@ -1,4 +1,5 @@
-//! The person on call: discards what can never arrive, reopens the rest, and keeps a ledger of both.
+//! Plays the person on call. It discards the blocked entries that can never be delivered, reopens
+//! the rest, and records both decisions.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, Mutex};
@@ -10,14 +11,15 @@ use super::writer::{HOPELESS, MENDABLE};
 use crate::harness::checker::number_in;
 use crate::harness::{Session, pause};
 
-/// By the messages' numbers. Each is noted before it is asked for, since a crash can hide the answer.
+/// What the operator did, by message number. A decision is recorded before its SQL call is made,
+/// because a crash can lose the reply to a call that committed.
 #[derive(Default)]
 pub struct Decisions {
     pub discarded: HashSet<u64>,
     pub reopened: HashSet<u64>,
-    /// Those that were blocked under `pass`.
+    /// The reopened messages that were blocked under `pass`, and so may arrive out of order.
     pub passed: HashSet<u64>,
-    /// Why entries were blocked that no destination refuses.
+    /// The failure reasons of entries that were blocked although no sink was set to refuse them.
     pub unexpected: BTreeSet<String>,
 }
 
@@ -33,7 +35,8 @@ impl Operator {
         let task = tokio::spawn(async move {
             let mut decisions = Decisions::default();
             while !stop.is_cancelled() {
-                // What a crash or a deadlock interrupts is still blocked in the next round.
+                // Errors are ignored. If a crash or a deadlock interrupts a round, its entries stay
+                // blocked and the next round finds them.
                 _ = decisions
                     .round(&Session::reconnect(&url).await, &mended)
                     .await;

@@ -1,12 +1,13 @@
-//! How far the writers may get.
+//! Throttles the writers, to spread the entries over all faults and to bound the backlog.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use crate::harness::{Session, pause};
 
-/// The writers hold back at this backlog. In a deeper one, leases are full when they expire, and
-/// the faults leave entries to be leased alone faster than the relays send them one by one.
+/// The writers pause at this backlog. With a deeper backlog, leases are full when a fault makes
+/// them expire. An entry whose lease has expired twice gets a lease to itself, and the faults would
+/// produce such entries faster than the relays can send them one by one.
 const DEEPEST_BACKLOG: usize = 5_000;
 
 pub const BACKLOG: &str = "SELECT sum(pending + blocked) FROM outbox.stats";
@@ -14,9 +15,10 @@ pub const BACKLOG: &str = "SELECT sum(pending + blocked) FROM outbox.stats";
 #[derive(Default)]
 pub struct Pace {
     pub committed: AtomicUsize,
-    /// Grows with each fault, so that the work is spread over all of them.
+    /// How many entries the writers may have committed so far. It grows with each fault, so that
+    /// the work is spread over all the faults.
     pub share: AtomicUsize,
-    /// The number of entries at which the backlog would be too deep.
+    /// The value of `committed` at which the backlog would reach `DEEPEST_BACKLOG`.
     room: AtomicUsize,
     pub finished: AtomicBool,
 }

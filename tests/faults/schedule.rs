@@ -1,4 +1,4 @@
-//! What happens to the servers.
+//! The faults and maintenance operations, and the seeded order in which they hit the servers.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::SeqCst;
@@ -45,7 +45,8 @@ pub struct Schedule {
     random: StdRng,
     cards: Vec<Fault>,
     deck: Vec<Fault>,
-    /// Faults that go on while the next ones strike, with the relay or broker that each has hit.
+    /// Faults that stay in effect while the next ones begin. Each has its end time, and the index
+    /// of the relay or broker that it hit.
     lasting: Vec<(Instant, Fault, usize)>,
     pub counts: BTreeMap<Fault, usize>,
 }
@@ -65,7 +66,8 @@ impl Schedule {
         cards.extend([NewTopic, AddPartition, ChangeLimit, ChangeLimit]);
         cards.extend([LoseKafkasAnswers, LoseEndpointsAnswers]);
         cards.extend([RefuseFirstRequests; 3]);
-        // Debian's server has it, and conda-forge's does not. The summary lists what was dealt.
+        // Debian's PostgreSQL has pg_repack, and conda-forge's does not. The run's summary lists
+        // the faults that were used.
         cards.extend(
             world
                 .postgres
@@ -113,7 +115,7 @@ impl Schedule {
         fault
     }
 
-    /// Puts the next fault off until `is_done`, but not for long.
+    /// Delays the next fault until `is_done` returns true, but by no more than `LONGEST_WAIT`.
     pub async fn wait_for(&mut self, world: &mut World, is_done: impl Fn() -> bool) {
         let deadline = Instant::now() + LONGEST_WAIT;
         while !is_done() && Instant::now() < deadline {
@@ -142,7 +144,8 @@ async fn begin(fault: Fault, n: usize, world: &mut World) {
     ]
     .contains(&fault)
     {
-        // New partitions need three brokers, and no acknowledged record is ever down to one copy.
+        // Bring all brokers back first. New partitions need three brokers, and a second dead broker
+        // would leave acknowledged records with only one copy.
         block_in_place(|| world.kafka.revive());
     }
     match fault {
@@ -158,7 +161,9 @@ async fn begin(fault: Fault, n: usize, world: &mut World) {
                 .kafka_faults
                 .refuses_first_requests
                 .store(true, SeqCst);
-            // Every producer is new to this topic's partitions, and one is new altogether.
+            // A broker accepts any sequence number from a producer that it does not know, so a
+            // refused first request could reorder records. A new topic makes every producer unknown
+            // on its partitions, and a restarted relay's producer is unknown everywhere.
             world.add_topic().await;
             world.replace_relay(n);
         }
@@ -191,7 +196,8 @@ fn end(fault: Fault, n: usize, world: &mut World) {
     }
 }
 
-/// Each table costs a wait for the running transactions, so those that the run leaves empty are spared.
+/// The tables to run maintenance on. Each table costs a wait for the running transactions, so the
+/// tables that the run leaves empty are skipped.
 async fn tables_in_use(world: &World) -> Vec<String> {
     let sql = "SELECT oid::regclass FROM pg_class
                WHERE relnamespace = 'outbox'::regnamespace AND relkind = 'r' AND relpersistence = 'p'

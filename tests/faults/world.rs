@@ -18,7 +18,7 @@ pub const HIGH_LIMIT: usize = 700_000;
 
 pub struct World {
     pub url: String,
-    /// The writers use the last.
+    /// Every topic created so far. The writers enqueue to the last one.
     pub topics: watch::Sender<Vec<String>>,
     limit: usize,
     partitions: usize,
@@ -36,8 +36,9 @@ impl World {
     pub async fn start() -> Self {
         let (postgres, kafka) = block_in_place(|| {
             (
-                // A crash of its processes loses the same with or without fsync.
-                // A silenced connection that has yet to sign in would hold a crash up for a minute.
+                // The run crashes only PostgreSQL's processes, so turning fsync off loses nothing.
+                // A silenced connection that has not yet authenticated would delay a crash for a
+                // minute, hence the short `authentication_timeout`.
                 Postgres::start("fsync = off\nauthentication_timeout = 3s"),
                 Kafka::start(KafkaOptions {
                     brokers: 3,
@@ -69,7 +70,8 @@ impl World {
         {
             settings +=
                 &format!("destinations.{sink}_{policy}.{sink} = {{ {address}, timeout = '2s' }}\n");
-            // So strict that an outage which cost attempts would block something.
+            // Few attempts are allowed, so an outage that wrongly cost attempts would block an
+            // entry.
             db.sql(&format!(
                 "SELECT outbox.create_destination('{sink}_{policy}');
                  SELECT outbox.configure('{sink}_{policy}', on_blocked => '{policy}', lease => '2 s',
@@ -111,7 +113,7 @@ impl World {
         self.relays[n].0 = self.relay(&self.relays[n].1);
     }
 
-    /// The brokers know no producer on it.
+    /// Switches the writers to a new topic, on which the brokers have no state for any producer.
     pub async fn add_topic(&mut self) {
         let (name, limit) = (unique("topic"), self.limit.to_string());
         self.partitions = 3;

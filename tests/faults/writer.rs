@@ -1,4 +1,4 @@
-//! A writer that keeps its own ledger of what committed.
+//! A writer that keeps its own record of which entries it committed.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,28 +11,32 @@ use super::world::{HIGH_LIMIT, LOW_LIMIT};
 use super::{Pace, WRITERS};
 use crate::harness::{Session, pause};
 
-/// For each writer and destination.
+/// How many keys each writer uses on each destination.
 const KEYS: u64 = 199;
 
 // The types of entries that a destination refuses.
-/// For ever.
+/// Always refused.
 pub const HOPELESS: &str = "hopeless";
-/// Until an operator has mended the receiver, or the topic's limit is high.
+/// Refused until the operator has mended the HTTP receiver, or until the Kafka topic has its high
+/// size limit.
 pub const MENDABLE: &str = "mendable";
-/// At the first attempt.
+/// Refused at the first attempt only.
 pub const FLAKY: &str = "flaky";
 
 /// The rows of one transaction, as `(n, destination, key, type, size)`.
 fn entries(random: &mut StdRng, numbers: Range<u64>) -> String {
     let policy = *["pass", "hold"].choose(random).unwrap();
     let is_run = random.random_bool(0.06);
-    // A key moves one entry at a time, so if the hot key had every run it would set the pace of all.
+    // In a run, all entries of the transaction share one key. Only some runs go to the hot key 0. A
+    // key delivers one entry at a time, so with every run that key would set the pace of the whole
+    // test.
     let key_of_run = if random.random_bool(0.2) {
         0
     } else {
         numbers.start % KEYS
     };
-    // In a run: three that fit the topic only one at a time.
+    // Some runs include three large entries. Each fits the topic's size limit, but no two fit
+    // together.
     let first_large = numbers.start
         + if is_run && random.random_bool(0.25) {
             1
@@ -61,7 +65,8 @@ fn entries(random: &mut StdRng, numbers: Range<u64>) -> String {
     numbers.map(row).collect::<Vec<_>>().join(", ")
 }
 
-/// Each writer has keys of its own and counts upwards, so a key's numbers commit in order.
+/// Enqueues until the run ends, and returns the numbers of the entries that committed. Each writer
+/// has its own keys and counts upwards, so a key's numbers commit in order.
 pub async fn write(
     url: String,
     topics: watch::Receiver<Vec<String>>,
@@ -105,7 +110,8 @@ pub async fn write(
                 .await
         };
         let mut committed = attempt.await.map(|_| commit);
-        // After a crash, the writer's own row says how its transaction ended.
+        // A crash can hide whether the transaction committed. The row that the same transaction
+        // inserted into `business` settles the question.
         while let Err(error) = committed {
             let has_sqlstate = error.starts_with(|c: char| c.is_ascii_digit() || c == 'X');
             assert!(error.starts_with("57P") || !has_sqlstate, "{error}");

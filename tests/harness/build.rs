@@ -8,7 +8,7 @@ use super::{Engine, target};
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Build {
     Current,
-    /// The Makefile builds these from git.
+    /// An earlier release, which the Makefile builds from git.
     Release(&'static str),
 }
 
@@ -24,7 +24,8 @@ impl Build {
         (Build::LAST_RELEASE, Engine::Sql),
     ];
 
-    /// `OUTBOX_BUILD=released` shows that a test or the fault run catches a fault of the last release.
+    /// This tree's build, or the last release under `OUTBOX_BUILD=released`. Use the latter to show
+    /// that a test or the fault run catches a bug that the last release had.
     pub fn under_test() -> Self {
         match std::env::var("OUTBOX_BUILD").as_deref() {
             Ok("released") => Build::LAST_RELEASE,
@@ -40,7 +41,7 @@ impl Build {
         }
     }
 
-    /// Holds what was built, and for a release also its `source`.
+    /// The folder with the build's output. A release's folder also has its `source`.
     pub fn folder(self) -> PathBuf {
         match self {
             Build::Current => target(),
@@ -48,7 +49,7 @@ impl Build {
         }
     }
 
-    /// The name of the extension's file.
+    /// The file name of the extension's shared library.
     pub fn library(self) -> String {
         match self {
             Build::Release("0.1.0" | "0.2.0") => "outbox.so".into(),
@@ -56,7 +57,7 @@ impl Build {
         }
     }
 
-    /// The folder that holds the extension's `lib` and `share`.
+    /// The folder that contains the extension's `lib` and `share`.
     pub fn extension(self, major: u32) -> PathBuf {
         let built = self.folder().join(format!("extension/{major}"));
         assert!(
@@ -67,7 +68,8 @@ impl Build {
         built
     }
 
-    /// The relay, without the settings that this shell may have.
+    /// A command that runs the relay in a clean environment, so no variable of the developer's
+    /// shell configures it.
     pub fn relay(self) -> Command {
         let mut command = Command::new(self.folder().join(match self {
             Build::Current => "release/outbox-relay",

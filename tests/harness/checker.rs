@@ -1,8 +1,9 @@
-//! Judges what arrived against what was committed. It knows nothing of the outbox or its tables.
+//! Compares what arrived with what was committed. It knows nothing of the outbox or its tables.
 
 use std::collections::{HashMap, HashSet};
 
-/// Each message has a number of its own, and a key's messages commit in the order of their numbers.
+/// Assumes that each message has a unique number, and that a key's messages commit in the order of
+/// their numbers.
 #[derive(Default)]
 pub struct Checker {
     arrived: HashSet<u64>,
@@ -15,13 +16,14 @@ pub struct Checker {
 pub struct Verdict {
     pub missing: Vec<u64>,
     pub uncommitted: Vec<u64>,
-    /// Those that first arrived after a later one of their key.
+    /// Messages whose first arrival came after a later message of the same key.
     pub out_of_order: Vec<u64>,
     pub repeats: usize,
 }
 
 impl Checker {
-    /// For messages that were blocked under `pass`, and so may arrive after later ones of their key.
+    /// A checker that lets the `passed` messages arrive after later messages of their key, because
+    /// they were blocked under the policy `pass`.
     pub fn with_passed(passed: HashSet<u64>) -> Self {
         Checker {
             passed,
@@ -53,7 +55,8 @@ impl Checker {
 }
 
 impl Verdict {
-    /// Returns the number of repeats, which are allowed.
+    /// Panics if a message is missing, uncommitted or out of order. Returns the number of repeats,
+    /// which are allowed.
     #[track_caller]
     pub fn assert_clean(&self) -> usize {
         let kinds = [

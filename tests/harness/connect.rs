@@ -45,7 +45,8 @@ impl Connect {
         .await
     }
 
-    /// Starts routing `outboxevent` to the topics `outbox.event.*`, from the slot that [`Connect::prepare`] made.
+    /// Starts routing `outboxevent` to the topics `outbox.event.*`, from the slot that
+    /// [`Connect::prepare`] made.
     pub async fn route(&self, postgres: &Postgres, db: &Db, tuning: Value) {
         let mut config = json!({
             "connector.class": "io.debezium.connector.postgresql.PostgresConnector",

@@ -1,4 +1,5 @@
-//! A database of one's own, and SQL with answers as plain text, as `psql -At` would print them.
+//! A separate database for each test, and helpers that run SQL and return the result as plain text,
+//! much as `psql -At` would print it.
 
 use std::ops::Deref;
 
@@ -27,7 +28,7 @@ impl Session {
         Self::try_connect(url).await.unwrap()
     }
 
-    /// Waits for a server that is restarting.
+    /// Connects, and keeps trying while the server is restarting.
     pub async fn reconnect(url: &str) -> Self {
         for _ in 0..1000 {
             match Self::try_connect(url).await {
@@ -95,7 +96,8 @@ impl Session {
         .await
     }
 
-    /// Enqueues an empty object on the topic `t`, for each key in turn.
+    /// Enqueues an empty object on the topic `t` for each of the space-separated keys. The key `-`
+    /// stands for no key.
     pub async fn enqueue(&self, keys: &str) {
         for key in keys.split(' ') {
             self.sql(&format!(
@@ -165,7 +167,8 @@ impl Session {
         }
     }
 
-    /// Blocks everything that a claim returns, last first so that none is held.
+    /// Blocks every entry of one claim. It starts with the last, so that no entry is held behind a
+    /// blocked one before it is blocked itself.
     pub async fn block_all(&self, reason: &str) {
         let claimed = "SELECT * FROM outbox.claim(max_entries => 1000) ORDER BY id DESC";
         self.sql(&format!(
@@ -195,7 +198,7 @@ pub struct Db {
 }
 
 impl Db {
-    /// With the outbox, in the shared cluster.
+    /// A new database in the shared cluster, with the outbox installed.
     pub async fn new() -> Self {
         Self::on(Postgres::shared()).await
     }
@@ -210,7 +213,8 @@ impl Db {
         db
     }
 
-    /// With a release's extension, on a server [that has its library](Postgres::with_library_of).
+    /// A new database with a release's extension. The server must come from
+    /// [`Postgres::with_library_of`].
     pub async fn released(release: Build, postgres: &Postgres) -> Self {
         Self::released_with(release, Engine::Native, postgres).await
     }
@@ -225,7 +229,7 @@ impl Db {
         Self::created(postgres, &format!("TEMPLATE template0 {options}")).await
     }
 
-    /// With these options of `CREATE DATABASE`.
+    /// A new database, created with these options of `CREATE DATABASE`.
     pub async fn created(postgres: &Postgres, options: &str) -> Self {
         let name = unique("db");
         Session::connect(&postgres.url("postgres"))
@@ -248,7 +252,7 @@ impl Db {
         Session::connect(&self.url).await
     }
 
-    /// Another connection, inside an open transaction.
+    /// Another connection, on which a transaction has begun.
     pub async fn begin(&self) -> Session {
         let session = self.session().await;
         session.sql("BEGIN").await;
@@ -257,7 +261,7 @@ impl Db {
 
     /// Gives the database to a user with no other rights, and returns that user's URL.
     pub async fn hand_to_owner(&self) -> String {
-        // One name for all, so that a dump finds it in the next cluster.
+        // Every database's owner has the same name, so that a dump restores in another cluster.
         _ = self.attempt("CREATE ROLE shop_owner LOGIN").await;
         self.sql(&format!("ALTER DATABASE {} OWNER TO shop_owner", self.name))
             .await;
@@ -270,7 +274,7 @@ impl Db {
         self.url_of(&user)
     }
 
-    /// The name of such a user.
+    /// Creates a user as `url_as` does, and returns the user's name.
     pub async fn new_role(&self, kinds: &str) -> String {
         let user = unique("user");
         self.sql(&format!("CREATE ROLE {user} LOGIN")).await;

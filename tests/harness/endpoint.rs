@@ -13,7 +13,7 @@ pub struct Call {
     pub path: String,
     pub headers: HeaderMap,
     pub body: Bytes,
-    /// What was answered; 0 until then.
+    /// The status of the response, or 0 until the call is answered.
     pub status: u16,
 }
 
@@ -45,7 +45,7 @@ impl Endpoint {
         Self::with_status(|_| 200).await
     }
 
-    /// Answers a call only when the test lets it.
+    /// An endpoint that answers one call for each permit that the test adds to the semaphore.
     pub async fn gated() -> (Self, Arc<Semaphore>) {
         let gate = Arc::new(Semaphore::new(0));
         let answers = gate.clone();
@@ -105,7 +105,7 @@ impl Endpoint {
         }
     }
 
-    /// In the order of their arrival.
+    /// All calls so far, in the order of their arrival.
     pub fn calls(&self) -> Vec<Call> {
         self.calls.lock().unwrap().clone()
     }

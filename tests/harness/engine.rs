@@ -26,7 +26,8 @@ impl Engine {
         }
     }
 
-    /// The SQL engine goes in as on a managed server: through an owner with no special rights.
+    /// Installs this engine. The SQL engine is installed as on a managed server, by a database
+    /// owner with no special rights.
     pub async fn install(self, build: Build, db: &Db) {
         if self == Engine::Native {
             let version = build.version();
@@ -39,7 +40,7 @@ impl Engine {
             .exits(0);
     }
 
-    /// The upgrade as SQL, for a transaction that the test holds open. A superuser runs it.
+    /// The upgrade as SQL, for a test to run inside its own transaction, as a superuser.
     pub async fn upgrade_script(self, from: Build) -> String {
         if self == Engine::Native {
             return "ALTER EXTENSION outbox UPDATE".into();
@@ -49,7 +50,7 @@ impl Engine {
         format!("SET LOCAL ROLE shop_owner; {script}")
     }
 
-    /// Takes a release to this version, as the one who installed it would.
+    /// Upgrades a release to this version, as the role that installed the release.
     pub async fn upgrade(self, db: &Db) {
         match self {
             Engine::Native => {

@@ -1,4 +1,5 @@
-//! PostgreSQL's programs with our extension added. The system's own installation is never written to.
+//! A copy of PostgreSQL's programs with the extension added. The system's own installation is never
+//! written to.
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use nix::unistd::{Uid, User};
 
 use super::{Build, output, scratch};
 
-/// PostgreSQL refuses to run as root.
+/// The user to run servers as if the tests run as root, because PostgreSQL refuses to run as root.
 pub(super) fn server_user() -> Option<User> {
     Uid::effective()
         .is_root()
@@ -26,7 +27,7 @@ pub struct Installation {
 }
 
 impl Installation {
-    /// The one that `PG_CONFIG` names.
+    /// The installation that `PG_CONFIG` names, copied once for all tests.
     pub fn shared() -> Arc<Self> {
         static SHARED: LazyLock<Arc<Installation>> =
             LazyLock::new(|| Installation::copy(&Installation::pg_config()));
@@ -37,7 +38,8 @@ impl Installation {
         std::env::var("PG_CONFIG").unwrap_or("pg_config".into())
     }
 
-    /// Without our files, as on a managed server. Those in the cache are not copied, so they keep them.
+    /// An installation without the extension, as on a managed server. An installation in the
+    /// download cache is shared and not copied, so it keeps the extension.
     pub fn stock() -> Arc<Self> {
         let installation = Self::copy(&Self::pg_config());
         if !installation.bin.starts_with(super::cache()) {
@@ -58,8 +60,10 @@ impl Installation {
             .unwrap()
             .parse()
             .unwrap();
-        // The server finds lib and share relative to its own real path: programs are copied, the rest linked.
-        // conda-forge's builds cannot be moved, but those in the cache are ours to change.
+        // The server finds `lib` and `share` relative to its own real path. So the programs are
+        // copied, and the other files are linked.
+        // conda-forge's builds cannot be moved. They live in the tests' own download cache, so they
+        // are changed in place.
         let (prefix, in_place) = (
             scratch("installation"),
             Path::new(&ask("--bindir")).starts_with(super::cache()),
@@ -133,7 +137,7 @@ impl Installation {
         &self.bin
     }
 
-    /// Compiles a locale such as `de_DE` for its servers, and returns the locale's full name.
+    /// Compiles a locale such as `de_DE` for this installation, and returns the locale's full name.
     pub fn add_locale(&self, language: &str) -> String {
         let name = format!("{language}.UTF-8");
         output(
@@ -144,7 +148,8 @@ impl Installation {
         name
     }
 
-    /// One of its programs, or any other by its full path, run as the server's user.
+    /// A command that runs as the server's user. `program` is one of this installation's programs,
+    /// or the full path of any other.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(self.bin.join(program));
         command
@@ -170,7 +175,8 @@ fn add_extension(built: &Path, lib: &Path, extension_folder: &Path) {
                 .arg(to),
         );
     }
-    // Without the prefix, a server's `dynamic_library_path` can choose another build of the library.
+    // Remove the `$libdir/` prefix, so that a server's `dynamic_library_path` can choose another
+    // build of the library.
     let control = extension_folder.join("outbox.control");
     std::fs::write(
         &control,

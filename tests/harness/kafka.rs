@@ -37,12 +37,13 @@ pub fn java(quick_start: bool, class: &str) -> Command {
 
 #[derive(Default)]
 pub struct KafkaOptions {
-    /// With more than one, topics have three replicas, and a controller of its own stays up.
+    /// With more than one broker, topics have up to three replicas, and the controller is a
+    /// separate process that stays up when brokers are killed.
     pub brokers: usize,
     /// Let the JIT and the heap work as in production, at the price of a slower start.
     pub for_speed: bool,
     pub settings: String,
-    /// For the JVM, such as `-Dname=value`.
+    /// Options for the JVM, such as `-Dname=value`.
     pub java_options: String,
     /// More listeners for a single broker, as `NAME://host:port`.
     pub listeners: Vec<String>,
@@ -191,7 +192,7 @@ impl Kafka {
             .signal(Signal::SIGSTOP);
     }
 
-    /// Starts whatever is not running.
+    /// Starts each node that is not running, and does not wait for it.
     pub fn launch(&mut self) {
         for node in self.nodes.iter_mut().filter(|node| node.process.is_none()) {
             let mut command = java(!self.for_speed, "kafka.Kafka");
@@ -206,7 +207,7 @@ impl Kafka {
         }
     }
 
-    /// Also waits until every broker is in the cluster.
+    /// Like `launch`, but also waits until every broker has joined the cluster.
     pub fn revive(&mut self) {
         self.launch();
         for node in &mut self.nodes {
@@ -300,13 +301,13 @@ impl Kafka {
             .unwrap();
     }
 
-    /// A function that tells how many records the topic holds.
+    /// Returns a function that counts the records in the topic.
     pub fn counter(&self, topic: &str) -> impl Fn() -> i64 + use<> {
         let (consumer, topic) = (self.consumer(), topic.to_owned());
         move || ends(&consumer, &topic).unwrap_or_default().iter().sum()
     }
 
-    /// A consumer at the start of every partition, and how many records they hold now.
+    /// Returns a consumer at the start of every partition, and the current number of records.
     pub fn follow(&self, topic: &str) -> (BaseConsumer, i64) {
         let (consumer, started) = (self.consumer(), Instant::now());
         let ends = loop {
@@ -326,7 +327,7 @@ impl Kafka {
         (consumer, ends.iter().sum())
     }
 
-    /// Visits everything that the topic holds now, each partition in order.
+    /// Visits every record that is in the topic at the call, each partition in order.
     pub fn scan(&self, topic: &str, mut visit: impl FnMut(&BorrowedMessage)) {
         let ((consumer, mut left), mut progress) = (self.follow(topic), Instant::now());
         while left > 0 {
@@ -348,6 +349,7 @@ impl Kafka {
     }
 }
 
+/// The end offset of each partition, or `None` if the topic or a leader is not available yet.
 fn ends(consumer: &BaseConsumer, topic: &str) -> Option<Vec<i64>> {
     let timeout = Duration::from_secs(2);
     let partitions = consumer

@@ -1,4 +1,4 @@
-//! A proxy in front of a real Kafka broker that makes it misbehave. It reads only Produce requests.
+//! A proxy that makes a real Kafka broker appear to misbehave. It parses only Produce requests.
 
 use std::collections::HashSet;
 use std::io::Result;
@@ -16,18 +16,22 @@ use super::pause;
 
 const PRODUCE: i16 = 0;
 const NOT_LEADER: i16 = 6;
-/// Long enough for the producer to send its next request to that partition.
+/// How long a refusal is delayed: long enough for the producer to send its next request to the same
+/// partition.
 const REFUSAL_MILLIS: u64 = 500;
-/// A broker takes a moment for that next request, in which the producer queues the refused one again.
+/// The pause between a refusal and the next answer. A real broker takes a moment over the next
+/// request, and in that time the producer queues the refused records again.
 const NEXT_ANSWER_MILLIS: u64 = 20;
 
-/// What the proxies of a cluster do wrong, and how often they have done it.
+/// The faults that a cluster's proxies inject, and how often each has been injected.
 #[derive(Default)]
 pub struct KafkaFaults {
-    /// A connection's first request for each partition gets a late NOT_LEADER, and never reaches the broker.
+    /// A connection's first request for each partition never reaches the broker. The proxy answers
+    /// it late, with NOT_LEADER.
     pub refuses_first_requests: AtomicBool,
     pub refused: AtomicUsize,
-    /// The broker gets a request, and the connection breaks in place of the answer.
+    /// The broker gets each Produce request, but the proxy closes the connection instead of passing
+    /// the answer on.
     pub loses_answers: AtomicBool,
     pub lost: AtomicUsize,
 }
@@ -131,7 +135,7 @@ async fn write_frame(to: &mut OwnedWriteHalf, frame: &[u8]) -> Result<()> {
     to.write_all(&[&length, frame].concat()).await
 }
 
-/// The start of a Produce request. librdkafka sends one for each partition.
+/// The start of a Produce request. librdkafka sends a separate request for each partition.
 struct Produce<'a> {
     correlation_id: i32,
     topic: &'a [u8],

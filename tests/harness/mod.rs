@@ -1,4 +1,5 @@
-//! Real servers on loopback, in a temporary folder, gone when this process ends for any reason.
+//! Runs real servers for the tests, on loopback and in a temporary folder. The servers and the
+//! folder are removed when this process ends for any reason.
 
 #[cfg(feature = "all-sinks")]
 pub mod brokers;
@@ -37,7 +38,8 @@ pub use process::{Process, free_port, output, scratch};
 pub use proxy::{Link, Proxy};
 pub use relay::{Relay, Run, cli, cli_of, relay_command};
 
-/// Longer than anything takes on a loaded machine. Tests wait for conditions and never measure speed.
+/// The timeout for every wait, longer than anything takes on a loaded machine. Tests wait for
+/// conditions and never measure speed.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
 pub fn repository() -> &'static Path {

@@ -8,9 +8,11 @@ pub struct PgBouncer {
 }
 
 impl PgBouncer {
-    /// Every client becomes `user`, and gets another connection to the server for each transaction.
+    /// Starts a pooler that logs every client in as `user`, and rotates the server connections from
+    /// one transaction to the next.
     pub fn start(postgres: &Postgres, user: &str) -> Self {
-        // From 1.21 on, PgBouncer can carry prepared statements across connections. The relay must not need that.
+        // From 1.21 on, PgBouncer can carry prepared statements across connections. That is turned
+        // off here, because the relay must work without it.
         let version = output(std::process::Command::new("/usr/sbin/pgbouncer").arg("--version"));
         let minor: u32 = version.split('.').nth(1).unwrap().parse().unwrap();
         let unprepared = if minor >= 21 {

@@ -11,7 +11,7 @@ use super::{Build, Installation, Process, Session, free_port, output, scratch};
 
 pub struct Postgres {
     pub installation: Arc<Installation>,
-    /// Holds `data`, and belongs to the server's user.
+    /// Contains the `data` directory, and belongs to the server's user.
     pub folder: PathBuf,
     pub port: u16,
     process: Option<Process>,
@@ -32,7 +32,7 @@ impl Postgres {
         postgres
     }
 
-    /// Without the extension's files and roles, like a managed server.
+    /// A server without the extension's files and roles, like a managed server.
     pub fn stock() -> Self {
         let mut postgres = Self::init(Installation::stock());
         postgres.configure("fsync = off");
@@ -49,14 +49,15 @@ impl Postgres {
         postgres
     }
 
-    /// By how much it is wrong, such as `+8h`.
+    /// Sets the offset of the server's clock from the real time, such as `+8h`.
     pub fn set_clock(&self, offset: &str) {
         let staged = self.folder.join("staged clock");
         std::fs::write(&staged, offset).unwrap();
         std::fs::rename(staged, self.folder.join("clock")).unwrap();
     }
 
-    /// A server that has a release's files beside this version's, as it has between two upgrades.
+    /// A server that has a release's files beside this version's, as after the package is upgraded
+    /// and before the extension is.
     pub fn with_library_of(release: Build) -> Self {
         let mut postgres = Self::init(Installation::shared());
         postgres.installation.add_script_of(release);
@@ -133,7 +134,7 @@ impl Postgres {
         standby
     }
 
-    /// Crashes, and a standby that has every commit takes over at the same address.
+    /// Crashes the server, and promotes a standby that has every commit, at the same address.
     pub async fn fail_over(&mut self) {
         let mut standby = tokio::task::block_in_place(|| self.standby());
         let primary = Session::connect(&self.url("postgres")).await;
@@ -144,7 +145,7 @@ impl Postgres {
         primary
             .until("SELECT sync_state FROM pg_stat_replication", "sync")
             .await;
-        // Each backend takes the setting up with its next statement.
+        // Each backend applies the new setting only at its next statement, so allow time for that.
         super::pause(1000).await;
         let written = primary.sql("SELECT pg_current_wal_flush_lsn()").await;
         primary
@@ -173,7 +174,7 @@ impl Postgres {
         self.folder.join("data")
     }
 
-    /// Takes effect at the next start.
+    /// Appends the settings to `postgresql.conf`. They take effect at the next start.
     pub fn configure(&self, settings: &str) {
         let mut file = std::fs::File::options()
             .append(true)

@@ -15,6 +15,8 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
+/// A shell process (`janitor.sh`) that outlives the tests. When they end, however that happens, it
+/// stops their child processes and removes the scratch folder `root`.
 struct Janitor {
     root: PathBuf,
     input: Mutex<ChildStdin>,
@@ -22,7 +24,7 @@ struct Janitor {
 }
 
 static JANITOR: LazyLock<Janitor> = LazyLock::new(|| {
-    // Tests that run side by side hold more sockets than the usual soft limit of 1,024.
+    // Tests that run in parallel use more sockets than the usual soft limit of 1,024.
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
     setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files).unwrap();
     let root = tempfile::Builder::new()
@@ -31,7 +33,7 @@ static JANITOR: LazyLock<Janitor> = LazyLock::new(|| {
         .tempdir()
         .unwrap()
         .keep();
-    // In a group of its own, Ctrl-C does not reach it.
+    // The janitor gets its own process group, so that Ctrl-C does not kill it.
     let mut command = Command::new("bash");
     command
         .args(["-c", include_str!("janitor.sh"), "janitor"])
@@ -66,7 +68,8 @@ pub fn scratch(name: &str) -> PathBuf {
     path
 }
 
-/// From below the range that the kernel hands out itself, so it stays free until it is bound.
+/// Returns an unused port. It is below the kernel's ephemeral range, so no outgoing connection
+/// takes it before the caller binds it.
 pub fn free_port() -> u16 {
     static NEXT: LazyLock<AtomicU32> =
         LazyLock::new(|| AtomicU32::new(rand::random_range(0..20_000)));
@@ -91,7 +94,8 @@ pub fn output(command: &mut Command) -> String {
     out
 }
 
-/// A running program, stopped when dropped. If a test is failing then, the end of its log is shown.
+/// A running program, stopped when dropped. If the test is failing at that point, the end of the
+/// program's log is printed.
 pub struct Process {
     child: Child,
     log: PathBuf,

@@ -7,9 +7,9 @@ use tokio_util::task::AbortOnDropHandle;
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Link {
     Up,
-    /// Connections stay open, and nothing ever passes through them again.
+    /// Connections are not closed, but nothing ever passes through them again.
     Silent,
-    /// Requests pass and their answers are lost. Afterwards those connections are closed.
+    /// Requests pass, but their answers are lost. The connections close when the state changes.
     OneWay,
     /// Connections are closed, and new ones refused.
     Cut,
@@ -35,7 +35,7 @@ impl Proxy {
         }
     }
 
-    /// The URL, leading through this proxy.
+    /// Rewrites the URL so that it leads through this proxy.
     pub fn reroute(&self, url: &str) -> String {
         url.replace(&format!(":{}/", self.target), &format!(":{}/", self.port))
     }

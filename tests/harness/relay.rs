@@ -25,7 +25,8 @@ impl Relay {
         .await
     }
 
-    /// `more` continues the destination's `http` section.
+    /// Starts a relay that delivers to `url`. `more` is appended to the destination's `http`
+    /// section.
     pub async fn http(db: &Db, url: &str, more: &str) -> Self {
         Self::start(
             &db.url,
@@ -90,7 +91,8 @@ impl Relay {
         .await
     }
 
-    /// Rewrites its file and sends SIGHUP, and waits until it has taken or refused that.
+    /// Rewrites the relay's config file, sends SIGHUP, and waits until the relay has accepted or
+    /// refused the new settings.
     pub async fn reload(&self, settings: &str) {
         let answers =
             || ["reloaded", "cannot reload"].map(|answer| self.log().matches(answer).count());
@@ -106,13 +108,13 @@ impl Relay {
             .count()
     }
 
-    /// Sends SIGTERM, and checks that the relay ends well.
+    /// Sends SIGTERM, and checks that the relay exits with status 0.
     pub async fn stop(&mut self) {
         self.signal(nix::sys::signal::Signal::SIGTERM);
         assert!(self.exit().await.success());
     }
 
-    /// The most memory it has had, in bytes.
+    /// The relay's peak resident memory, in bytes.
     pub fn peak_memory(&self) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
         let line = status

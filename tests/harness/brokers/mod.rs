@@ -1,4 +1,4 @@
-//! A real server for each sink, behind one interface. None takes a message over 1 MiB.
+//! A real server for each sink, behind one interface. None accepts a message over 1 MiB.
 
 mod elasticmq;
 mod http;
@@ -19,19 +19,21 @@ pub trait Broker {
     const TAKES_ANY_BYTES: bool = true;
 
     async fn start() -> Self;
-    /// The section of the destination `default`. More of its keys may follow.
+    /// The relay's TOML section for the destination `default`. A test may append more keys.
     fn settings(&self) -> String;
-    /// Until then, nothing stores a message of this topic.
+    /// Creates the topic, stream or queue. Until then, the broker stores no message of this topic.
     async fn open(&mut self, topic: &str);
-    /// What has arrived since the start, each key in its order. The message id is in the header `id`.
+    /// Every message that has arrived since the start, in order within each key. The message id is
+    /// in the header `id`.
     async fn arrivals(&mut self, topic: &str) -> Vec<Record>;
-    /// It keeps its connections, and answers nothing more.
+    /// Makes the broker stop answering without closing its connections.
     fn freeze(&self);
-    /// As after a crash.
+    /// Kills the broker, as a crash would, and starts it again.
     async fn restart(&mut self);
 }
 
-/// A broker that the benchmark compares with its own client, and that has a fault run of its own.
+/// A broker that has its own fault run, and for which the benchmark compares the relay with the
+/// broker's plain client.
 #[allow(async_fn_in_trait, reason = "as above")]
 pub trait Measured: Broker {
     const KEEPS_MESSAGES_IN_A_CRASH: bool = true;
@@ -39,11 +41,12 @@ pub trait Measured: Broker {
     const HAS_A_LIMIT: bool = false;
 
     fn port(&self) -> u16;
-    /// Makes the topic refuse messages once it holds so many, or lifts that limit.
+    /// Makes the topic refuse new messages once it has this many. `None` removes the limit.
     async fn limit(&self, _topic: &str, _most_messages: Option<usize>) {
         panic!("{} has no limit to set", Self::NAME)
     }
-    /// Sends as fast as the client can, and waits for every confirmation.
+    /// Publishes with the plain client and no outbox, as fast as it can, and waits for every
+    /// confirmation.
     async fn publish_alone(&self, topic: &str, payload: &str, count: usize);
     async fn count(&self, topic: &str) -> usize;
 }

@@ -1,4 +1,4 @@
-//! nats-server with JetStream, alone or as a cluster. The relay has a password, and TLS.
+//! nats-server with JetStream, alone or as a cluster. The relay connects with a password, over TLS.
 
 use std::marker::PhantomData;
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use nix::sys::signal::Signal;
 use super::{Broker, Measured, record};
 use crate::harness::{Authority, Process, Record, cache, eventually, free_port, scratch};
 
-/// Which nats-server runs, and how many of it. Each stream has a replica on each.
+/// Which nats-server program runs, and how many servers. Every server has a replica of each stream.
 pub trait NatsSetup {
     const NAME: &str;
     const SERVERS: usize;
@@ -20,7 +20,7 @@ pub trait NatsSetup {
     fn program() -> PathBuf;
 }
 
-/// Debian's, which needs no Go.
+/// One server from Debian's package, so no Go toolchain is needed to build it.
 pub struct Single;
 pub struct Current;
 /// Versions 2.10.14 to 2.10.29 remember the id of a message that a full stream has refused.
@@ -60,7 +60,7 @@ struct Server {
 }
 
 pub struct Nats<Setup = Single> {
-    /// Clients connect to the first.
+    /// Clients connect to the first server.
     servers: Vec<Server>,
     root: String,
     is_frozen: AtomicBool,
@@ -128,7 +128,8 @@ impl<Setup: NatsSetup> Broker for Nats<Setup> {
                  authorization {{ user: relay, password: 'hunter2/' }}\ntls {{ cert_file: {certificate:?}, key_file: {key:?} }}\n"
             );
             if Setup::SERVERS > 1 {
-                // A client that learned the other addresses would go around a proxy.
+                // `no_advertise`, because a client that learned the other servers' addresses would
+                // bypass a test's proxy.
                 let all: Vec<_> = routes
                     .iter()
                     .map(|route| format!("nats://{route}"))
@@ -195,7 +196,7 @@ impl<Setup: NatsSetup> Broker for Nats<Setup> {
         }
     }
 
-    /// All servers if they are frozen, and otherwise each in turn.
+    /// Restarts all servers if they are frozen. Otherwise restarts one, the next at each call.
     async fn restart(&mut self) {
         let are_all_meant = self.is_frozen.swap(false, SeqCst);
         for (number, server) in self.servers.iter_mut().enumerate() {

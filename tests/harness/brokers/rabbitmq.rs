@@ -1,4 +1,4 @@
-//! RabbitMQ, with a durable queue for each topic on `amq.topic`. The relay has TLS.
+//! RabbitMQ, with a durable queue for each topic on `amq.topic`. The relay connects over TLS.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -16,12 +16,12 @@ const NODE: &str = "test@localhost";
 
 pub struct RabbitMq {
     folder: PathBuf,
-    /// For AMQP over TLS, Erlang's distribution and its port mapper.
+    /// The ports for AMQP over TLS, for Erlang's distribution and for Erlang's port mapper.
     ports: [u16; 3],
     root: String,
     read: Vec<Record>,
     process: Option<Process>,
-    /// Erlang would otherwise start one that outlives us.
+    /// Started here, because Erlang would otherwise start a port mapper that outlives the tests.
     _port_mapper: Process,
 }
 
@@ -67,7 +67,7 @@ impl RabbitMq {
         (connection, channel)
     }
 
-    /// Binds one more queue to the topic, which refuses every message.
+    /// Binds a second queue to the topic. That queue refuses every message.
     pub async fn bind_full_queue(&self, topic: &str) {
         let (_connection, channel) = self.channel().await;
         let mut limit = FieldTable::default();
@@ -95,7 +95,7 @@ impl RabbitMq {
         );
     }
 
-    /// Returns how many messages it holds.
+    /// Declares the topic's queue, and returns how many messages are in it.
     async fn declare(&self, channel: &Channel, topic: &str) -> usize {
         let durable = QueueDeclareOptions {
             durable: true,

@@ -1,4 +1,5 @@
-//! The relay's claims are not flushed, so a crash can forget a lease that it still holds.
+//! The relay's claims are not flushed, so a crash can make the database forget a lease that the
+//! relay is still working on.
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;

@@ -1,4 +1,4 @@
-//! What an operator does reaches a relay that already holds the entries.
+//! An operator's action takes effect even on entries that a relay has already leased.
 
 use outbox_tests::harness::*;
 

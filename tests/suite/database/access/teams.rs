@@ -1,4 +1,4 @@
-//! A role that is allowed one destination reaches no other, through any function or view.
+//! A role that is allowed one destination cannot use any other, through any function or view.
 
 use outbox_tests::harness::*;
 

@@ -103,7 +103,7 @@ async fn dead_and_uncommitted_rows_cost_nothing_under_an_old_snapshot() {
 
 #[tokio::test]
 async fn a_row_that_lives_long_makes_no_later_claim_dearer() {
-    // An open claim, a long lease, and a due key that an operator's transaction has locked.
+    // An uncommitted claim, a long lease, and a due key that an operator's transaction has locked.
     for (committed, left_open) in [
         ("", "outbox.claim()"),
         ("outbox.claim(lease => '1 hour')", "1"),
@@ -112,7 +112,7 @@ async fn a_row_that_lives_long_makes_no_later_claim_dearer() {
             "outbox.discard('{1}', 'no')",
         ),
     ] {
-        // The SQL engine's open claim holds up its destination.
+        // In the SQL engine, an uncommitted claim stalls its whole destination.
         if Engine::under_test() == Engine::Sql && committed.is_empty() {
             continue;
         }
@@ -135,7 +135,7 @@ async fn a_row_that_lives_long_makes_no_later_claim_dearer() {
              END LOOP; END $$",
         )
         .await;
-        // The floor on due times trails the clock.
+        // The low-water mark on due times lags a second behind the clock.
         db.sql("SELECT outbox.wait(timeout => '1.1 s')").await;
         println!("beside {left_open}");
         assert_cheap(&db, 50).await;
@@ -229,7 +229,8 @@ async fn open_transactions_of_workers_and_operators_hold_up_only_their_keys() {
     db.enqueue("claimed discarded").await;
     let open = [db.begin().await, db.begin().await, db.begin().await];
     let claimed = open[0].claims("max_entries => 1", &[3]).await;
-    // The SQL engine's open claim holds up its destination, but no other call of a worker does.
+    // In the SQL engine, an uncommitted claim stalls its whole destination. No other call of a
+    // worker does.
     if Engine::under_test() == Engine::Sql {
         let release = format!("SELECT outbox.release({claimed})");
         open[0].sql(&format!("COMMIT; BEGIN; {release}")).await;

@@ -1,4 +1,5 @@
-//! An operator's open transaction holds up the keys that it has touched, and no other key of their lease.
+//! An operator's uncommitted transaction delays the keys that it has touched, and no other key of
+//! their lease.
 
 use outbox_tests::harness::*;
 
@@ -25,7 +26,7 @@ async fn the_other_keys_are_settled_and_renewed() {
             db.session().await,
             format!("SELECT outbox.fail({lease}, 2, 'no', '0')"),
         );
-        // Not even a call that waits for the operator's key holds up the rest.
+        // Not even a call that waits for the operator's key delays the other keys.
         let (status, ()) = tokio::join!(worker.sql(&fail), async {
             db.until_waiting_on("Lock").await;
             let calls = format!(

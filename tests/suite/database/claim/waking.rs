@@ -4,7 +4,7 @@ use outbox_tests::harness::*;
 
 async fn wakes(db: &Db, cause: impl Future) {
     let worker = db.session().await;
-    // A wait looks once more at its timeout, so only an earlier return shows that it was woken.
+    // A wait checks once more at its timeout, so only an earlier return shows that it was woken.
     let woken = "SELECT outbox.wait('{default}', '30 s'), clock_timestamp() < now() + '29 s'";
     tokio::join!(worker.expect(woken, "{default}|t"), async {
         db.until_waiting_on(Engine::under_test().sleep_event())
@@ -99,7 +99,7 @@ async fn a_key_that_a_long_transaction_makes_due_is_not_hidden() {
     db.block_all("no").await;
     let operator = db.begin().await;
     operator.sql("SELECT outbox.reopen('{1}', 'again')").await;
-    // Meanwhile, this connection's floor on due times passes that key.
+    // Meanwhile, this connection's low-water mark on due times passes that key.
     for id in 2..=5 {
         pause(600).await;
         db.enqueue("b").await;

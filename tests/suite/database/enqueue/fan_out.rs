@@ -155,7 +155,7 @@ async fn a_copy_has_its_own_fate_and_holds_no_key_or_number() {
     .await;
     assert_eq!(db.drain().await, [1]);
     db.expect(&enqueue("partner"), "3").await;
-    // Nor is it held up by the partner's own key and number.
+    // Nor is a copy stopped by a key and sequence number that are reserved on `partner` itself.
     db.sql("SELECT outbox.configure('default', retention => '0'); SELECT outbox.housekeep()")
         .await;
     db.expect(&enqueue("default"), "4").await;

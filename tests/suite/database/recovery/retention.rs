@@ -58,7 +58,8 @@ async fn relays_remove_half_a_million_expired_entries_under_a_statement_timeout(
 
 #[tokio::test]
 async fn the_tables_stop_growing_under_steady_load() {
-    // A cluster of its own: an open transaction of another test would keep vacuum from freeing anything.
+    // This test has its own cluster, because a running transaction of another test would keep
+    // vacuum from freeing anything.
     let postgres = Postgres::start("fsync = off\nautovacuum = off");
     let db = Db::on(&postgres).await;
     db.configure("retention => '0'").await;

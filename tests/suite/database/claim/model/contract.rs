@@ -8,13 +8,13 @@ pub const ATTEMPTS: u32 = 3;
 pub struct Entry {
     /// None for an entry outside the order.
     pub key: Option<u32>,
-    /// The idempotency key, while the entry holds it.
+    /// The idempotency key, while it is reserved for this entry.
     pub operation: Option<u32>,
     /// The idempotency key of the original, for a copy.
     pub copy_of: Option<u32>,
     /// It was replaced while leased.
     pub superseded: bool,
-    /// The writer whose open transaction has it.
+    /// The writer that enqueued the entry, while its transaction is uncommitted.
     pub writer: Option<usize>,
     pub status: &'static str,
     pub lease: Option<usize>,
@@ -36,7 +36,8 @@ pub struct Model {
     pub hold: bool,
     pub entries: BTreeMap<i64, Entry>,
     pub leases: Vec<ModelLease>,
-    /// The idempotency keys that are held on the destination whose entries are copied, each with its uncommitted writer.
+    /// The idempotency keys that are reserved on the destination whose entries are copied, each
+    /// with its writer if that writer has not committed.
     pub upstream: BTreeMap<u32, Option<usize>>,
 }
 
@@ -76,7 +77,8 @@ impl Model {
         }
     }
 
-    /// Who has the idempotency key: none, a committed entry, or an open transaction's.
+    /// Who has reserved the idempotency key: nobody (`None`), a committed entry (`Some(None)`), or
+    /// a writer that has not committed.
     pub fn holder(&self, operation: u32, upstream: bool) -> Option<Option<usize>> {
         if upstream {
             return self.upstream.get(&operation).copied();
@@ -88,7 +90,8 @@ impl Model {
         holder.map(|entry| entry.writer)
     }
 
-    /// `cancel`, or the first half of `replace`. Says whether the holder was discarded.
+    /// `cancel`, or the first half of `replace`. Returns whether the entry that had reserved the
+    /// idempotency key was discarded.
     pub fn take_back(&mut self, operation: u32, upstream: bool, replacing: bool) -> bool {
         let reached = self.ids(|entry| {
             let key = if upstream {
