@@ -1,6 +1,7 @@
-//! Opening a connection: each address of each host in turn, each with a deadline.
+//! Opens a connection, trying each address of each host in turn, each with a deadline.
 //!
-//! Secrets, certificates and names are read anew each time, so any of them can change under a running relay.
+//! Secrets and certificates are read again, and host names resolved again, for each new connection.
+//! So any of them can change while the relay runs.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -19,17 +20,18 @@ use super::error::{explain, sql_state};
 use super::servers::{self, Server};
 use super::tls::Tls;
 
-/// How long a name is believed to keep its address.
+/// How long a connection is used before its host name is resolved again.
 const ADDRESS_LIFE: Duration = Duration::from_secs(30);
-/// For what must not hold up a statement: looking a name up again, and saying goodbye.
+/// The timeout for side tasks that must not delay a statement for long: resolving a host name
+/// again, cancelling a statement, and closing a connection.
 const MOMENT: Duration = Duration::from_secs(1);
 
 /// Dropping it closes the socket, even if the server has gone silent.
 pub struct Connection {
     pub client: tokio_postgres::Client,
-    /// The limit that an administrator has set, which we never raise.
+    /// The session's own `statement_timeout`, if an administrator has set one. We never raise it.
     pub statement_timeout: Option<Duration>,
-    /// The host's name, its address, and when it last had that.
+    /// The host name, the address in use, and when the name was last checked against that address.
     resolved: Option<(String, IpAddr, Instant)>,
     tls: MakeTlsConnector,
     driver: AbortOnDropHandle<()>,
@@ -43,7 +45,8 @@ async fn resolve(host: &str) -> std::io::Result<Vec<IpAddr>> {
 }
 
 impl Connection {
-    /// Whether its host's name now leads elsewhere, as after a failover of a managed server.
+    /// Whether the host name no longer resolves to this connection's address, as happens after a
+    /// managed server fails over. Looks the name up at most once in `ADDRESS_LIFE`.
     pub(crate) async fn has_moved(&mut self) -> bool {
         let Some((host, address, confirmed)) = &mut self.resolved else {
             return false;
@@ -55,14 +58,17 @@ impl Connection {
         matches!(timeout(MOMENT, resolve(host)).await, Ok(Ok(addresses)) if !addresses.contains(address))
     }
 
-    /// No timeout of the server ends a commit that waits for a standby, nor does closing the socket.
-    /// Without this, each statement that we give up on would keep one of the server's connections.
+    /// Asks the server to cancel the running statement.
+    ///
+    /// A commit that waits for a synchronous standby is ended neither by a server-side timeout nor
+    /// by closing the socket. Without a cancel request, each statement that we give up on would go
+    /// on using one of the server's connections.
     pub(crate) async fn cancel(&self) {
         let token = self.client.cancel_token();
         _ = timeout(MOMENT, token.cancel_query(self.tls.clone())).await;
     }
 
-    /// Tells the server, which would otherwise count the session as abandoned.
+    /// Closes the connection cleanly. The server would otherwise count the session as abandoned.
     pub(crate) fn close(self) {
         tokio::spawn(timeout(MOMENT, self.driver));
     }
@@ -74,10 +80,12 @@ pub struct Connector {
     password: Option<Secret>,
     timeout: Duration,
     only_writable: bool,
-    /// Shared by its clones.
+    /// The count of lost connections, which the clones of this connector share.
     losses: Arc<AtomicU64>,
 }
 
+/// Parses a connection string into its servers and TLS settings. `password` overrides a password in
+/// the string.
 fn understand(text: &str, password: Option<String>) -> Result<(Vec<Server>, Tls)> {
     let mut options = conninfo::parse(text, |name| std::env::var(name).ok())?;
     ensure!(
@@ -93,7 +101,8 @@ fn understand(text: &str, password: Option<String>) -> Result<(Vec<Server>, Tls)
     Ok((servers::list(options, tls.mode)?, tls))
 }
 
-/// Reads no secret and no certificate.
+/// Checks a connection string that is written out in the settings. Reads no secret and no
+/// certificate.
 pub fn check_url(url: Option<&Secret>) -> Result<()> {
     match url {
         Some(Secret::Plain(text)) => understand(text, None).map(drop),
@@ -108,7 +117,8 @@ impl Connector {
         Ok(connector)
     }
 
-    /// A mistake in the settings then fails each attempt to connect.
+    /// Like [`Self::new`], but does not check the settings. A mistake in them then fails each
+    /// attempt to connect.
     pub(crate) fn unchecked(
         url: Option<&Secret>,
         password: Option<&Secret>,
@@ -133,14 +143,14 @@ impl Connector {
         Ok((servers, tls.connector()?))
     }
 
-    /// Each as `host:port`, with commas between them.
+    /// The servers as a comma-separated list of `host:port`.
     pub(crate) fn hosts(&self) -> Result<String> {
         let address = |server: &Server| format!("{}:{}", server.host, server.port);
         let addresses: Vec<_> = self.read_settings()?.0.iter().map(address).collect();
         Ok(addresses.join(","))
     }
 
-    /// Passes over servers that are read-only.
+    /// Makes the connector skip servers that are read-only.
     pub fn writable(self) -> Self {
         Connector {
             only_writable: true,
@@ -194,7 +204,7 @@ impl Connector {
                 Ok(Err(error)) => explain(error),
                 Err(_) => anyhow!("no answer within {for_each:?}"),
             };
-            // A server's own word says more than another address's silence.
+            // Keep an error that a server sent. It says more than a timeout at another address.
             if sql_state(&failure).is_none() {
                 failure = error;
             }

@@ -1,4 +1,5 @@
-//! Connection strings as psql reads them. tokio-postgres knows neither the TLS options nor the PG* variables.
+//! Parses connection strings as psql does. tokio-postgres's own parser knows neither the TLS
+//! options nor the PG* environment variables.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -34,7 +35,8 @@ const VARIABLES: [(&str, &str); 23] = [
     ("requirepeer", "PGREQUIREPEER"),
 ];
 
-/// psql knows these. Most restrict whom to trust, so passing over them would be worse than failing.
+/// Options that psql knows and the relay does not. Most of them restrict which servers to trust, so
+/// ignoring them would be worse than failing.
 const UNSUPPORTED: [&str; 11] = [
     "gssdelegation",
     "gsslib",
@@ -49,7 +51,8 @@ const UNSUPPORTED: [&str; 11] = [
     "sslpassword",
 ];
 
-/// Providers and other drivers put these into their URLs. None of them says where to connect or whom to trust.
+/// Options that hosting providers and other drivers put into their URLs. They are safe to ignore,
+/// since none of them says where to connect or whom to trust.
 const IGNORED: [&str; 7] = [
     "connection_limit",
     "pgbouncer",
@@ -60,7 +63,8 @@ const IGNORED: [&str; 7] = [
     "supa",
 ];
 
-/// Errors never quote the text, since any part of a mistyped URL may be a password.
+/// Parses a URL or `key=value` pairs, and fills in missing options from the environment through
+/// `variable`. Errors never quote the text, since any part of a mistyped URL may be a password.
 pub fn parse(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Options> {
     let text = text.trim();
     let mut options = match text
@@ -172,14 +176,14 @@ fn keywords(mut text: &str) -> Result<Options> {
     Ok(options)
 }
 
-/// A file where psql looks for it, if it is there.
+/// The file at `path` in the home directory, where psql looks for its defaults, if it exists.
 pub fn in_home(path: &str) -> Option<PathBuf> {
     std::env::home_dir()
         .map(|home| home.join(path))
         .filter(|path| path.exists())
 }
 
-/// The first line of a `.pgpass` file that matches host, port, database and user.
+/// The password from the first line of a `.pgpass` file that matches host, port, database and user.
 pub fn password_from(passfile: &str, wanted: [&str; 4]) -> Option<String> {
     passfile
         .lines()

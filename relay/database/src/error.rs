@@ -16,7 +16,8 @@ struct Refusal {
     message: String,
 }
 
-/// Keeps the server's own words, and its SQLSTATE for [`sql_state`].
+/// Converts a driver error. For an error that the server sent, it keeps the server's message, and
+/// the SQLSTATE for [`sql_state`].
 pub fn explain(error: tokio_postgres::Error) -> anyhow::Error {
     match error.as_db_error() {
         Some(refusal) => anyhow!(Refusal {
@@ -33,7 +34,9 @@ pub fn sql_state(error: &anyhow::Error) -> Option<&SqlState> {
         .map(|refusal| &refusal.state)
 }
 
-/// Whether the connection is still good. A server that has turned read-only is no use to us.
+/// Whether only the statement failed, so that the connection can be used again. That is not so
+/// after a connection error (08), a shutdown or the like (57P), or once the server has become
+/// read-only (25006).
 pub fn is_statement_error(error: &anyhow::Error) -> bool {
     sql_state(error).is_some_and(|state| {
         !["08", "57P", "25006"]

@@ -1,4 +1,4 @@
-//! The connections that are open and not in use. A server has only so many, so they do not stay long.
+//! The pool's idle connections. A server's connections are scarce, so idle ones are soon closed.
 
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
@@ -7,11 +7,13 @@ use super::connect::Connection;
 
 const LIFE: Duration = Duration::from_secs(15);
 
+/// Which idle connections a pool keeps.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Keep {
     None,
     ForAWhile,
-    /// And the last one for ever, so that an entry after a quiet hour finds it ready.
+    /// Like `ForAWhile`, but the most recently used connection stays for ever. So the first entry
+    /// after a quiet hour need not wait for a new connection.
     One,
 }
 
@@ -19,6 +21,7 @@ pub enum Keep {
 struct Stack {
     /// Longest idle first.
     connections: Vec<(Connection, Instant)>,
+    /// The task that closes stale connections has been started.
     is_swept: bool,
 }
 
@@ -60,6 +63,7 @@ impl Idle {
     }
 }
 
+/// Closes connections that have been idle for longer than `LIFE`, except for the newest `kept`.
 async fn sweep(stack: Weak<Mutex<Stack>>, kept: usize) {
     loop {
         tokio::time::sleep(LIFE / 3).await;

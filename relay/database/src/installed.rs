@@ -1,4 +1,4 @@
-//! Which outbox a database has.
+//! Finds out which version and engine of the outbox a database has.
 
 use std::cmp::Ordering;
 
@@ -32,7 +32,8 @@ pub struct Installed {
 }
 
 impl Installed {
-    /// It reads the text of `outbox.version()` and does not call it. So it needs no rights, and a
+    /// Finds the version, and whether the engine is native. For the SQL engine it reads the source
+    /// of `outbox.version()` and does not call it. So the query needs no privileges, and a
     /// superuser runs no code that the database's owner could have changed.
     pub const QUERY: &str = "
         SELECT extversion, true FROM pg_catalog.pg_extension WHERE extname = 'outbox'
@@ -41,7 +42,7 @@ impl Installed {
         FROM pg_catalog.pg_proc JOIN pg_catalog.pg_namespace n ON n.oid = pronamespace
         WHERE nspname = 'outbox' AND proname = 'version' AND prosrc LIKE '%''sql''%'";
 
-    /// From the rows of [`Self::QUERY`].
+    /// Reads the rows of [`Self::QUERY`]. `None` means that the outbox is not installed.
     pub fn read(rows: &[Row]) -> Option<Self> {
         let row = rows.first()?;
         Some(Installed {
@@ -66,7 +67,7 @@ impl Installed {
 }
 
 impl Database {
-    /// Or an [`Unusable`] error that says what to install or upgrade.
+    /// The installed outbox. If it is missing or too old, an [`Unusable`] error says what to do.
     pub async fn installed(&self) -> Result<Installed> {
         let Some(installed) = Installed::read(&self.query(Installed::QUERY, &[]).await?) else {
             bail!(Unusable(

@@ -30,13 +30,13 @@ pub use worker::{Block, CAUSES, Login};
 pub fn connector(config: &Config, database: &outbox_config::Database) -> Result<Connector> {
     let (url, password) = (database.url.as_ref(), database.password.as_ref());
     match database.name {
-        // One wrong database among many must not stop the others.
+        // A named database is one of many. A mistake in its settings must not stop the others.
         Some(_) => Ok(Connector::unchecked(url, password, config.database_timeout)),
         None => Connector::new(url, password, config.database_timeout).context(database.setting()),
     }
 }
 
-/// How a role gets to be a `writer`, `worker`, `operator` or `monitor`.
+/// Advice for an error message: how to make a role a `writer`, `worker`, `operator` or `monitor`.
 pub fn access_advice(access: &str) -> String {
     format!("outbox.allow(its name, '{access}') from the outbox's owner")
 }

@@ -9,6 +9,7 @@ use bytestring::ByteString;
 use outbox_delivery::{Claim, Entry, Exchanged};
 use uuid::Uuid;
 
+/// The length that stands for NULL.
 const NO_PART: u32 = u32::MAX;
 /// PostgreSQL counts from the year 2000.
 const EPOCH: Duration = Duration::from_secs(946_684_800);
@@ -34,7 +35,7 @@ pub fn read(mut bytes: Bytes) -> Result<Exchanged> {
     })
 }
 
-/// The fields are read in the order in which they stand here.
+/// The initialisers below run from top to bottom, so their order must match the wire format.
 fn entry(bytes: &mut Bytes) -> Result<Entry> {
     Ok(Entry {
         id: bytes.try_get_i64()?,
@@ -64,6 +65,7 @@ fn time(bytes: &mut Bytes) -> Result<SystemTime> {
     Ok(SystemTime::UNIX_EPOCH + EPOCH + since_2000)
 }
 
+/// Reads a 4-byte length and that many bytes, without copying them.
 fn part(bytes: &mut Bytes) -> Result<Option<Bytes>> {
     let length = bytes.try_get_u32()?;
     if length == NO_PART {

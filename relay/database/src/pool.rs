@@ -1,7 +1,10 @@
-//! A few connections, and one way to use them: a single statement, as its own transaction, with a deadline.
+//! A small connection pool. It runs one statement at a time on a connection, in a transaction of
+//! its own and with a deadline.
 //!
 //! Nothing is prepared and nothing is set for the session, so PgBouncer's transaction mode works.
-//! The server keeps the deadline too: it does not notice that a client has left while it waits for a lock.
+//!
+//! The server is given the deadline too. A backend that waits for a lock does not notice that its
+//! client has left, and would otherwise go on waiting.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -19,7 +22,8 @@ use crate::idle::{Idle, Keep};
 
 pub type Parameters<'a> = [(&'a (dyn ToSql + Sync), Type)];
 
-/// PostgreSQL's text cannot hold a NUL, and a destination's answer may.
+/// Replaces NUL characters. A destination's answer may contain them, and PostgreSQL's `text`
+/// cannot.
 pub fn storable(reason: &str) -> String {
     reason.replace('\0', " ")
 }
@@ -29,6 +33,7 @@ enum Transaction {
     /// The statement alone, with no `BEGIN`.
     Implicit,
     Committed,
+    /// The commit does not wait for a synchronous standby.
     CommittedLocally,
     RolledBack,
 }
@@ -36,12 +41,14 @@ enum Transaction {
 pub struct Database {
     pub(crate) connector: Connector,
     pub(crate) timeout: Duration,
+    /// One permit for each connection that may be in use.
     turns: Semaphore,
     idle: Idle,
-    /// Chores take turns, so that a quiet database needs one connection for them.
+    /// Background chores take this lock, so that together they need only one connection.
     pub(crate) chores: tokio::sync::Mutex<()>,
     lock_timeout: Duration,
-    /// The server's default isolation is stricter than the outbox allows, so every statement needs a BEGIN.
+    /// Set once the server's default isolation level has proved stricter than the outbox allows.
+    /// Every statement then needs an explicit `BEGIN`.
     needs_begin: AtomicBool,
     failure: Arc<Mutex<Option<String>>>,
 }
@@ -60,8 +67,9 @@ impl Database {
         }
     }
 
-    /// For delivery, which can always try again. Giving up on a lock well within `deadlock_timeout`
-    /// means that an administrator's statement never loses a deadlock to us.
+    /// Makes statements give up on a lock well within the default `deadlock_timeout`. In a deadlock
+    /// with an administrator's statement, ours then fails first. This suits delivery, which can
+    /// always try again.
     pub fn yielding(self) -> Self {
         Database {
             lock_timeout: self.timeout.min(Duration::from_millis(500)),
@@ -76,7 +84,8 @@ impl Database {
         }
     }
 
-    /// More connections to the same server, for statements that take `longer`. The two share their [`failure`](Self::failure).
+    /// A second pool for the same server, whose statements may take `longer` beyond this pool's
+    /// timeout. The two pools share their [`failure`](Self::failure).
     pub fn beside(&self, connections: usize, longer: Duration) -> Self {
         Database {
             failure: self.failure.clone(),
@@ -85,7 +94,7 @@ impl Database {
         }
     }
 
-    /// Why the server is out of reach, if the last statement found it so.
+    /// Why the server is unreachable, if the last statement could not reach it.
     pub fn failure(&self) -> Option<String> {
         self.failure.lock().unwrap().clone()
     }
@@ -94,8 +103,9 @@ impl Database {
         self.run(sql, parameters, Transaction::Committed).await
     }
 
-    /// For a statement whose loss in a failover causes only a repeat. Its commit waits for no
-    /// standby, so it gets through while the only synchronous one is away.
+    /// Runs a statement whose commit waits for no standby, so it succeeds even while the only
+    /// synchronous standby is down. Use it only where losing the commit in a failover causes no
+    /// more than repeated work.
     pub(crate) async fn query_locally(
         &self,
         sql: &str,
@@ -105,7 +115,9 @@ impl Database {
             .await
     }
 
-    /// For a statement that keeps [`Self::server_timeout`] by itself, and so can go in one message.
+    /// Runs a statement without `BEGIN` and `COMMIT` where the server's default isolation level
+    /// allows that. No timeout is then set on the server, so the statement must enforce
+    /// [`Self::server_timeout`] by itself.
     pub(crate) async fn query_bare(
         &self,
         sql: &str,
@@ -122,16 +134,18 @@ impl Database {
         self.query(sql, parameters).await
     }
 
-    /// A little less than ours, so that the server gives up first.
+    /// The timeout for the server. It is a little shorter than the client's, so that the server
+    /// gives up first.
     pub(crate) fn server_timeout(&self) -> Duration {
         self.timeout.mul_f64(0.9)
     }
 
+    /// Whether a long poll can occupy a connection and still leave two for other statements.
     pub(crate) fn has_spare_connections(&self) -> bool {
         self.turns.available_permits() > 2
     }
 
-    /// Runs the statement and undoes it.
+    /// Runs the statement and rolls it back.
     pub async fn rehearse(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
         self.run(sql, parameters, Transaction::RolledBack).await
     }
@@ -164,7 +178,8 @@ impl Database {
         self.connector.connect().await
     }
 
-    /// What has happened to one connection has probably happened to the others.
+    /// Counts a lost connection and drops the idle connections. Whatever broke one connection has
+    /// probably broken the others too.
     fn start_over(&self) {
         self.connector.note_loss();
         self.idle.clear();
@@ -188,7 +203,8 @@ impl Database {
                                         Transaction::RolledBack => "ROLLBACK",
                 };
                 let begin = self.begin(connection, transaction);
-                // All three go out together, so no transaction stays open while we wait for anything.
+                // Send `BEGIN`, the statement and the end of the transaction together. So the
+                // transaction never sits idle on the server while it waits for the relay.
                 let begin = client.batch_execute(&begin);
                 let (begun, rows, ended) =
                     tokio::join!(biased; begin, client.query_typed(sql, parameters), client.batch_execute(end));

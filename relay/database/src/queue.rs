@@ -1,4 +1,4 @@
-//! One destination's queue, as the delivery core wants it.
+//! The delivery crate's [`Queue`] for one destination, implemented by SQL calls.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -16,9 +16,10 @@ use crate::packed;
 use crate::pool::{Database, Parameters, storable};
 use crate::waiter::Waiter;
 
-/// How long an exchange waits for the next entry.
+/// How long an exchange's long poll waits for the next entry.
 const PATIENCE: Duration = Duration::from_millis(20);
-/// Each try for a missing destination is an error in the server's log.
+/// The pause between claims on a destination that does not exist. It is long because each such
+/// claim writes an error to the server's log.
 const BETWEEN_MISSES: Duration = Duration::from_secs(10);
 
 pub struct DestinationQueue {
@@ -26,9 +27,9 @@ pub struct DestinationQueue {
     pub worker: String,
     pub database: Arc<Database>,
     pub waiter: Arc<Waiter>,
-    /// Told of each block, so that the log need not wait for its next round.
+    /// Notified when a `settle` blocks an entry, so that the block is logged without delay.
     pub blocked: Arc<Notify>,
-    /// When a claim last found the destination missing, unless a later one has found it.
+    /// When the last exchange found that the destination does not exist. `None` otherwise.
     pub missed_at: Mutex<Option<Instant>>,
 }
 
@@ -107,7 +108,8 @@ impl Queue for DestinationQueue {
         let sql =
             "SELECT remaining, blocked > 0, paused, coalesce(date_part('epoch', expires_in), 0)
                    FROM outbox.settle($1, $2, $3, $4, $5, $6, $7)";
-        // A block must survive a failover, or its key's later entries could pass it without a record.
+        // A commit that may block an entry waits for the synchronous standby. If a failover lost
+        // the block, the key's later entries could have passed the entry with no record of why.
         let may_block = nacks
             .iter()
             .any(|nack| !matches!(nack.outcome, Outcome::Defer | Outcome::Skip));
@@ -136,6 +138,7 @@ impl Queue for DestinationQueue {
     }
 }
 
+/// The name that `outbox.settle` uses for the nack's outcome.
 fn word(nack: &Nack) -> &'static str {
     match nack.outcome {
         Outcome::Fail if nack.is_unanswered => "fail_unanswered",
@@ -149,7 +152,7 @@ fn word(nack: &Nack) -> &'static str {
     }
 }
 
-/// Lets entries be slices of the row as it came from the socket.
+/// Owns the result row, so that entries can be slices of its first column and need no copy.
 struct FirstColumn(Row);
 
 impl AsRef<[u8]> for FirstColumn {
@@ -158,7 +161,7 @@ impl AsRef<[u8]> for FirstColumn {
     }
 }
 
-/// tokio-postgres has no type for it.
+/// A PostgreSQL `interval` parameter, for which tokio-postgres has no type.
 #[derive(Debug)]
 struct Interval(Duration);
 

@@ -30,6 +30,7 @@ pub fn list(mut options: Options, mode: SslMode) -> Result<Vec<Server>> {
     let passwords = passfile
         .and_then(|path| std::fs::read_to_string(path).ok())
         .unwrap_or_default();
+    // Translate libpq's options into those that tokio-postgres knows.
     if let Some(attributes) = options.get_mut("target_session_attrs") {
         *attributes = attributes
             .replace("prefer-standby", "any")

@@ -17,13 +17,14 @@ pub struct Tls {
     verifies: bool,
     verifies_name: bool,
     sends_name: bool,
-    /// None for the system's.
+    /// The file of root certificates, or `None` for the system's roots.
     root: Option<PathBuf>,
     identity: Option<(PathBuf, PathBuf)>,
     versions: [Option<SslVersion>; 2],
 }
 
-/// With the stamp of their files. Making one loads every root certificate of the system.
+/// A cache of connectors, each with its settings and a hash of its certificate files. Building a
+/// connector is slow, because it loads every root certificate of the system.
 static MADE: Mutex<Vec<(Tls, u64, MakeTlsConnector)>> = Mutex::new(Vec::new());
 
 fn version(options: &mut Options, option: &str) -> Result<Option<SslVersion>> {
@@ -38,7 +39,7 @@ fn version(options: &mut Options, option: &str) -> Result<Option<SslVersion>> {
 }
 
 impl Tls {
-    /// Removes the options that it reads.
+    /// Reads the TLS options, and removes them from `options`.
     pub fn take_from(options: &mut Options) -> Result<Self> {
         let mut file = |option, default| {
             options
@@ -69,7 +70,8 @@ impl Tls {
             "verify-ca" | "verify-full" => (SslMode::Require, true),
             _ => bail!("sslmode must be disable, allow, prefer, require, verify-ca or verify-full"),
         };
-        // Anybody can get a certificate from a public authority, so only the host name proves something.
+        // Anybody can get a certificate from a public authority. With the system's roots, a
+        // certificate therefore proves something only if its host name is checked.
         ensure!(
             name == "verify-full" || !system_roots,
             "sslrootcert=system needs sslmode=verify-full"
@@ -99,7 +101,8 @@ impl Tls {
         })
     }
 
-    /// From the files as they are now.
+    /// A connector for the current contents of the certificate files. It is cached until they
+    /// change.
     pub fn connector(&self) -> Result<MakeTlsConnector> {
         let identity = self
             .identity

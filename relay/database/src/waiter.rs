@@ -1,7 +1,8 @@
-//! Sleeping in `outbox.wait` for any number of destinations, on a few connections.
+//! Long-polls `outbox.wait` for any number of destinations, on a few connections.
 //!
-//! A call cannot be joined once it runs. So when a destination falls idle that no running call
-//! covers, a new call starts for all the idle ones; older calls run out and are not renewed.
+//! A destination cannot be added to a call that is already running. So when a destination becomes
+//! idle and no running call covers it, a new call starts for all the idle destinations. The older
+//! calls run until they return, and are not renewed.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -15,13 +16,16 @@ use tracing::Instrument;
 use crate::pool::Database;
 
 const CONNECTIONS: usize = 3;
-/// Also the longest that a prepared transaction's commit goes unnoticed.
+/// How long one call waits. The commit of a prepared transaction causes no wake-up, so it may go
+/// unnoticed until the call times out.
 const TIMEOUT: Duration = Duration::from_secs(1);
-/// The last free connection comes back soon, so that no destination waits long for a call.
+/// The timeout of a call that takes the last free connection. It is short, so that a destination
+/// that becomes idle meanwhile does not wait long for a connection.
 const LAST_TIMEOUT: Duration = Duration::from_millis(20);
-/// A call for more destinations than this costs the server more than an entry does...
+/// A call for more destinations than this costs the server more than delivering an entry does.
 const MANY: usize = 32;
-/// ...so the next waits this long, by when those that it woke are mostly idle again.
+/// The pause after such a large call has found work. By its end, most of the destinations that the
+/// call woke are idle again, and one new call covers them all.
 const BETWEEN_LARGE_CALLS: Duration = Duration::from_millis(10);
 
 type Request = (String, oneshot::Sender<()>);
@@ -37,7 +41,8 @@ impl Waiter {
         Waiter { requests }
     }
 
-    /// Returns when the destination may have work, or when waiting failed: the claim then says why.
+    /// Returns when the destination may have work. It also returns when waiting has failed, and the
+    /// next claim then reports the error.
     pub async fn wait(&self, destination: &str) {
         let (wake, woken) = oneshot::channel();
         _ = self.requests.send((destination.into(), wake));
@@ -47,11 +52,12 @@ impl Waiter {
 
 async fn serve(database: Database, mut incoming: mpsc::UnboundedReceiver<Request>) {
     let mut idle = HashMap::<String, oneshot::Sender<()>>::new();
+    // How many running calls cover each destination.
     let mut covering = HashMap::<String, usize>::new();
     let mut calls = FuturesUnordered::new();
     let mut resting_until = None;
     loop {
-        // A reload may have ended a destination's delivery.
+        // Forget destinations whose dispatcher has stopped, as after a reload.
         idle.retain(|_, wake| !wake.is_closed());
         if calls.len() < CONNECTIONS
             && resting_until.is_none()

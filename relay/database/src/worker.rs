@@ -12,7 +12,7 @@ use crate::pool::{Database, Parameters, storable};
 /// Why an entry can be blocked.
 pub const CAUSES: [&str; 3] = ["permanent", "attempts", "waited"];
 
-/// An entry that has just been blocked. What it lacks is empty.
+/// An entry that has just been blocked. A field that is NULL in the database is an empty string.
 pub struct Block {
     pub id: i64,
     pub destination: String,
@@ -41,13 +41,14 @@ impl Database {
         })
     }
 
-    /// Those of the destinations that exist.
+    /// Returns those of `names` that are existing destinations.
     pub async fn existing(&self, names: &[String]) -> Result<Vec<String>> {
         let sql =
             "SELECT ARRAY(SELECT unnest($1) INTERSECT SELECT destination FROM outbox.destinations)";
         Ok(self.query(sql, &[(&names, Type::TEXT_ARRAY)]).await?[0].get(0))
     }
 
+    /// Waits up to `timeout` for work, and returns the destinations that may have some.
     pub async fn wait(&self, destinations: &[String], timeout: Duration) -> Result<Vec<String>> {
         let sql = "SELECT outbox.wait($1, make_interval(secs => $2))";
         match self
@@ -60,7 +61,8 @@ impl Database {
             )
             .await
         {
-            // A short statement_timeout only makes the wait shorter.
+            // An administrator's short `statement_timeout` is no error. It only ends the wait
+            // early.
             Err(error) if sql_state(&error) == Some(&SqlState::QUERY_CANCELED) => Ok(Vec::new()),
             rows => Ok(rows?[0].get(0)),
         }
@@ -74,7 +76,8 @@ impl Database {
             .get(0))
     }
 
-    /// With each destination the reason of its outage, or none if that has ended.
+    /// Records outages. Each destination comes with its outage's reason, or with `None` if its
+    /// outage has ended.
     pub async fn report_outages(
         &self,
         worker: &str,
@@ -94,6 +97,7 @@ impl Database {
         self.query_locally(sql, parameters).await.map(drop)
     }
 
+    /// Returns blocked entries that no worker has reported yet, and marks them as reported.
     pub async fn report_blocks(&self, destinations: &[String]) -> Result<Vec<Block>> {
         let _turn = self.chores.lock().await;
         let rows = self

@@ -1,4 +1,5 @@
-//! The one loop that waits: it carries out what the [`Dispatcher`] decides, and tells it what came back.
+//! The only loop in delivery that waits. It makes the calls and sends that the [`Dispatcher`]
+//! decides on, and feeds the results back to it.
 
 use std::sync::Arc;
 
@@ -9,10 +10,12 @@ use tokio_util::sync::CancellationToken;
 use crate::dispatcher::{Answer, Call, Dispatcher};
 use crate::{Allowance, Limits, Observer, Queue, Sink};
 
-/// Sending this many takes long enough for the database to get a claim done meanwhile.
+/// Handing the sink more entries than this takes long enough for the database to finish a claim
+/// meanwhile. So the loop yields first, which lets the calls that it has just spawned go out.
 const LARGE_BATCH: usize = 64;
 
-/// Returns once `stopping` is cancelled and every lease is settled.
+/// Delivers entries from `queue` to `sink`. Returns once `stopping` is cancelled and every lease is
+/// settled or given up.
 pub async fn deliver(
     name: &str,
     queue: Arc<impl Queue>,
@@ -38,12 +41,13 @@ pub async fn deliver(
         if dispatcher.sendable(now) > LARGE_BATCH {
             tokio::task::yield_now().await;
         }
-        // The time is read again, since no send may start after its lease has run out.
+        // Read the clock again: a lease may have expired since `now`, and no send may start then.
         if dispatcher.send(sink, &reporter, Instant::now()) {
             continue;
         }
 
-        // An alarm that rings early does no harm, and moving it costs more.
+        // Resetting the timer costs more than a needless early wake-up. So a running timer is only
+        // ever moved earlier.
         let wake_at = dispatcher.wake_at(now);
         if wake_at < alarm.deadline() || alarm.is_elapsed() {
             alarm.as_mut().reset(wake_at);

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use bytestring::ByteString;
 use uuid::Uuid;
 
-/// Its texts and payload are slices of the claim's one buffer.
+/// The text fields and the payload are slices of one buffer, which the whole claim shares.
 #[derive(Clone)]
 pub struct Entry {
     pub id: i64,
@@ -27,7 +27,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// Roughly the memory it takes.
+    /// Roughly how many bytes of memory the entry takes.
     pub fn size(&self) -> usize {
         let headers: usize = self
             .headers
@@ -38,7 +38,7 @@ impl Entry {
         size_of::<Self>() + headers + key + self.payload.as_ref().map_or(0, Bytes::len)
     }
 
-    /// A copy that does not keep the whole claim in memory.
+    /// A copy with its own buffers, which does not keep the whole claim's buffer in memory.
     pub fn detached(&self) -> Self {
         let copy = |text: &ByteString| ByteString::from(&**text);
         Entry {

@@ -1,7 +1,7 @@
 //! Delivery for one destination: claim from a [`Queue`], hand batches to a [`Sink`], and settle.
 //!
-//! It knows nothing of PostgreSQL, Kafka or operators. Only [`deliver`] waits or reads the clock; the
-//! rest is plain state that is told the time, so a test can run hours of it in a moment.
+//! This crate knows nothing of PostgreSQL, Kafka or operators. Only [`deliver`] waits or reads the
+//! clock. The rest is plain state that is told the time, so a test can simulate hours in a moment.
 
 #![forbid(unsafe_code)]
 

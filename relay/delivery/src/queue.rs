@@ -10,21 +10,26 @@ use crate::Entry;
 pub trait Queue: Send + Sync + 'static {
     fn exchange(&self, request: Exchange) -> impl Future<Output = Result<Exchanged>> + Send;
 
-    /// Repeating it is harmless: what it has settled has left the lease.
+    /// Records acks and nacks for one lease. Repeating the call is harmless, because the entries
+    /// that it has settled are no longer in the lease.
     fn settle(&self, settlement: Settlement) -> impl Future<Output = Result<Settled>> + Send;
 
-    /// Returns when there may be work, or when waiting has failed: the claim then says why.
+    /// Returns when there may be work. It also returns when waiting has failed, and the next claim
+    /// then reports the error.
     fn wait(&self) -> impl Future<Output = ()> + Send;
 
-    /// How many connections have been lost. With each, the database may have forgotten our leases.
+    /// How many connections have been lost so far. A lost connection may mean a crash or a
+    /// failover, in which the database can forget this relay's leases.
     fn losses(&self) -> u64;
 }
 
-/// Acknowledges whole leases, and then claims.
+/// One call that first acknowledges whole leases and then claims.
 pub struct Exchange {
+    /// The leases whose entries were all delivered.
     pub finished: Vec<Uuid>,
+    /// What to claim, or `None` to claim nothing.
     pub wanted: Option<Wanted>,
-    /// Entries keep coming, so first wait a moment for the next.
+    /// Wait briefly in the database for the next entry. Set while entries arrive steadily.
     pub long_poll: bool,
 }
 
@@ -32,14 +37,15 @@ pub struct Exchange {
 pub struct Wanted {
     pub entries: usize,
     pub bytes: usize,
-    /// Take this many of the newest untried keys, and not the oldest entries.
+    /// Claim this many of the newest untried keys instead of the oldest entries.
     pub newest_keys: Option<usize>,
     /// Take only the first entry of each key.
     pub one_each: bool,
 }
 
 pub struct Exchanged {
-    /// False if a key was busy, so that some finished lease still has entries.
+    /// False if some finished lease still has entries, because another transaction had locked a
+    /// key.
     pub all_finished: bool,
     pub claim: Option<Claim>,
 }
@@ -60,7 +66,8 @@ pub struct Settlement {
     pub renew: bool,
 }
 
-/// It takes the later entries of its key out of the lease too, unless they may pass a block.
+/// The report that an entry was not delivered. It also removes the later entries of the key from
+/// the lease, unless it is a block that `on_blocked` lets them pass.
 #[derive(Clone)]
 pub struct Nack {
     pub id: i64,
@@ -73,14 +80,16 @@ pub struct Nack {
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Outcome {
+    /// Costs an attempt. The entry is retried after a back-off, until it has none left.
     Fail,
+    /// The destination said "not yet". Costs no attempt.
     Postpone,
     Block,
-    /// The database makes it a failure or a block.
+    /// The database treats this as `Fail` or as `Block`. See [`crate::FailureKind::Conflict`].
     Conflict,
     /// The destination's fault, so it costs the entry nothing.
     Defer,
-    /// It was not sent.
+    /// The entry was not sent.
     Skip,
 }
 

@@ -1,6 +1,7 @@
-//! One destination's limits, divided among the databases that are busy with it.
+//! Divides one destination's limits among the databases that are delivering to it.
 //!
-//! Nobody waits for another, so a database that hangs costs the rest no more than its part.
+//! No dispatcher waits for another. So a database that hangs takes no more than its own share away
+//! from the other databases.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -8,22 +9,28 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 const FEWEST_BYTES: usize = 64 << 10;
-/// Timers ring about this late, which a rate limit makes up for.
+/// Timers fire about this late. The rate limit lets a send catch up by this much, so that late
+/// timers do not lower the rate.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
-/// A time to send that was left unused for this long is given up, or many could be used at once.
+/// A slot of the rate limit is given up if it is still unused this long after its time. Otherwise
+/// many dispatchers could use their old slots at once, and exceed the rate.
 const SLOT_LIFE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Default)]
 struct Use {
+    /// Dispatchers that have sends in flight or entries ready to send.
     senders: usize,
+    /// Dispatchers that have a lease or an exchange in flight.
     holders: usize,
     under_way: usize,
 }
 
-/// Those who deliver with the same one share their limits.
+/// Dispatchers that are given the same allowance share their limits. It stores their total use, and
+/// the time of the rate limit's next free slot.
 #[derive(Default)]
 pub struct Allowance(Mutex<(Use, Option<Instant>)>);
 
+/// One dispatcher's view of an [`Allowance`].
 pub struct Share {
     allowance: Arc<Allowance>,
     own: Use,
@@ -41,7 +48,7 @@ impl Share {
         }
     }
 
-    /// Tells the others what we use, and learns what they do.
+    /// Publishes this dispatcher's use, and reads the total use of the other dispatchers.
     pub fn update(&mut self, has_turns: bool, holds_entries: bool, under_way: usize) {
         let own = Use {
             senders: usize::from(has_turns || under_way > 0),
@@ -62,6 +69,8 @@ impl Share {
         self.own = own;
     }
 
+    /// This dispatcher's part of `all` concurrent sends: an equal share, as far as the other
+    /// dispatchers leave it free, and always at least one.
     pub fn concurrency(&self, all: usize) -> usize {
         (all / (self.others.senders + 1))
             .min(all.saturating_sub(self.others.under_way))
@@ -72,7 +81,8 @@ impl Share {
         (all / (self.others.holders + 1)).max(FEWEST_BYTES.min(all))
     }
 
-    /// When our next send may start. Each has one place in the line, so they take turns.
+    /// When the rate limit lets this dispatcher's next send start. A dispatcher books only one slot
+    /// at a time, so the dispatchers take turns.
     pub fn slot(&mut self, spacing: Duration, now: Instant) -> Instant {
         self.slot.take_if(|slot| now > *slot + SLOT_LIFE);
         *self.slot.get_or_insert_with(|| {

@@ -7,14 +7,15 @@ use tokio::sync::mpsc;
 use crate::Entry;
 
 pub trait Sink: Send + Sync {
-    /// Starts sending, and returns at once. Each entry gets exactly one report, and a success only
-    /// once the destination has confirmed it.
+    /// Starts sending, and returns at once. The sink must report on each entry exactly once, and
+    /// may report a success only after the destination has confirmed the entry.
     ///
-    /// No key has two entries under way, so a sink need not keep any order. One that keeps an entry
-    /// takes a [detached](Entry::detached) copy. Several databases may share it.
+    /// No key has two entries in flight, so a sink need not keep any order. A sink that keeps an
+    /// entry after this call must take a [detached](Entry::detached) copy. The dispatchers of
+    /// several databases may share one sink.
     fn send(&self, batch: &[(Ticket, Entry)], reporter: &Reporter);
 
-    /// Why the destination is out of reach, where the sink knows that without sending.
+    /// Why the destination is unreachable, if the sink knows that without sending an entry.
     fn unreachable(&self) -> Option<String> {
         None
     }
@@ -53,9 +54,10 @@ impl Reporter {
 #[derive(Clone)]
 pub struct Failure {
     pub kind: FailureKind,
-    /// For anybody: the log, the probes and `stats`.
+    /// Safe to show to anybody. It appears in the log and in `outbox.stats`.
     pub reason: String,
-    /// The destination's own words, which may echo the payload. They go only to the entry's last failure.
+    /// The destination's own response text, which may echo the payload. It is stored only in the
+    /// entry's `last_failure`.
     pub answer: Option<String>,
     pub retry_after: Option<Duration>,
     /// The entry was sent and no answer came, so the destination may still be working on it.
@@ -63,7 +65,8 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// In the form that `outbox.status_line` takes apart again.
+    /// The reason followed by the answer, in the form from which `outbox.status_line` can remove
+    /// the answer again.
     pub(crate) fn with_answer(&self) -> String {
         match &self.answer {
             Some(answer) => format!("{}: {answer}", self.reason),
@@ -74,23 +77,28 @@ impl Failure {
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum FailureKind {
-    /// The destination is out of reach. No fault of the entry.
+    /// The destination is unreachable. The entry is not at fault.
     Outage,
-    /// The part of the destination that this key goes to is out of reach. No fault of the entry.
+    /// The part of the destination that this key goes to, such as a partition, is unreachable. The
+    /// entry is not at fault.
     Stalled,
-    /// An outage, unless other keys are getting through.
+    /// Counts as an outage. But if other keys are getting through, it costs the entry an attempt.
     Ambiguous,
-    /// The same, but if other keys are getting through, repeating cannot help.
+    /// Like `Ambiguous`, but if other keys are getting through, the entry is blocked.
     AmbiguousRefusal,
     /// Like `Ambiguous`, and the destination has asked for fewer calls.
     Throttled,
-    /// Like `Ambiguous`, but a part of the destination may have taken the entry, and gets each repeat too.
+    /// Like `Ambiguous`, but part of the destination may have taken the entry. That part gets a
+    /// duplicate with each retry.
     Partial,
+    /// The destination is not ready for this entry. The entry is postponed.
     NotYet,
+    /// The entry has failed, which costs an attempt, but a retry may succeed.
     Retry,
-    /// A block, unless an earlier send of the entry [has gone unanswered](Failure::is_unanswered).
+    /// Blocks the entry, unless an earlier send [got no answer](Failure::is_unanswered) or its
+    /// lease expired. The receiver may then still be working on that send, so the entry is retried.
     Conflict,
-    /// Repeating cannot help.
+    /// A retry cannot help, so the entry is blocked.
     Block,
 }
 

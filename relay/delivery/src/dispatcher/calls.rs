@@ -1,6 +1,7 @@
-//! The courier's calls to the database.
+//! The dispatcher's calls to the database, and what it does with their answers.
 //!
-//! A lease that was delivered whole goes with the next claim. Any other is settled by calls of its own.
+//! A lease whose entries were all delivered is acknowledged by the next `exchange`, which can claim
+//! in the same call. Every other lease is reported through `settle` calls of its own.
 
 use anyhow::Result;
 use tokio::time::Instant;
@@ -12,6 +13,7 @@ use crate::{Exchange, Exchanged, Settled, Settlement, Wanted};
 
 pub enum Call {
     Exchange(Exchange),
+    /// Settles the lease that has this number in the dispatcher.
     Settle(usize, Settlement),
     Wait,
 }
@@ -25,15 +27,20 @@ pub enum Answer {
 /// The exchange that is under way.
 pub struct Exchanging {
     asked: Instant,
+    /// The numbers of the leases that the exchange acknowledges.
     finished: Vec<usize>,
     claim: Option<(Purpose, Wanted)>,
+    /// The count of lost connections when the exchange began.
     losses: u64,
 }
 
+/// Whether the whole lease was delivered and is ready to be acknowledged by an exchange.
 fn is_finished(lease: &Lease) -> bool {
     lease.is_all_delivered() && lease.pending_acks.is_idle() && !lease.pending_acks.is_empty()
 }
 
+/// When the lease next needs a `settle` call. A finished lease is in no hurry for that call,
+/// because an exchange will usually acknowledge the lease first.
 pub fn settle_at(lease: &Lease) -> Option<Instant> {
     lease
         .pending_acks
@@ -41,6 +48,8 @@ pub fn settle_at(lease: &Lease) -> Option<Instant> {
 }
 
 impl<O: Observer> Dispatcher<O> {
+    /// The next database call to start, if any is due. The caller must make the call and pass its
+    /// answer to [`Self::hear`].
     pub fn next_call(&mut self, now: Instant) -> Option<Call> {
         if let Some(exchange) = self.next_exchange(now) {
             return Some(Call::Exchange(exchange));
@@ -61,6 +70,8 @@ impl<O: Observer> Dispatcher<O> {
         !self.is_stopping() && !self.policy.breaker.is_open() && self.has_room()
     }
 
+    /// Builds an exchange if there is a lease to acknowledge or a claim to make. Only one exchange
+    /// runs at a time.
     fn next_exchange(&mut self, now: Instant) -> Option<Exchange> {
         if self.exchange.is_some() || !self.pace.allows_call(now) {
             return None;
@@ -76,7 +87,8 @@ impl<O: Observer> Dispatcher<O> {
         } else {
             self.probes.start(&self.policy.breaker, &self.limits, now)
         };
-        // A finished lease frees keys, so it is worth a claim too.
+        // Acknowledging a lease frees its keys, which may have more entries waiting. So a claim is
+        // worthwhile even if the last claim drained the queue.
         let may_find_work = !self.pace.is_drained() || !finished.is_empty();
         let wanted = Wanted {
             one_each: self.has_many_keys,
@@ -92,7 +104,8 @@ impl<O: Observer> Dispatcher<O> {
         if purpose.is_none() && finished.is_empty() {
             return None;
         }
-        // Another lease could finish meanwhile, and its keys would wait.
+        // Long-poll only if this exchange acknowledges every lease. Otherwise another lease could
+        // finish during the poll, and its keys would stay leased until the poll ended.
         let long_poll = purpose == Some(Purpose::Usual)
             && self.pace.is_steady()
             && finished.len() == self.leases.len();
@@ -115,6 +128,7 @@ impl<O: Observer> Dispatcher<O> {
         })
     }
 
+    /// Takes in the answer to a call that [`Self::next_call`] returned.
     pub fn hear(&mut self, answer: Answer, now: Instant) {
         match answer {
             Answer::Woken => self.pace.woken(),
@@ -207,6 +221,7 @@ impl<O: Observer> Dispatcher<O> {
         let (mut lease, heads) = Lease::new(claim, purpose, asked, now);
         self.has_many_keys =
             self.limits.one_batch_at_a_time && heads.len() > self.limits.batch_size * 3 / 4;
+        // A connection was lost during the claim, so the database may have forgotten this lease.
         if losses != self.losses {
             lease.stop();
         }

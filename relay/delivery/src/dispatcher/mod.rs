@@ -1,4 +1,4 @@
-//! All that one destination's delivery knows, and what it does next.
+//! The state machine that delivers one destination's entries. It does no I/O and is told the time.
 
 mod calls;
 mod sending;
@@ -17,20 +17,26 @@ use crate::share::Share;
 use crate::{Allowance, Outcome, Ticket, Wanted};
 pub use calls::{Answer, Call};
 
-/// Nothing needs this, but it bounds how long a report of an outage can stay after its end.
+/// The dispatcher wakes at least this often. No deadline depends on it, but it bounds how long an
+/// outage can still be reported after it has ended.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct Limits {
     /// The most entries in a claim.
     pub batch_size: usize,
-    /// No more is claimed while this many keys are being sent. So a slow key with a long queue takes one place.
+    /// Nothing more is claimed while this many keys are being sent. The limit counts keys and not
+    /// entries, so that a slow key with a long queue does not crowd out the other keys.
     pub keys: usize,
+    /// Roughly the most memory that leased entries may take.
     pub bytes: usize,
-    /// The most sends at once, and the least time from one to the next.
+    /// The most sends that may be in flight at once.
     pub concurrency: usize,
+    /// The least time from the start of one send to the start of the next. Zero means no rate
+    /// limit.
     pub spacing: Duration,
-    /// The sink pays for each request, not each entry. It then gets a batch only when it has answered the last.
+    /// Set for a sink whose cost is per request and not per entry. Such a sink gets its next batch
+    /// only when it has answered the batch in flight, or after a short timeout.
     pub one_batch_at_a_time: bool,
     /// How long stopping waits for the sends that are under way.
     pub shutdown_timeout: Duration,
@@ -47,9 +53,9 @@ impl Limits {
     }
 }
 
-/// Told what happens, for metrics.
+/// Is told of deliveries, nacks and outages, for metrics and health checks.
 pub trait Observer {
-    /// With the time from each entry's enqueue.
+    /// Entries were delivered. Each age is the time from an entry's enqueue to its confirmation.
     fn delivered(&self, ages: &[Duration]);
     fn nack(&self, outcome: Outcome);
     /// Why the destination is down, if it is.
@@ -58,23 +64,26 @@ pub trait Observer {
 
 pub struct Dispatcher<O> {
     name: String,
-    /// Our part of `all_limits`, as it is now.
+    /// This dispatcher's current share of `all_limits`.
     limits: Limits,
+    /// The destination's limits, which the dispatchers of all databases share.
     all_limits: Limits,
     share: Share,
     observer: O,
-    /// By a number of our own, which tickets carry.
+    /// Keyed by a local serial number, which each ticket carries.
     leases: BTreeMap<usize, Lease>,
     next_number: usize,
     sending: sending::Sending,
-    /// The entries whose turn has come, longest waiting first.
+    /// The entries that are next in their keys and so may be sent, longest waiting first.
     turns: VecDeque<Ticket>,
     exchange: Option<calls::Exchanging>,
-    /// Other keys can fill a claim. With one entry of each, one wave ends the lease and frees them all.
+    /// The last claim had enough different keys to nearly fill a batch. The next claim then takes
+    /// one entry of each key, so that a single batch finishes the lease and frees all its keys.
     has_many_keys: bool,
     pace: Pace,
     probes: Probes,
     policy: Policy,
+    /// The last value seen of [`Queue::losses`](crate::Queue::losses).
     losses: u64,
     stopped_at: Option<Instant>,
 }
@@ -115,12 +124,14 @@ impl<O: Observer> Dispatcher<O> {
         self.stopped_at.is_some()
     }
 
-    /// A claim is never abandoned half-way: its entries would wait for the lease to expire.
+    /// Whether the shutdown is complete. An exchange in flight is always awaited, because entries
+    /// that it has claimed would otherwise wait for their lease to expire.
     pub fn has_ended(&self) -> bool {
         self.is_stopping() && self.leases.is_empty() && self.exchange.is_none()
     }
 
-    /// Stops the leases that may send no more, and forgets those that are over.
+    /// Applies the passage of time: stops the leases that may send no more, and drops the leases
+    /// that are over. `losses` is the queue's current count of lost connections.
     pub fn advance(&mut self, losses: u64, now: Instant) {
         let lost_connection = std::mem::replace(&mut self.losses, losses) != losses;
         let out_of_time = self
@@ -168,7 +179,8 @@ impl<O: Observer> Dispatcher<O> {
         self.limits.bytes = self.share.bytes(self.all_limits.bytes);
     }
 
-    /// Whether one more claim fits. However large, one lease leaves room for others.
+    /// Whether one more claim fits within the limits. A lease counts as two claims' bytes at most,
+    /// so that a lease with a huge entry still leaves room for other leases.
     fn has_room(&self) -> bool {
         let one_claim = self.limits.usual_claim().bytes;
         let keys: usize = self.leases.values().map(Lease::open_keys).sum();
@@ -180,7 +192,8 @@ impl<O: Observer> Dispatcher<O> {
         keys < self.limits.keys && bytes + one_claim <= self.limits.bytes
     }
 
-    /// When something is due that no answer or report will announce. What was due by `now` has been tried.
+    /// The next time at which the dispatcher must run even if no answer or report arrives. Times up
+    /// to `now` are ignored, because the caller has already tried whatever was due by then.
     pub fn wake_at(&self, now: Instant) -> Instant {
         let of_leases = self.leases.values().flat_map(|lease| {
             [

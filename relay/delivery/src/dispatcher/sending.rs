@@ -1,4 +1,4 @@
-//! Handing the entries whose turn has come to the sink, and taking in its reports.
+//! Hands entries to the sink once they are next in their keys, and takes in the sink's reports.
 
 use std::time::Duration;
 
@@ -11,14 +11,19 @@ use crate::outage::policy::LONGEST_DEFERRAL;
 use crate::sink::Report;
 use crate::{Nack, Outcome, Reporter, Sink, Ticket};
 
-/// A ticket is a lease's number, and in these low bits the entry's place in it.
+/// A ticket packs two numbers. This many low bits are the entry's index in its lease (its "place"),
+/// and the bits above them are the lease's number.
 const PLACE_BITS: u32 = 20;
-/// Each send to a dead partition takes a whole timeout to fail, and its keys are the oldest. So only
-/// this many are tried again at once, and the others go straight back.
+/// The most stalled entries that are retried at once.
+///
+/// Each send to a dead partition takes a whole timeout to fail. The keys of that partition are also
+/// the oldest, so claims return them first and they could crowd out the healthy keys. Stalled
+/// entries beyond this limit are therefore deferred again without being sent.
 const MOST_STALLED: usize = 8;
-/// A wave waits this long at most for the last one, of which a part may never be answered...
+/// With `one_batch_at_a_time`, the longest that a batch waits for the batch in flight. The wait
+/// needs a limit because part of that batch may never be answered.
 const LONGEST_BATCH_WAIT: Duration = Duration::from_millis(50);
-/// ...and not at all for one of fewer entries than this.
+/// A batch with fewer entries than this does not delay the next batch at all.
 const SMALLEST_AWAITED_BATCH: usize = 5;
 
 pub fn ticket(number: usize, place: usize) -> Ticket {
@@ -33,8 +38,9 @@ pub struct Sending {
     pub under_way: usize,
     /// The tickets of stalled entries that are being tried again.
     stalled: Vec<usize>,
+    /// No send starts before this time, because of the rate limit or the batch in flight.
     pub not_before: Instant,
-    /// When the last wave began, and how many of its entries have no report yet.
+    /// When the batch in flight was sent, and how many of its entries have no report yet.
     batch_in_flight: (Instant, usize),
 }
 
@@ -48,6 +54,7 @@ impl Sending {
         }
     }
 
+    /// Counts a report against the batch in flight. The last report lets the next batch go.
     fn note_end(&mut self, send: Span) {
         let (began, open) = &mut self.batch_in_flight;
         if send.started == *began && *open > 0 {
@@ -60,6 +67,7 @@ impl Sending {
 }
 
 impl<O: Observer> Dispatcher<O> {
+    /// The most entries that could be handed to the sink now.
     pub fn sendable(&self, now: Instant) -> usize {
         let room = if now < self.sending.not_before {
             0
@@ -71,6 +79,7 @@ impl<O: Observer> Dispatcher<O> {
         self.turns.len().min(room)
     }
 
+    /// Whether the rate limit and the batch in flight allow a send now.
     fn may_start(&mut self, now: Instant) -> bool {
         if !self.limits.spacing.is_zero() && !self.turns.is_empty() {
             self.sending.not_before = self.share.slot(self.limits.spacing, now);
@@ -78,7 +87,10 @@ impl<O: Observer> Dispatcher<O> {
         self.sending.not_before <= now
     }
 
-    /// Returns whether it has ended entries without sending them.
+    /// Hands the sink one batch of all the entries that may be sent now.
+    ///
+    /// Returns true if it dealt with any entry without sending it. The sink will not report on such
+    /// an entry, so the caller must run the dispatcher again and not wait.
     pub fn send(&mut self, sink: &dyn Sink, reporter: &Reporter, now: Instant) -> bool {
         let (mut batch, mut any_unsent) = (Vec::with_capacity(self.sendable(now)), false);
         while self.sending.under_way < self.limits.concurrency
@@ -142,7 +154,7 @@ impl<O: Observer> Dispatcher<O> {
             self.sending.under_way -= 1;
             self.sending.stalled.retain(|stalled| *stalled != sent.0);
             let (number, place) = number_and_place(sent);
-            // A lease that was lost wants no reports.
+            // Ignore a report that arrives after its lease was dropped or abandoned.
             let Some(lease) = self.leases.get_mut(&number) else {
                 continue;
             };

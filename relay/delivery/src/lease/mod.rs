@@ -1,6 +1,9 @@
 //! One lease: which of its entries may be sent next, and what became of the others.
 //!
-//! An entry is sent only after its predecessor was confirmed, or was blocked and may be passed.
+//! An entry is sent only after the previous entry of its key was confirmed, or after the database
+//! has blocked that entry and left the key's later entries in the lease.
+//!
+//! An entry's "place" is its index in the lease. Its "turn" comes when it is next in its key.
 
 mod pending_acks;
 
@@ -12,17 +15,20 @@ use tokio::time::Instant;
 use crate::{Claim, Entry, Nack, Outcome, Settled};
 pub use pending_acks::PendingAcks;
 
+/// Why the lease was claimed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    /// Its sends stop when an outage begins.
+    /// An ordinary claim. Its sends stop when the circuit breaker opens.
     Usual,
+    /// A probe of the oldest entries. See [`crate::outage`].
     ProbeOldest,
+    /// A probe of the newest untried keys.
     ProbeNewest,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Progress {
-    /// Its turn has not come, or it waits for the sink.
+    /// The entry waits for the previous entry of its key, or for room at the sink.
     Unsent,
     UnderWay {
         started: Instant,
@@ -30,11 +36,13 @@ enum Progress {
     Over,
 }
 
+/// What to do with an entry that is next in its key.
 pub enum Turn {
     Send,
-    /// It was handed back, or [`Lease::hear`] will offer it again.
+    /// The entry was already nacked, or it must wait until [`Lease::hear`] offers it again.
     NotNow,
-    /// An operator has erased it, or it has left with a blocked entry that holds its key.
+    /// The database no longer has the entry in this lease. Either an operator erased it, or it is
+    /// held behind a blocked entry of its key. `next` is the place of the key's next entry.
     Gone {
         next: Option<usize>,
     },
@@ -43,7 +51,7 @@ pub enum Turn {
 struct Slot {
     id: i64,
     created_at: SystemTime,
-    /// Kept until it is sent.
+    /// Taken out when the entry is sent or skipped.
     entry: Option<Entry>,
     size: usize,
     /// The place of the next entry of its key.
@@ -55,23 +63,27 @@ pub struct Lease {
     pub purpose: Purpose,
     pub pending_acks: PendingAcks,
     slots: Vec<Slot>,
-    /// The database's clock and ours at about the same moment.
+    /// The database's clock and the relay's, read at about the same moment.
     claimed_at: (SystemTime, Instant),
-    /// The keys that are still being sent.
+    /// How many keys are still being sent.
     open_keys: usize,
     under_way: usize,
     bytes: usize,
     delivered: usize,
-    /// Blocked entries whose successors wait to hear whether they may pass.
+    /// The places of entries that were nacked as blocked and have a successor. The successor waits
+    /// for the database's answer, since the `on_blocked` policy decides whether it may be sent.
     asking: Vec<usize>,
-    /// Entries whose turn came while the database's last word was too old.
+    /// The places of entries whose turn came while the database's last answer was too old to trust.
+    /// The next answer offers them again.
     held_back: Vec<usize>,
     stopped: bool,
+    /// The unsent entries have been copied out of the claim's buffer. See [`Self::detach`].
     detached: bool,
 }
 
 impl Lease {
-    /// Also returns the place of each key's first entry.
+    /// Returns the lease and the place of each key's first entry. `asked` is when the claim was
+    /// sent to the database.
     pub fn new(claim: Claim, purpose: Purpose, asked: Instant, now: Instant) -> (Self, Vec<usize>) {
         let count = claim.entries.len();
         let mut last_of_lane = FxHashMap::with_capacity_and_hasher(count, Default::default());
@@ -112,7 +124,7 @@ impl Lease {
         self.open_keys
     }
 
-    /// The memory that it holds.
+    /// The memory that the lease counts against the limit on bytes.
     pub fn bytes(&self) -> usize {
         if self.open_keys == 0 { 0 } else { self.bytes }
     }
@@ -129,6 +141,7 @@ impl Lease {
         self.slots[place].id
     }
 
+    /// Decides whether the entry at `place`, which is next in its key, may be sent now.
     pub fn take_turn(&mut self, place: usize, now: Instant) -> Turn {
         let Slot { id, progress, .. } = self.slots[place];
         if progress != Progress::Unsent {
@@ -154,7 +167,7 @@ impl Lease {
         slot.entry.take().expect("an entry is sent once")
     }
 
-    /// Ends a send, and returns when it began.
+    /// Marks a send as ended and returns when it began, or `None` if it was not in flight.
     pub fn end(&mut self, place: usize) -> Option<Instant> {
         let Progress::UnderWay { started } = self.slots[place].progress else {
             return None;
@@ -172,7 +185,8 @@ impl Lease {
         }
     }
 
-    /// From enqueue until now.
+    /// The time from the entry's enqueue until `now`. Each clock is compared only with itself, so a
+    /// skew between the database and the relay does not matter.
     pub fn age(&self, place: usize, now: Instant) -> Duration {
         let (database_time, our_time) = self.claimed_at;
         database_time
@@ -181,7 +195,7 @@ impl Lease {
             + (now - our_time)
     }
 
-    /// Returns the place of the entry whose turn it now is.
+    /// Records that the sink confirmed the entry. Returns the place of its key's next entry.
     pub fn deliver(&mut self, place: usize) -> Option<usize> {
         self.delivered += 1;
         let next = self.go_on(place);
@@ -189,12 +203,15 @@ impl Lease {
         next
     }
 
+    /// Moves on to the key's next entry. If there is none to send, the key counts as finished.
     fn go_on(&mut self, place: usize) -> Option<usize> {
         let next = self.slots[place].successor.filter(|_| !self.stopped);
         self.open_keys -= usize::from(next.is_none());
         next
     }
 
+    /// Records that the entry was not delivered, and skips the later entries of its key. After a
+    /// block, those entries wait for the database's answer instead.
     pub fn nack(&mut self, mut place: usize, nack: Nack) {
         if self.slots[place].progress == Progress::Unsent {
             self.close(place);
@@ -206,14 +223,15 @@ impl Lease {
         if may_be_passed {
             return self.asking.push(place);
         }
-        // By name, since the entry itself may have been erased meanwhile.
+        // The database removes a nacked entry's successors from the lease by itself, but not if the
+        // entry was erased meanwhile. So each successor is skipped explicitly.
         while let Some(later) = self.go_on(place) {
             self.skip(later);
             place = later;
         }
     }
 
-    /// Starts no more sends, and hands back what is unsent.
+    /// Starts no more sends, and nacks the unsent entries as skipped. Sends in flight may finish.
     pub fn stop(&mut self) {
         if std::mem::replace(&mut self.stopped, true) {
             return;
@@ -227,7 +245,7 @@ impl Lease {
         self.open_keys = self.under_way;
     }
 
-    /// Like [`Self::stop`], and does not wait for the sends that are under way.
+    /// Like [`Self::stop`], but also gives up on the sends in flight and nacks them as deferred.
     pub fn abandon(&mut self) {
         self.stop();
         for place in 0..self.slots.len() {
@@ -249,7 +267,7 @@ impl Lease {
         self.pending_acks.nack(skipped(self.slots[place].id), false);
     }
 
-    /// Takes in the database's answer, and returns the places of the entries whose turn it now is.
+    /// Takes in the answer to a `settle`. Returns the places of the entries that may go next.
     pub fn hear(&mut self, settled: Settled, now: Instant) -> Vec<usize> {
         if settled.paused {
             self.stop();
@@ -263,7 +281,8 @@ impl Lease {
         turns
     }
 
-    /// A lease that lasts must not keep its whole claim in memory for a few slow keys.
+    /// Copies the unsent entries out of the claim's shared buffer, once. Otherwise a few slow keys
+    /// would keep the whole claim in memory for as long as the lease lasts.
     fn detach(&mut self) {
         if !std::mem::replace(&mut self.detached, true) {
             self.slots

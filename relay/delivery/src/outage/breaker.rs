@@ -1,4 +1,11 @@
-//! What the recent answers say about the destination as a whole.
+//! The circuit breaker: what the recent sends say about the destination as a whole.
+//!
+//! [`crate::outage`] defines "conclusive", "inconclusive" and "suspect". The breaker tracks three
+//! things, each of which starts with inconclusive failures:
+//!
+//! - Whether it is open. That stops the usual claims and starts the probes of the oldest entries.
+//! - Whether the oldest keys are stuck. That starts the probes of the newest keys.
+//! - The failure streak. That decides whether the log and the metrics show an outage.
 
 use std::time::Duration;
 
@@ -7,13 +14,17 @@ use tokio::time::Instant;
 use crate::FailureKind;
 use crate::lease::Purpose;
 
-/// This many entries in doubt with no answer in between make an outage. Fewer delay nobody else.
+/// The breaker opens when this many different suspects fail with no conclusive result in between.
+/// Fewer suspects than this do not delay the other keys.
 const SUSPECTS_THAT_OPEN: usize = 8;
+/// The bounds of the pause between two probes.
 pub const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 pub const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-/// Failures with no answer in between are reported as an outage after this long, even if they are few.
+/// A failure streak that lasts this long is reported as an outage even if the breaker is closed,
+/// unless only one key is failing.
 const UNANSWERED_TOO_LONG: Duration = Duration::from_secs(3);
-/// With no failure for this long, nothing is left to try: another relay or an operator has dealt with it.
+/// A failure streak is stale if no send has failed for this long. Presumably nothing is left to
+/// try, because another relay or an operator has dealt with the failing entries.
 const STALE_AFTER: Duration = Duration::from_secs(15);
 
 /// When a send began and ended.
@@ -23,19 +34,21 @@ pub struct Span {
     pub ended: Instant,
 }
 
-/// The failures since the last answer.
+/// The inconclusive failures since the last conclusive result.
 struct FailureStreak {
     since: Instant,
+    /// The streak has been reported as an outage.
     reported: bool,
     stale_at: Instant,
-    /// Of the latest.
+    /// The reason of the latest failure.
     reason: String,
 }
 
-/// While this is set, claims are probes.
+/// The state of an open breaker. While the breaker is open, the only claims are probes.
 struct Open {
     since: Instant,
-    /// Some keys may be at fault, so that others would get through.
+    /// The latest failure was ambiguous: only some keys may be at fault, and others might get
+    /// through.
     is_ambiguous: bool,
 }
 
@@ -43,11 +56,13 @@ struct Open {
 pub struct CircuitBreaker {
     pub destination: String,
     latest_success: Option<Span>,
-    /// The entries that have gone unanswered since the last answer, up to `SUSPECTS_THAT_OPEN`.
+    /// The ids of the suspects that have failed since the last conclusive result. It keeps at most
+    /// `SUSPECTS_THAT_OPEN` of them.
     unanswered: Vec<i64>,
     streak: Option<FailureStreak>,
     open: Option<Open>,
-    /// Until then, the oldest keys count as stuck: none has been answered since one was not.
+    /// Until this time the oldest keys count as stuck. An inconclusive failure sets it. A
+    /// conclusive result clears it, unless that result comes from a probe of the newest keys.
     stuck_until: Option<Instant>,
 }
 
@@ -64,6 +79,7 @@ impl CircuitBreaker {
         self.answered(purpose, send.ended);
     }
 
+    /// Records a conclusive result, which ends the failure streak and usually closes the breaker.
     pub fn answered(&mut self, purpose: Purpose, now: Instant) {
         self.unanswered.clear();
         if let Some(streak) = self.streak.take().filter(|streak| streak.reported) {
@@ -73,16 +89,19 @@ impl CircuitBreaker {
                 "the outage is over"
             );
         }
-        // That new keys get through says nothing of the old ones, which could fill every call again.
+        // That the newest keys get through says nothing about the oldest keys. If the breaker
+        // closed, the usual claims would return those keys, and they could take up every send
+        // again.
         if purpose != Purpose::ProbeNewest {
             (self.open, self.stuck_until) = (None, None);
         }
     }
 
-    /// Counts an entry towards an outage. A failure of that kind makes one by itself.
+    /// Counts a suspect's failure towards opening the breaker. A failure of the kind `Outage` opens
+    /// the breaker at once.
     pub fn count(&mut self, id: i64, kind: FailureKind, send: Span) {
         let now = send.ended;
-        // What failed long ago says nothing of the destination today.
+        // The suspects of a stale streak say nothing about the destination's present state.
         if self
             .streak
             .as_ref()
@@ -104,6 +123,8 @@ impl CircuitBreaker {
         }
     }
 
+    /// Adds an inconclusive failure to the streak, or starts a streak. Logs an outage when the
+    /// streak first counts as one.
     pub fn extend_streak(&mut self, send: Span, kind: FailureKind, reason: &str) {
         let earlier = self
             .streak
@@ -112,7 +133,8 @@ impl CircuitBreaker {
         let (since, was_reported) = earlier.map_or((send.ended, false), |streak| {
             (streak.since, streak.reported)
         });
-        // One key that fails alone may well be at fault itself, so it shows as retrying.
+        // A key that fails alone may well be at fault itself. It is shown as an entry that is being
+        // retried, and not as an outage.
         let is_one_key = kind != FailureKind::Stalled && self.unanswered.len() == 1;
         let has_lasted = send.ended - since >= UNANSWERED_TOO_LONG;
         let reported = was_reported || self.is_open() || (has_lasted && !is_one_key);
@@ -133,8 +155,12 @@ impl CircuitBreaker {
         self.stuck_until = Some(stale_at);
     }
 
-    /// Whether another key has succeeded since the entry's `previous` failure. One failure proves
-    /// nothing: at the start of an outage, calls that were already under way still succeed.
+    /// Whether the destination has shown that it works since the suspect `id` last failed, in the
+    /// send `previous`. Always false while the breaker is open.
+    ///
+    /// A success that merely ends after a failure proves nothing: when an outage begins, sends that
+    /// are already in flight can still succeed. So the success must have started after `previous`
+    /// ended. A success that overlapped `previous` counts only if no other suspect is failing.
     pub fn others_succeeded_since(&self, id: i64, previous: Span) -> bool {
         let Some(success) = self.latest_success.filter(|_| !self.is_open()) else {
             return false;
@@ -144,7 +170,8 @@ impl CircuitBreaker {
         success.started > previous.ended || overlapped
     }
 
-    /// Whether the failures have lasted, and would be an outage if they were of several keys.
+    /// Whether the failure streak has lasted long enough to be an outage, but was not reported as
+    /// one because only one key is failing.
     pub fn is_one_key_failing(&self, now: Instant) -> bool {
         self.streak
             .as_ref()
@@ -167,7 +194,7 @@ impl CircuitBreaker {
         self.stuck_until.is_some_and(|until| now < until)
     }
 
-    /// The time between two probes, which grows as the trouble lasts.
+    /// The time between two probes: half as long as the failures have lasted, within bounds.
     pub fn pause(&self, now: Instant) -> Duration {
         let since = self
             .open_since()
@@ -175,7 +202,7 @@ impl CircuitBreaker {
         ((now - since.unwrap_or(now)) / 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
     }
 
-    /// The reason, if the trouble is worth reporting as an outage.
+    /// The reason of the outage to report, if there is one.
     pub fn reported(&self, now: Instant) -> Option<&str> {
         let streak = self.streak.as_ref()?;
         (streak.reported && now < streak.stale_at).then_some(&streak.reason)

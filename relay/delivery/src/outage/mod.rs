@@ -1,19 +1,45 @@
 //! Telling an outage of the destination from a failure of one entry.
 //!
-//! The naive relay counts every failure against its entry. Then an hour's outage uses up the
-//! attempts of the whole backlog, and a person has to reopen it. So the next idea is to go by the
-//! answer, and to take a 503 for an outage and a 404 for the entry's fault. But a gateway answers
-//! 404 to everything during a deploy, and a receiver can answer 503 to one entry for ever.
+//! An entry has a limited number of attempts, after which it is blocked and waits for a person. An
+//! outage must not use up those attempts, and a few bad entries must not stop the other keys.
 //!
-//! Such an answer is ambiguous, and only other keys can show what it means:
+//! # Why the simple ways fail
 //!
-//! 1. [`policy`] makes the entry a suspect, and hands it back at no cost. If it fails again and
-//!    another key has succeeded in between, the fault is its own, and it costs an attempt or blocks.
-//! 2. [`breaker`] is a circuit breaker. It opens when eight suspects fail with no answer in between,
-//!    or at once when the destination cannot be reached. While it is open, there are no usual claims.
-//! 3. [`probes`] are the small claims that find out when to close it again. Probing only the oldest
-//!    entries would fail for ever if those are the ones at fault, with healthy keys waiting behind
-//!    them. So a second series of probes tries the newest keys.
+//! The naive relay counts every failure as an attempt. An hour's outage then blocks the whole
+//! backlog, and a person has to reopen it.
+//!
+//! The next idea is to go by the status: take a 503 for an outage, and a 404 for the entry's fault.
+//! But a gateway can answer 404 to everything during a deploy, which blocks the backlog again. And
+//! a receiver can answer 503 to one entry for ever, so that nobody is ever told about that entry.
+//!
+//! Such a failure is ambiguous. Only the results of other keys can show what it means.
+//!
+//! # Terms
+//!
+//! - A result is *conclusive* if it shows that the destination works: a success, or a failure that
+//!   is plainly about the entry, such as a 422.
+//! - Any other failure is *inconclusive*: an ambiguous status, a timeout, a refused connection.
+//! - A *suspect* is an entry that has had an inconclusive failure.
+//! - To *defer* an entry is to return it to the database with a delay, without counting an attempt.
+//!
+//! # What the relay does
+//!
+//! 1. [`policy`] defers a suspect. If the suspect fails again, and another key has succeeded in
+//!    between, then the destination works and the entry is at fault. That failure costs an attempt
+//!    or blocks the entry. An entry is never blamed when the destination cannot be reached, nor
+//!    while the circuit breaker is open.
+//! 2. With deferral alone, the relay would keep sending the whole backlog to a dead destination. So
+//!    the circuit [`breaker`] opens when eight suspects fail with no conclusive result in between,
+//!    or at once when the destination cannot be reached. While it is open, the usual claims stop.
+//! 3. The relay must then learn when the outage is over. [`probes`] are small claims of the oldest
+//!    entries, with a pause between them. A conclusive result for one of them closes the breaker.
+//! 4. But the oldest entries may be the very ones at fault. Probing only those would fail for ever,
+//!    with healthy keys waiting behind them. So a second series of probes delivers the newest
+//!    untried keys. Its successes do not close the breaker, since the oldest keys may still fail.
+//!
+//! A *stalled* entry is a case apart: only its part of the destination, such as one Kafka
+//! partition, is unreachable. It is deferred, but does not become a suspect or count towards
+//! opening the breaker. The dispatcher limits how many stalled entries it retries at once.
 
 pub mod breaker;
 pub mod policy;

@@ -1,6 +1,7 @@
-//! What a failure means: [`Policy::judge`] decides, and nothing else does.
+//! Turns a sink's failure into a nack. [`Policy::judge`] is the only place that decides whether the
+//! entry or the destination is to blame. [`crate::outage`] explains the reasoning and the terms.
 //!
-//! How long an entry backs off, and when it has had enough attempts, is the database's business.
+//! The database decides how long a failed entry backs off, and when it has had enough attempts.
 
 use std::time::Duration;
 
@@ -11,18 +12,22 @@ use crate::lease::Purpose;
 use crate::outage::breaker::{CircuitBreaker, SHORTEST_PAUSE, Span};
 use crate::{Failure, FailureKind, Nack, Outcome};
 
+/// A deferral is as long as the failures have lasted, up to this limit.
 pub const LONGEST_DEFERRAL: Duration = Duration::from_secs(5);
-/// Where each try is a repeat for somebody, the deferral grows up to this.
+/// The longest deferral after a `Partial` failure. It is much longer than usual because each retry
+/// sends a duplicate to the part of the destination that has already taken the entry.
 const LONGEST_BETWEEN_REPEATS: Duration = Duration::from_secs(300);
-/// In an outage, `Retry-After` may stretch a deferral by this much.
+/// `Retry-After` may lengthen a deferral by this factor at most, unless the failure is `Throttled`.
 const MOST_STRETCH: u32 = 12;
 const BETWEEN_RETRY_LOGS: Duration = Duration::from_secs(60);
+/// Bounds on memory. A collection that reaches its bound is emptied and starts again.
 const MOST_SUSPECTS: usize = 10_000;
 const MOST_STALLED: usize = 200_000;
 
-/// An entry that has gone unanswered.
+/// An entry that has had an inconclusive failure.
 #[derive(Clone, Copy)]
 struct Suspect {
+    /// When the entry first failed in that way.
     since: Instant,
     last_try: Span,
 }
@@ -30,9 +35,9 @@ struct Suspect {
 pub struct Policy {
     pub breaker: CircuitBreaker,
     suspects: FxHashMap<i64, Suspect>,
-    /// The entries whose part of the destination was out of reach.
+    /// The ids of the entries whose part of the destination was unreachable.
     stalled: FxHashSet<i64>,
-    /// When the log last told of an entry that is tried again.
+    /// When the log last mentioned an entry that is being retried.
     retry_logged_at: Option<Instant>,
 }
 
@@ -46,9 +51,10 @@ impl Policy {
         }
     }
 
+    /// Decides what the failure of entry `id` means, and updates the circuit breaker.
     pub fn judge(&mut self, id: i64, failure: &Failure, send: Span, purpose: Purpose) -> Nack {
         let nack = self.nack_for(id, failure, send, purpose);
-        // An outage and a block have lines of their own.
+        // Outages and blocks are logged elsewhere.
         if nack.outcome == Outcome::Fail || self.breaker.is_one_key_failing(send.ended) {
             self.log_retry(id, &failure.reason, send.ended);
         }
@@ -72,6 +78,8 @@ impl Policy {
 
     fn nack_for(&mut self, id: i64, failure: &Failure, send: Span, purpose: Purpose) -> Nack {
         let now = send.ended;
+        // The second value is `None` for a conclusive failure. For an inconclusive failure it is
+        // when the trouble began, which sets the length of the deferral.
         let (outcome, unanswered_since) = match failure.kind {
             FailureKind::Block => (Outcome::Block, None),
             FailureKind::Conflict => (Outcome::Conflict, None),
@@ -88,7 +96,8 @@ impl Policy {
             | FailureKind::Partial => {
                 let certain = failure.kind == FailureKind::Outage;
                 let earlier = self.note_suspect(id, send);
-                // It has now failed twice around another key's success, so it is itself at fault.
+                // The entry has failed both before and after another key's success. So the
+                // destination works, and the entry itself is at fault.
                 if !certain
                     && earlier.is_some_and(|suspect| {
                         self.breaker.others_succeeded_since(id, suspect.last_try)
@@ -124,7 +133,8 @@ impl Policy {
             Some(since) => {
                 self.breaker
                     .extend_streak(send, failure.kind, &failure.reason);
-                // Longer than the pause between probes, so that the next probe tries other keys.
+                // The deferral outlasts the pause between probes, so the next probe gets other
+                // keys.
                 let deferral = (now - since).clamp(2 * SHORTEST_PAUSE, LONGEST_DEFERRAL);
                 let asked = failure.retry_after.unwrap_or_default();
                 Some(match failure.kind {
@@ -145,7 +155,7 @@ impl Policy {
 
     pub fn succeeded(&mut self, id: i64, send: Span, purpose: Purpose) {
         self.breaker.succeeded(send, purpose);
-        // When one stalled entry gets through, all deserve another try.
+        // One stalled entry got through, so its partition may be back. Retry all of them freely.
         if self.has_stalled(id) {
             self.stalled = FxHashSet::default();
         }
@@ -168,7 +178,7 @@ impl Policy {
         self.stalled.insert(id);
     }
 
-    /// Returns the entry's earlier doubt.
+    /// Records the entry as a suspect. Returns its earlier record, if it was a suspect already.
     fn note_suspect(&mut self, id: i64, send: Span) -> Option<Suspect> {
         let earlier = self.suspects.get(&id).copied();
         if self.suspects.len() >= MOST_SUSPECTS {

@@ -1,7 +1,13 @@
-//! The small claims that stand in for the usual ones while a destination does not answer.
+//! Probes: the small claims that replace the usual claims while a destination is failing.
 //!
-//! Perhaps only the oldest keys are at fault. So one series of probes tries those, and another the
-//! newest keys that were never tried. Each has one lease at a time, so slow failures leave calls free.
+//! Perhaps only the oldest keys are at fault, so there are two series of probes:
+//!
+//! - While the circuit breaker is open, one series tries the oldest entries.
+//! - While the oldest keys are stuck, the other series tries the newest untried keys. This can
+//!   happen before the breaker opens.
+//!
+//! Each series has one lease at a time, so that sends which are slow to fail do not use up the
+//! sink's concurrency.
 
 use std::time::Duration;
 
@@ -11,11 +17,14 @@ use crate::lease::Purpose;
 use crate::outage::breaker::{CircuitBreaker, LONGEST_PAUSE};
 use crate::{Limits, Wanted};
 
-/// Probes of the oldest keys double in size after this many have failed quickly.
+/// After ambiguous failures, probes of the oldest entries double in size each time that this many
+/// in a row have failed quickly. Larger probes get past a run of bad entries sooner.
 const PROBES_OF_ONE_SIZE: u32 = 4;
-/// Finding the newest keys reads the whole queue, so that gets at most a tenth of the time.
+/// Finding the newest keys reads the whole queue. So after a probe of them that did not deliver
+/// everything, the next waits this many times as long as the claim took.
 const REST: u32 = 10;
 
+/// The state of one series of probes.
 #[derive(Clone, Copy)]
 enum Series {
     Off,
@@ -25,14 +34,17 @@ enum Series {
 
 pub struct Probes {
     oldest: Series,
+    /// How many probes of the oldest entries in a row have ended within `LONGEST_PAUSE`.
     quick_failures: u32,
     newest: Series,
-    /// How often the newest keys have got through in a row.
+    /// How many probes of the newest keys in a row were delivered whole. Each doubles the next.
     successes: u32,
+    /// The least pause before the next probe of the newest keys. See `REST`.
     rest: Duration,
 }
 
 impl Series {
+    /// Schedules a probe for `due`, or cancels a scheduled probe. A running probe is left alone.
     fn follow(&mut self, is_needed: bool, due: Instant) {
         *self = match (*self, is_needed) {
             (Series::Off, true) => Series::Due(due),
@@ -41,6 +53,7 @@ impl Series {
         }
     }
 
+    /// Marks the series as running if its probe is due, and returns whether it did.
     fn starts(&mut self, now: Instant) -> bool {
         let starts = self.due().is_some_and(|due| due <= now);
         if starts {
@@ -77,6 +90,7 @@ impl Probes {
         }
     }
 
+    /// Switches each series on or off to match the breaker's state.
     pub fn follow(&mut self, breaker: &CircuitBreaker, now: Instant) {
         let pause = breaker.pause(now);
         self.oldest.follow(breaker.is_open(), now + pause);
@@ -87,18 +101,21 @@ impl Probes {
         }
     }
 
+    /// Starts a probe if one is due, and returns what to claim for it.
     pub fn start(
         &mut self,
         breaker: &CircuitBreaker,
         limits: &Limits,
         now: Instant,
     ) -> Option<(Purpose, Wanted)> {
-        // Each series takes at most half of the calls.
+        // For HTTP, `keys` is twice the concurrency. So a series starts with at most half of the
+        // concurrent sends, and leaves room for the other series.
         let first_size = (limits.keys / 4).clamp(1, 8);
         let doubled = |times: u32| limits.batch_size.min(first_size << times.min(10));
         let usual = limits.usual_claim();
         if self.oldest.starts(now) {
-            // Where nothing answers at all, or fewer calls are wanted, a larger probe would not help.
+            // A larger probe helps only if some keys may be at fault. It does not help if the
+            // destination is unreachable or has asked for fewer calls.
             let doublings = if breaker.is_ambiguous() {
                 self.quick_failures / PROBES_OF_ONE_SIZE
             } else {
@@ -121,13 +138,14 @@ impl Probes {
             .then_some((Purpose::ProbeNewest, newest))
     }
 
+    /// A claim has returned. For the newest keys, its duration sets the rest before the next probe.
     pub fn claimed(&mut self, purpose: Purpose, now: Instant) {
         if purpose == Purpose::ProbeNewest {
             self.rest = self.newest.running_for(now) * REST;
         }
     }
 
-    /// The probe has found nothing, or its lease has ended.
+    /// Ends a probe, because its claim failed or found nothing, or because its lease is over.
     pub fn ended(&mut self, purpose: Purpose, all_delivered: bool, now: Instant) {
         match purpose {
             Purpose::Usual => {}
@@ -140,7 +158,7 @@ impl Probes {
                 };
                 self.oldest = Series::Off;
             }
-            // While they get through, follow them at once.
+            // As long as the newest keys get through, claim more of them without a pause.
             Purpose::ProbeNewest if all_delivered => {
                 (self.newest, self.successes) = (Series::Due(now), self.successes + 1)
             }
@@ -148,6 +166,7 @@ impl Probes {
         }
     }
 
+    /// When the scheduled probes are due.
     pub fn times(&self) -> impl Iterator<Item = Instant> {
         [self.oldest, self.newest]
             .into_iter()

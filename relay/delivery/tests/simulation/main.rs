@@ -1,4 +1,4 @@
-//! Seeded runs of the courier against a scripted sink. No real time passes in them.
+//! Seeded runs of the dispatcher against a scripted sink. No real time passes in them.
 
 mod queue;
 mod world;
@@ -74,7 +74,8 @@ async fn every_key_arrives_in_order_through_any_trouble() {
                 send.id
             );
         }
-        // So nothing is done unconfirmed, and nothing has passed a block that holds.
+        // The entries that arrived must be exactly the done entries. So no entry is done without a
+        // confirmation, and no held entry has passed its blocked predecessor.
         let mut arrived: Vec<i64> = arrivals.iter().map(|send| send.id).collect();
         arrived.sort_unstable();
         let done = state
@@ -279,7 +280,7 @@ async fn a_long_run_of_one_key_is_settled_only_twice_a_second() {
 
 #[tokio::test(start_paused = true)]
 async fn databases_share_a_rate_limit_and_the_calls_evenly() {
-    // Each allows ten sends a second.
+    // Both sets of limits allow ten sends a second in total.
     let by_rate = Limits {
         spacing: Duration::from_millis(100),
         ..LIMITS

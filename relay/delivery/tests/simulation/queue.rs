@@ -1,4 +1,4 @@
-//! A queue in memory with the database's rules, which checks what the courier tells it.
+//! An in-memory queue that follows the database's rules, and checks what the dispatcher reports.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -31,9 +31,10 @@ pub struct Stored {
 pub struct State {
     pub entries: BTreeMap<i64, Stored>,
     leases: BTreeMap<Uuid, Instant>,
+    /// Whether `on_blocked` is `hold`.
     pub holds: bool,
     pub paused: bool,
-    /// The share of calls that fail, before or after they have taken effect.
+    /// The probability that a call fails before it takes effect, and again that it fails after.
     pub trouble: f64,
     pub losses: u64,
     pub calls: usize,
@@ -110,7 +111,8 @@ impl State {
             .collect()
     }
 
-    /// The entries that could be sent in a row, each with whether its key begins with a retry.
+    /// Expires old leases, and returns the ids that a claim could take, in order. Each id comes
+    /// with whether the first of its key's entries is a retry.
     fn sendable(&mut self) -> Vec<(i64, bool)> {
         let now = Instant::now();
         self.leases.retain(|_, expiry| *expiry > now);

@@ -1,4 +1,4 @@
-//! A courier between a queue in memory and a scripted sink, on tokio's paused clock.
+//! A dispatcher between an in-memory queue and a scripted sink, on tokio's paused clock.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::queue::{Memory, State, Status};
 
-/// How long a send takes, and how it fails.
+/// How many milliseconds a send takes, and how it fails, if it does.
 pub type Answer = (u64, Option<FailureKind>);
 
 #[derive(Clone, Copy)]
@@ -39,7 +39,8 @@ impl<F: FnMut(&Entry) -> Answer + std::marker::Send> Sink for Scripted<F> {
             };
             self.sends.lock().unwrap().push(send);
             let (ticket, sends, reporter) = (*ticket, self.sends.clone(), reporter.clone());
-            // It arrives only as it is confirmed, so a successor that does not wait overtakes it.
+            // The entry counts as arrived only when it is confirmed. So a successor that was sent
+            // without waiting for the confirmation can overtake it, and the test notices.
             tokio::spawn(async move {
                 sleep(Duration::from_millis(millis)).await;
                 send.arrived = true;
@@ -64,7 +65,7 @@ impl Observer for Unobserved {
     fn outage(&self, _: Option<&str>) {}
 }
 
-/// As for an HTTP destination.
+/// Limits like those of an HTTP destination.
 pub const LIMITS: Limits = Limits {
     batch_size: 100,
     keys: 64,
@@ -162,7 +163,7 @@ impl World {
             .count()
     }
 
-    /// Lets simulated time pass until `holds`, for that many seconds at most.
+    /// Lets simulated time pass until the condition `holds` is true. Panics after `seconds`.
     pub async fn within(&self, seconds: u64, holds: impl Fn(&World) -> bool) {
         let deadline = Instant::now() + Duration::from_secs(seconds);
         while !holds(self) {
