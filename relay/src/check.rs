@@ -1,4 +1,5 @@
-//! `outbox-relay check`: whether a relay would take these settings, as far as that shows without secrets or a network.
+//! `outbox-relay check`: validates the settings as far as is possible without reading secrets or
+//! using the network.
 
 use anyhow::{Context, Result, ensure};
 use outbox_config::Config;
@@ -11,7 +12,7 @@ pub fn log_level(config: &Config) -> Result<tracing::Level> {
         .context("log_level must be error, warn, info or debug")
 }
 
-/// What only `run` needs of the settings.
+/// Checks the requirements that `run` has of the settings, and that other commands do not have.
 pub fn runnable(config: &Config) -> Result<()> {
     log_level(config)?;
     ensure!(

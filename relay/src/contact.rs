@@ -1,4 +1,4 @@
-//! The first contact with a database, before any courier starts.
+//! Checks that a database is usable, before any dispatcher starts to claim from it.
 
 use std::time::Duration;
 
@@ -6,7 +6,9 @@ use anyhow::{Context, Result, bail};
 use outbox_database::{Database, Login, Unusable, access_advice, sql_state};
 use outbox_delivery::{is_worth_logging, pause_after};
 
-/// Waits until the database is usable, and returns its version of the outbox and our login.
+/// Retries until the database is usable, and returns the installed version of the outbox and the
+/// relay's login. With `may_give_up`, an error that retrying will not fix, such as a wrong
+/// password, is returned instead.
 pub async fn make(
     database: &Database,
     destinations: impl Fn() -> Vec<String>,
@@ -44,7 +46,7 @@ async fn attempt(database: &Database, wanted: &[String]) -> Result<(String, Logi
 }
 
 fn is_refusal(error: &anyhow::Error) -> bool {
-    // Failed authentication, no such database, no permission.
+    // The SQLSTATE classes for failed authentication, a missing database and a missing privilege.
     const CLASSES: [&str; 3] = ["28", "3D", "42"];
     error.is::<Unusable>()
         || sql_state(error).is_some_and(|state| CLASSES.contains(&&state.code()[..2]))

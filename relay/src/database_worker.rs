@@ -1,4 +1,5 @@
-//! Serving one database: a courier for each destination, and the chores.
+//! Serves one database. It runs a dispatcher for each destination, and the background tasks of
+//! `upkeep`.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -20,7 +21,8 @@ use crate::metrics::{DatabaseMetrics, Metrics};
 use crate::sink_handle::{SinkHandle, SinkHandles};
 use crate::upkeep::{self, BlockLog};
 
-/// What a station is made from. If any of it changes, a new one takes over.
+/// The settings that a `DatabaseWorker` is built from. If a reload changes any of them, a new
+/// worker replaces the old one.
 #[derive(PartialEq)]
 pub struct WorkerConfig {
     database: outbox_config::Database,
@@ -51,7 +53,8 @@ pub struct DatabaseWorker {
     database: Arc<Database>,
     waiter: Arc<Waiter>,
     blocked: Arc<Notify>,
-    /// Cancelled once the database has proved usable, which lets the couriers start.
+    /// Used as a latch: it is cancelled once the database has proved usable, which lets the
+    /// dispatchers start.
     contact: CancellationToken,
     dispatchers: TaskTracker,
     /// Names the database in the log.
@@ -59,7 +62,7 @@ pub struct DatabaseWorker {
 }
 
 impl DatabaseWorker {
-    /// It connects to nothing yet.
+    /// Builds the worker without connecting to the database.
     pub fn new(
         settings: &Config,
         config: WorkerConfig,
@@ -110,7 +113,11 @@ impl DatabaseWorker {
         self.served.lock().unwrap().keys().cloned().collect()
     }
 
-    /// A courier whose outlet has changed ends as at a shutdown. Its leases keep the new one in order.
+    /// Starts and stops dispatchers so that there is one for each sink in `sink_handles`.
+    ///
+    /// If a sink was replaced, its old dispatcher stops as it would at shutdown, and the new one
+    /// starts at once. The overlap cannot break the order, because the new dispatcher cannot claim
+    /// a key that the old one still has leased.
     pub fn follow(&self, sink_handles: &SinkHandles) {
         let mut all = self.served.lock().unwrap();
         let is_outdated = |name: &String, served: &mut Arc<DestinationWorker>| {
@@ -157,7 +164,8 @@ impl DatabaseWorker {
         served
     }
 
-    /// Returns once it is stopped and every lease is settled. If it `may_give_up`, also on a database that refuses us.
+    /// Runs until `stopping` is cancelled and every lease is settled. With `may_give_up`, it
+    /// returns an error if the database refuses the relay at first contact.
     pub async fn serve(self: Arc<Self>, may_give_up: bool) -> Result<()> {
         let work = async {
             let contact = contact::make(&self.database, || self.destinations(), may_give_up);

@@ -1,4 +1,5 @@
-//! One destination of one database, as its courier finds it.
+//! Runs the dispatcher for one destination of one database, and keeps what the dispatcher reports
+//! for the metrics and the health checks.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -15,7 +16,8 @@ pub struct DestinationWorker {
     pub sink_handle: Arc<SinkHandle>,
     pub stopping: CancellationToken,
     queue: Arc<DestinationQueue>,
-    /// Why the courier takes the destination for down. The sink may know of an outage by itself.
+    /// Why the dispatcher's circuit breaker considers the destination down, if it does. The sink
+    /// can also detect an outage on its own, so `outage_reason` checks both.
     unanswered: Mutex<Option<String>>,
 }
 
@@ -35,7 +37,8 @@ impl DestinationWorker {
         }
     }
 
-    /// Returns once it is stopped and its leases are settled.
+    /// Delivers entries until `stopping` is cancelled and the leases are settled. Returns at once
+    /// if the sink could not be opened.
     pub async fn deliver(&self) {
         let Ok((sink, limits)) = &self.sink_handle.opened else {
             return;

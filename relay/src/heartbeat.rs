@@ -1,18 +1,19 @@
-//! Shows from another thread whether delivery's thread is still running its tasks.
+//! Lets the health checks, which run on another thread, see whether the delivery thread hangs.
 
 use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
 const BEAT: Duration = Duration::from_secs(1);
-/// Far longer than any task keeps the thread to itself.
+/// The thread counts as hung after this long without a beat. That is far longer than any task
+/// should run without yielding.
 const HUNG_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Heartbeat(watch::Receiver<Instant>);
 
 impl Heartbeat {
-    /// Of the thread that calls this.
+    /// Starts a heartbeat on the caller's runtime, so it must be called from the delivery thread.
     pub fn start() -> Self {
         let (beats, last) = watch::channel(Instant::now());
         tokio::spawn(async move {

@@ -1,4 +1,5 @@
-//! Serves the probes, the metrics and the admin API, which share neither a thread nor a connection with delivery.
+//! Serves the health checks, the metrics and the admin API over HTTP. They have their own thread
+//! and database connections, so that a request cannot hold up delivery.
 
 use std::net::SocketAddr;
 
@@ -11,7 +12,7 @@ use crate::supervisor::Supervisor;
 
 pub fn listen(address: SocketAddr, supervisor: &Supervisor) -> Result<()> {
     let current = supervisor.current.subscribe();
-    // A reload replaces the admin API's routes.
+    // A reload replaces the admin API's routes, so they are looked up for each request.
     let admin = move |request: Request| {
         let mut routes = current.borrow().admin.clone();
         routes.call(request)

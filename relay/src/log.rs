@@ -1,4 +1,5 @@
-//! The relay's log. A thread of its own writes it, so a reader that stops reading stops no delivery.
+//! The relay's log. A write to stderr blocks if the process at the other end stops reading. So a
+//! separate thread does the writing, and delivery never waits for it.
 
 use std::io::{IsTerminal, Write, stderr};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -11,9 +12,10 @@ use prometheus_client::metrics::counter::Counter;
 
 use crate::check;
 
-/// Further lines are dropped and counted. The database still has each block that they tell of.
+/// When this many lines are queued, further lines are dropped and counted. If a dropped line
+/// reported a blocked entry, the database still has the record of that block.
 const MOST_WAITING_LINES: usize = 10_000;
-/// How long the exit waits for the reader.
+/// At exit, how long to wait for the queued lines to be written.
 const LAST_LINES: Duration = Duration::from_millis(500);
 
 enum Message {
@@ -29,7 +31,7 @@ struct Queue {
 }
 
 impl Write for Queue {
-    /// Each call brings one whole line.
+    /// The `tracing` subscriber passes one whole line per call, so a line is never dropped in part.
     fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
         if self.messages.try_send(Message::Line(line.into())).is_err() {
             self.dropped.inc();
@@ -42,7 +44,7 @@ impl Write for Queue {
     }
 }
 
-/// Dropping it gives the waiting lines a moment to be written.
+/// A guard that, when dropped, waits up to `LAST_LINES` for the queued lines to be written.
 pub struct Log(SyncSender<Message>);
 
 impl Drop for Log {
@@ -56,8 +58,9 @@ impl Drop for Log {
 
 pub fn start(config: &Config, dropped: Counter) -> Result<Log> {
     let level = check::log_level(config)?;
-    // Libraries log queries and requests at their lower levels, and those hold secrets.
-    // The brokers' clients log as errors what the sinks report as outages.
+    // Libraries are limited to warnings and errors, because their more verbose levels log queries
+    // and requests, which contain secrets. The NATS, RabbitMQ and AWS clients are silenced, because
+    // they log as errors the failures that the sinks already report as outages.
     let filter = format!(
         "outbox={level},{},async_nats=off,lapin=off,aws=off",
         level.min(tracing::Level::WARN)

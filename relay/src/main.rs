@@ -24,25 +24,29 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// librdkafka frees on one thread what was allocated on another, which glibc does slowly.
+/// librdkafka often frees memory on a different thread from the one that allocated it. glibc's
+/// allocator is slow at that, so mimalloc replaces it.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    // Set up by librdkafka, OpenSSL would free its state at the exit, under threads that still use it.
+    // If librdkafka initialized OpenSSL, an exit handler would free OpenSSL's state while other
+    // threads still use it. Initializing it here first turns that handler off.
     openssl::init();
     let cli = cli::Cli::parse();
     threads::exit_on_panic();
-    // One thread hands nothing over to another, and outruns a claim. More relays add more.
+    // A single-threaded runtime avoids hand-offs between threads, and one thread can send entries
+    // faster than claims supply them. To use more threads, run more relays.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .expect("cannot start the runtime");
     let result = runtime.block_on(cli.execute());
-    // A look-up or a probe of something that is down must not hold up the exit.
+    // Dropping the runtime would wait for its blocking tasks. A DNS lookup, or a request to a
+    // broker that is down, must not delay the exit.
     runtime.shutdown_background();
     result.unwrap_or_else(|error| {
-        // The database's errors may quote stored text.
+        // A database error may quote stored text, so escape any control characters in it.
         let lines: Vec<_> = format!("{error:#}")
             .lines()
             .map(outbox_operator::printable::line)

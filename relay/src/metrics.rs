@@ -49,7 +49,7 @@ pub struct Metrics {
     last_housekeeping: Family<Labels, Gauge>,
 }
 
-/// The series of one destination, looked up once.
+/// The time series of one destination. They are looked up by label once, and not on every update.
 pub struct DestinationMetrics {
     latency: Histogram,
     attempts: [Counter; OUTCOMES.len()],
@@ -58,7 +58,8 @@ pub struct DestinationMetrics {
     last_success: Gauge,
 }
 
-/// The series of one database. Only one that has a name gets the label `database`.
+/// The time series of one database. They have the label `database` only if the settings give the
+/// database a name.
 #[derive(Clone)]
 pub struct DatabaseMetrics {
     all: Arc<Metrics>,
@@ -135,7 +136,8 @@ impl Metrics {
         }
     }
 
-    /// With the rows of each database's `outbox.stats`.
+    /// Renders all metrics as OpenMetrics text. `stats` has the rows of `outbox.stats` for each
+    /// database, which replace the values of the `FROM_STATS` gauges.
     pub fn render(&self, stats: &[(&DatabaseMetrics, Vec<Value>)]) -> String {
         for (gauges, (_, column, _)) in self.from_stats.iter().zip(FROM_STATS) {
             gauges.clear();
@@ -156,7 +158,8 @@ impl Metrics {
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry)
             .expect("a String takes any text");
-        // The library gives a series without labels empty braces, which a script may not expect.
+        // `prometheus_client` writes a series with an empty label set as `name{}`. Scripts that
+        // parse the output may not expect the braces, so remove them.
         let without_braces = |line: &str| match line.split_once('{') {
             Some((name, rest)) if rest.starts_with('}') => format!("{name}{}\n", &rest[1..]),
             _ => format!("{line}\n"),
@@ -167,7 +170,7 @@ impl Metrics {
 
 impl DatabaseMetrics {
     fn labels(&self, destination: &str, more: Option<(&'static str, &str)>) -> Labels {
-        // The library writes label values as they are.
+        // `prometheus_client` does not escape label values.
         let escaped = destination.replace('\\', r"\\").replace('"', "\\\"");
         let more = more.map(|(name, value)| (name, value.into()));
         self.labels
@@ -180,7 +183,8 @@ impl DatabaseMetrics {
 
     pub fn destination(&self, name: &str) -> DestinationMetrics {
         let (all, own) = (&self.all, self.labels(name, None));
-        // A series that starts at zero lets increase() see its first step.
+        // Create the counters at zero. Prometheus's `increase()` would miss the first increment of
+        // a series that first appears with the value 1.
         for cause in outbox_database::CAUSES {
             all.blocks
                 .get_or_create_owned(&self.labels(name, Some(("cause", cause))));
@@ -199,7 +203,8 @@ impl DatabaseMetrics {
         }
     }
 
-    /// A series that is no longer kept current would keep its alert firing.
+    /// Removes the gauges of a destination that is no longer served. They would otherwise stay at
+    /// their last values, and could keep an alert firing.
     pub fn forget_destination(&self, name: &str) {
         for gauges in [
             &self.all.outage,

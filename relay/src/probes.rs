@@ -47,7 +47,8 @@ pub fn routes(supervisor: &Supervisor) -> Router {
         })
 }
 
-/// Restarting the relay mends no outage, so this ignores the database and the destinations.
+/// The liveness check. It ignores the database and the destinations, because restarting the relay
+/// would not end their outages.
 async fn alive(State(observed): State<Observed>) -> impl IntoResponse {
     match observed.heartbeat.is_alive() {
         true => (StatusCode::OK, "ok\n"),
@@ -55,7 +56,8 @@ async fn alive(State(observed): State<Observed>) -> impl IntoResponse {
     }
 }
 
-/// Whether all is up, and each part as a word. These routes have no token, so they give no reasons.
+/// Returns whether everything is up, and a JSON body that says "up" or "down" for each part. These
+/// routes need no authentication, so the body does not say why a part is down.
 fn health(workers: &[Arc<DatabaseWorker>]) -> (bool, Value) {
     let word = |is_up: bool| if is_up { "up" } else { "down" };
     let mut destinations = BTreeMap::new();

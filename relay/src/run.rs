@@ -10,7 +10,7 @@ use crate::check;
 use crate::listen::listen;
 use crate::supervisor::Supervisor;
 
-/// After `shutdown_timeout`, how long settling may take.
+/// At shutdown, the extra time after `shutdown_timeout` in which leases can still be settled.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 /// How often secrets and certificates are read again.
 const REFRESH: Duration = Duration::from_secs(5);

@@ -10,10 +10,11 @@ use outbox_delivery::{Allowance, Limits, Sink};
 
 pub struct SinkHandle {
     settings: Destination,
-    /// Of the secrets and certificates that the sink has read.
+    /// A hash of the secret and certificate files, taken when the sink was opened.
     stamp: u64,
     shutdown_timeout: Duration,
-    /// Or what is wrong with the settings, which takes down this destination and no other.
+    /// The sink and its limits, or the reason why it could not be opened. Such an error takes down
+    /// only this destination.
     pub opened: Result<(Arc<dyn Sink>, Limits), String>,
     pub allowance: Arc<Allowance>,
 }
@@ -21,7 +22,8 @@ pub struct SinkHandle {
 pub type SinkHandles = BTreeMap<String, Arc<SinkHandle>>;
 
 impl SinkHandle {
-    /// The `former` one, if nothing about it has changed.
+    /// Opens the destination's sink. If neither its settings nor its files have changed, this
+    /// returns `former` instead.
     pub fn open(config: &Config, name: &str, former: Option<&Arc<SinkHandle>>) -> Arc<Self> {
         let settings = &config.destinations[name];
         let stamp = stamp(settings.files());

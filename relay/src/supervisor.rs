@@ -1,4 +1,4 @@
-//! All that a relay serves, and changing it while it runs.
+//! Owns the relay's database workers and sinks, and replaces them when the settings change.
 
 use std::sync::Arc;
 
@@ -13,7 +13,8 @@ use crate::database_worker::{DatabaseWorker, WorkerConfig};
 use crate::metrics::Metrics;
 use crate::sink_handle::{SinkHandle, SinkHandles};
 
-/// What requests are answered from.
+/// The workers and admin routes of the current settings. The HTTP listener answers requests from
+/// them.
 #[derive(Clone, Default)]
 pub struct Current {
     pub workers: Vec<Arc<DatabaseWorker>>,
@@ -30,7 +31,8 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    /// Leaves alone what is the same, and on an error everything.
+    /// Starts, replaces and stops workers and sinks to match `config`. Those whose settings have
+    /// not changed keep running. If this returns an error, nothing was changed.
     pub fn apply(&mut self, config: &Config) -> Result<()> {
         config
             .warnings()
@@ -66,7 +68,9 @@ impl Supervisor {
                 .iter()
                 .any(|other| Arc::ptr_eq(other, database_worker))
             {
-                // One wrong database among many must not stop the others, nor must a reload.
+                // A database that refuses the relay is fatal only at start-up, and only if the
+                // settings have no named databases. One misconfigured database must not stop
+                // delivery from the others, and a reload must not end the process.
                 let may_give_up = former.is_empty() && database_worker.name().is_none();
                 self.running
                     .spawn(database_worker.clone().serve(may_give_up));
@@ -77,7 +81,7 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Fails only if no destination is left to serve.
+    /// Opens the sink of each destination. This fails only if none of them can be opened.
     fn open_sink_handles(&self, config: &Config) -> Result<SinkHandles> {
         let open = |name: &String| {
             (
@@ -101,7 +105,8 @@ impl Supervisor {
         Ok(sink_handles)
     }
 
-    /// Opens again each sink whose secrets or certificates have changed. Returns the errors of those that stay as they were.
+    /// Reopens each sink whose secret or certificate files have changed. If the new files are
+    /// unusable, a working sink is kept, and the error is added to the returned list.
     pub fn refresh(&mut self, config: &Config) -> Vec<String> {
         let mut errors = Vec::new();
         for (name, sink_handle) in &mut self.sink_handles {
@@ -124,7 +129,8 @@ impl Supervisor {
     }
 }
 
-/// Ends whatever of a station the new settings no longer have.
+/// Stops a worker of the previous settings, unless it is still in `workers`. Also removes the
+/// gauges of its database and destinations, if the new settings no longer have them.
 fn retire(
     database_worker: &Arc<DatabaseWorker>,
     workers: &[Arc<DatabaseWorker>],
@@ -146,7 +152,7 @@ fn retire(
     }
 }
 
-/// A mistake under `[admin]` keeps the API off, and must not stop delivery.
+/// An error in the `[admin]` settings must not stop delivery, so it only turns the admin API off.
 fn admin_routes(config: &Config) -> Router {
     let Some(admin) = &config.admin else {
         return Router::new();

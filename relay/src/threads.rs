@@ -1,4 +1,5 @@
-//! Keeping whatever answers requests away from delivery.
+//! Runs HTTP request handlers on their own thread, so that one that panics or hangs cannot stop
+//! delivery.
 
 use std::cell::Cell;
 
@@ -8,7 +9,8 @@ thread_local! {
     static IS_APART: Cell<bool> = const { Cell::new(false) };
 }
 
-/// After a panic in delivery, it is better to be restarted than to run on without that task.
+/// Makes a panic end the process, except on the threads of [`run_apart`]. Tokio would end only the
+/// task that panicked, and it is better for the relay to be restarted than to run on without it.
 pub fn exit_on_panic() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -39,7 +41,7 @@ pub fn run_apart(work: impl Future<Output = ()> + Send + 'static) -> Result<()> 
 mod tests {
     use super::*;
 
-    /// A failure here ends the whole test program.
+    /// If the panic is not contained, the panic hook exits the whole test process.
     #[tokio::test]
     async fn work_apart_can_panic_and_hang_without_harm() {
         exit_on_panic();

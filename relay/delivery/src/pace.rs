@@ -1,21 +1,25 @@
-//! When the next claim is worth making, and how large it may be.
+//! Decides when to make the next claim, and how many entries it may ask for.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-/// How long the next claim waits for the last lease, so that one call can settle it and claim.
+/// After a claim has drained the queue, how long to put off `wait` while a lease is still being
+/// sent. If the lease finishes in that time, one exchange can both acknowledge it and claim again.
 const AWAIT_LEASE: Duration = Duration::from_millis(2);
-/// With entries closer together than this, it is cheaper to wait inside that call.
+/// If claims find entries at shorter intervals than this, the flow counts as steady. It is then
+/// cheaper to long-poll inside the exchange than to make a separate `wait` call.
 const STEADY: Duration = Duration::from_millis(20);
-/// Under load, claims keep this distance. Each costs the same, however little it takes.
+/// Under load, the pause after a claim that was not full. A claim costs about the same however few
+/// entries it takes, so it pays to let more of them accumulate.
 const GATHER: Duration = Duration::from_millis(10);
-/// Load is a claim of this many entries, which came at this rate.
+/// A destination is under load if a claim took at least this many entries, and they arrived faster
+/// than `LOAD_A_SECOND` entries a second.
 const LOAD_ENTRIES: usize = 8;
 const LOAD_A_SECOND: f64 = 2000.0;
 
 pub struct Pace {
-    /// The last claim took all that there was.
+    /// The last claim was not full, so it is assumed to have taken every available entry.
     drained: bool,
     /// The queue's `wait` is running.
     waiting: bool,
@@ -23,7 +27,9 @@ pub struct Pace {
     last_found: Instant,
     steady: bool,
     failures: u32,
-    /// Below the batch size after a failure, since the claim may have been too much for a busy server.
+    /// A cap on the entries of the next claim. A claim may fail because it was too large for a busy
+    /// server, so a failure sets the cap to half of what was asked for. Each success raises it
+    /// again.
     most_entries: usize,
 }
 
@@ -68,7 +74,7 @@ impl Pace {
         (self.waiting, self.drained) = (false, false);
     }
 
-    /// The database has answered a claim or a probe.
+    /// Records that a claim or a probe got an answer from the database.
     pub fn succeeded(&mut self) {
         self.failures = 0;
         self.most_entries = self.most_entries.saturating_add(self.most_entries / 8 + 1);
@@ -104,12 +110,13 @@ impl Pace {
     }
 }
 
-/// Whether so many failures in a row get another line in the log.
+/// Whether to log a failure, given how many have happened in a row. A long outage would otherwise
+/// flood the log.
 pub fn is_worth_logging(failures: u32) -> bool {
     failures.is_power_of_two() || failures.is_multiple_of(32)
 }
 
-/// The pause before trying the database again.
+/// How long to back off before the next database call, after this many failures in a row.
 pub fn pause_after(failures: u32) -> Duration {
     Duration::from_millis(25 << failures.min(6))
 }

@@ -1,4 +1,5 @@
-//! `outbox-relay install`: one transaction that leaves this version in a database, with its data.
+//! `outbox-relay install`: installs the outbox in a database, upgrades it, or changes its engine.
+//! Each database is changed in one transaction, and keeps its data.
 
 mod to_native;
 
@@ -76,16 +77,18 @@ impl Install {
                  or ALTER EXTENSION outbox UPDATE"
             ),
             (Choice::Sql, None) => plain::install(),
-            // The first release had no other engine than the extension.
+            // Version 0.1.0 existed only as an extension, so this upgrade also changes the engine.
             (Choice::Sql, Some(from @ "0.1.0")) => plain::from_extension(from, self.forget_keys),
             (_, Some(from)) => plain::upgrade(known(from)?),
         };
         Ok(std::io::stdout().write_all(script.as_bytes())?)
     }
 
-    /// Returns the engine, and what was done. An error ends the connection, and so the transaction.
+    /// Returns the engine and a description of what was done. An error needs no `ROLLBACK`, because
+    /// the caller then drops the connection, which aborts the transaction.
     async fn apply(&self, client: &Client) -> Result<(Engine, &'static str)> {
-        // Several replicas of a service may start at once. The number spells "outbox".
+        // Several replicas of a service may run `install` at once, so an advisory lock makes them
+        // take turns. The lock's key is "outbox" in ASCII.
         let begin = "BEGIN ISOLATION LEVEL READ COMMITTED;
                      SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL statement_timeout = 0;
                      SELECT pg_advisory_xact_lock(x'6f7574626f78'::bigint)";
@@ -115,7 +118,9 @@ impl Install {
         })
     }
 
-    /// Not in another ordinary role's schema, where the function could be any code of theirs.
+    /// Recomputes lanes and digests that were made with the other engine's hash function, and
+    /// returns whether it had to. This is skipped unless the schema belongs to a superuser or the
+    /// current role, because any other owner could have replaced `_rehash` with code of their own.
     async fn rehash(&self, client: &Client) -> Result<bool> {
         let is_trusted = "SELECT rolsuper OR rolname = current_user
                           FROM pg_namespace JOIN pg_roles r ON r.oid = nspowner WHERE nspname = 'outbox'";
@@ -180,7 +185,8 @@ impl Install {
                 "upgraded"
             }
             (_, Engine::Sql, Engine::Native) => {
-                // The rows are copied into today's tables, so they must have today's columns.
+                // The rows are copied into this version's tables, so upgrade first to make the
+                // columns match.
                 run(client, &plain::upgrade(known(&from.version)?)).await?;
                 to_native::copy(client).await?;
                 "changed the engine"

@@ -1,7 +1,8 @@
-//! From the SQL engine to a fresh extension.
+//! Moves the data of the SQL engine into a newly created extension.
 //!
-//! The former tables belong to an ordinary role, which could have hidden code in an index or a view.
-//! `COPY` of a table plans nothing and refuses a view, so the superuser runs none of it.
+//! This runs as a superuser, but the old tables belong to an ordinary role, which could have hidden
+//! code in an index expression or a view. So they are read with `COPY`, which plans no query and
+//! refuses a view, and therefore runs none of that code.
 
 use anyhow::{Context, Result};
 use futures_util::{SinkExt, TryStreamExt};
@@ -27,7 +28,8 @@ pub async fn copy(client: &Client) -> Result<()> {
     run(client, &plain::drop_former()).await
 }
 
-/// A connection copies one way at a time, so the rows wait in a file that has no name.
+/// A connection cannot run `COPY TO` and `COPY FROM` at the same time, so the rows are spooled to
+/// an unnamed temporary file.
 async fn copy_table(client: &Client, table: &str) -> Result<()> {
     let spool = tempfile::tempfile().context("cannot make a temporary file; set TMPDIR")?;
     let mut spool = tokio::io::BufWriter::with_capacity(1 << 20, tokio::fs::File::from_std(spool));

@@ -8,7 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::metrics::DatabaseMetrics;
 
-/// The longest wait for a block that this relay did not cause, such as one by expired leases.
+/// How often to poll for blocked entries. The relay is notified of the blocks that its own nacks
+/// cause, but not of others, such as an entry whose lease expired too often.
 const IDLE_REPORTING: Duration = Duration::from_secs(5);
 
 pub struct BlockLog<'a> {
@@ -34,7 +35,8 @@ impl BlockLog<'_> {
     }
 
     pub async fn catch_up(&self, destinations: &[String]) {
-        // What cannot be read now stays unreported until the next round.
+        // If the call fails, the blocks stay marked as unreported, and the next round picks them
+        // up.
         while let Ok(blocks) = self.database.report_blocks(destinations).await
             && !blocks.is_empty()
         {

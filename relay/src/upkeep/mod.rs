@@ -1,4 +1,4 @@
-//! The relay's chores beside delivery.
+//! The background tasks that the relay runs for each database, alongside delivery.
 
 mod blocks;
 mod outages;

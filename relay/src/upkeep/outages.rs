@@ -6,10 +6,13 @@ use std::time::{Duration, Instant};
 use outbox_database::Database;
 
 const OUTAGE_LOOK: Duration = Duration::from_millis(500);
-/// Well within the 8 s after which `outbox.stats` takes a destination for unserved.
+/// How often the report of a lasting outage is renewed. A relay whose sink could not be opened
+/// makes no claims, so only this report shows that it is running. After 8 s without either,
+/// `outbox.stats` would show the destination as `unserved` instead of `down`.
 const OUTAGE_RENEWAL: Duration = Duration::from_secs(3);
 
-/// Writes nothing while every destination is up.
+/// Reports each outage when it starts, at intervals while it lasts, and when it ends. Nothing is
+/// written while every destination is up.
 pub async fn report_outages(
     database: &Database,
     worker: &str,

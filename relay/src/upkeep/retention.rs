@@ -9,7 +9,8 @@ use crate::metrics::DatabaseMetrics;
 const MOST_ROWS: i32 = 5000;
 const IDLE_HOUSEKEEPING: Duration = Duration::from_secs(10);
 
-/// Step after step while there is more to remove, so it keeps up with any load that it can outrun.
+/// Removes old rows in steps of at most `MOST_ROWS`. A full step is followed by the next without a
+/// pause, so the rate of removal is limited only by the database.
 pub async fn housekeep(database: &Database, metrics: &DatabaseMetrics) {
     let mut step = MOST_ROWS;
     loop {
@@ -25,7 +26,7 @@ pub async fn housekeep(database: &Database, metrics: &DatabaseMetrics) {
                 pause
             }
             Err(error) => {
-                // Large payloads can push a step past statement_timeout.
+                // Large payloads can make a step exceed `statement_timeout`, so try a smaller one.
                 step = (step / 4).max(1);
                 tracing::warn!(
                     error = format!("{error:#}"),
