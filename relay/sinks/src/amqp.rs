@@ -1,7 +1,9 @@
-//! Publishing to RabbitMQ, with confirms and mandatory routing. The routing key is the topic.
+//! Publishing to RabbitMQ, with publisher confirms and the `mandatory` flag. The routing key is the
+//! topic.
 //!
-//! lapin attaches a returned message to the next confirm, which may be another message's. So each
-//! batch has a channel to itself, and no confirm counts until all returns are known.
+//! RabbitMQ returns an unroutable message and then acks it. lapin attaches the returned message to
+//! the next confirm, which may belong to a different message. So each batch has a channel to
+//! itself, and its confirms are evaluated together, once all the returned messages are known.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
@@ -34,7 +36,7 @@ struct Server(Amqp);
 
 struct Connection {
     connection: lapin::Connection,
-    /// In confirm mode, and with nothing unconfirmed.
+    /// Channels that can be reused. Each is in confirm mode and has no unconfirmed messages.
     idle: Mutex<Vec<Channel>>,
     turns: Semaphore,
 }
@@ -45,7 +47,7 @@ struct Message {
     payload: Bytes,
 }
 
-/// The library's own error may quote the password.
+/// Parses the broker's URL. The parser's own error may quote the password, so it is replaced.
 pub fn address(url: &Secret) -> Result<AMQPUri> {
     let url = url.reveal().context("url")?;
     url.trim().parse().map_err(|_| {
@@ -85,7 +87,8 @@ impl Broker for Server {
 
     async fn connect(&self) -> Result<Connection> {
         let connection = self.builder()?.connect().await?;
-        // Publishing to a missing exchange would close one channel after another.
+        // RabbitMQ closes a channel that publishes to a missing exchange, which would happen to
+        // every batch. So check here that the exchange exists.
         if !self.0.exchange.is_empty() {
             let only_look = ExchangeDeclareOptions {
                 passive: true,
@@ -152,7 +155,8 @@ fn message(entry: &Entry, cloudevents_source: Option<&str>) -> Result<Message> {
 #[derive(Clone)]
 enum Trouble {
     Known(Failure),
-    /// The broker has closed the channel over some message of the batch.
+    /// The broker closed the channel because of one message in the batch, which may not be this
+    /// one.
     Closed(Failure),
 }
 
@@ -161,7 +165,7 @@ impl From<lapin::Error> for Trouble {
         let because = |kind: FailureKind| kind.because(format!("RabbitMQ: {error}"));
         match error.kind() {
             ErrorKind::ProtocolError(refusal) => match refusal.kind() {
-                // Above all one that is too large.
+                // This mostly means that a message is too large.
                 AMQPErrorKind::Soft(AMQPSoftError::PRECONDITIONFAILED) => {
                     Trouble::Closed(because(FailureKind::Block))
                 }
@@ -187,7 +191,7 @@ impl Connection {
         Ok(channel)
     }
 
-    /// A result for each message.
+    /// Publishes the messages on one channel, and returns a result for each, in the same order.
     async fn publish(
         &self,
         settings: &Amqp,
@@ -248,11 +252,13 @@ impl Connection {
         }
         let judge = |(ack, Message { routing_key, .. }): (Result<bool, Trouble>, &Message)| {
             let (kind, what) = match ack? {
-                // Like a missing topic, this says nothing of the other routing keys.
+                // As with a missing Kafka topic, other routing keys may still work, so this is not
+                // an outage.
                 _ if returned.contains(routing_key) => {
                     (FailureKind::Retry, "no queue is bound to it")
                 }
-                // The other queues that are bound to it have stored the message.
+                // The broker nacked the message, but any other queues that are bound to the routing
+                // key may have stored it.
                 false => (FailureKind::Partial, "a queue is full or has failed"),
                 true => return Ok(()),
             };
@@ -267,7 +273,9 @@ impl Connection {
     }
 }
 
-/// When the broker closes the channel, each half is sent again, until the message at fault is alone.
+/// Publishes a batch and reports each outcome. One bad message makes the broker close the channel,
+/// which fails every unconfirmed message on it. Those are then split in half and sent again, until
+/// the message at fault is alone.
 async fn deliver(link: Arc<Link<Server>>, batch: Vec<(Ticket, Message)>, reporter: Reporter) {
     let connection = match link.get().await {
         Ok(connection) => connection,

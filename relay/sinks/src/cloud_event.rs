@@ -1,4 +1,4 @@
-//! CloudEvents, whose binary mode sends an event's attributes as headers.
+//! An entry's CloudEvents attributes. The sinks use binary mode, which sends them as headers.
 
 use outbox_delivery::Entry;
 

@@ -5,19 +5,22 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'%');
 
-/// For a header that may hold only visible ASCII.
+/// Percent-encodes text for a header value that may contain only visible ASCII.
 pub fn encoded(text: &str) -> String {
     utf8_percent_encode(text, ESCAPED).to_string()
 }
 
-/// A receiver takes these to be the relay's, so an entry cannot set them.
+/// Whether the header name is reserved for the relay. A receiver trusts `outbox-` headers to come
+/// from the relay, so an entry must not be able to set them.
 pub fn is_relays(name: &str) -> bool {
     name.to_ascii_lowercase().starts_with("outbox-")
 }
 
-/// Adds what every broker gets: the reserved headers, a CloudEvent's attributes, and the entry's own.
+/// Adds the headers that every broker gets: the reserved ones such as `id`, the CloudEvents
+/// attributes if `cloudevents_source` is set, and the entry's own headers.
 ///
-/// `prefix` is what the broker's binding puts before an attribute.
+/// `prefix` is what the CloudEvents binding for this broker puts before an attribute's name, such
+/// as `ce_` for Kafka.
 pub fn add_common<Headers>(
     mut headers: Headers,
     entry: &Entry,
@@ -55,7 +58,8 @@ pub fn add_common<Headers>(
     headers
 }
 
-/// For NATS, RabbitMQ and SQS, which have no other place for a key or a tombstone.
+/// The common headers plus `outbox-key` and `outbox-tombstone`. NATS, RabbitMQ and SQS need these,
+/// because their messages have no field for a key and no way to mark a tombstone.
 #[cfg(any(feature = "amqp", feature = "nats", feature = "sqs"))]
 pub fn with_key(
     entry: &Entry,
@@ -78,10 +82,12 @@ pub fn with_key(
     headers
 }
 
-/// For a broker's deduplication: the same for each repeat of an entry, and for nothing else.
+/// The id by which a broker drops duplicates. It is the same each time an entry is sent, and
+/// differs between entries.
 ///
-/// The message id alone would swallow a replay. Two databases can have both ids in common, so the
-/// hash adds the time of the enqueue and what the entry says.
+/// The message id alone is not enough: a replayed entry keeps it, so the broker would drop the
+/// replay. The entry's id is added for that reason. Entries of two databases can still share both
+/// ids, so a hash of the enqueue time, topic, key and payload is added too.
 #[cfg(any(feature = "nats", feature = "sqs"))]
 pub fn deduplication_id(entry: &Entry) -> String {
     use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};

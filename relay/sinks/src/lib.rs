@@ -38,7 +38,8 @@ fn not_built() -> anyhow::Error {
     )
 }
 
-/// Checks the destination's settings. It needs a runtime, and connects in the background.
+/// Checks the destination's settings and opens its sink. This must be called inside a Tokio
+/// runtime. It does not wait for a connection, since sinks connect in the background.
 #[allow(
     unreachable_patterns,
     reason = "the last arm is for a build that lacks a sink"
@@ -64,7 +65,7 @@ pub fn open(name: &str, config: &Destination) -> Result<Arc<dyn Sink>> {
     open().context(section(name, target))
 }
 
-/// The same checks, as far as they need no secret, no other file and no network.
+/// Makes those checks of [`open`] that need no secret, no other file and no network.
 #[allow(unreachable_patterns, reason = "as above")]
 pub fn check(name: &str, config: &Destination) -> Result<()> {
     config
@@ -85,7 +86,8 @@ pub fn check(name: &str, config: &Destination) -> Result<()> {
     checked.context(section(name, target))
 }
 
-/// Asks NATS, RabbitMQ or SQS whether it would take entries, and sends none. Returns what is well.
+/// Checks that NATS, RabbitMQ or SQS is ready to take entries, without sending any. On success,
+/// returns a description of what was found, for `doctor` to print.
 #[allow(unused_variables, reason = "only NATS can be asked about topics")]
 pub async fn examine(target: Target<'_>, topics: &[String]) -> Result<String> {
     match target {

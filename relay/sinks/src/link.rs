@@ -1,7 +1,7 @@
-//! A connection to a broker that is made again when it breaks.
+//! A connection to NATS or RabbitMQ that is replaced when it breaks.
 //!
-//! The clients could reconnect by themselves, but they would keep messages meanwhile and send them
-//! at some later time, whatever has become of their entries.
+//! The client libraries could reconnect on their own. But they would buffer messages while
+//! disconnected and send them later, whatever had happened to the entries in the meantime.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -10,7 +10,8 @@ use anyhow::Result;
 use outbox_delivery::{Failure, FailureKind};
 use tokio_util::task::AbortOnDropHandle;
 
-/// How long a failure counts, or every waiting send would try again.
+/// How long a failure to connect is cached. Without this, each send that was waiting for the
+/// connection would make its own attempt, one after another.
 const FAILURE_LIFE: Duration = Duration::from_millis(500);
 const WATCH: Duration = Duration::from_secs(1);
 
@@ -21,7 +22,7 @@ pub trait Broker: Send + Sync + 'static {
     fn connect(&self) -> impl Future<Output = Result<Self::Connection>> + Send;
     fn is_open(connection: &Self::Connection) -> bool;
 
-    /// Why the broker takes nothing for now, though the connection is open.
+    /// Why the broker is refusing messages although the connection is open, if it is.
     fn objection(_: &Self::Connection) -> Option<&'static str> {
         None
     }
@@ -44,7 +45,8 @@ impl<B: Broker> Link<B> {
         })
     }
 
-    /// Keeps [`Self::unreachable`] true to the facts while nothing is being sent.
+    /// Starts a task that checks the connection regularly, so that [`Self::unreachable`] stays up
+    /// to date while nothing is being sent.
     pub fn watch(self: &Arc<Self>) -> AbortOnDropHandle<()> {
         let link = self.clone();
         AbortOnDropHandle::new(tokio::spawn(async move {

@@ -20,7 +20,8 @@ use uuid::Uuid;
 use crate::headers;
 use crate::link::{Broker, Link};
 
-/// The client gives a silent server up after two or three of these.
+/// The interval between pings. The client disconnects from a server that has been silent for two to
+/// three intervals.
 const PING: Duration = Duration::from_secs(5);
 
 struct Server {
@@ -76,7 +77,8 @@ impl Server {
             entry.topic.split('.').all(is_token),
             "the topic is no subject that can be published to"
         );
-        // These would be commands to the server, such as deleting a stream.
+        // Such subjects address the server's own APIs, so a message could, for example, delete a
+        // stream.
         ensure!(
             !entry.topic.starts_with('$'),
             "a subject that begins with $ is the server's own"
@@ -114,8 +116,9 @@ impl Server {
                 Err(error) => Err(because(sort(&error), &describe(&error))),
             }
         };
-        // Some servers remember the id of a message that they have refused, and answer its repeat
-        // with "duplicate" and no sequence number. Under another id, it is judged anew.
+        // Some servers remember the id of a message that they refused, and answer a retry with
+        // "duplicate" and no sequence number. In that case, publish again under a new id, so that
+        // the server either stores the message or gives its real reason for refusing it.
         let id = headers::deduplication_id(&entry);
         if is_stored_as(&id).await? || is_stored_as(&format!("{id}.{}", Uuid::new_v4())).await? {
             return Ok(());
@@ -127,7 +130,8 @@ impl Server {
     }
 }
 
-/// Any subscriber of the subject can answer, and the error for what is not JetStream's may quote that.
+/// Describes a publish error. Any subscriber to the subject can send the reply. If the reply is not
+/// a JetStream ack, the parse error may quote its contents, so a fixed text is used instead.
 fn describe(error: &PublishError) -> String {
     match error.source() {
         Some(source) if source.is::<serde_json::Error>() => "the answer is not JetStream's".into(),
@@ -135,7 +139,8 @@ fn describe(error: &PublishError) -> String {
     }
 }
 
-/// A missing stream looks the same as one that is restarting, and a forbidden subject as a slow server.
+/// Most errors are ambiguous. A missing stream looks the same as one that is restarting, and a
+/// forbidden subject looks the same as a slow server.
 fn sort(error: &PublishError) -> FailureKind {
     let refusal = error
         .source()
@@ -227,7 +232,8 @@ pub async fn examine(settings: &Nats, topics: &[String]) -> Result<String> {
         .get()
         .await
         .map_err(|failure| anyhow!(failure.reason))?;
-    // As plain JSON, since the client's own type does not fit every version of the server.
+    // Parse the reply as untyped JSON, because the client's own type for it does not fit every
+    // version of the server.
     let account: serde_json::Value = context
         .request("INFO", &())
         .await

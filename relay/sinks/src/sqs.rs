@@ -19,7 +19,8 @@ use url::Url;
 use crate::headers;
 
 const MOST_IN_A_REQUEST: usize = 10;
-/// A quarter of SQS's limit for a request, which other servers that speak it keep to. A larger message goes alone.
+/// The most bytes to batch into one request. SQS itself allows four times as much, but other
+/// servers with the same API keep to this lower limit. A larger message gets a request of its own.
 const REQUEST_BYTES: usize = 256 << 10;
 const MOST_ATTRIBUTES: usize = 10;
 const LONGEST_GROUP_ID: usize = 128;
@@ -45,7 +46,7 @@ struct Queue {
     client: OnceCell<aws_sdk_sqs::Client>,
 }
 
-/// The endpoint and the region.
+/// Returns the endpoint and the region. Unless `region` is set, it is taken from the queue's URL.
 pub fn address(settings: &Sqs) -> Result<(String, Region)> {
     let url = Url::parse(&settings.queue_url).context("queue_url")?;
     ensure!(
@@ -163,7 +164,8 @@ impl Queue {
                     .iter()
                     .zip(results)
                     .for_each(|((ticket, _), result)| reporter.report(*ticket, result)),
-                // One message can have the whole request refused.
+                // One bad message can make SQS refuse the whole request. Send each message alone to
+                // find out which it was.
                 Err(failure) if failure.kind == FailureKind::Block && part.len() > 1 => {
                     parts.extend(part.chunks(1))
                 }
@@ -178,7 +180,7 @@ impl Queue {
 fn failure(code: &str, message: Option<&str>, otherwise: FailureKind) -> Failure {
     let reason = format!("SQS: {code}");
     if !REFUSALS.iter().any(|refusal| code.ends_with(refusal)) {
-        // The text of such an error can quote the signed request, with its session token.
+        // Leave out the error's message, which can quote the signed request with its session token.
         return otherwise.because(reason);
     }
     Failure {
@@ -187,8 +189,9 @@ fn failure(code: &str, message: Option<&str>, otherwise: FailureKind) -> Failure
     }
 }
 
-/// A CloudEvent's attributes and ours together are more than SQS takes. So as far as needed, ours
-/// give way where the event says the same, and then the event's time, which is optional.
+/// SQS allows ten attributes per message, and the CloudEvents attributes plus the relay's own can
+/// exceed that. This drops attributes until the rest fit: first those of the relay whose value a
+/// CloudEvents attribute repeats, and then `ce-time`, which is optional, unless the entry set it.
 fn make_room(attributes: &mut Vec<(String, String)>, entry: &Entry) {
     let event_says = |attribute: &str, own: Option<&str>| {
         attributes
@@ -212,7 +215,8 @@ fn make_room(attributes: &mut Vec<(String, String)>, entry: &Entry) {
     }
 }
 
-/// The key itself, if SQS takes it as one.
+/// The message group id for a FIFO queue. It is the entry's key if SQS allows that as a group id,
+/// and otherwise the key's hash. An entry without a key is grouped by its message id.
 fn group_id(entry: &Entry) -> String {
     match entry.key.as_deref() {
         None => entry.message_id.to_string(),

@@ -1,4 +1,5 @@
-//! One POST, within its time, with the start of its answer. No redirect is followed.
+//! Makes one POST request with a timeout, and reads the start of the response body. Redirects are
+//! not followed.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -23,7 +24,8 @@ use outbox_delivery::{Failure, FailureKind};
 
 const AGENT: &str = concat!("outbox-relay/", env!("CARGO_PKG_VERSION"));
 
-/// A busy connection would otherwise stay with an address that its name has left.
+/// The connection pool is replaced at this age. A busy connection is never closed for being idle,
+/// so it would otherwise keep using an old address after the host's DNS record changed.
 const POOL_LIFE: Duration = Duration::from_secs(45);
 
 type Pool = legacy::Client<Connector, Full<Bytes>>;
@@ -56,8 +58,11 @@ impl Client {
             .clone()
     }
 
-    /// The answer has at most `most` bytes of the body. No failure quotes the URL, which may hold a secret.
-    /// `headers` is left as it was sent, with the credentials of the URL and of a proxy.
+    /// Returns the response with at most `most` bytes of its body. A failure never quotes the URL,
+    /// which may contain a secret.
+    ///
+    /// On return, `headers` has the headers as they were sent, including any credentials from the
+    /// URL or for a proxy. The caller needs those to redact the response.
     pub async fn post(
         &self,
         url: Url,
@@ -107,7 +112,8 @@ impl Client {
             .try_entry(ACCEPT)?
             .or_try_insert(HeaderValue::from_static("*/*"))?;
         let mut request = Request::post(url.as_str()).body(Full::new(body))?;
-        // A tunnel has sent these already, and the receiver must not see them.
+        // Only a plain HTTP request carries the proxy's credentials. For HTTPS they were sent with
+        // `CONNECT`, and a header inside the tunnel would reveal them to the receiver.
         if url.scheme() == "http"
             && let Some(proxy) = self.connector.proxies.intercept(request.uri())
             && let Some(credentials) = proxy.basic_auth()
@@ -129,8 +135,8 @@ pub fn basic(credentials: &[u8]) -> HeaderValue {
     value
 }
 
-/// The start of a body that may be huge, slow or endless. Even that of a success is read, since
-/// only then is its connection used again.
+/// Reads at most `most` bytes, for at most a second, since a body may be huge, slow or endless. The
+/// body of a successful response is read too, because the connection cannot be reused otherwise.
 async fn read_some(mut body: Incoming, most: usize) -> Vec<u8> {
     let mut start = Vec::new();
     _ = tokio::time::timeout(Duration::from_secs(1), async {

@@ -1,7 +1,8 @@
-//! Connections that end when the other side floods them.
+//! Opens HTTP connections that fail if the server sends too much in response to one request.
 //!
-//! hyper reads interim answers such as `100 Continue` without limit, on the thread that all calls
-//! share. Only the connection can stop that, and reqwest does not let us wrap it.
+//! hyper reads any number of interim responses such as `100 Continue`, so a server could keep the
+//! delivery thread busy with an endless stream of them. Only a limit on the connection itself can
+//! stop that. The sink uses hyper directly because reqwest does not let us wrap its connections.
 
 use std::error::Error;
 use std::io;
@@ -21,7 +22,8 @@ use native_tls::TlsConnector;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tower_service::Service;
 
-/// More than the longest headers that hyper takes, and the part of a body that we read.
+/// How many bytes may be read since the last write. This leaves room for the largest headers that
+/// hyper accepts, plus the part of a body that the sink reads.
 const MOST_ANSWER_BYTES: usize = 512 << 10;
 const KEEPALIVE: Duration = Duration::from_secs(15);
 
@@ -50,7 +52,7 @@ impl Connector {
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(KEEPALIVE));
         tcp.set_keepalive_interval(Some(KEEPALIVE));
-        // Shared among a name's addresses.
+        // If the host has several addresses, `HttpConnector` divides this timeout among them.
         tcp.set_connect_timeout(Some(self.timeout));
         let mut direct = HttpsConnector::from((tcp, self.tls.clone().into()));
         let Some(proxy) = self.proxies.intercept(&target) else {

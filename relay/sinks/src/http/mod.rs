@@ -31,7 +31,7 @@ struct Caller {
     tokens: token::Tokens,
     secrets: secrets::Secrets,
     quotes_responses: bool,
-    /// The status that has blocked the latest entries, and how many.
+    /// The status of the latest response, and how many responses in a row have had it.
     streak: Mutex<(StatusCode, usize)>,
 }
 

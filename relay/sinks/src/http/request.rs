@@ -1,4 +1,6 @@
-//! The URL and headers of the call for one entry. What an application wrote stays data in both.
+//! Builds the URL and headers of the request for one entry. The entry's fields come from the
+//! application, so they are escaped or filtered to keep them from redirecting the request or
+//! controlling the connection.
 
 use std::time::SystemTime;
 
@@ -35,7 +37,8 @@ const STEERING: [&str; 10] = [
     "proxy-authorization",
 ];
 
-/// Not those that steer the connection, or that the receiver takes to be the relay's.
+/// Whether an entry may set this header. It may not set one that controls the connection, or one
+/// that the receiver trusts to come from the relay.
 fn entry_may_set(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     !(STEERING.contains(&name.as_str()) || is_relays(&name) || name.starts_with("webhook-"))
@@ -120,7 +123,8 @@ impl Template {
                 let value = value.with_context(|| {
                     format!("the URL needs {placeholder}, and the entry has none")
                 })?;
-                // No encoding keeps these from leading to another path.
+                // These values would change which path is requested, and percent-encoding cannot
+                // prevent that.
                 ensure!(
                     !["", ".", ".."].contains(&&**value),
                     "{value:?} cannot stand for {placeholder} in a URL"
@@ -145,7 +149,8 @@ impl Template {
                 .context("the entry has too many headers for HTTP")
         };
 
-        // Each group replaces the one before: the event's attributes, the entry's own, ours, the file's.
+        // When two headers have the same name, the later one wins. The order is the CloudEvents
+        // attributes, the entry's own headers, the relay's headers, and those from the settings.
         for (name, value) in self
             .cloudevents_source
             .iter()
@@ -205,7 +210,9 @@ impl Template {
         Ok(headers)
     }
 
-    /// Standard Webhooks: one signature for each secret, so that a receiver can know either during rotation.
+    /// Signs the request as the Standard Webhooks specification says. There is one signature for
+    /// each secret, so that during a rotation the receiver can verify with either the old or the
+    /// new one.
     fn signatures(&self, id: &str, timestamp: &str, body: &[u8]) -> Result<String> {
         let sign = |key| {
             let mut signer = openssl::sign::Signer::new(MessageDigest::sha256(), key)?;

@@ -1,4 +1,5 @@
-//! Blanking the relay's own secrets in an answer that echoes them.
+//! Redacts the relay's own secrets from a response body. A receiver may echo the request in an
+//! error, and that text is stored and logged as the reason for the failure.
 
 use std::collections::HashSet;
 
@@ -8,13 +9,16 @@ use outbox_config::{Http, Secret};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-/// A receiver may cut a secret short or escape some of its characters, so any piece of this many bytes counts.
+/// A receiver may truncate a secret or escape some of its characters. So any run of this many bytes
+/// from a secret is redacted, and not only the whole secret.
 const PIECE: usize = 8;
-/// A part of a URL that is this long is taken for a token, as in the webhooks of chat services.
+/// A path segment or query part of at least this length is treated as a secret. The webhook URLs of
+/// chat services, for example, carry their token there.
 const TOKEN_IN_URL: usize = 16;
 const BLANK: &str = "[secret]";
 
-/// Those of the settings. A call adds its sensitive headers, since a token changes.
+/// The secrets from the settings. An OAuth2 token changes over time, so `blank` also takes secrets
+/// from the sensitive headers of each request.
 pub struct Secrets(Vec<Vec<u8>>);
 
 impl Secrets {
@@ -35,10 +39,11 @@ impl Secrets {
         Ok(Secrets(secrets))
     }
 
-    /// The answer as text, with `[secret]` in place of whatever stems from a secret.
+    /// Returns the response body as text, with `[secret]` in place of whatever matches a secret.
     pub fn blank(&self, answer: &[u8], sent: &HeaderMap) -> String {
         let sensitive = sent.values().filter(|value| value.is_sensitive());
-        // The scheme, as in "Bearer TOKEN", is no secret, and a header such as "1" is none either.
+        // Only a header's last word is redacted, since the scheme in "Bearer TOKEN" is not secret.
+        // A short value such as "1" is skipped, because it would match unrelated text.
         let in_headers = sensitive
             .filter_map(|value| value.as_bytes().rsplit(|byte| *byte == b' ').next())
             .filter(|value| value.len() >= PIECE);
@@ -63,7 +68,8 @@ impl Secrets {
     }
 }
 
-/// The password, and the long parts of the path and the query.
+/// The parts of a URL that may be secret: the password, and the long parts of the path and the
+/// query. Each is returned both as written and percent-decoded.
 fn in_url(url: &Url) -> Vec<Vec<u8>> {
     let parts = url
         .path()

@@ -55,15 +55,17 @@ impl Statuses {
         Ok(Statuses(chosen))
     }
 
-    /// None means delivered.
+    /// Returns the kind of failure that a status stands for, or `None` if the entry was delivered.
     pub fn sort(&self, status: u16) -> Option<FailureKind> {
         self.0.get(&status).copied().unwrap_or(match status {
             200..300 => None,
-            // A gateway that has lost its route, or that speaks for another site, gives these to everything.
+            // A gateway that has lost its route, or that serves a different site, answers every
+            // request with one of these. So the entry may not be at fault.
             404 | 405 | 421 | 426 => Some(FailureKind::AmbiguousRefusal),
-            // So does one that sends callers to a sign-in, refuses our credentials, or lacks the receiver.
+            // These too may be the answer to every request, from a gateway that redirects to a
+            // login page, rejects the relay's credentials, or cannot reach the receiver.
             300..400 | 401 | 403 | 407 | 408 | 502..=504 | 511 => Some(FailureKind::Ambiguous),
-            // The same in the codes that proxies have added: AWS's load balancers, nginx and Cloudflare.
+            // Non-standard codes for such failures, from AWS load balancers, nginx and Cloudflare.
             460..=464 | 495..=499 | 520..600 => Some(FailureKind::Ambiguous),
             409 => Some(FailureKind::Conflict),
             429 => Some(FailureKind::Throttled),
@@ -73,7 +75,8 @@ impl Statuses {
     }
 }
 
-/// None for a value that is missing, malformed or in the past: the usual back-off then applies.
+/// The delay that the `Retry-After` header asks for. Returns `None` if the header is missing,
+/// malformed, zero or in the past, and the usual back-off then applies.
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let date = |name| httpdate::parse_http_date(headers.get(name)?.to_str().ok()?).ok();
     let seconds = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();

@@ -1,4 +1,5 @@
-//! TLS settings. Making one loads every root certificate of the system, so equal ones are shared.
+//! Builds TLS connectors. Building one loads all of the system's root certificates, so connectors
+//! are cached, and shared by sinks with equal settings.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,9 +11,10 @@ use outbox_config::Http;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Peer {
-    /// It must have a certificate from `ca_file`, if that is set.
+    /// The destination's server. If `ca_file` is set, only the roots in that file are trusted.
     Receiver,
-    /// It may be a public service, however private the receiver is.
+    /// The OAuth2 token endpoint. It may be a public service even if the receiver uses a private
+    /// CA, so the system's roots are trusted as well as `ca_file`.
     TokenProvider,
 }
 

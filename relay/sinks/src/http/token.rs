@@ -12,7 +12,8 @@ use super::client::{Client, basic};
 use super::tls;
 use outbox_config::{ClientAuth, Http, OAuth2};
 
-/// Those of RFC 6749. Any other text of the provider's could echo our secret, and this goes to the log.
+/// The error codes of RFC 6749. Only these are quoted from the provider's response, because the
+/// error is logged and any other text could echo the client secret.
 const ERRORS: [&str; 6] = [
     "invalid_client",
     "invalid_grant",
@@ -33,7 +34,9 @@ pub struct Grant {
     url: Url,
     headers: HeaderMap,
     form: String,
-    /// The last answer and how long it counts. A failure counts for a moment, or every waiting call would ask again.
+    /// The latest token or error, and the time until which it is cached. An error is cached
+    /// briefly, because each request that was waiting for a token would otherwise ask the provider
+    /// again.
     latest: Mutex<Option<(Result<HeaderValue, String>, Instant)>>,
 }
 
@@ -81,7 +84,8 @@ impl Tokens {
         latest.insert(current).0.clone().map(Some)
     }
 
-    /// The destination refused this token, so the next call gets a new one.
+    /// Drops a token that the destination refused, so that the next request fetches a new one. If
+    /// another request has already replaced the token, the newer one is kept.
     pub async fn refused(&self, token: &HeaderValue) {
         if let Tokens::Granted(grant) = self {
             grant
@@ -98,7 +102,7 @@ impl Grant {
         let mut form = config.parameters.clone();
         form.insert("grant_type".into(), "client_credentials".into());
         form.extend(config.scope.clone().map(|scope| ("scope".into(), scope)));
-        // RFC 6749 form-encodes both before they go into the Basic header.
+        // RFC 6749 requires the client id and secret to be form-encoded in the Basic header.
         let encode = |text: &str| {
             utf8_percent_encode(
                 text,

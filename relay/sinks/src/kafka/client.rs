@@ -1,4 +1,5 @@
-//! The producers for one cluster. Each has several threads, so destinations with equal settings share them.
+//! The producers for one Kafka cluster. Each producer runs several threads, so destinations with
+//! equal settings share one `Client`.
 
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
@@ -15,14 +16,16 @@ use super::settings;
 const LONGEST_PROBE: Duration = Duration::from_secs(5);
 
 pub struct Client {
-    /// The only producer that chooses partitions, so a key never goes back to one that it has left.
+    /// The main producer, and the only one that chooses partitions. After a topic has grown, two
+    /// producers could disagree on its partition count, and send one key to two partitions in turn.
     pub producer: Arc<Rebuilding<Reports>>,
     pub reports: Reports,
     pub hurried: Arc<Notify>,
     _tasks: [AbortOnDropHandle<()>; 2],
 }
 
-/// With the stamp of the files that the settings name.
+/// The open clients, each with its settings and a hash of the files that those settings name. When
+/// a certificate or a secret changes, the hash differs, so the old client is not reused.
 static OPEN: Mutex<Vec<(Kafka, u64, Weak<Client>)>> = Mutex::new(Vec::new());
 
 impl Client {
@@ -75,7 +78,8 @@ impl Client {
     }
 }
 
-/// Cuts `linger.ms` short once a batch is queued whole.
+/// Flushes the producer each time the sink has queued a whole batch, so that the batch does not
+/// wait out `linger.ms`.
 async fn hurry(producer: Arc<Rebuilding<Reports>>, hurried: Arc<Notify>) {
     loop {
         hurried.notified().await;

@@ -1,4 +1,5 @@
-//! What is known of the cluster, outside any one delivery.
+//! Tracks whether the Kafka cluster is reachable, and the last error that librdkafka reported for
+//! the client as a whole.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -19,7 +20,8 @@ impl Cluster {
         self.unreachable.lock().unwrap().clone()
     }
 
-    /// Keeps `unreachable` true to the facts while nothing is being sent.
+    /// Keeps `unreachable` up to date, even while nothing is being sent. Once a metadata request
+    /// has succeeded, no more are made until librdkafka reports that all brokers are down.
     pub async fn watch(
         self: Arc<Self>,
         producer: Arc<Rebuilding<impl Context>>,

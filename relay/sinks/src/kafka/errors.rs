@@ -11,7 +11,8 @@ pub fn code(error: &KafkaError) -> RDKafkaErrorCode {
 
 pub fn sort(code: RDKafkaErrorCode) -> FailureKind {
     match code {
-        // The record itself is unacceptable. The broker says so of a whole batch.
+        // A record is unacceptable. The broker gives this error to every record of the batch, so
+        // `Reports` resends each one alone before its entry is blocked.
         MessageSizeTooLarge
         | MessageBatchTooLarge
         | InvalidRecord
@@ -52,7 +53,7 @@ pub fn sort(code: RDKafkaErrorCode) -> FailureKind {
         | BrokerDestroy
         | State => FailureKind::Outage,
 
-        // Above all a topic that is missing or forbidden, which somebody can mend.
+        // Mostly a missing topic or a missing permission on it, which an operator can fix.
         _ => FailureKind::Retry,
     }
 }

@@ -1,7 +1,7 @@
 //! Publishing to Kafka.
 //!
-//! A key has one unconfirmed record at a time. No setting of the producer keeps a later record from
-//! being written after an earlier one was refused; `docs/design.md` says why.
+//! Each key has at most one unconfirmed record at a time, because no producer setting prevents a
+//! later record from being written after an earlier one was refused. `docs/design.md` explains why.
 
 mod client;
 mod cluster;

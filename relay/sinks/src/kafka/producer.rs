@@ -13,7 +13,7 @@ use super::record::{Record, Sent};
 /// A flush ends as soon as everything is confirmed, or after this long.
 const FLUSH_MILLIS: i32 = 5;
 
-/// Is told what became of each record.
+/// A producer context whose delivery callback gets each record's [`Sent`] back.
 pub trait Context: ProducerContext<DeliveryOpaque = Box<Sent>> + Clone + 'static {}
 
 pub struct Producer<C: Context>(Option<ThreadedProducer<C>>);
@@ -29,9 +29,11 @@ impl<C: Context> Producer<C> {
             .map_err(|(error, _)| super::errors::code(&error))
     }
 
-    /// Sends what is queued without lingering. Blocks.
+    /// Sends the queued records without waiting for `linger.ms`. This blocks the calling thread.
     ///
-    /// rdkafka's own `flush` ends each native call at once, before the sending threads have noticed it.
+    /// librdkafka ignores `linger.ms` only while a call to `rd_kafka_flush` is running. The `flush`
+    /// of the rdkafka crate makes that call with a timeout of zero, so it returns before the broker
+    /// threads have noticed. This calls the C function directly instead.
     #[allow(unsafe_code)]
     pub fn flush(&self) {
         // SAFETY: the handle lives as long as `self`, and librdkafka's calls are thread-safe.
@@ -40,15 +42,16 @@ impl<C: Context> Producer<C> {
         };
     }
 
-    /// Blocks.
+    /// Whether a broker answers a metadata request. This blocks the thread for up to `patience`.
     pub fn reaches_cluster(&self, patience: Duration) -> bool {
         self.inner().client().fetch_metadata(None, patience).is_ok()
     }
 }
 
 impl<C: Context> Drop for Producer<C> {
-    /// Every record must get its report first, which `message.timeout.ms` bounds. Closing also
-    /// joins threads, and neither may stall the runtime.
+    /// The producer must stay open until every record has had its delivery report, which can take
+    /// up to `message.timeout.ms`. Closing it then joins librdkafka's threads. Neither wait may
+    /// stall the async runtime, so both happen on a new thread.
     fn drop(&mut self) {
         let producer = self.0.take();
         std::thread::spawn(move || {
@@ -92,7 +95,7 @@ impl<C: Context> Rebuilding<C> {
         Ok(current.insert(Arc::new(Producer(Some(producer)))).clone())
     }
 
-    /// The next record goes to a new producer.
+    /// Lets go of the current producer, so that the next call to `get` builds a new one.
     pub fn retire(&self) {
         self.current.lock().unwrap().take();
     }

@@ -1,4 +1,4 @@
-//! The record for an entry.
+//! Builds the Kafka record for an entry.
 
 use outbox_delivery::{Entry, Reporter, Ticket};
 use rdkafka::message::{Header, OwnedHeaders};
@@ -6,12 +6,12 @@ use rdkafka::producer::BaseRecord;
 
 pub type Record<'a> = BaseRecord<'a, [u8], [u8], Box<Sent>>;
 
-/// Comes back with a record's report.
+/// The data that is attached to a record, and that librdkafka hands back with its delivery report.
 #[derive(Clone)]
 pub struct Sent {
     pub reporter: Reporter,
     pub ticket: Ticket,
-    /// librdkafka hides the timestamp of a record that has failed.
+    /// Kept for resending, because librdkafka does not return the timestamp of a failed record.
     pub timestamp: Option<i64>,
 }
 

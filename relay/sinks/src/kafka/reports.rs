@@ -1,4 +1,5 @@
-//! What librdkafka says, on its own thread, turned into reports.
+//! Handles librdkafka's callbacks, and turns its delivery reports into outcomes for the dispatcher.
+//! The callbacks run on the producer's polling thread, not on the async runtime.
 
 use std::sync::Arc;
 
@@ -16,7 +17,9 @@ use super::record::{self, Sent};
 #[derive(Clone)]
 pub struct Reports {
     pub cluster: Arc<Cluster>,
-    /// Sends each record in a batch of its own, to find which of a refused batch is at fault.
+    /// A second producer, which sends each record in a batch of its own. When the broker refuses a
+    /// batch, resending its records this way shows which one was at fault. This is `None` in the
+    /// second producer's own context, where a refusal is final.
     pub alone: Option<Arc<Rebuilding<Reports>>>,
 }
 
@@ -35,9 +38,12 @@ impl Reports {
     }
 }
 
-/// librdkafka takes a request's success as proof that the partition has stored the earlier requests.
-/// That is wrong where the broker did not know the producer yet, since it then accepts any sequence
-/// number. Only an offset comes from the broker itself, and a report that was inferred has none.
+/// Accepts a successful delivery report only if it has an offset.
+///
+/// When a request succeeds, librdkafka infers that the partition has also stored the earlier
+/// requests, and reports their records as delivered. That is wrong if the broker had no state for
+/// the producer, since it then accepts any sequence number. An inferred report has no offset,
+/// because an offset can only come from the broker.
 fn require_offset(record: &BorrowedMessage) -> Result<(), Failure> {
     if record.offset() >= 0 {
         return Ok(());
@@ -48,7 +54,7 @@ fn require_offset(record: &BorrowedMessage) -> Result<(), Failure> {
     )))
 }
 
-/// To the partition that was chosen for it the first time.
+/// Resends a record of a refused batch on its own, to the partition that the main producer chose.
 fn send_again(
     alone: &Rebuilding<Reports>,
     sent: &Sent,
@@ -69,7 +75,8 @@ fn send_again(
         if code != RDKafkaErrorCode::UnknownPartition {
             return Err(code);
         }
-        // The partition is newer than this producer's metadata.
+        // The partition was added after this producer fetched its metadata. A new producer will
+        // fetch the metadata again.
         alone.retire();
         send()
     })

@@ -1,4 +1,5 @@
-//! librdkafka's properties: our defaults, the user's, and those that the promises depend on.
+//! Builds librdkafka's configuration from the relay's defaults and the user's properties. The user
+//! cannot override the properties that the delivery guarantees depend on.
 
 use anyhow::{Context, Result, anyhow, bail};
 use rdkafka::ClientConfig;
@@ -11,9 +12,10 @@ const DEFAULTS: [(&str, &str); 9] = [
     ("client.id", "outbox-relay"),
     // Long enough to queue a whole batch, which is then flushed.
     ("linger.ms", "5"),
-    // The topic's own limit decides. A broker hangs up on a request over 100 MiB.
+    // Set high, so that the topic's own size limit decides. It cannot be much higher, because a
+    // broker by default closes the connection on a request over 100 MiB.
     ("message.max.bytes", "100000000"),
-    // max_in_flight_bytes bounds the queue.
+    // The relay's `max_in_flight_bytes` already bounds the queue, so lift librdkafka's limits.
     ("queue.buffering.max.messages", "0"),
     ("queue.buffering.max.kbytes", "2147483647"),
     // Report a missing topic well before the timeout, and notice soon when it is created.
@@ -23,7 +25,8 @@ const DEFAULTS: [(&str, &str); 9] = [
     ("socket.keepalive.enable", "true"),
 ];
 
-/// The properties that may hold only certain values, or none, and why.
+/// The properties that the user may not set freely. Each row has a property's names, its allowed
+/// values (none if it cannot be set at all), and the reason to give in the error.
 const GUARDED: [(&[&str], &[&str], &str); 7] = [
     (
         &["acks", "request.required.acks"],
@@ -62,7 +65,7 @@ const GUARDED: [(&[&str], &[&str], &str); 7] = [
     ),
 ];
 
-/// For any kind of client.
+/// The configuration that the producers share with the admin client of `doctor`.
 pub fn client(kafka: &Kafka) -> Result<ClientConfig> {
     let mut config = ClientConfig::new();
     config.extend(DEFAULTS.map(|(name, value)| (name.to_owned(), value.to_owned())));
@@ -82,7 +85,8 @@ pub fn client(kafka: &Kafka) -> Result<ClientConfig> {
             }
             _ => {}
         }
-        // Two names for one property would be applied in no fixed order.
+        // librdkafka has two names for these properties. If both were set, they would be applied in
+        // no fixed order, so map the alias to the main name.
         let name = match name.as_str() {
             "queue.buffering.max.ms" => "linger.ms",
             "max.in.flight" => "max.in.flight.requests.per.connection",
@@ -93,7 +97,8 @@ pub fn client(kafka: &Kafka) -> Result<ClientConfig> {
     Ok(config)
 }
 
-/// rdkafka's own message quotes the property's value, which may be a password.
+/// Converts an rdkafka error. Its own message for a bad property quotes the value, which may be a
+/// password, so that message is rebuilt without the value.
 pub fn explain(error: KafkaError) -> anyhow::Error {
     match error {
         KafkaError::ClientConfig(_, description, name, _) => {
@@ -103,7 +108,8 @@ pub fn explain(error: KafkaError) -> anyhow::Error {
     }
 }
 
-/// Of a secret property, only the name is checked.
+/// Checks the properties without connecting. If a value comes from a file or an environment
+/// variable, it is not read, and only the property's name is checked.
 pub fn check(kafka: &Kafka) -> Result<()> {
     let mut plain = kafka.clone();
     let secrets = plain

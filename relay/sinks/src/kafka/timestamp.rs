@@ -5,7 +5,8 @@ use std::time::SystemTime;
 use outbox_config::Timestamp;
 use outbox_delivery::{Entry, Failure, FailureKind};
 
-/// Milliseconds since 1970, or none for the time of sending.
+/// Returns the record's timestamp in milliseconds since 1970. With `None`, librdkafka uses the time
+/// of sending.
 pub fn of(entry: &Entry, source: &Timestamp) -> Result<Option<i64>, Failure> {
     let header = match source {
         Timestamp::Sent => return Ok(None),
@@ -17,7 +18,7 @@ pub fn of(entry: &Entry, source: &Timestamp) -> Result<Option<i64>, Failure> {
         return Ok(enqueued.ok().map(|since| since.as_millis() as i64));
     };
     let as_date = || Some(text.parse::<jiff::Timestamp>().ok()?.as_millisecond());
-    // librdkafka takes 0 for the time of sending.
+    // 0 is refused too, because librdkafka would replace it with the time of sending.
     let millis = text
         .parse()
         .ok()
