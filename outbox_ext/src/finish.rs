@@ -1,4 +1,8 @@
-//! Acknowledging a whole lease. The usual one needs only receipts; any other goes to SQL.
+//! Acknowledging a whole lease, for `exchange`.
+//!
+//! Usually no entry of the lease has met trouble or reserved an idempotency key. Deleting the lease
+//! and writing receipts is then all there is to do, and this module does it. Any other lease goes to
+//! `outbox._finish_whole`, which has the rules.
 
 use pgrx::Spi;
 
@@ -7,7 +11,8 @@ use crate::server::scan::{Bound, SnapshotType};
 use crate::server::table::Table;
 use crate::server::{session, wakeups};
 
-/// False if a busy key has kept the lease alive.
+/// Returns false if the lease still exists, because another transaction has locked one of its keys.
+/// With `only_on`, a lease of any other destination goes to SQL, which checks the caller's rights.
 pub fn whole_lease(lease_id: [u8; 16], only_on: Option<i32>) -> bool {
     with_receipts_alone(lease_id, only_on).is_some()
         || Spi::connect_mut(|client| {
@@ -21,6 +26,7 @@ pub fn whole_lease(lease_id: [u8; 16], only_on: Option<i32>) -> bool {
             == Some(true)
 }
 
+/// Returns `None`, and changes nothing, if the lease needs more than receipts.
 fn with_receipts_alone(lease_id: [u8; 16], only_on: Option<i32>) -> Option<()> {
     let table = Table::write(leases::TABLE);
     let mut scan = table.scan(c"_lease_pkey", SnapshotType::Current, &[Bound::Equal(0)]);

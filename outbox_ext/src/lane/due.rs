@@ -1,4 +1,9 @@
 //! Finding the lanes whose first entry may be sent now.
+//!
+//! The index of due times collects dead rows, as `_ready` does, so this scan has a low-water mark
+//! too. That mark is not exact, because a lane is stored a moment after its due time was computed,
+//! and because the clock may be set back. A lane that the mark hides is delivered late, but never
+//! out of order.
 
 use super::{DUE_AT, Lane, Lanes, read};
 use crate::range_set::{IndexOrder, RangeSet, Step};
@@ -6,9 +11,9 @@ use crate::server::scan::Visibility;
 use crate::server::session::{self, Snapshot};
 use crate::server::value::Time;
 
-/// A lane is stored a moment after its due time was computed, so the bookmark stays this far back...
+/// How many microseconds the low-water mark stays behind the clock.
 const MARGIN: i64 = 1_000_000;
-/// ...and is dropped this often. A lane that it hides is late, never out of order.
+/// How often the scan starts over from the beginning, to find any lane that the mark has hidden.
 const RECHECK: i64 = 60_000_000;
 
 const ALL: IndexOrder = IndexOrder {
@@ -44,7 +49,8 @@ impl DueCursor {
 }
 
 impl Lanes {
-    /// Up to `limit` lanes that are due and `wanted`, longest due first, and when the next one will be due.
+    /// Returns up to `limit` lanes that are due and `wanted`, longest due first. Also returns the
+    /// time at which the next lane will be due.
     pub fn due(
         &self,
         snapshot: &Snapshot,
@@ -56,7 +62,8 @@ impl Lanes {
         self.walk(&ALL, &mut cursor.all, snapshot, limit, wanted)
     }
 
-    /// The same among the untried lanes, however many retries have been due for longer.
+    /// Like [`Self::due`], but only for untried lanes. They have an index of their own, so that no
+    /// number of retries can hide them.
     pub fn due_untried(
         &self,
         snapshot: &Snapshot,

@@ -7,12 +7,14 @@ use super::area;
 use super::session;
 use super::value::Time;
 
-/// For the destinations of all databases.
+/// The destinations of all databases share these slots.
 const SLOTS: usize = 65_536;
-/// A destination takes the stalest of this many slots, so it seldom pushes out one that is served.
+/// A destination may use any of this many slots, and takes the one with the oldest poll. So it
+/// seldom pushes out a destination that a worker still serves.
 const CHOICES: usize = 16;
 
-/// Each has a destination's number in its high half, and a second in its low half.
+/// Each slot has a destination's number in its high half, and the second of its last poll in the
+/// low half.
 type Slots = [AtomicU64; SLOTS];
 
 thread_local! {

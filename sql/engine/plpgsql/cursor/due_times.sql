@@ -1,15 +1,20 @@
--- The spans of due times that a bookmark has left to look at, ascending.
+-- The ranges of due times that a cursor must scan, ascending: each of the single times, and then
+-- everything from the low-water mark on.
 CREATE FUNCTION outbox._due_spans(times timestamptz[], low_water timestamptz)
 RETURNS TABLE (first timestamptz, last timestamptz) LANGUAGE sql IMMUTABLE AS $$
 SELECT first, CASE WHEN first = low_water THEN 'infinity' ELSE first END
 FROM unnest(times || low_water) AS first
 $$;
 
--- When the earliest lane is or will be due, as the caller's snapshot sees it. It moves the floor on
--- due times, past a few lanes if need be, so that one which stays overdue pins nothing.
+-- Returns the time at which the earliest lane is or will be due, as the caller's snapshot sees it.
 --
--- No lane is due before its writer got its transaction id. In case the clock is set back, the floor
--- trails it and is dropped every minute. A lane that it hides is late, never out of order.
+-- The index of due times collects dead rows, as _ready does, so this function keeps a low-water mark
+-- for it in the same way (see low_water.sql). A lane that stays overdue would pin the mark. So the
+-- mark may pass a few lanes, whose due times the cursor then remembers one by one.
+--
+-- The mark relies on the clock: no transaction makes a lane due before the transaction got its xid.
+-- In case the clock is set back, the mark stays a second behind it and is reset every minute. A lane
+-- that the mark hides is delivered late, but never out of order.
 CREATE FUNCTION outbox._first_due(
     for_destination int, INOUT cursor outbox._cursor, OUT due timestamptz
 ) LANGUAGE plpgsql STABLE SET enable_sort = off AS $$
@@ -40,7 +45,9 @@ BEGIN
         LIMIT most_passed);
     due := times[1];
 
-    -- Claims leave the dead rows, and a lease's number is its time. An idle worker moves nothing.
+    -- Moving the mark uses up an xid, which an idle worker should not do. Only claims leave dead
+    -- rows, so the mark moves only if there has been a claim since it last moved. The newest lease's
+    -- number tells that, because it is the claim's time in microseconds.
     reached := least(reached, times[most_passed]);
     IF reached < cursor.due_low_water + interval '0.5 s'
        OR cursor.due_low_water > to_timestamp(cursor.lease_low_water / 1e6) THEN

@@ -1,5 +1,5 @@
--- Returns the highest lease number drawn so far, as the new tail for _read_leases. Returns NULL if
--- a claim on the destination is running, since that claim's lease may not be visible yet.
+-- Returns the highest lease number drawn so far, as the new low-water mark for _read_leases.
+-- Returns NULL if a claim on the destination is running, since its lease may not be visible yet.
 CREATE FUNCTION outbox._last_lease_no(for_destination int) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     drawn bigint;
