@@ -20,9 +20,9 @@
 --    becomes -infinity, which makes extend refuse it.
 -- 5. Entries that crash workers. An expiry does not show which entry of a batch was at fault, so it
 --    normally costs no attempt. But an entry with two expiries is leased alone from then on. The
---    expiry of a lease that began with a single entry does cost an attempt, and blocks the entry
---    once block_after_attempts is reached. fail, postpone, block and reopen reset the count of
---    expiries.
+--    expiry of any lease that began with a single entry does cost an attempt, even the first on a
+--    quiet queue. It blocks the entry once block_after_attempts is reached. fail, postpone, block
+--    and reopen reset the count of expiries.
 --
 -- Shared by both engines:
 --   _lease, _state        sql/enqueue/queue.table.sql, sql/enqueue/entry.table.sql

@@ -22,7 +22,7 @@ pub const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 pub const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// A failure streak that lasts this long is reported as an outage even if the breaker is closed,
 /// unless only one key is failing.
-const UNANSWERED_TOO_LONG: Duration = Duration::from_secs(3);
+const FAILING_TOO_LONG: Duration = Duration::from_secs(3);
 /// A failure streak is stale if no send has failed for this long. Presumably nothing is left to
 /// try, because another relay or an operator has dealt with the failing entries.
 const STALE_AFTER: Duration = Duration::from_secs(15);
@@ -58,7 +58,7 @@ pub struct CircuitBreaker {
     latest_success: Option<Span>,
     /// The ids of the suspects that have failed since the last conclusive result. It keeps at most
     /// `SUSPECTS_THAT_OPEN` of them.
-    unanswered: Vec<i64>,
+    failing_suspects: Vec<i64>,
     streak: Option<FailureStreak>,
     open: Option<Open>,
     /// Until this time the oldest keys count as stuck. An inconclusive failure sets it. A
@@ -76,12 +76,12 @@ impl CircuitBreaker {
 
     pub fn succeeded(&mut self, send: Span, purpose: Purpose) {
         self.latest_success = Some(send);
-        self.answered(purpose, send.ended);
+        self.concluded(purpose, send.ended);
     }
 
     /// Records a conclusive result, which ends the failure streak and usually closes the breaker.
-    pub fn answered(&mut self, purpose: Purpose, now: Instant) {
-        self.unanswered.clear();
+    pub fn concluded(&mut self, purpose: Purpose, now: Instant) {
+        self.failing_suspects.clear();
         if let Some(streak) = self.streak.take().filter(|streak| streak.reported) {
             tracing::info!(
                 destination = self.destination,
@@ -107,12 +107,13 @@ impl CircuitBreaker {
             .as_ref()
             .is_some_and(|streak| send.started >= streak.stale_at)
         {
-            self.unanswered.clear();
+            self.failing_suspects.clear();
         }
-        if self.unanswered.len() < SUSPECTS_THAT_OPEN && !self.unanswered.contains(&id) {
-            self.unanswered.push(id);
+        if self.failing_suspects.len() < SUSPECTS_THAT_OPEN && !self.failing_suspects.contains(&id)
+        {
+            self.failing_suspects.push(id);
         }
-        if kind == FailureKind::Outage || self.unanswered.len() == SUSPECTS_THAT_OPEN {
+        if kind == FailureKind::Outage || self.failing_suspects.len() == SUSPECTS_THAT_OPEN {
             self.open = Some(Open {
                 since: self.open_since().unwrap_or(now),
                 is_ambiguous: matches!(
@@ -135,8 +136,8 @@ impl CircuitBreaker {
         });
         // A key that fails alone may well be at fault itself. It is shown as an entry that is being
         // retried, and not as an outage.
-        let is_one_key = kind != FailureKind::Stalled && self.unanswered.len() == 1;
-        let has_lasted = send.ended - since >= UNANSWERED_TOO_LONG;
+        let is_one_key = kind != FailureKind::Stalled && self.failing_suspects.len() == 1;
+        let has_lasted = send.ended - since >= FAILING_TOO_LONG;
         let reported = was_reported || self.is_open() || (has_lasted && !is_one_key);
         if reported && !was_reported {
             tracing::warn!(
@@ -165,8 +166,8 @@ impl CircuitBreaker {
         let Some(success) = self.latest_success.filter(|_| !self.is_open()) else {
             return false;
         };
-        let overlapped =
-            success.ended > previous.started && self.unanswered.iter().all(|other| *other == id);
+        let overlapped = success.ended > previous.started
+            && self.failing_suspects.iter().all(|other| *other == id);
         success.started > previous.ended || overlapped
     }
 
@@ -175,7 +176,7 @@ impl CircuitBreaker {
     pub fn is_one_key_failing(&self, now: Instant) -> bool {
         self.streak
             .as_ref()
-            .is_some_and(|streak| !streak.reported && now - streak.since >= UNANSWERED_TOO_LONG)
+            .is_some_and(|streak| !streak.reported && now - streak.since >= FAILING_TOO_LONG)
     }
 
     pub fn open_since(&self) -> Option<Instant> {

@@ -17,7 +17,7 @@
 //! # Terms
 //!
 //! - A result is *conclusive* if it shows that the destination works: a success, or a failure that
-//!   is plainly about the entry, such as a 422.
+//!   is taken to be about the entry, such as a 422 or a 500. Such a failure always counts.
 //! - Any other failure is *inconclusive*: an ambiguous status, a timeout, a refused connection.
 //! - A *suspect* is an entry that has had an inconclusive failure.
 //! - To *defer* an entry is to return it to the database with a delay, without counting an attempt.
@@ -26,7 +26,8 @@
 //!
 //! 1. [`policy`] defers a suspect. If the suspect fails again, and another key has succeeded in
 //!    between, then the destination works and the entry is at fault. That failure costs an attempt
-//!    or blocks the entry. An entry is never blamed when the destination cannot be reached, nor
+//!    or blocks the entry. A success at the same time as the first failure counts too, if no other
+//!    suspect is failing. A suspect is never blamed when the destination cannot be reached, nor
 //!    while the circuit breaker is open.
 //! 2. With deferral alone, the relay would keep sending the whole backlog to a dead destination. So
 //!    the circuit [`breaker`] opens when eight suspects fail with no conclusive result in between,
@@ -36,6 +37,7 @@
 //! 4. But the oldest entries may be the very ones at fault. Probing only those would fail for ever,
 //!    with healthy keys waiting behind them. So a second series of probes delivers the newest
 //!    untried keys. Its successes do not close the breaker, since the oldest keys may still fail.
+//!    They do end the outage that is reported, because the destination works.
 //!
 //! A *stalled* entry is a case apart: only its part of the destination, such as one Kafka
 //! partition, is unreachable. It is deferred, but does not become a suspect or count towards

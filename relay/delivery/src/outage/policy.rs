@@ -80,7 +80,7 @@ impl Policy {
         let now = send.ended;
         // The second value is `None` for a conclusive failure. For an inconclusive failure it is
         // when the trouble began, which sets the length of the deferral.
-        let (outcome, unanswered_since) = match failure.kind {
+        let (outcome, failing_since) = match failure.kind {
             FailureKind::Block => (Outcome::Block, None),
             FailureKind::Conflict => (Outcome::Conflict, None),
             FailureKind::NotYet => (Outcome::Postpone, None),
@@ -125,9 +125,9 @@ impl Policy {
                 )
             }
         };
-        let delay = match unanswered_since {
+        let delay = match failing_since {
             None => {
-                self.breaker.answered(purpose, now);
+                self.breaker.concluded(purpose, now);
                 failure.retry_after
             }
             Some(since) => {
