@@ -106,15 +106,13 @@ async fn a_schema_that_somebody_else_owns_is_not_installed_into() {
 }
 
 #[tokio::test]
-async fn the_databases_owner_allows_and_disallows_in_this_database_only() {
+async fn the_owner_allows_and_disallows_in_this_database_only() {
     let (db, other, name) = (Db::new().await, Db::new().await, unique("o'dd Role"));
     let (role, literal) = (format!("\"{name}\""), name.replace('\'', "''"));
-    let owner = unique("owner");
-    db.sql(&format!(
-        "CREATE ROLE {role}; CREATE ROLE {owner}; ALTER DATABASE {} OWNER TO {owner}",
-        db.name
-    ))
-    .await;
+    // This role owns the SQL engine. With the extension, it has the rights as the database's owner.
+    let owner = "shop_owner";
+    db.hand_to_owner().await;
+    db.sql(&format!("CREATE ROLE {role}")).await;
     let as_owner = async |call: &str| {
         let call = call.replace('@', &format!("'{literal}'"));
         db.attempt(&format!("SET LOCAL ROLE {owner}; SELECT {call}"))
