@@ -3,6 +3,7 @@
 
 use std::ops::Deref;
 
+use tokio::sync::OnceCell;
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
 use super::{Build, Engine, Postgres, eventually, unique};
@@ -200,7 +201,26 @@ pub struct Db {
 impl Db {
     /// A new database in the shared cluster, with the outbox installed.
     pub async fn new() -> Self {
-        Self::on(Postgres::shared()).await
+        // Copying a database takes a fraction of the time that an installation does.
+        static TEMPLATE: OnceCell<String> = OnceCell::const_new();
+        let install = async || {
+            let db = Self::on(Postgres::shared()).await;
+            // A template must have no connection.
+            _ = db
+                .attempt("SELECT pg_terminate_backend(pg_backend_pid())")
+                .await;
+            db.name
+        };
+        let template = TEMPLATE.get_or_init(install).await;
+        let owner = match Engine::under_test() {
+            Engine::Native => "postgres",
+            Engine::Sql => "shop_owner",
+        };
+        Self::created(
+            Postgres::shared(),
+            &format!("TEMPLATE {template} OWNER {owner}"),
+        )
+        .await
     }
 
     pub async fn on(postgres: &Postgres) -> Self {
