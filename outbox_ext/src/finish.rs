@@ -31,7 +31,7 @@ fn with_receipts_alone(lease_id: [u8; 16], only_on: Option<i32>) -> Option<()> {
     let table = Table::write(leases::TABLE);
     let mut scan = table.scan(c"_lease_pkey", SnapshotType::Current, &[Bound::Equal(0)]);
     let row = scan.seek(&[lease_id.into()]).next()?;
-    let (destination, ids, tid) = (
+    let (destination, mut ids, tid) = (
         row.get(DESTINATION_ID).int()?,
         row.get(IDS).bigints()?,
         row.tid(),
@@ -39,6 +39,7 @@ fn with_receipts_alone(lease_id: [u8; 16], only_on: Option<i32>) -> Option<()> {
     only_on
         .is_none_or(|only| only == destination)
         .then_some(())?;
+    ids.sort_unstable();
     let range = [(*ids.first()?).into(), (*ids.last()?).into()];
     let has_rows_in_range = |table, index| {
         let table = Table::read(table);

@@ -18,7 +18,7 @@ CREATE TABLE outbox._lease (
     lease_id uuid PRIMARY KEY,
     alone boolean NOT NULL,  -- the claim took one entry only
     worker text,
-    ids bigint[] NOT NULL,   -- the unsettled entries, ascending
+    ids bigint[] NOT NULL,   -- the unsettled entries, in the order of delivery
     lanes bigint[] NOT NULL  -- the lane of each
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = off);
 COMMENT ON TABLE outbox._lease IS 'Private. One row for each claim that has unsettled entries.';

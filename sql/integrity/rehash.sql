@@ -28,7 +28,7 @@ BEGIN
     UPDATE outbox._lease SET lanes = ARRAY(
         SELECT coalesce((SELECT outbox._lane_of(m.id, m.key, m.not_before)
                          FROM outbox._message m WHERE m.id = entry.id), entry.lane)
-        FROM unnest(ids, lanes) AS entry (id, lane) ORDER BY entry.id);
+        FROM unnest(ids, lanes) WITH ORDINALITY AS entry (id, lane, place) ORDER BY place);
 
     DELETE FROM outbox._lane WHERE lane >= 0;
     FOR part IN

@@ -24,10 +24,8 @@ DECLARE
     parked record;
 BEGIN
     DELETE FROM outbox._ready WHERE id IN (SELECT unnest(entry_ids));
-    UPDATE outbox._lease SET (ids, lanes) = (
-        SELECT coalesce(array_agg(id ORDER BY id), '{}'),
-               coalesce(array_agg(lane ORDER BY id), '{}')
-        FROM unnest(ids, lanes) AS entry (id, lane) WHERE id NOT IN (SELECT unnest(entry_ids)))
+    UPDATE outbox._lease l
+    SET (ids, lanes) = (SELECT ids, lanes FROM outbox._without_entries(l, entry_ids))
     WHERE ids && entry_ids;
     DELETE FROM outbox._lease WHERE ids = '{}';
 

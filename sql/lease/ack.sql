@@ -17,15 +17,17 @@ END $$;
 CREATE FUNCTION outbox._finish(lease outbox._lease, ids bigint[]) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
     done bigint[] := ids;
+    lowest bigint;
+    highest bigint;
     dedup_window interval;
 BEGIN
     IF ids IS DISTINCT FROM lease.ids THEN
         done := ARRAY(
             SELECT id FROM (
                 SELECT id, bool_and((id IN (SELECT unnest(ids))) IS TRUE) OVER up_to_here AS in_turn
-                FROM unnest(lease.ids, lease.lanes) AS entry (id, lane)
-                WINDOW up_to_here AS (PARTITION BY lane ORDER BY id)) entry
-            WHERE in_turn ORDER BY id);
+                FROM unnest(lease.ids, lease.lanes) WITH ORDINALITY AS entry (id, lane, place)
+                WINDOW up_to_here AS (PARTITION BY lane ORDER BY place)) entry
+            WHERE in_turn);
         IF done = '{}' THEN
             RETURN 0;
         END IF;
@@ -35,13 +37,13 @@ BEGIN
 
     -- Most entries have no row in _state or _held_key. One index scan over the range of ids usually
     -- shows that, and saves a look-up for each entry.
-    IF EXISTS (SELECT FROM outbox._state WHERE id BETWEEN done[1] AND done[cardinality(done)]) THEN
+    SELECT min(id), max(id) INTO lowest, highest FROM unnest(done) AS id;
+    IF EXISTS (SELECT FROM outbox._state WHERE id BETWEEN lowest AND highest) THEN
         UPDATE outbox._state
         SET status = 'done', attempts = attempts + 1, last_failure = NULL, next_attempt_at = NULL
         WHERE id = ANY (done);
     END IF;
-    IF EXISTS (SELECT FROM outbox._held_key
-               WHERE entry_id BETWEEN done[1] AND done[cardinality(done)]) THEN
+    IF EXISTS (SELECT FROM outbox._held_key WHERE entry_id BETWEEN lowest AND highest) THEN
         dedup_window := (SELECT outbox._duration(d.dedup_window)
                          FROM outbox._settings d WHERE d.id = lease.destination_id);
         IF dedup_window = '0' THEN

@@ -64,11 +64,7 @@ BEGIN
         END IF;
         -- All of the lanes just tried are locked by others. Try the last entries of the other
         -- lanes.
-        SELECT coalesce(array_agg(id ORDER BY id), '{}'),
-               coalesce(array_agg(lane ORDER BY id), '{}')
-        INTO lease.ids, lease.lanes
-        FROM unnest(lease.ids, lease.lanes) AS entry (id, lane)
-        WHERE lane NOT IN (SELECT unnest(tried));
+        lease := outbox._without_lanes(lease, tried);
     END LOOP;
 END $$;
 

@@ -6,6 +6,26 @@ BEGIN
                  WHERE id IN (SELECT unnest(entry_ids)));
 END $$;
 
+-- Returns the lease without these entries. The stored lease is not changed.
+CREATE FUNCTION outbox._without_entries(lease outbox._lease, entry_ids bigint[])
+RETURNS outbox._lease LANGUAGE plpgsql AS $$
+BEGIN
+    SELECT coalesce(array_agg(id), '{}'), coalesce(array_agg(lane), '{}')
+    INTO lease.ids, lease.lanes
+    FROM unnest(lease.ids, lease.lanes) AS entry (id, lane)
+    WHERE id NOT IN (SELECT unnest(entry_ids));
+    RETURN lease;
+END $$;
+
+-- Returns the lease without the entries of these lanes. The stored lease is not changed.
+CREATE FUNCTION outbox._without_lanes(lease outbox._lease, unwanted bigint[])
+RETURNS outbox._lease LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN outbox._without_entries(lease, ARRAY(
+        SELECT id FROM unnest(lease.ids, lease.lanes) AS entry (id, lane)
+        WHERE (lane IN (SELECT unnest(unwanted))) IS TRUE));
+END $$;
+
 -- Removes entries from a lease, and deletes the lease if none remain. The caller must have locked
 -- the lease. Every id in "leaving" must be in the lease, and must be listed only once.
 CREATE FUNCTION outbox._remove_from_lease(lease outbox._lease, leaving bigint[]) RETURNS void
@@ -18,10 +38,8 @@ BEGIN
         WHERE lease_id = lease.lease_id AND cardinality(ids) = cardinality(leaving)
         FOR UPDATE SKIP LOCKED);
     IF NOT FOUND AND leaving <> '{}' THEN
-        UPDATE outbox._lease SET (ids, lanes) = (
-            SELECT coalesce(array_agg(id ORDER BY id), '{}'),
-                   coalesce(array_agg(lane ORDER BY id), '{}')
-            FROM unnest(ids, lanes) AS entry (id, lane) WHERE id NOT IN (SELECT unnest(leaving)))
+        UPDATE outbox._lease l
+        SET (ids, lanes) = (SELECT ids, lanes FROM outbox._without_entries(l, leaving))
         WHERE lease_id = lease.lease_id;
     END IF;
     PERFORM outbox._wake(lease.destination_id);
@@ -39,8 +57,8 @@ BEGIN
     SELECT array_agg(id) AS ids, array_agg(lane) AS lanes INTO leaving
     FROM (SELECT id, lane,
                  bool_or(id IN (SELECT unnest(named)))
-                     OVER (PARTITION BY lane ORDER BY id) AS leaves
-          FROM unnest(lease.ids, lease.lanes) AS entry (id, lane)) entry
+                     OVER (PARTITION BY lane ORDER BY place) AS leaves
+          FROM unnest(lease.ids, lease.lanes) WITH ORDINALITY AS entry (id, lane, place)) entry
     WHERE leaves;
     IF leaving.ids IS NULL THEN
         RETURN 0;

@@ -68,12 +68,5 @@ BEGIN
         RETURN lease;
     END IF;
     busy := outbox._try_lock_lanes(lease.destination_id, wanted_lanes);
-    IF busy <> '{}' THEN
-        SELECT coalesce(array_agg(id ORDER BY id), '{}'),
-               coalesce(array_agg(lane ORDER BY id), '{}')
-        INTO lease.ids, lease.lanes
-        FROM unnest(lease.ids, lease.lanes) AS entry (id, lane)
-        WHERE lane NOT IN (SELECT unnest(busy));
-    END IF;
-    RETURN lease;
+    RETURN CASE WHEN busy = '{}' THEN lease ELSE outbox._without_lanes(lease, busy) END;
 END $$;

@@ -50,7 +50,7 @@ SELECT * FROM outbox.entries
 WHERE status = 'open' AND id >= (SELECT least(
     (SELECT min((SELECT min(id) FROM outbox._ready WHERE destination_id = d.id))
      FROM outbox._settings d),
-    (SELECT min(ids[1]) FROM outbox._lease),
+    (SELECT min(id) FROM outbox._lease, unnest(ids) AS id),
     (SELECT min(first_id) FROM outbox._parked)))
   -- Always true. With only a lower bound of unknown value, the planner would expect a third of all
   -- entries to match. With both bounds it expects few.

@@ -15,7 +15,10 @@ BEGIN
     PERFORM outbox._check_claim(max_entries, lease, worker, max_bytes, NULL, NULL, NULL);
     batch := outbox._claim(destination, max_entries, lease, worker, max_bytes,
                            max_keys => NULL, one_each => false);
-    RETURN QUERY SELECT * FROM outbox._rows_of(batch.lease_id, batch.ids, batch.attempts);
+    RETURN QUERY
+    SELECT batch.lease_id, r.id, r.message_id, r.topic, r.key, r.type, r.sequence_no, r.headers,
+           r.payload, r.content_type, r.attempt, r.created_at
+    FROM outbox._rows_of(batch) r;
 END $$;
 
 CREATE FUNCTION outbox.probe(
@@ -36,5 +39,8 @@ BEGIN
     PERFORM outbox._check_claim(max_entries, lease, worker, max_bytes, max_keys, NULL, NULL);
     batch := outbox._claim(destination, max_entries, lease, worker, max_bytes,
                            coalesce(max_keys, 8), one_each => false);
-    RETURN QUERY SELECT * FROM outbox._rows_of(batch.lease_id, batch.ids, batch.attempts);
+    RETURN QUERY
+    SELECT batch.lease_id, r.id, r.message_id, r.topic, r.key, r.type, r.sequence_no, r.headers,
+           r.payload, r.content_type, r.attempt, r.created_at
+    FROM outbox._rows_of(batch) r;
 END $$;

@@ -43,7 +43,7 @@ CREATE TYPE outbox._cursor AS (
     is_retry_turn boolean
 );
 
--- The lease and the entries of a claim. The arrays are parallel, in ascending order of id.
+-- The lease and the entries of a claim. The arrays are parallel, in the order of delivery.
 CREATE TYPE outbox._batch AS (
     lease_id uuid,
     length interval,

@@ -1,12 +1,14 @@
--- Turns a batch into the rows that claim and probe return.
-CREATE FUNCTION outbox._rows_of(lease uuid, ids bigint[], attempts int[]) RETURNS TABLE (
-    lease_id uuid, id bigint, message_id uuid, topic text, key text, type text, sequence_no bigint,
-    headers jsonb, payload bytea, content_type text, attempt int, created_at timestamptz
+-- Returns the entries of a batch, in its order.
+CREATE FUNCTION outbox._rows_of(batch outbox._batch) RETURNS TABLE (
+    id bigint, message_id uuid, topic text, key text, type text, sequence_no bigint, headers jsonb,
+    payload bytea, content_type text, attempt int, created_at timestamptz, lane bigint
 ) LANGUAGE sql STABLE AS $$
-SELECT lease, id, message_id, topic, key COLLATE "default", type, sequence_no, headers, body,
+SELECT entry.id, message_id, topic, key COLLATE "default", type, sequence_no, headers, body,
        coalesce(content_type, CASE WHEN body IS NOT NULL THEN 'application/json' END),
-       CASE WHEN attempts IS NULL THEN 1 ELSE attempts[width_bucket(id, ids)] + 1 END, created_at
-FROM outbox._message WHERE id = ANY (ids) ORDER BY id
+       coalesce(attempts, 0) + 1, created_at, lane
+FROM unnest(batch.ids, batch.lanes, batch.attempts) AS entry (id, lane, attempts),
+-- OFFSET 0 makes this a nested loop, which keeps the order of the arrays.
+LATERAL (SELECT * FROM outbox._message WHERE id = entry.id OFFSET 0) m
 $$;
 
 -- Turns a batch into the single value that exchange returns. docs/design.md gives the format, in
@@ -22,12 +24,12 @@ DECLARE
 BEGIN
     IF batch.ids IS NOT NULL THEN
         SELECT string_agg(
-            int8send(id) || int8send(batch.lanes[width_bucket(id, batch.ids)])
+            int8send(id) || int8send(lane)
             || int4send(attempt) || timestamptz_send(created_at) || uuid_send(message_id)
             || coalesce(int4send(8) || int8send(sequence_no), no_part)
             || substr(array_send(ARRAY[topic, key, type, content_type, headers::text]), 21)
             || coalesce(int4send(length(payload)), no_part) || coalesce(payload, ''), NULL)
-        INTO entries FROM outbox._rows_of(batch.lease_id, batch.ids, batch.attempts);
+        INTO entries FROM outbox._rows_of(batch);
     END IF;
     RETURN boolsend(all_finished)
         || uuid_send(coalesce(batch.lease_id, '00000000-0000-0000-0000-000000000000'))
