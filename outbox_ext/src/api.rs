@@ -60,8 +60,8 @@ export! {
     outbox_note_poll, pg_finfo_outbox_note_poll => note_poll;
     outbox_admit, pg_finfo_outbox_admit => admit;
     outbox_reserve_destination, pg_finfo_outbox_reserve_destination => reserve_destination;
-    outbox_park, pg_finfo_outbox_park => park;
-    outbox_unpark, pg_finfo_outbox_unpark => unpark;
+    outbox_add_to_lanes, pg_finfo_outbox_add_to_lanes => add_to_lanes;
+    outbox_remove_from_lanes, pg_finfo_outbox_remove_from_lanes => remove_from_lanes;
     outbox_try_lock_lanes, pg_finfo_outbox_try_lock_lanes => try_lock_lanes;
     outbox_lane_of, pg_finfo_outbox_lane_of => lane_of;
     outbox_key_digest, pg_finfo_outbox_key_digest => key_digest;
@@ -246,14 +246,14 @@ fn change_lanes(call: &Call, mut change: impl FnMut(&mut Locked, Vec<i64>)) {
     wakeups::wake_at_end(destination);
 }
 
-fn park(call: &Call) -> Value<'_> {
+fn add_to_lanes(call: &Call) -> Value<'_> {
     change_lanes(call, |lane, ids| {
         ids.into_iter().for_each(|id| lane.add(id))
     });
     NULL
 }
 
-fn unpark(call: &Call) -> Value<'_> {
+fn remove_from_lanes(call: &Call) -> Value<'_> {
     let mut removed = Vec::new();
     change_lanes(call, |lane, ids| {
         removed.extend(lane.remove(&ids.into_iter().collect()))

@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::ffi::CStr;
 
 use crate::digest;
+use crate::moved::{self, Moved};
 use crate::server::high_water::HighWater;
 use crate::server::in_flight::IdInFlight;
 use crate::server::scan::{Bound, Row, SnapshotType};
@@ -99,7 +100,7 @@ fn is_behind(mut drawn: i64) -> bool {
     false
 }
 
-/// The lowest id in `_message` that is at least `id`.
+/// Some stored id or position that is at least `id`.
 fn first_stored_from(id: i64) -> Option<i64> {
     let table = Table::read(c"_message");
     let mut scan = table.scan(
@@ -107,7 +108,12 @@ fn first_stored_from(id: i64) -> Option<i64> {
         SnapshotType::Current,
         &[Bound::AtLeast(0)],
     );
-    scan.seek(&[id.into()]).next().map(|row| row.number(0))
+    let stored = scan.seek(&[id.into()]).next().map(|row| row.number(0));
+    stored.or_else(|| {
+        let table = Table::read(moved::TABLE);
+        let first = Moved::new(&table).from(id).next();
+        first.map(|(_, position)| position)
+    })
 }
 
 /// Draws the next id. If the sequence was set back, this verifies the tables and invalidates all

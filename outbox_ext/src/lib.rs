@@ -20,6 +20,7 @@
 //!
 //! - [`message`]: `_message`, the content of each entry.
 //! - [`ready`]: `_ready`, the queue of entries that no claim has taken or parked yet.
+//! - [`moved`]: `_moved`, the entries whose position in the queue is not their id.
 //! - [`lane`]: `_lane` and `_parked`, the entries that cannot be sent yet, grouped by key.
 //! - [`leases`]: `_lease`, the entries that workers have claimed.
 //! - [`destination`]: `_destination`, the settings.
@@ -51,6 +52,7 @@ mod ids;
 mod lane;
 mod leases;
 mod message;
+mod moved;
 mod packed;
 mod range_set;
 mod ready;

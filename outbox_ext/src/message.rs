@@ -1,6 +1,7 @@
 //! `_message`: the content of each entry, which is written once by its enqueue.
 
 use crate::entry::{Entry, Payload};
+use crate::moved::Moved;
 use crate::server::scan::{Bound, Row, Scan, SnapshotType};
 use crate::server::table::Table;
 use crate::server::value::{NULL, Time, Value};
@@ -67,9 +68,10 @@ pub fn insert(
     ]);
 }
 
-/// Looks up messages by id, reusing one index scan.
+/// Looks up messages by their position in the queue, reusing one index scan.
 pub struct Messages<'t> {
     scan: Scan<'t>,
+    moved: Moved<'t>,
     /// The ids that the scan can still reach without a new descent of the b-tree.
     ahead: std::ops::Range<i64>,
     json: Value<'static>,
@@ -86,7 +88,7 @@ impl<'t> Messages<'t> {
         Table::read(c"_message")
     }
 
-    pub fn new(table: &'t Table) -> Self {
+    pub fn new(table: &'t Table, moved: Moved<'t>) -> Self {
         let scan = table.scan(
             c"_message_pkey",
             SnapshotType::Current,
@@ -94,6 +96,7 @@ impl<'t> Messages<'t> {
         );
         Messages {
             scan,
+            moved,
             ahead: 0..0,
             json: "application/json".into(),
         }
@@ -101,7 +104,22 @@ impl<'t> Messages<'t> {
 
     /// Returns `None` if the entry has no row, as when it was discarded and removed after the
     /// caller's snapshot was taken.
-    pub fn get(&mut self, id: i64) -> Option<Message<'_>> {
+    pub fn at(&mut self, position: i64) -> Option<Message<'_>> {
+        // Few entries are moved, so first try the position as an id.
+        if !self.go_to(position) {
+            let id = self.moved.entry_at(position)?;
+            self.go_to(id).then_some(())?;
+        }
+        let json = self.json;
+        self.scan.current().map(|row| Message {
+            headers_text: row.get(HEADERS).json_text(),
+            row,
+            json,
+        })
+    }
+
+    /// Moves the scan to the row with this id, and returns whether there is one.
+    fn go_to(&mut self, id: i64) -> bool {
         // A claim asks for ascending ids that are mostly close together, and stepping to the next
         // index entry costs less than a new descent of the b-tree.
         if !self.ahead.contains(&id) || id - self.ahead.start > MOST_STEPS {
@@ -111,19 +129,15 @@ impl<'t> Messages<'t> {
         let found = std::iter::from_fn(|| self.scan.next().map(|row| row.number(ID)))
             .find(|other| *other >= id);
         self.ahead.start = found.map_or(i64::MAX, |found| found.saturating_add(1));
-        let json = self.json;
-        self.scan
-            .current()
-            .filter(|_| found == Some(id))
-            .map(|row| Message {
-                headers_text: row.get(HEADERS).json_text(),
-                row,
-                json,
-            })
+        found == Some(id)
     }
 }
 
 impl<'s> Message<'s> {
+    pub fn id(&self) -> i64 {
+        self.row.number(ID)
+    }
+
     /// What counts towards a claim's `max_bytes`: the payload, and the headers as text.
     pub fn size(&self) -> usize {
         self.row.get(BODY).size() + self.headers_text.map_or(0, <[u8]>::len)

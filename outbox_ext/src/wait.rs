@@ -10,6 +10,7 @@ use crate::destination::Destination;
 use crate::error::invalid;
 use crate::lane::Lanes;
 use crate::leases::{self, Leases};
+use crate::moved;
 use crate::ready::{self, MOST_PASSED, ReadyScan};
 use crate::server::locks::Reading;
 use crate::server::session::{self, Snapshot};
@@ -19,7 +20,14 @@ use crate::server::wakeups::Listener;
 use crate::server::{changes, polls};
 
 /// The tables that [`next_work`] has open at the same time.
-const QUEUE: [&CStr; 5] = [ready::TABLE, c"_lane", c"_parked", c"_state", leases::TABLE];
+const QUEUE: [&CStr; 6] = [
+    ready::TABLE,
+    c"_lane",
+    c"_parked",
+    c"_state",
+    moved::TABLE,
+    leases::TABLE,
+];
 const LONGEST_WAIT: i64 = 30_000_000;
 /// A wait for more destinations than this does not check a destination again unless it has changed,
 /// something in it has become due, or the last check is older than [`CHECK_VALID_FOR`].

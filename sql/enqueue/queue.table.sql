@@ -1,6 +1,8 @@
 -- Each open entry is in exactly one of _ready, _lease and _parked. The rows of these tables are
 -- short-lived, so autovacuum is set to run early. Vacuum must not truncate the tables, because
 -- truncation would lock out enqueue for a moment.
+--
+-- _ready.id, _lane.first_id and _parked.ids are positions. See ../order/positions.sql.
 
 CREATE TABLE outbox._ready (
     id bigint NOT NULL,

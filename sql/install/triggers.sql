@@ -28,7 +28,7 @@ BEGIN
     FOREACH stored IN ARRAY
         '{_destination, _message, _state, _held_key, _held_sequence,
           _ready, _lease, _lane, _parked, _hash, _subscription, _copy,
-          _keyed_copy, _superseded}'::text[]
+          _keyed_copy, _superseded, _moved}'::text[]
     LOOP
         EXECUTE format(
             'CREATE OR REPLACE TRIGGER announce_restore BEFORE INSERT ON outbox.%1$I

@@ -22,7 +22,7 @@ DECLARE
     part record;
 BEGIN
     UPDATE outbox._ready r SET lane = outbox._lane_of(m.id, m.key, m.not_before)
-    FROM outbox._message m WHERE m.id = r.id AND r.lane >= 0;
+    FROM outbox._message m WHERE m.id = outbox._entry_at(r.id) AND r.lane >= 0;
     UPDATE outbox._state s SET lane = outbox._lane_of(m.id, m.key, m.not_before)
     FROM outbox._message m WHERE m.id = s.id AND s.lane >= 0;
     UPDATE outbox._lease SET lanes = ARRAY(
@@ -36,7 +36,8 @@ BEGIN
         SELECT chunk.destination_id, array_agg(entry.id) AS ids,
                array_agg(CASE WHEN m.id IS NULL THEN chunk.lane
                               ELSE outbox._lane_of(m.id, m.key, m.not_before) END) AS lanes
-        FROM chunk CROSS JOIN unnest(chunk.ids) AS entry (id)
+        FROM chunk CROSS JOIN unnest(chunk.ids) AS position
+        CROSS JOIN outbox._entry_at(position) AS entry (id)
         LEFT JOIN outbox._message m ON m.id = entry.id
         GROUP BY 1 ORDER BY 1
     LOOP

@@ -23,7 +23,7 @@ DECLARE
     part record;
     parked record;
 BEGIN
-    DELETE FROM outbox._ready WHERE id IN (SELECT unnest(entry_ids));
+    DELETE FROM outbox._ready WHERE id IN (SELECT unnest(outbox._positions_of(entry_ids)));
     UPDATE outbox._lease l
     SET (ids, lanes) = (SELECT ids, lanes FROM outbox._without_entries(l, entry_ids))
     WHERE ids && entry_ids;
@@ -42,7 +42,8 @@ BEGIN
             DELETE FROM outbox._parked
             WHERE destination_id = part.destination_id AND lane = ANY (part.lanes) RETURNING ids)
         SELECT array_agg(id) AS ids INTO parked
-        FROM chunk, unnest(chunk.ids) AS id WHERE id NOT IN (SELECT unnest(entry_ids));
+        FROM chunk, unnest(chunk.ids) AS position, outbox._entry_at(position) AS id
+        WHERE id NOT IN (SELECT unnest(entry_ids));
         PERFORM outbox._requeue(parked.ids);
     END LOOP;
 END $$;

@@ -67,9 +67,7 @@ BEGIN
     is_new := current_setting('transaction_isolation') = 'serializable'
               AND pg_relation_size('outbox._message') = 0 AND pg_relation_size('outbox._hash') = 0;
     IF NOT is_new THEN
-        is_behind := EXISTS (SELECT FROM outbox._message
-                             WHERE id > (SELECT last_value - (NOT is_called)::int
-                                         FROM outbox._message_id_seq));
+        is_behind := (TABLE outbox._is_behind);
         -- The views _sequences and _other_hashes are read only when needed. Even planning a query
         -- on them takes a reader's lock on tables that the caller may write later, which risks a
         -- deadlock; see _lock_for_writing.

@@ -10,6 +10,7 @@ FROM (VALUES
               (SELECT max(id) FROM outbox._queue),
               (SELECT max(id) FROM outbox._state),
               (SELECT max(id) FROM outbox._copy),
+              (SELECT max(position) FROM outbox._moved),
               (SELECT max(first_id) FROM outbox._lane),
               (SELECT max(entry_id) FROM outbox._held_key),
               (SELECT max(entry_id) FROM outbox._held_sequence),
@@ -34,3 +35,10 @@ SELECT 'blake3' WHERE NOT EXISTS (TABLE outbox._hash)
 EXCEPT
 SELECT outbox._hash_name();
 COMMENT ON VIEW outbox._other_hashes IS 'Private. Hashes in the data that this engine cannot make.';
+
+CREATE VIEW outbox._is_behind AS
+SELECT EXISTS (SELECT FROM outbox._message WHERE id > drawn)
+       OR EXISTS (SELECT FROM outbox._moved WHERE position > drawn) AS is_behind
+FROM (SELECT last_value - (NOT is_called)::int AS drawn FROM outbox._message_id_seq) sequence;
+COMMENT ON VIEW outbox._is_behind IS
+    'Private. Whether the sequence of entry ids would hand out a stored id or position again.';

@@ -18,7 +18,8 @@ CREATE FUNCTION outbox._lock_for_writing() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     LOCK outbox._message, outbox._lease, outbox._ready, outbox._lane, outbox._parked, outbox._state,
          outbox._receipt, outbox._held_key, outbox._held_sequence, outbox._copy,
-         outbox._keyed_copy, outbox._superseded, outbox._purging IN ROW EXCLUSIVE MODE;
+         outbox._keyed_copy, outbox._superseded, outbox._purging, outbox._moved
+    IN ROW EXCLUSIVE MODE;
 END $$;
 
 -- Begins a worker's or an operator's call that changes the queue.
@@ -33,13 +34,14 @@ END $$;
 CREATE FUNCTION outbox._policy_lock(destination_id int) RETURNS bigint LANGUAGE sql STABLE
 RETURN ('outbox._destination'::regclass::bigint << 32) + destination_id;
 
--- Locks lanes until the transaction ends, and waits for them if necessary. _unpark locks every lane
--- that it is given, even a lane without parked entries. No entry has the id 0, so nothing is
--- removed.
+-- Locks lanes until the transaction ends, and waits for them if necessary. _remove_from_lanes locks
+-- every lane that it is given, even a lane without parked entries. No entry has the position 0, so
+-- nothing is removed.
 CREATE FUNCTION outbox._lock_lanes(destination_id int, lanes bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM outbox._unpark(destination_id, lanes, array_fill(0::bigint, ARRAY[cardinality(lanes)]));
+    PERFORM outbox._remove_from_lanes(destination_id, lanes,
+                                      array_fill(0::bigint, ARRAY[cardinality(lanes)]));
 END $$;
 
 -- Tries to lock all of the lanes without waiting, and returns whether it did. If any lane is busy,

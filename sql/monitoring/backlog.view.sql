@@ -8,7 +8,9 @@ SELECT d.id, d.name AS destination,
        blocked.holding,
        -- The time since which some entry has been available to a claim.
        least(longest_due.due_at,
-             (SELECT created_at FROM outbox._message WHERE id = ready.first_id)) AS claimable_since
+             (SELECT created_at FROM outbox._message WHERE id = coalesce(
+                 (SELECT id FROM outbox._moved WHERE position = ready.first_id), ready.first_id)))
+           AS claimable_since
 FROM outbox._settings d,
 LATERAL (
     SELECT count(*) AS entries, min(id) AS first_id FROM outbox._ready WHERE destination_id = d.id
@@ -28,9 +30,9 @@ LATERAL (
     SELECT count(*) AS entries, count(*) FILTER (WHERE holds) AS holding
     FROM outbox._state WHERE status = 'blocked' AND destination_id = d.id
 ) blocked,
--- Finding the oldest pending entry must not read every entry. Ids increase with time, so the
--- candidates are the lowest id in each place where open entries wait. Unordered entries that have a
--- _state are all candidates, since their not_before may differ from the order of ids.
+-- Finding the oldest pending entry must not read every entry. Positions increase with time, so the
+-- candidates are the first entry of each place where open entries wait. Unordered entries that have
+-- a _state are all candidates, since their not_before may differ from the order of positions.
 LATERAL (
     SELECT ARRAY(SELECT id FROM outbox._state
                  WHERE status = 'open' AND destination_id = d.id AND lane < 0) AS unordered,
@@ -48,7 +50,9 @@ LATERAL (
     -- So read one more chunk than there are such entries.
     SELECT (SELECT min((
                 SELECT min(entry) FROM unnest(chunk.ids) AS entry
-                WHERE NOT EXISTS (SELECT FROM outbox._state WHERE id = entry AND holds OFFSET 0)))
+                WHERE NOT EXISTS (
+                    SELECT FROM outbox._state WHERE holds AND id = coalesce(
+                        (SELECT id FROM outbox._moved WHERE position = entry), entry) OFFSET 0)))
             FROM (SELECT ids FROM outbox._parked WHERE destination_id = d.id AND lane >= 0
                   ORDER BY first_id LIMIT blocked.holding + 1) chunk) AS first_id
 ) waiting,
@@ -59,9 +63,10 @@ LATERAL (
             FROM outbox._message m,
                  greatest(least(m.created_at, statement_timestamp()), m.not_before) AS due
             WHERE due <= clock_timestamp()
-              AND m.id = ANY (in_trouble.unordered || ARRAY[
-                  ready.first_id, leased.first_id, in_trouble.first_ordered,
-                  longest_due.first_id, waiting.first_id])) AS age
+              AND m.id = ANY (in_trouble.unordered || ARRAY(
+                  SELECT coalesce((SELECT id FROM outbox._moved WHERE position = first), first)
+                  FROM unnest(ARRAY[ready.first_id, leased.first_id, in_trouble.first_ordered,
+                                    longest_due.first_id, waiting.first_id]) AS first))) AS age
 ) oldest
 WHERE NOT d.dropped;
 COMMENT ON VIEW outbox._backlog IS 'Private. What waits for each destination.';

@@ -21,7 +21,8 @@ SELECT m.id, m.message_id, d.name AS destination, m.topic, m.key, m.type, m.sequ
        (SELECT original_id FROM outbox._copy WHERE id = m.id
         ORDER BY id DESC, original_id DESC LIMIT 1) AS copy_of,
        (SELECT cause FROM outbox._copy WHERE id = m.id LIMIT 1) AS copied_by,
-       known.status || '.' || (SELECT count(*) FROM outbox._audit WHERE entry_id = m.id) AS revision
+       known.status || '.' || (SELECT count(*) FROM outbox._audit WHERE entry_id = m.id) AS revision,
+       coalesce((SELECT position FROM outbox._moved WHERE id = m.id), m.id) AS position
 FROM outbox._message m
 -- The planner may apply a caller's condition to any of these tables before the join, and an error
 -- in that condition could print a hidden value. So the hidden destinations are filtered out of each
@@ -47,11 +48,13 @@ COMMENT ON VIEW outbox.entries IS 'Every entry. Quick by id, message_id, key and
 
 CREATE VIEW outbox.pending AS
 SELECT * FROM outbox.entries
-WHERE status = 'open' AND id >= (SELECT least(
-    (SELECT min((SELECT min(id) FROM outbox._ready WHERE destination_id = d.id))
-     FROM outbox._settings d),
-    (SELECT min(id) FROM outbox._lease, unnest(ids) AS id),
-    (SELECT min(first_id) FROM outbox._parked)))
+WHERE status = 'open' AND id >= (
+    -- A moved entry's id is below its position. "+ 0" makes the planner search by position.
+    SELECT least(lowest, (SELECT min(id + 0) FROM outbox._moved WHERE position >= lowest))
+    FROM least((SELECT min((SELECT min(id) FROM outbox._ready WHERE destination_id = d.id))
+                FROM outbox._settings d),
+               (SELECT min(id) FROM outbox._lease, unnest(ids) AS id),
+               (SELECT min(first_id) FROM outbox._parked)) AS lowest)
   -- Always true. With only a lower bound of unknown value, the planner would expect a third of all
   -- entries to match. With both bounds it expects few.
   AND id <= (SELECT max(id) FROM outbox._message);

@@ -48,15 +48,7 @@ BEGIN
             SELECT outbox._unpark(part.destination_id, array_agg(lane), array_agg(id))
             FROM unnest(part.ids, part.lanes) AS entry (id, lane)
             WHERE NOT EXISTS (SELECT FROM outbox._state s WHERE s.id = entry.id AND s.holds));
-        WITH gone AS (
-            -- Look up each row separately. For a join, a plan that was cached while the table was
-            -- empty would scan the whole backlog.
-            DELETE FROM outbox._ready WHERE ctid = ANY (ARRAY(
-                SELECT (SELECT ctid FROM outbox._ready
-                        WHERE (destination_id, id) = (part.destination_id, wanted))
-                FROM unnest(part.ids) AS wanted))
-            RETURNING id)
-        SELECT withdrawn || array_agg(id) INTO withdrawn FROM gone;
+        withdrawn := withdrawn || outbox._remove_from_ready(part.destination_id, part.ids);
         withdrawn := withdrawn
             || outbox._withdraw_leased(part.destination_id, part.ids, even_if_leased);
     END LOOP;

@@ -4,8 +4,7 @@
 CREATE FUNCTION outbox._dequeue(for_destination int, entry_id bigint, entry_lane bigint)
 RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
-    DELETE FROM outbox._ready WHERE (destination_id, id) = (for_destination, entry_id);
-    IF NOT FOUND THEN
+    IF outbox._remove_from_ready(for_destination, ARRAY[entry_id]) = '{}' THEN
         -- This shared lock excludes nobody. It is a signal that tells workers not to wait for a
         -- lane, since an application may keep the lane locked for long. See _is_dequeuing.
         PERFORM pg_advisory_xact_lock_shared('outbox._parked'::regclass::oid::int, for_destination)

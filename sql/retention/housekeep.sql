@@ -28,6 +28,7 @@ BEGIN
     IF expired <> '{}' THEN
         DELETE FROM outbox._message WHERE id = ANY (expired);
         DELETE FROM outbox._state WHERE id = ANY (expired);
+        DELETE FROM outbox._moved WHERE id = ANY (expired);
         DELETE FROM outbox._copy WHERE id = ANY (expired);
         DELETE FROM outbox._superseded WHERE id = ANY (expired);
         DELETE FROM outbox._purging WHERE id = ANY (expired);

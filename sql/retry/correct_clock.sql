@@ -34,9 +34,9 @@ BEGIN
     WITH lanes AS (
         UPDATE outbox._lane l SET due_at = corrected.due_at
         FROM (SELECT destination_id, lane, first_id, greatest(
-                  moment, (SELECT next_attempt_at FROM outbox._state WHERE id = first_id),
-                  (SELECT not_before FROM outbox._message WHERE id = first_id)) AS due_at
-              FROM outbox._lane WHERE due_at > future) corrected
+                  moment, (SELECT next_attempt_at FROM outbox._state WHERE id = head),
+                  (SELECT not_before FROM outbox._message WHERE id = head)) AS due_at
+              FROM outbox._lane, outbox._entry_at(first_id) AS head WHERE due_at > future) corrected
         WHERE (l.destination_id, l.lane, l.first_id)
               = (corrected.destination_id, corrected.lane, corrected.first_id)
           AND l.due_at > corrected.due_at

@@ -63,13 +63,14 @@ impl<'t> Batch<'t> {
         self.entries_left == 0
     }
 
-    /// Adds the entry if it fits and `dequeue` then succeeds in removing it from the queue.
+    /// Adds the entry at `position` if it fits and `dequeue` then succeeds in removing it from the
+    /// queue.
     ///
     /// The first entry fits whatever its size. A later entry that exceeds the remaining bytes
     /// closes the batch.
     pub fn offer(
         &mut self,
-        id: i64,
+        position: i64,
         lane: i64,
         history: &History,
         dequeue: impl FnOnce() -> bool,
@@ -77,7 +78,7 @@ impl<'t> Batch<'t> {
         if self.is_full() {
             return Offer::Missed;
         }
-        let Some(message) = self.messages.get(id) else {
+        let Some(message) = self.messages.at(position) else {
             return Offer::Lost;
         };
         let entry = Candidate {
@@ -97,7 +98,7 @@ impl<'t> Batch<'t> {
         if !dequeue() {
             return Offer::Missed;
         }
-        let attempt = history.attempts.saturating_add(1);
+        let (id, attempt) = (message.id(), history.attempts.saturating_add(1));
         self.output.push(&Taken {
             lease_id: self.lease_id,
             id,

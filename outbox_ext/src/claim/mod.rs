@@ -1,7 +1,9 @@
 //! The claim: take over expired leases, pick a batch of entries, and write its lease.
 //!
-//! The entries of one key must be delivered in the order of their ids, while different keys go to
-//! many workers at once. A key is represented by its hash, the *lane*.
+//! The entries of one key must be delivered in order, while different keys go to many workers at
+//! once. A key is represented by its hash, the *lane*. The order is that of the entries' positions.
+//! `_ready` and the lanes call a position an id, since the two differ only for the few entries in
+//! [`crate::moved`].
 //!
 //! # From the naive claim to this one
 //!
@@ -24,7 +26,7 @@
 //!    obstacle. An entry may not be due, may be blocked under the policy `hold`, or may be locked
 //!    by another transaction, for which a claim does not wait. The claim walks the entries by id in
 //!    one snapshot, and applies this one rule whatever the obstacle. That suffices: if entry 1
-//!    committed before entry 2 was enqueued, every snapshot that sees 2 sees 1.
+//!    committed before entry 2 did, every snapshot that sees 2 sees 1.
 //! 5. **Park what cannot move.** If a million entries wait behind one failing entry, every claim
 //!    would pass over them all. So a claim moves such rows from `_ready` to their lane's list
 //!    ([`crate::lane`]), where an index finds the lane once its first entry is due. The queue thus
@@ -156,7 +158,12 @@ pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
         deadline,
     };
     let lease_id = uuid::Uuid::now_v7().into_bytes();
-    let mut batch = Batch::new(request, lease_id, Messages::new(&messages), output);
+    let mut batch = Batch::new(
+        request,
+        lease_id,
+        Messages::new(&messages, lanes.moved()),
+        output,
+    );
     match request.newest_keys {
         None => oldest::fill(&queue, &mut cursor, &mut batch),
         Some(max_keys) => newest::fill(&queue, max_keys as usize, &mut cursor, &mut batch),

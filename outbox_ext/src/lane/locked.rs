@@ -110,7 +110,8 @@ impl<'l> Locked<'l> {
     /// Suspends a lane whose oldest entry is lost, by saving it without a due time. Claims then
     /// neither skip the lost entry, which would break order, nor try it again and again.
     pub fn suspend_for_repair(&mut self) {
-        let id = self.lowest().unwrap_or(self.row.first_id);
+        let position = self.lowest().unwrap_or(self.row.first_id);
+        let id = self.lanes.moved().entry_at(position).unwrap_or(position);
         pgrx::warning!(
             "entry {id} of the outbox is damaged, and its key waits; see outbox.check()"
         );

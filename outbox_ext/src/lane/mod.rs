@@ -12,6 +12,7 @@ pub use due::DueCursor;
 pub use locked::Locked;
 
 use crate::digest;
+use crate::moved::{self, Moved};
 use crate::server::scan::{Bound, Row, Scan, SnapshotType, Visibility};
 use crate::server::session::Snapshot;
 use crate::server::table::{IfBusy, Table, Tid};
@@ -71,6 +72,7 @@ pub struct Lanes {
     lanes: Table,
     parked: Table,
     state: Table,
+    moved: Table,
 }
 
 impl Lanes {
@@ -88,6 +90,7 @@ impl Lanes {
             lanes: open(c"_lane"),
             parked: open(c"_parked"),
             state: Table::read(c"_state"),
+            moved: Table::read(moved::TABLE),
         }
     }
 
@@ -197,11 +200,18 @@ impl Lanes {
         ]);
     }
 
+    pub fn moved(&self) -> Moved<'_> {
+        Moved::new(&self.moved)
+    }
+
     pub fn histories(&self) -> Histories<'_> {
-        Histories(
-            self.state
-                .scan(c"_state_pkey", SnapshotType::Current, &[Bound::Equal(0)]),
-        )
+        let bounds = [Bound::Equal(0)];
+        Histories {
+            scan: self
+                .state
+                .scan(c"_state_pkey", SnapshotType::Current, &bounds),
+            moved: self.moved(),
+        }
     }
 }
 
@@ -260,12 +270,16 @@ impl Finder<'_> {
     }
 }
 
-/// Looks up rows of `_state` by entry id, reusing one index scan.
-pub struct Histories<'t>(Scan<'t>);
+/// Looks up rows of `_state` by position, reusing one index scan.
+pub struct Histories<'t> {
+    scan: Scan<'t>,
+    moved: Moved<'t>,
+}
 
 impl Histories<'_> {
-    pub fn of(&mut self, id: i64) -> History {
-        self.0
+    pub fn of(&mut self, position: i64) -> History {
+        let id = self.moved.entry_at(position).unwrap_or(position);
+        self.scan
             .seek(&[id.into()])
             .next()
             .map_or_else(History::default, |row| History {

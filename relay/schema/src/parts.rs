@@ -8,10 +8,11 @@ static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../sql");
 
 /// The subject folders of `sql/`. Each contains tables (`*.table.sql`), views (`*.view.sql`) and
 /// functions (all other files).
-const SUBJECTS: [&str; 14] = [
+const SUBJECTS: [&str; 15] = [
     "arguments",
     "destination",
     "enqueue",
+    "order",
     "lease",
     "retry",
     "replace",
@@ -26,10 +27,11 @@ const SUBJECTS: [&str; 14] = [
 ];
 
 /// Other views are built on these, so they come first.
-const BASE_VIEWS: [&str; 5] = [
+const BASE_VIEWS: [&str; 6] = [
     "access/permissions.view.sql",
     "destination/settings.view.sql",
     "enqueue/queue.view.sql",
+    "integrity/restore.view.sql",
     "monitoring/entries.view.sql",
     "monitoring/backlog.view.sql",
 ];
@@ -105,7 +107,7 @@ fn tables_added_after(release: &str) -> &'static [&'static str] {
             "replace/replacing.table.sql",
             "recovery/withdrawal.table.sql",
         ],
-        "0.2.0" => &["retention/purging.table.sql"],
+        "0.2.0" => &["retention/purging.table.sql", "order/moved.table.sql"],
         _ => &[],
     }
 }

@@ -1,32 +1,32 @@
--- Parks entries in their lanes; "lanes" and "ids" are parallel arrays. Write the entries' _state
--- rows first, because a lane's due time is taken from the _state of its first entry.
-CREATE FUNCTION outbox._park(destination_id int, lanes bigint[], ids bigint[]) RETURNS void
-LANGUAGE plpgsql AS $$
+-- The engine's part of _park. "lanes" and "positions" are parallel arrays.
+CREATE FUNCTION outbox._add_to_lanes(destination_id int, lanes bigint[], positions bigint[])
+RETURNS void LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
-    -- As many ids as fit in a row that is not TOASTed.
+    -- As many positions as fit in a row that is not TOASTed.
     chunk_size CONSTANT int := 200;
 BEGIN
-    PERFORM outbox._set_heads(destination_id, array_agg(lane), array_agg(id), only_if_older => true)
-    FROM (SELECT lane, min(id) AS id FROM unnest(lanes, ids) AS entry (lane, id) GROUP BY 1) head;
+    PERFORM outbox._set_heads(destination_id, array_agg(lane), array_agg(position),
+                              only_if_older => true)
+    FROM (SELECT lane, min(position) AS position
+          FROM unnest(lanes, positions) AS entry (lane, position) GROUP BY 1) head;
     INSERT INTO outbox._parked (lane, first_id, destination_id, ids)
-    SELECT lane, min(id), destination_id, array_agg(id ORDER BY id)
-    FROM (SELECT lane, id, row_number() OVER (PARTITION BY lane ORDER BY id) - 1 AS place
-          FROM unnest(lanes, ids) AS entry (lane, id)) entry
+    SELECT lane, min(position), destination_id, array_agg(position ORDER BY position)
+    FROM (SELECT *, row_number() OVER (PARTITION BY lane ORDER BY position) - 1 AS place
+          FROM unnest(lanes, positions) AS entry (lane, position)) entry
     GROUP BY lane, place / chunk_size;
 END $$;
 
--- Removes parked entries from their lanes, and returns the ids that were found there. It locks
--- every lane in "lanes", even a lane from which it removes nothing.
-CREATE FUNCTION outbox._unpark(destination_id int, lanes bigint[], ids bigint[]) RETURNS bigint[]
-LANGUAGE plpgsql AS $$
+-- The engine's part of _unpark. Returns the positions that were found in the lanes.
+CREATE FUNCTION outbox._remove_from_lanes(destination_id int, lanes bigint[], positions bigint[])
+RETURNS bigint[] LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
     removed bigint[];
     heads record;
 BEGIN
     PERFORM outbox._lock_lane_rows(destination_id, lanes);
-    removed := outbox._remove_from_chunks(destination_id, lanes, ids);
+    removed := outbox._remove_from_chunks(destination_id, lanes, positions);
     SELECT array_agg(l.lane) AS lanes, array_agg((
                SELECT min(p.first_id) FROM outbox._parked p
                WHERE (p.destination_id, p.lane) = (destination_id, l.lane)

@@ -23,7 +23,7 @@
 -- 4. A key that cannot be sent may have a long backlog, and every claim would have to step over it.
 --    So such entries are parked: moved from _ready to their lane's list in _parked. The lane's row
 --    in _lane says when its first entry is due. A claim thus has two sources, ready rows and due
---    lanes, and merges them by id.
+--    lanes, and merges them by position.
 --
 -- 5. A ready row must not overtake a parked entry of its lane. So when the scan finds ready rows
 --    whose lane has parked entries, the claim parks those rows too, and scans again.
@@ -47,6 +47,9 @@
 --   busy_rows.sql   finds the ready rows and lanes that another transaction has locked (6)
 --   fill_batch.sql  _fill_batch merges the sources and applies the rule and the limits (1, 4, 7)
 --   output.sql      turns the batch into the result of claim, probe or exchange
+--
+-- Whatever is read from _ready, _lane and _parked is a position, though it is called an id there.
+-- Only a batch has the entries' own ids. sql/order/positions.sql explains the difference.
 --
 -- Parking is in ../lanes, and the reading of leases is in ../cursor/leases.sql.
 

@@ -25,22 +25,25 @@ BEGIN
     SELECT lane, first_id INTO oldest
     FROM outbox._lane_rows(for_destination, due) ORDER BY first_id LIMIT 1;
     IF retry_may_lead AND (first_ready < oldest.first_id) IS NOT TRUE
-       AND outbox._goes_alone((SELECT expiries FROM outbox._state WHERE id = oldest.first_id)) THEN
+       AND outbox._goes_alone((SELECT expiries FROM outbox._state
+                               WHERE id = outbox._entry_at(oldest.first_id))) THEN
         RETURN ARRAY[oldest.lane];
     END IF;
     RETURN ARRAY(
         SELECT lane FROM (
             SELECT lane, alone, row_number() OVER (PARTITION BY alone ORDER BY first_id) AS place
             FROM outbox._lane_rows(for_destination, due) l, LATERAL (
-                SELECT outbox._goes_alone(
-                    (SELECT expiries FROM outbox._state WHERE id = l.first_id)) AS alone
+                SELECT outbox._goes_alone((
+                    SELECT expiries FROM outbox._state
+                    WHERE id = (SELECT outbox._entry_at(l.first_id)))) AS alone
                 OFFSET 0) head
         ) ranked WHERE NOT alone OR place = 1);
 END $$;
 
--- Goes through the ready rows and the entries of the due lanes in id order, and chooses a batch
--- within the claim's limits. It changes no table. Entries that are missing from _message or from
--- their lane's chunks are returned in "lost", and their lanes in lost_lanes.
+-- Goes through the ready rows and the entries of the due lanes by position, and chooses a batch
+-- within the claim's limits. It changes no table. "positions" has those of the batch's entries. The
+-- positions of entries that are missing from _message or from their lane's chunks are returned in
+-- "lost", and their lanes in lost_lanes.
 --
 -- "contested" means that an untried entry is waiting at the head of its key. Retries then get at
 -- most half of "room" and half of max_bytes. An entry that follows a retry of the same key counts
@@ -52,7 +55,7 @@ END $$;
 CREATE FUNCTION outbox._fill_batch(
     for_destination int, ready_ids bigint[], ready_lanes bigint[], due bigint[], last_id bigint,
     room int, max_bytes int, per_key int, contested boolean, INOUT is_retry_turn boolean,
-    OUT batch outbox._batch, OUT lost bigint[], OUT lost_lanes bigint[]
+    OUT batch outbox._batch, OUT positions bigint[], OUT lost bigint[], OUT lost_lanes bigint[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
     -- The most entries to read from one lane. When many lanes are due, reading enough from each to
@@ -77,19 +80,21 @@ BEGIN
                (s.holds OR s.next_attempt_at > clock_timestamp()) IS TRUE AS waits,
                (SELECT outbox._size_of(body, headers) FROM outbox._message
                 WHERE id = c.id AND NOT c.is_lost) AS size
-        FROM (SELECT *, dense_rank() OVER (ORDER BY lane)::int AS key_no
+        FROM (SELECT *, dense_rank() OVER (ORDER BY lane)::int AS key_no,
+                     coalesce((SELECT id FROM outbox._moved WHERE position = candidate.position),
+                              position) AS id
               FROM (SELECT *, false FROM unnest(ready_ids, ready_lanes)
                     UNION ALL
                     SELECT * FROM outbox._parked_entries(for_destination, due, share)
-                    WHERE id <= last_id) candidate (id, lane, is_lost)
-              ORDER BY id, is_lost DESC) c
+                    WHERE id <= last_id) candidate (position, lane, is_lost)
+              ORDER BY position, is_lost DESC) c
         LEFT JOIN LATERAL (SELECT * FROM outbox._state WHERE id = c.id OFFSET 0) s ON true
     LOOP
         CONTINUE WHEN passed_over[entry.key_no];
         -- Assume that the entry is passed over, and its lane with it. Taking the entry undoes this.
         passed_over[entry.key_no] := true;
         IF entry.size IS NULL THEN
-            lost := lost || entry.id;
+            lost := lost || entry.position;
             lost_lanes := lost_lanes || entry.lane;
             CONTINUE;
         END IF;
@@ -109,6 +114,7 @@ BEGIN
         EXIT WHEN entry.size > bytes_left AND ids IS NOT NULL;
         bytes_left := bytes_left - entry.size;
         ids := array_append(ids, entry.id);
+        positions := array_append(positions, entry.position);
         lanes := array_append(lanes, entry.lane);
         attempts := array_append(attempts, entry.attempts);
         passed_over[entry.key_no] := false;

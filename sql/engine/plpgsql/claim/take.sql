@@ -1,12 +1,25 @@
--- Whether all of these entries are in _message, and are together no larger than max_bytes. The ids
--- must be ascending.
-CREATE FUNCTION outbox._fits(ids bigint[], max_bytes int) RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE
-    first_id bigint := ids[1];
-    last_id bigint := ids[cardinality(ids)];
+-- The ids of the entries at these positions, which must be ascending.
+CREATE FUNCTION outbox._entries_at(positions bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
 BEGIN
-    -- If the ids are close together, first check their whole range: one range scan costs less than
-    -- an index lookup for each id. If the range is complete and fits, so do the entries.
+    IF NOT EXISTS (SELECT FROM outbox._moved
+                   WHERE position BETWEEN positions[1] AND positions[cardinality(positions)]) THEN
+        RETURN positions;
+    END IF;
+    RETURN ARRAY(SELECT coalesce((SELECT id FROM outbox._moved WHERE position = wanted), wanted)
+                 FROM unnest(positions) AS wanted);
+END $$;
+
+-- Whether all of these entries are in _message, and are together no larger than max_bytes. The
+-- arrays are parallel, and the positions must be ascending.
+CREATE FUNCTION outbox._fits(ids bigint[], positions bigint[], max_bytes int) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    first_id bigint := positions[1];
+    last_id bigint := positions[cardinality(positions)];
+BEGIN
+    -- If the positions are close together, first check their whole range: one range scan costs less
+    -- than an index lookup for each id. If every number in the range is an entry's id, then none of
+    -- our entries was moved. If the range also fits, so do the entries.
     IF last_id - first_id < 2 * cardinality(ids) THEN
         PERFORM FROM outbox._message WHERE id BETWEEN first_id AND last_id
         HAVING count(*) > last_id - first_id AND sum(outbox._size_of(body, headers)) <= max_bytes;
@@ -50,26 +63,27 @@ CREATE FUNCTION outbox._take(
     OUT batch outbox._batch, OUT busy bigint[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
-    ids bigint[] := ready.ids[:room];
+    positions bigint[] := ready.ids[:room];
     lanes bigint[] := ready.lanes[:room];
     tids tid[] := ready.tids[:room];
+    ids bigint[];
     free record;
     contested boolean;
     filled record;
 BEGIN
-    IF ids IS NULL AND due IS NULL THEN
+    IF positions IS NULL AND due IS NULL THEN
         RETURN;
     END IF;
     -- One entry for each key is what the relay claims while it drains a backlog, so it has its own
     -- query. Grouping by hash costs a third as much as the sort in the general case below.
     IF per_key = 1 THEN
         SELECT array_agg(ready.ids[place]), array_agg(lane), array_agg(ready.tids[place])
-        INTO ids, lanes, tids
+        INTO positions, lanes, tids
         FROM (SELECT lane, min(place)::int AS place
               FROM unnest(ready.lanes) WITH ORDINALITY AS entry (lane, place)
               GROUP BY lane ORDER BY 2 LIMIT room) head;
     ELSIF per_key IS NOT NULL THEN
-        SELECT array_agg(id), array_agg(lane), array_agg(tid) INTO ids, lanes, tids
+        SELECT array_agg(id), array_agg(lane), array_agg(tid) INTO positions, lanes, tids
         FROM (SELECT * FROM (
                   SELECT *, row_number() OVER (PARTITION BY lane ORDER BY id) AS place
                   FROM unnest(ready.ids, ready.lanes, ready.tids) AS entry (id, lane, tid)) entry
@@ -77,7 +91,8 @@ BEGIN
     END IF;
 
     -- The fast path: no lane is due, everything fits, and no other transaction has touched a row.
-    IF due IS NULL AND outbox._fits(ids, max_bytes) THEN
+    ids := CASE WHEN due IS NULL THEN outbox._entries_at(positions) END;
+    IF due IS NULL AND outbox._fits(ids, positions, max_bytes) THEN
         IF outbox._try_delete_ready(tids) THEN
             batch := ROW(NULL, NULL, ids, lanes, NULL);
             is_retry_turn := false;
@@ -91,7 +106,7 @@ BEGIN
     IF cardinality(tids) > (SELECT count(*) FROM (SELECT FROM outbox._ready WHERE ctid = ANY (tids)
                                                   FOR UPDATE SKIP LOCKED) locked) THEN
         SELECT array_agg(id) AS ids, array_agg(lane) AS lanes, array_agg(tid) AS tids INTO free
-        FROM outbox._lock_ready(ids, lanes, tids) WHERE is_free;
+        FROM outbox._lock_ready(positions, lanes, tids) WHERE is_free;
         IF EXISTS (SELECT unnest(lanes) EXCEPT SELECT unnest(free.lanes)) THEN
             -- A window with more rows than the batch has room for has usually grown because earlier
             -- rounds met obstacles. An operator may have locked far more rows, so in that case look
@@ -101,21 +116,22 @@ BEGIN
                 CASE WHEN cardinality(ready.ids) <= room THEN ready.last_id END);
             RETURN;
         END IF;
-        SELECT free.ids, free.lanes, free.tids INTO ids, lanes, tids;
+        SELECT free.ids, free.lanes, free.tids INTO positions, lanes, tids;
     END IF;
 
-    contested := NOT is_probe AND due IS NOT NULL AND (any_untried OR ids IS NOT NULL);
+    contested := NOT is_probe AND due IS NOT NULL AND (any_untried OR positions IS NOT NULL);
     IF cardinality(due) > 1 THEN
-        due := outbox._lanes_to_read(for_destination, due, ids[1], is_retry_turn OR NOT contested);
+        due := outbox._lanes_to_read(for_destination, due, positions[1],
+                                     is_retry_turn OR NOT contested);
     END IF;
-    filled := outbox._fill_batch(for_destination, ids, lanes, due, ready.last_id, room, max_bytes,
-                                 per_key, contested, is_retry_turn);
+    filled := outbox._fill_batch(for_destination, positions, lanes, due, ready.last_id, room,
+                                 max_bytes, per_key, contested, is_retry_turn);
     batch := filled.batch;
     is_retry_turn := filled.is_retry_turn;
     DELETE FROM outbox._ready
-    WHERE ctid = ANY (tids) AND (id IN (SELECT unnest(batch.ids))) IS TRUE;
-    PERFORM outbox._unpark(for_destination, array_agg(lane), array_agg(id))
-    FROM unnest(batch.ids, batch.lanes) AS entry (id, lane)
+    WHERE ctid = ANY (tids) AND (id IN (SELECT unnest(filled.positions))) IS TRUE;
+    PERFORM outbox._remove_from_lanes(for_destination, array_agg(lane), array_agg(position))
+    FROM unnest(filled.positions, batch.lanes) AS entry (position, lane)
     WHERE (lane IN (SELECT unnest(due))) IS TRUE HAVING count(*) > 0;
     IF filled.lost IS NOT NULL THEN
         PERFORM outbox._suspend_for_repair(for_destination, filled.lost_lanes, filled.lost);

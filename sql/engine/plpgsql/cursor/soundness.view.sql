@@ -10,9 +10,8 @@ CREATE VIEW outbox._soundness AS
 SELECT CASE WHEN is_serializable
             THEN pg_sequence_last_value('outbox._verified')
                  = outbox._shared_generation(outbox._generation())
-            ELSE current_setting('outbox.verified', true) = outbox._generation() AND NOT EXISTS (
-                SELECT FROM outbox._message
-                WHERE id > (SELECT last_value - (NOT is_called)::int FROM outbox._message_id_seq))
+            ELSE current_setting('outbox.verified', true) = outbox._generation()
+                 AND NOT (TABLE outbox._is_behind)
        END AS is_sound,
        CASE WHEN is_serializable AND current_setting('outbox.noted_hash', true) = 'on' THEN true
             WHEN is_serializable AND pg_relation_size('outbox._hash') = 0 THEN NULL

@@ -61,8 +61,8 @@ DECLARE
     moment timestamptz;
     original record;
 BEGIN
-    -- Take the writer's lock before reading the table; _lock_for_writing says why.
-    LOCK outbox._message IN ROW EXCLUSIVE MODE;
+    -- Take the writer's lock before reading the tables; _lock_for_writing says why.
+    LOCK outbox._message, outbox._moved IN ROW EXCLUSIVE MODE;
     IF destination <> 'default' THEN
         PERFORM outbox._keep_destination(destination);
     END IF;

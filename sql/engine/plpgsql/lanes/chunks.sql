@@ -15,7 +15,8 @@ BEGIN
            CASE WHEN s.holds IS NOT TRUE THEN greatest(s.next_attempt_at, moment) END,
            for_destination, s.id IS NULL
     FROM unnest(lanes, first_ids) AS head (lane, id)
-    LEFT JOIN LATERAL (SELECT * FROM outbox._state WHERE id = head.id OFFSET 0) s ON true
+    LEFT JOIN LATERAL (
+        SELECT * FROM outbox._state WHERE id = (SELECT outbox._entry_at(head.id)) OFFSET 0) s ON true
     WHERE head.id IS NOT NULL ORDER BY head.lane
     ON CONFLICT (destination_id, lane) DO UPDATE
     SET first_id = excluded.first_id, due_at = excluded.due_at, untried = excluded.untried
@@ -29,10 +30,10 @@ BEGIN
     END IF;
 END $$;
 
--- Removes entries from their lanes' chunks, and returns the ids that were found there. A chunk is a
--- row of _parked, with an ascending array of ids. The caller must have locked the lanes.
+-- Removes entries from their lanes' chunks, and returns the positions that were found there. A chunk
+-- is a row of _parked, with an ascending array of positions. The caller must have locked the lanes.
 CREATE FUNCTION outbox._remove_from_chunks(
-    for_destination int, lanes bigint[], entry_ids bigint[]
+    for_destination int, lanes bigint[], positions bigint[]
 ) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     removed bigint[];
@@ -40,7 +41,7 @@ BEGIN
     WITH changed AS MATERIALIZED (
         SELECT chunk.tid, front.leaving, front.staying || chunk.ids[chunk.upto + 1:] AS ids
         FROM (SELECT lane, max(id) AS last_id
-              FROM unnest(lanes, entry_ids) AS entry (lane, id) GROUP BY lane) wanted,
+              FROM unnest(lanes, positions) AS entry (lane, id) GROUP BY lane) wanted,
         -- A claim removes a few ids from the front of many chunks. So only the front of a chunk, up
         -- to position "upto", is searched. The rest of the array is copied as a slice.
         LATERAL (
@@ -53,7 +54,7 @@ BEGIN
         LATERAL (
             SELECT array_agg(id) FILTER (WHERE leaves) AS leaving,
                    array_agg(id) FILTER (WHERE NOT leaves) AS staying
-            FROM (SELECT id, (id IN (SELECT unnest(entry_ids))) IS TRUE AS leaves
+            FROM (SELECT id, (id IN (SELECT unnest(positions))) IS TRUE AS leaves
                   FROM unnest(chunk.ids[:chunk.upto]) AS id OFFSET 0) entry) front
         WHERE front.leaving IS NOT NULL),
     emptied AS (

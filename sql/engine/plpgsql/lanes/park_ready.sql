@@ -39,7 +39,7 @@ BEGIN
     FROM outbox._lock_ready(found_rows.ids, found_rows.lanes, found_rows.tids);
     WITH gone AS (DELETE FROM outbox._ready WHERE ctid = ANY (free) RETURNING id, lane)
     SELECT array_agg(lane) AS lanes, array_agg(id) AS ids INTO leaving FROM gone;
-    PERFORM outbox._park(for_destination, leaving.lanes, leaving.ids);
+    PERFORM outbox._add_to_lanes(for_destination, leaving.lanes, leaving.ids);
     parked := coalesce(cardinality(leaving.ids), 0);
 END $$;
 
@@ -58,7 +58,7 @@ BEGIN
             SELECT ctid FROM outbox._lane
             WHERE destination_id = for_destination AND lane = ANY (lanes) AND first_id = ANY (lost)
             FOR UPDATE SKIP LOCKED))
-        RETURNING first_id
+        RETURNING outbox._entry_at(first_id)
     LOOP
         RAISE WARNING 'entry % of the outbox is damaged, and its key waits; see outbox.check()',
             entry_id;
