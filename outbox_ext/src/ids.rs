@@ -136,6 +136,11 @@ pub fn draw() -> i64 {
     }
 }
 
+/// No id or position above this has been drawn.
+pub fn last_drawn() -> i64 {
+    sequence::last_value(SEQUENCE)
+}
+
 /// Returns the limit for the low-water mark. Every id below the result is either in the index of
 /// `_ready` already, committed or not, or never will be.
 ///

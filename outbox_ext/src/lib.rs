@@ -11,6 +11,7 @@
 //! - [`api`] has the C entry points, which unpack the arguments.
 //! - [`enqueue`] stores an [`entry`]. It checks the entry with [`validate`], drops duplicates with
 //!   [`reserve`], and has subscribers' copies made through [`fan_out`].
+//! - [`commit`] runs when a writer commits, and puts its entries in the order of the commits.
 //! - [`claim`] leases a batch of entries to a worker.
 //! - [`wait`] sleeps until a claim would find work.
 //! - [`exchange`] is the relay's call. It acknowledges leases with [`finish`], claims, and returns
@@ -39,6 +40,7 @@
 mod access;
 mod api;
 mod claim;
+mod commit;
 mod cursor;
 mod destination;
 mod digest;
@@ -67,7 +69,9 @@ pgrx::pg_module_magic!();
 #[pgrx::pg_guard]
 pub extern "C-unwind" fn _PG_init() {
     server::hooks::install(server::hooks::AtEnd {
+        before_commit: commit::before_commit,
         commit: cursor::commit,
         roll_back: cursor::roll_back,
+        ended: commit::forget,
     });
 }

@@ -1,7 +1,9 @@
 //! `_message`: the content of each entry, which is written once by its enqueue.
 
+use crate::digest;
 use crate::entry::{Entry, Payload};
 use crate::moved::Moved;
+use crate::range_set::Span;
 use crate::server::scan::{Bound, Row, Scan, SnapshotType};
 use crate::server::table::Table;
 use crate::server::value::{NULL, Time, Value};
@@ -17,7 +19,9 @@ const MOST_STEPS: i64 = 4;
 
 const ID: usize = 0;
 const CREATED_AT: usize = 1;
+const NOT_BEFORE: usize = 2;
 const SEQUENCE_NO: usize = 3;
+const DESTINATION_ID: usize = 4;
 const MESSAGE_ID: usize = 5;
 const TOPIC: usize = 8;
 const KEY: usize = 9;
@@ -66,6 +70,39 @@ pub fn insert(
         entry.headers,
         body.into(),
     ]);
+}
+
+/// What decides an entry's place in the order.
+#[derive(Clone, Copy)]
+pub struct Stored {
+    pub id: i64,
+    pub destination: i32,
+    pub lane: i64,
+}
+
+impl Stored {
+    /// Entries are delivered in order if this is the same for them.
+    pub fn queue(&self) -> (i32, i64) {
+        (self.destination, self.lane)
+    }
+}
+
+/// The entries with these ids that this transaction has written, if `own` is set. Otherwise, those
+/// that other transactions have committed.
+pub fn stored(table: &Table, ids: Span, own: bool) -> impl Iterator<Item = Stored> {
+    let bounds = [Bound::AtLeast(0), Bound::AtMost(0)];
+    let mut scan = table.scan(c"_message_pkey", SnapshotType::Current, &bounds);
+    scan.seek(&[ids.first.into(), ids.last.into()]);
+    std::iter::from_fn(move || {
+        while scan.next()?.is_own() != own {}
+        let row = scan.current()?;
+        let id = row.number(ID);
+        Some(Stored {
+            id,
+            destination: row.get(DESTINATION_ID).int()?,
+            lane: digest::lane(id, row.get(KEY).text(), row.get(NOT_BEFORE).time()),
+        })
+    })
 }
 
 /// Looks up messages by their position in the queue, reusing one index scan.

@@ -59,7 +59,7 @@ use crate::server::scan::{Bound, Scan, SnapshotType, Visibility};
 use crate::server::session::{self, Snapshot};
 use crate::server::table::{Table, Tid};
 use crate::server::value::Time;
-use crate::{digest, ids};
+use crate::{commit, digest, ids, moved};
 
 pub const TABLE: &CStr = c"_ready";
 
@@ -90,20 +90,40 @@ pub fn admit(
             .map(|()| id);
     }
     let table = Table::write(TABLE);
-    let in_flight = IdInFlight::begin();
-    let id = ids::draw();
-    in_flight.drew(id);
-    let tid = table.insert(&[
-        id.into(),
-        digest::lane(id, key, not_before).into(),
-        destination.into(),
-    ]);
-    drop(in_flight);
+    let lane = |id| digest::lane(id, key, not_before);
+    let (id, tid) = append(&table, destination, lane);
     if !keep(id) {
         table.delete(tid);
         return None;
     }
+    if key.is_some() && not_before.is_none() {
+        commit::note(id);
+    }
     Some(id)
+}
+
+/// Inserts a row at the end of the queue, and returns its position. `lane` is called with that.
+fn append(table: &Table, destination: i32, lane: impl FnOnce(i64) -> i64) -> (i64, Tid) {
+    let in_flight = IdInFlight::begin();
+    let position = ids::draw();
+    in_flight.drew(position);
+    let row = [position.into(), lane(position).into(), destination.into()];
+    (position, table.insert(&row))
+}
+
+/// Moves an entry of this transaction to the end of the queue. Does nothing if the entry has been
+/// moved already, or has left `_ready`.
+pub fn move_to_end(destination: i32, id: i64) {
+    let table = Table::write(TABLE);
+    let bounds = [Bound::Equal(0), Bound::Equal(1)];
+    let mut scan = table.scan(c"_ready_pkey", SnapshotType::Current, &bounds);
+    let Some(row) = scan.seek(&[destination.into(), id.into()]).next() else {
+        return;
+    };
+    let lane = row.number(LANE);
+    table.delete(row.tid());
+    let (position, _) = append(&table, destination, |_| lane);
+    Table::write(moved::TABLE).insert(&[id.into(), position.into()]);
 }
 
 /// A row of `_ready` that the scan's snapshot sees.

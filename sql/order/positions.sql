@@ -57,3 +57,14 @@ BEGIN
     RETURN ARRAY(SELECT coalesce((SELECT position FROM outbox._moved WHERE id = entry_id), entry_id)
                  FROM unnest(entry_ids) AS entry_id);
 END $$;
+
+-- Whether this transaction, or one of its subtransactions, wrote a recent row that it can see. Of
+-- the writers of visible rows, only those are still in progress. pg_xact_status takes a 64-bit
+-- transaction id, which is found through the distance from our own.
+CREATE FUNCTION outbox._is_own(writer xid) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    own xid8 := pg_current_xact_id();
+BEGIN
+    RETURN writer = own::xid OR pg_xact_status(
+        (own::text::bigint + age(own::xid) - age(writer))::text::xid8) = 'in progress';
+END $$;

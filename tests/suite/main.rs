@@ -13,6 +13,7 @@ mod database {
 
     pub mod claim {
         mod clock;
+        mod commit_order;
         mod exchange;
         mod fairness;
         mod independence;

@@ -10,17 +10,23 @@ use pgrx::pg_sys::{self, Datum, Oid, SubXactEvent, XactEvent};
 
 use super::session::relation;
 
-/// What to do with this backend's per-transaction state when the transaction ends. Neither function
-/// may panic. `roll_back` is also called for `PREPARE TRANSACTION`, and when a subtransaction
-/// aborts.
+/// What to do with this backend's per-transaction state. Only `before_commit` may panic.
 #[derive(Clone, Copy)]
 pub struct AtEnd {
+    /// Called before a commit or `PREPARE TRANSACTION`, after the deferred triggers. It may still
+    /// write.
+    pub before_commit: fn(),
     pub commit: fn(),
+    /// Also called for `PREPARE TRANSACTION`, and when a subtransaction aborts.
     pub roll_back: fn(),
+    /// Called after `commit` or `roll_back`, but not for a subtransaction.
+    pub ended: fn(),
 }
 
 thread_local! {
-    static AT_END: Cell<AtEnd> = const { Cell::new(AtEnd { commit: || {}, roll_back: || {} }) };
+    static AT_END: Cell<AtEnd> = const {
+        Cell::new(AtEnd { before_commit: || {}, commit: || {}, roll_back: || {}, ended: || {} })
+    };
     static WATCHED: Cell<[Oid; 2]> = const { Cell::new([Oid::INVALID; 2]) };
     static GENERATION: Cell<u64> = const { Cell::new(0) };
     static RIGHTS_GENERATION: Cell<u64> = const { Cell::new(0) };
@@ -31,6 +37,7 @@ pub fn install(at_end: AtEnd) {
     // SAFETY: the callbacks have the right signatures, and a library is never unloaded.
     unsafe {
         pg_sys::RegisterXactCallback(Some(on_transaction), null_mut());
+        pg_sys::RegisterXactCallback(Some(before_commit), null_mut());
         pg_sys::RegisterSubXactCallback(Some(on_subtransaction), null_mut());
         pg_sys::CacheRegisterRelcacheCallback(Some(on_invalidation), Datum::from(0));
         for cache in [AUTHOID, AUTHMEMROLEMEM, PROCOID] {
@@ -80,12 +87,23 @@ extern "C-unwind" fn on_rights(_: Datum, _: i32, _: u32) {
     RIGHTS_GENERATION.set(RIGHTS_GENERATION.get() + 1);
 }
 
+#[pgrx::pg_guard]
+extern "C-unwind" fn before_commit(event: XactEvent::Type, _argument: *mut c_void) {
+    if matches!(
+        event,
+        XactEvent::XACT_EVENT_PRE_COMMIT | XactEvent::XACT_EVENT_PRE_PREPARE
+    ) {
+        (AT_END.get().before_commit)();
+    }
+}
+
 extern "C-unwind" fn on_transaction(event: XactEvent::Type, _: *mut c_void) {
     match event {
         XactEvent::XACT_EVENT_COMMIT => (AT_END.get().commit)(),
         XactEvent::XACT_EVENT_ABORT | XactEvent::XACT_EVENT_PREPARE => (AT_END.get().roll_back)(),
         _ => return,
     }
+    (AT_END.get().ended)();
     // An abort wakes workers too, because it puts back whatever a claim had taken.
     super::changes::transaction_ended();
     super::in_flight::transaction_ended();

@@ -280,6 +280,13 @@ impl<'s> Row<'s> {
         }
     }
 
+    /// Whether this transaction or one of its subtransactions has inserted the row.
+    pub fn is_own(&self) -> bool {
+        let (_, inserter, _) = self.header();
+        // SAFETY: compares the id with those of this backend.
+        unsafe { pg_sys::TransactionIdIsCurrentTransactionId(inserter) }
+    }
+
     pub fn visibility(&self, snapshot: &Snapshot) -> Visibility {
         // SAFETY: the slot holds a row of this table, and the snapshot is registered.
         if unsafe {

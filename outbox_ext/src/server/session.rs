@@ -34,6 +34,45 @@ pub(super) fn relation(name: &CStr) -> Oid {
     oid
 }
 
+/// Whether the extension has a table, index or sequence of this name.
+pub fn has_relation(name: &CStr) -> bool {
+    // SAFETY: catalog look-ups with NUL-terminated names.
+    unsafe {
+        let schema = pg_sys::get_namespace_oid(c"outbox".as_ptr(), true);
+        pg_sys::get_relname_relid(name.as_ptr(), schema) != Oid::INVALID
+    }
+}
+
+/// Runs `step` with an active snapshot. No statement supplies one during a commit, but SQL
+/// functions, triggers and TOASTed values need it.
+pub fn with_snapshot(step: impl FnOnce()) {
+    // SAFETY: a transaction is running. If `step` fails, the abort clears the stack of snapshots.
+    unsafe { pg_sys::PushActiveSnapshot(pg_sys::GetTransactionSnapshot()) };
+    step();
+    // SAFETY: pushed above.
+    unsafe { pg_sys::PopActiveSnapshot() };
+}
+
+/// Runs `step`, and then frees the memory that the server has allocated for it. `step` must not
+/// keep a [`Value`](super::value::Value) that it has made.
+pub fn in_scratch_memory(step: impl FnOnce()) {
+    // SAFETY: the new context is a child of the current one, so an abort frees it too. It is deleted
+    // only after switching back.
+    unsafe {
+        let scratch = pg_sys::AllocSetContextCreateInternal(
+            pg_sys::CurrentMemoryContext,
+            c"outbox scratch".as_ptr(),
+            pg_sys::ALLOCSET_DEFAULT_MINSIZE as usize,
+            pg_sys::ALLOCSET_DEFAULT_INITSIZE as usize,
+            pg_sys::ALLOCSET_DEFAULT_MAXSIZE as usize,
+        );
+        let outer = pg_sys::MemoryContextSwitchTo(scratch);
+        step();
+        pg_sys::MemoryContextSwitchTo(outer);
+        pg_sys::MemoryContextDelete(scratch);
+    }
+}
+
 pub fn require_writable(function: &CStr) {
     // SAFETY: both only raise an error, with a NUL-terminated name.
     unsafe {

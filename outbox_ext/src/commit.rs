@@ -1,0 +1,109 @@
+//! The native engine's part of order by commit, which `sql/order/positions.sql` explains.
+//!
+//! Just before a transaction commits or prepares, it moves those of its entries that another
+//! transaction has overtaken to the end of the queue.
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+
+use crate::message::{self, Messages, Stored};
+use crate::moved::{self, Moved};
+use crate::range_set::{SPAN_GAP, Span};
+use crate::server::session;
+use crate::server::table::Table;
+use crate::{ids, ready};
+
+/// Limits the search of a long transaction. If it finds this many entries of other transactions, it
+/// stops and moves all of its own.
+const MOST_SEARCHED: usize = 1000;
+
+/// The ordered entries that this transaction has enqueued, including any that were rolled back to a
+/// savepoint.
+#[derive(Default)]
+struct Enqueued {
+    /// Spans keep the memory small for an import. They may include other transactions' ids.
+    ids: Vec<Span>,
+    count: i64,
+}
+
+thread_local! {
+    static ENQUEUED: RefCell<Enqueued> = RefCell::default();
+}
+
+/// Notes an ordered entry of this transaction.
+pub fn note(id: i64) {
+    ENQUEUED.with_borrow_mut(|enqueued| {
+        enqueued.count += 1;
+        match enqueued.ids.last_mut() {
+            Some(span) if (span.last..span.last.saturating_add(SPAN_GAP)).contains(&id) => {
+                span.last = id
+            }
+            _ => enqueued.ids.push(Span {
+                first: id,
+                last: id,
+            }),
+        }
+    });
+}
+
+/// Called when a transaction has ended, for whatever reason.
+pub fn forget() {
+    ENQUEUED.take();
+}
+
+pub fn before_commit() {
+    let enqueued = ENQUEUED.take();
+    let Some(first) = enqueued.ids.iter().map(|span| span.first).min() else {
+        return;
+    };
+    // The transaction may have dropped the extension since it enqueued.
+    if !session::has_relation(moved::TABLE) {
+        return;
+    }
+    let has_drawn_alone = ids::last_drawn() - first == enqueued.count - 1;
+    if !has_drawn_alone {
+        session::with_snapshot(|| move_overtaken(first, &enqueued.ids));
+    }
+}
+
+fn move_overtaken(first: i64, own_ids: &[Span]) {
+    let messages = Messages::table();
+    let others = committed_since(&messages, first);
+    if others.is_empty() {
+        return;
+    }
+    let moves_all = others.len() == MOST_SEARCHED;
+    let mut newest = FxHashMap::default();
+    for (other, position) in others {
+        let highest = newest.entry(other.queue()).or_insert(position);
+        *highest = position.max(*highest);
+    }
+    let own = own_ids
+        .iter()
+        .flat_map(|span| message::stored(&messages, *span, true));
+    for entry in own.filter(|entry| entry.lane >= 0) {
+        match newest.get_mut(&entry.queue()) {
+            _ if moves_all => {}
+            // The key's later entries must follow this one.
+            Some(highest) if *highest > entry.id => *highest = i64::MAX,
+            _ => continue,
+        }
+        session::in_scratch_memory(|| ready::move_to_end(entry.destination, entry.id));
+    }
+}
+
+/// The committed entries of other transactions that have a position above `first`, each with its
+/// position. There are at most [`MOST_SEARCHED`].
+fn committed_since(messages: &Table, first: i64) -> Vec<(Stored, i64)> {
+    let others = |first, last| message::stored(messages, Span { first, last }, false);
+    let table = Table::read(moved::TABLE);
+    let moved = Moved::new(&table)
+        .from(first)
+        .filter_map(|(id, position)| Some((others(id, id).next()?, position)));
+    others(first, i64::MAX)
+        .map(|other| (other, other.id))
+        .chain(moved)
+        .take(MOST_SEARCHED)
+        .collect()
+}
