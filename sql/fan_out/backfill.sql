@@ -31,13 +31,15 @@ BEGIN
     PERFORM pg_advisory_xact_lock('outbox._copy'::regclass::oid::int, subscriber),
             outbox._reserve_destination(_backfill_as.destination);
     PERFORM outbox._destination_id(_backfill_as.destination);
-    -- By id, so that each key's entries keep their order.
+    -- The rows are locked by id, as erase locks them, so that the two cannot deadlock.
+    PERFORM FROM outbox._message WHERE id = ANY (own) ORDER BY id FOR SHARE;
+    -- By position, so that each key's entries keep their order.
     FOR original IN
         SELECT m.* FROM outbox._message m
         WHERE id = ANY (ARRAY(SELECT id FROM outbox.entries
                               WHERE id = ANY (own) AND status <> 'discarded'))
           AND NOT erased
-        ORDER BY id FOR SHARE
+        ORDER BY outbox._position_of(id)
     LOOP
         CONTINUE WHEN outbox._is_known_to(subscriber, original.id);
         original.created_at := clock_timestamp();

@@ -14,8 +14,9 @@ SELECT e.id, e.message_id, e.destination, e.topic, e.key, e.type, e.sequence_no,
          AS twin_may_be_gone,
        CASE WHEN s.holds THEN (
            SELECT count(*) FROM outbox.entries behind
-           WHERE behind.key = e.key AND behind.destination = e.destination AND behind.id > e.id
+           WHERE behind.key = e.key AND behind.destination = e.destination
              AND behind.status = 'open' AND behind.not_before IS NULL
+             AND behind.position > e.position
        ) ELSE 0 END AS waiting_behind,
        e.copy_of, e.copied_by
 FROM outbox._state s

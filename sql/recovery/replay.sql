@@ -11,13 +11,15 @@ DECLARE
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
     own := outbox._allowed_ids(caller, 'replay', ids);
-    -- By id, so that each key's entries are sent again in their original order.
+    -- The rows are locked by id, as erase locks them, so that the two cannot deadlock.
+    PERFORM FROM outbox._message WHERE id = ANY (own) ORDER BY id FOR SHARE;
+    -- By position, so that each key's entries are sent again in their original order.
     FOR copy IN
         SELECT m.* FROM outbox._message m
         WHERE id = ANY (ARRAY(SELECT id FROM outbox.entries
                              WHERE id = ANY (own) AND status = 'done'))
           AND NOT erased
-        ORDER BY id FOR SHARE
+        ORDER BY outbox._position_of(id)
     LOOP
         originals := originals || copy.id;
         copy.created_at := clock_timestamp();

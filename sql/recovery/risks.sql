@@ -14,7 +14,7 @@ BEGIN
     END IF;
     RETURN QUERY
     WITH chosen AS MATERIALIZED (
-        SELECT id, destination, key, status, blocked_cause, leased_until, copied_by,
+        SELECT id, position, destination, key, status, blocked_cause, leased_until, copied_by,
                outbox._is_ordered(key, not_before) AS is_ordered,
                created_at < now() - (SELECT outbox._duration(retention) FROM outbox._settings
                                      WHERE name = destination) AS is_old,
@@ -26,19 +26,20 @@ BEGIN
         SELECT twin_id, twin_may_be_gone FROM outbox.blocked
         WHERE id = ANY (own) AND action = 'reopen'
     ), overtaken AS MATERIALIZED (
-        SELECT id FROM (SELECT destination, key, array_agg(id) AS ids, min(id) AS first_id
+        SELECT id FROM (SELECT destination, key, array_agg(id) AS ids,
+                               array_agg(position) AS positions
                         FROM chosen WHERE is_ordered AND action IN ('reopen', 'replay')
                         GROUP BY 1, 2) lane,
         LATERAL (
-            SELECT max(id) AS id_ahead FROM (
-                SELECT id FROM outbox.entries e
-                WHERE (e.key, e.destination) = (lane.key, lane.destination) AND id > first_id
+            SELECT max(position) AS furthest FROM (
+                SELECT id, position FROM outbox.entries e
+                WHERE (e.key, e.destination) = (lane.key, lane.destination)
                   AND (status = 'done' OR (status = 'open' AND action = 'replay'))
                   AND outbox._is_ordered(key, not_before)
-                  AND copied_by IS DISTINCT FROM 'replay' OFFSET 0) later
+                  AND copied_by IS DISTINCT FROM 'replay' OFFSET 0) other
             WHERE id NOT IN (SELECT unnest(own))) newest,
-        unnest(lane.ids) AS id
-        WHERE id < id_ahead
+        unnest(lane.ids, lane.positions) AS entry (id, position)
+        WHERE position < furthest
     )
     SELECT * FROM (VALUES
         ('twin', (SELECT count(twin_id) FROM twinned),

@@ -40,12 +40,11 @@ impl Selection {
         self.ids.dedup();
         let entries = match self.ids.is_empty() {
             true => database.select(&verb, self.filter, None).await?,
-            false => self
-                .ids
-                .iter()
-                .map(|id| Selected {
-                    id: *id,
+            // The person has named the entries, so they are acted on whatever has changed.
+            false => (database.revisions(&self.ids).await?.into_iter())
+                .map(|entry| Selected {
                     revision: None,
+                    ..entry
                 })
                 .collect(),
         };

@@ -93,8 +93,8 @@ pub fn count_outcomes(outcomes: &[Value]) -> BTreeMap<&str, usize> {
 }
 
 impl Outbox {
-    /// The entries that match the filter, at most `most` of them. They come oldest first, so that
-    /// acting on them in parts keeps each key's order.
+    /// The entries that match the filter, at most `most` of them. They come in the order of
+    /// delivery, so that acting on them in parts keeps each key's order.
     pub async fn select(
         &self,
         verb: &Verb,
@@ -114,7 +114,7 @@ impl Outbox {
         }
         let most = most.map_or("ALL".into(), |most| most.to_string());
         let sql = format!(
-            "SELECT id, revision FROM outbox.entries WHERE id = ANY (ARRAY(SELECT id {clause} LIMIT {most})) ORDER BY id"
+            "SELECT id, revision FROM outbox.entries WHERE id = ANY (ARRAY(SELECT id {clause} LIMIT {most})) ORDER BY position"
         );
         Ok(self
             .query(&sql, &[clause.parameter()])
@@ -124,10 +124,12 @@ impl Outbox {
             .collect())
     }
 
-    /// The current revision of each of these entries. An unknown id has no revision.
+    /// These entries with their current revisions, in the order of delivery. An unknown id has no
+    /// revision.
     pub async fn revisions(&self, ids: &[i64]) -> Result<Vec<Selected>> {
         let sql = "SELECT id, revision FROM unnest($1) AS id
-                   LEFT JOIN (SELECT id, revision FROM outbox.entries WHERE id = ANY ($1)) e USING (id)";
+                   LEFT JOIN (SELECT id, revision, position FROM outbox.entries WHERE id = ANY ($1)) e USING (id)
+                   ORDER BY coalesce(position, id)";
         Ok(self
             .query(sql, &[(&ids, Type::INT8_ARRAY)])
             .await?

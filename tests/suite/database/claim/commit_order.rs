@@ -193,3 +193,51 @@ async fn a_sequence_that_is_set_back_never_hands_out_a_position_as_an_id() {
     db.enqueue("k").await;
     assert_eq!(db.drain().await[..2], [2, 1]);
 }
+
+#[tokio::test]
+async fn replays_backfills_and_previews_go_by_that_order() {
+    let db = inverted().await;
+    let lease = db.claim("").await;
+    db.sql(&format!("SELECT outbox.block({lease}, 2, 'no')"))
+        .await;
+    db.expect("SELECT waiting_behind FROM outbox.blocked", "1")
+        .await;
+    db.sql("SELECT outbox.reopen('{2}', 'mended')").await;
+    db.drain().await;
+    db.expect(
+        "SELECT risk FROM outbox.risks('replay', '{2}')",
+        "overtaken",
+    )
+    .await;
+    db.expect("SELECT risk FROM outbox.risks('replay', '{1}')", "")
+        .await;
+    db.sql(
+        "SELECT outbox.create_destination('new');
+         SELECT outbox.backfill('{1, 2}', 'new', 'history');
+         SELECT outbox.replay('{1, 2}', 'again')",
+    )
+    .await;
+    db.expect(
+        "SELECT copy_of FROM outbox.pending ORDER BY position",
+        "2 1 2 1",
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn the_command_line_keeps_that_order_across_its_parts() {
+    let db = Db::new().await;
+    let late = db.begin().await;
+    late.enqueue("k").await;
+    db.enqueue_many("t", 1100, "'k'").await;
+    late.sql("COMMIT").await;
+    db.drain().await;
+    cli(&db.url, "replay --all --reason again")
+        .await
+        .exits(0);
+    db.expect(
+        "SELECT copy_of FROM outbox.pending ORDER BY position DESC LIMIT 1",
+        "1",
+    )
+    .await;
+}
