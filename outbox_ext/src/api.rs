@@ -59,6 +59,7 @@ export! {
     outbox_served_at, pg_finfo_outbox_served_at => served_at;
     outbox_note_poll, pg_finfo_outbox_note_poll => note_poll;
     outbox_admit, pg_finfo_outbox_admit => admit;
+    outbox_move_to_end, pg_finfo_outbox_move_to_end => move_to_end;
     outbox_reserve_destination, pg_finfo_outbox_reserve_destination => reserve_destination;
     outbox_add_to_lanes, pg_finfo_outbox_add_to_lanes => add_to_lanes;
     outbox_remove_from_lanes, pg_finfo_outbox_remove_from_lanes => remove_from_lanes;
@@ -213,6 +214,12 @@ fn admit(call: &Call) -> Value<'_> {
     locks::keep_destination(destination);
     wakeups::wake_at_end(destination);
     ready::admit(destination, key.text(), not_before.time(), |_| true).into()
+}
+
+fn move_to_end(call: &Call) -> Value<'_> {
+    let [destination, id] = call.arguments();
+    ready::move_to_end(destination_id(destination), required("id", id.bigint()));
+    NULL
 }
 
 fn reserve_destination(call: &Call) -> Value<'_> {

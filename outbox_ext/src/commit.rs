@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use crate::message::{self, Messages, Stored};
 use crate::moved::{self, Moved};
 use crate::range_set::{SPAN_GAP, Span};
-use crate::server::session;
 use crate::server::table::Table;
+use crate::server::{function, session};
 use crate::{ids, ready};
 
 /// Limits the search of a long transaction. If it finds this many entries of other transactions, it
@@ -25,6 +25,8 @@ struct Enqueued {
     /// Spans keep the memory small for an import. They may include other transactions' ids.
     ids: Vec<Span>,
     count: i64,
+    /// Rows of an adopted table may have come out of the order of their sequence numbers.
+    has_unsorted_rows: bool,
 }
 
 thread_local! {
@@ -47,6 +49,15 @@ pub fn note(id: i64) {
     });
 }
 
+/// Notes an entry's sequence number, in case the entry comes from an adopted table's trigger.
+pub fn note_sequence_no(key: &str, number: i64) {
+    if session::is_in_trigger() {
+        let answer = function::call(c"_note_adopted_row", [key.into(), number.into()]);
+        let is_unsorted = answer.boolean() == Some(true);
+        ENQUEUED.with_borrow_mut(|enqueued| enqueued.has_unsorted_rows |= is_unsorted);
+    }
+}
+
 /// Called when a transaction has ended, for whatever reason.
 pub fn forget() {
     ENQUEUED.take();
@@ -60,6 +71,9 @@ pub fn before_commit() {
     // The transaction may have dropped the extension since it enqueued.
     if !session::has_relation(moved::TABLE) {
         return;
+    }
+    if enqueued.has_unsorted_rows {
+        session::with_snapshot(|| _ = function::call(c"_sort_adopted_rows", [first.into()]));
     }
     let has_drawn_alone = ids::last_drawn() - first == enqueued.count - 1;
     if !has_drawn_alone {

@@ -6,7 +6,7 @@ use crate::destination::Destination;
 use crate::entry::{Entry, Payload};
 use crate::reserve::Reservation;
 use crate::server::{session, wakeups};
-use crate::{access, digest, error, fan_out, ids, message, ready, validate};
+use crate::{access, commit, digest, error, fan_out, ids, message, ready, validate};
 
 /// What happens to an entry whose idempotency key is already reserved.
 #[derive(Clone, Copy, PartialEq)]
@@ -64,4 +64,5 @@ fn reserve_sequence_no(entry: &Entry, destination: i32, id: i64) {
             ),
         );
     }
+    commit::note_sequence_no(key, number);
 }

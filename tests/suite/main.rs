@@ -53,6 +53,7 @@ mod database {
 
     pub mod adopt {
         pub mod moving_in;
+        pub mod order;
         pub mod partitions;
     }
 }

@@ -154,3 +154,9 @@ pub fn is_read_committed() -> bool {
     // SAFETY: reads a setting of this backend.
     unsafe { pg_sys::XactIsoLevel <= pg_sys::XACT_READ_COMMITTED as i32 }
 }
+
+pub fn is_in_trigger() -> bool {
+    // SAFETY: the function takes no arguments, and returns an integer.
+    let depth = unsafe { pgrx::direct_function_call::<i32>(pg_sys::pg_trigger_depth, &[]) };
+    depth.is_some_and(|depth| depth > 0)
+}

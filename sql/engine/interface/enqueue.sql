@@ -70,3 +70,12 @@ BEGIN
     END IF;
     RETURN entry_id;
 END $$;
+
+-- Gives an entry of this transaction a new position, at the end of the queue. Does nothing if the
+-- entry has been moved already, or has left _ready.
+CREATE FUNCTION outbox._move_to_end(for_destination int, entry_id bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM outbox._move_row(ctid, id) FROM outbox._ready
+    WHERE (destination_id, id) = (for_destination, entry_id);
+END $$;

@@ -16,7 +16,7 @@ BEGIN
             ('enqueue', ''), ('enqueue_bytes', ''),
             ('claim', as_owner), ('probe', as_owner), ('wait', as_owner),
             ('exchange', as_owner || ' SET lock_timeout = "500 ms"'),
-            ('_enqueue_twin', ''), ('_admit', ''),
+            ('_enqueue_twin', ''), ('_admit', ''), ('_move_to_end', ''),
             ('_add_to_lanes', ''), ('_remove_from_lanes', ''), ('_try_lock_lanes', ''),
             ('_reserve_destination', ''), ('_try_lock_destination', ''),
             ('_invalidate_caches', ''), ('_wake', ''),

@@ -3,6 +3,7 @@
 use outbox_tests::harness::*;
 
 use crate::database::adopt::moving_in::adopt_payloads_of;
+use crate::database::adopt::order;
 use crate::database::adopt::partitions::{ADOPT, TABLE};
 
 #[tokio::test]
@@ -57,4 +58,16 @@ async fn a_table_that_the_release_adopted_is_reported_until_it_is_adopted_again(
         "|1",
     )
     .await;
+}
+
+#[tokio::test]
+async fn a_table_that_a_release_adopted_goes_by_sequence_number_after_the_upgrade() {
+    let postgres = Postgres::with_library_of(Build::LAST_RELEASE);
+    for engine in [Engine::Native, Engine::Sql] {
+        let db = Db::released_with(Build::LAST_RELEASE, engine, &postgres).await;
+        db.sql(order::TABLE).await;
+        engine.upgrade(&db).await;
+        db.sql(&order::insert("a2 a1")).await;
+        assert_eq!(order::claimed(&db, "default").await, "a1 a2");
+    }
 }

@@ -35,9 +35,15 @@ CREATE FUNCTION outbox._order_at_commit() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     drawn bigint := pg_sequence_last_value('outbox._message_id_seq');
-    verdict bigint := nullif(current_setting('outbox.in_place_up_to', true), '');
+    verdict bigint;
 BEGIN
-    IF NEW.id = drawn OR NEW.id <= verdict THEN
+    IF NEW.id = drawn THEN
+        RETURN NULL;
+    ELSIF current_setting('outbox.has_unsorted_rows', true) = 'on' THEN
+        PERFORM outbox._sort_adopted_rows(NEW.id);
+    END IF;
+    verdict := nullif(current_setting('outbox.in_place_up_to', true), '');
+    IF NEW.id <= verdict THEN
         RETURN NULL;
     ELSIF verdict IS DISTINCT FROM 0 THEN
         verdict := set_config(

@@ -113,6 +113,7 @@ BEGIN
     END IF;
     IF sequence_no IS NOT NULL THEN
         PERFORM outbox._hold_sequence_no(destination_id, topic, key, sequence_no, id);
+        PERFORM outbox._note_adopted_row(key, sequence_no) WHERE pg_trigger_depth() > 0;
     END IF;
 
     moment := clock_timestamp();
