@@ -1,6 +1,6 @@
 //! Acknowledging a whole lease, for `exchange`.
 //!
-//! Usually no entry of the lease has met trouble or reserved an idempotency key. Deleting the lease
+//! Usually no entry of the lease has met trouble or has an idempotency key. Deleting the lease
 //! and writing receipts is then all there is to do, and this module does it. Any other lease goes to
 //! `outbox._finish_whole`, which has the rules.
 
@@ -55,6 +55,7 @@ fn with_receipts_alone(lease_id: [u8; 16], only_on: Option<i32>) -> Option<()> {
     };
     if has_rows_in_range(c"_state", c"_state_pkey")
         || has_rows_in_range(c"_held_key", c"_held_key_entry")
+        || has_rows_in_range(c"_keyed_copy", c"_keyed_copy_pkey")
     {
         return None;
     }

@@ -34,7 +34,7 @@
 --   Blocking, discarding  sql/retry/blocking.sql, sql/recovery/discard.sql
 --   Removal               sql/retention/housekeep.sql, sql/retention/remove_keys.sql
 --   Twins                 sql/monitoring/blocked.view.sql, sql/recovery/reopen.sql
---   replace and cancel    sql/replace/, starting with take_key.sql
+--   replace and cancel    sql/replace/, starting with take_key.sql and release_keys.sql
 --   Changing the engine   sql/integrity/rehash.sql, since the engines hash differently
 -- The SQL engine:
 --   The caller            _enqueue in sql/engine/plpgsql/enqueue/enqueue.sql
@@ -50,6 +50,6 @@
 -- Frees the idempotency keys and sequence numbers that these entries have reserved.
 CREATE FUNCTION outbox._free_keys(entry_ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    DELETE FROM outbox._held_key WHERE entry_id = ANY (entry_ids);
+    PERFORM outbox._release_keys(entry_ids, NULL);
     DELETE FROM outbox._held_sequence WHERE entry_id = ANY (entry_ids);
 END $$;

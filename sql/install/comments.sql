@@ -14,6 +14,8 @@ COMMENT ON FUNCTION outbox.wait IS
     'Sleeps until one of the destinations may have work, and returns those that may.';
 COMMENT ON FUNCTION outbox.version IS 'The installed version, and its engine: native or sql.';
 
+COMMENT ON TABLE outbox._replacement IS 'Private. Unused.';
+
 -- Private functions are only labelled as such. Each is described above its definition.
 DO $$
 DECLARE

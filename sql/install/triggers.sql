@@ -28,7 +28,7 @@ BEGIN
     FOREACH stored IN ARRAY
         '{_destination, _message, _state, _held_key, _held_sequence,
           _ready, _lease, _lane, _parked, _hash, _subscription, _copy,
-          _keyed_copy, _superseded, _moved}'::text[]
+          _keyed_copy, _superseded, _moved, _key_release}'::text[]
     LOOP
         EXECUTE format(
             'CREATE OR REPLACE TRIGGER announce_restore BEFORE INSERT ON outbox.%1$I
@@ -49,11 +49,6 @@ ALTER TABLE outbox._withdrawal ENABLE ALWAYS TRIGGER leave_at_commit;
 DROP TRIGGER IF EXISTS park_at_commit ON outbox._refusal;
 CREATE CONSTRAINT TRIGGER park_at_commit AFTER INSERT ON outbox._refusal
 INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION outbox._park_at_commit();
-
-DROP TRIGGER IF EXISTS take_key_at_commit ON outbox._replacement;
-CREATE CONSTRAINT TRIGGER take_key_at_commit AFTER INSERT ON outbox._replacement
-INITIALLY DEFERRED FOR EACH ROW WHEN (NEW.entry_id IS NOT NULL)
-EXECUTE FUNCTION outbox._take_key_at_commit();
 
 -- The condition on search_path keeps this trigger from firing for rows that a restore inserts.
 DROP TRIGGER IF EXISTS supersede_at_commit ON outbox._superseded;

@@ -35,7 +35,7 @@ COMMENT ON VIEW outbox._broken_lanes IS 'Private. Lanes whose row does not match
 
 CREATE VIEW outbox._stale_keys AS
 SELECT entry_id FROM outbox._held_key
-WHERE free_at IS NULL
+WHERE free_at IS NULL AND entry_id NOT IN (SELECT entry_id FROM outbox._key_release)
   AND NOT EXISTS (SELECT FROM outbox._queue WHERE id = entry_id)
   AND NOT EXISTS (SELECT FROM outbox.entries WHERE id = entry_id AND status = 'open' OFFSET 0);
 COMMENT ON VIEW outbox._stale_keys IS

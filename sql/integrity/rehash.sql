@@ -60,6 +60,7 @@ BEGIN
     LOCK outbox._message, outbox._lease, outbox._ready, outbox._lane, outbox._parked, outbox._state,
          outbox._held_key, outbox._held_sequence, outbox._hash IN EXCLUSIVE MODE;
 
+    PERFORM outbox._apply_key_releases();
     -- A digest is computed from the key in the entry's row, which retention may have removed.
     WITH gone AS (
         DELETE FROM outbox._held_key k

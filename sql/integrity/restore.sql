@@ -33,7 +33,7 @@ BEGIN
        OR EXISTS (SELECT FROM pg_class c
                   WHERE relnamespace = 'outbox'::regnamespace AND relkind = 'r' AND relname ^@ '_'
                     AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary))
-       OR EXISTS (SELECT FROM unnest('{_withdrawal, _refusal, _replacement, _superseded}'::text[]) t
+       OR EXISTS (SELECT FROM unnest('{_withdrawal, _refusal, _superseded}'::text[]) t
                   WHERE NOT EXISTS (SELECT FROM pg_trigger
                                     WHERE tgrelid = to_regclass('outbox.' || t) AND tgdeferrable))
     THEN

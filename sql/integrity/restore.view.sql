@@ -14,6 +14,7 @@ FROM (VALUES
               (SELECT max(first_id) FROM outbox._lane),
               (SELECT max(entry_id) FROM outbox._held_key),
               (SELECT max(entry_id) FROM outbox._held_sequence),
+              (SELECT max(entry_id) FROM outbox._key_release),
               (SELECT max(entry_id) FROM outbox._audit),
               (SELECT max((bucket << 6) + 64 - position(B'1' IN mask::bit(64))) FROM outbox._receipt
                WHERE bucket = (SELECT max(bucket) FROM outbox._receipt)))),

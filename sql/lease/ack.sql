@@ -8,6 +8,11 @@ BEGIN
     INSERT INTO outbox._receipt (bucket, mask, settled_at, destination_id)
     SELECT id >> 6, bit_or(1::bigint << (id & 63)::int), moment, for_destination
     FROM (SELECT unnest(entry_ids) AS id) entry GROUP BY 1;
+    -- cancel and replace need no longer find these copies.
+    IF EXISTS (SELECT FROM outbox._keyed_copy
+               WHERE id >= (SELECT min(id) FROM unnest(entry_ids) AS id)) THEN
+        DELETE FROM outbox._keyed_copy WHERE id = ANY (entry_ids);
+    END IF;
     PERFORM outbox._finish_purges(entry_ids);
 END $$;
 
@@ -46,12 +51,7 @@ BEGIN
     IF EXISTS (SELECT FROM outbox._held_key WHERE entry_id BETWEEN lowest AND highest) THEN
         dedup_window := (SELECT outbox._duration(d.dedup_window)
                          FROM outbox._settings d WHERE d.id = lease.destination_id);
-        IF dedup_window = '0' THEN
-            DELETE FROM outbox._held_key WHERE entry_id = ANY (done);
-        ELSE
-            UPDATE outbox._held_key SET free_at = outbox._from_now(dedup_window)
-            WHERE entry_id = ANY (done);
-        END IF;
+        PERFORM outbox._release_keys(done, outbox._from_now(nullif(dedup_window, '0')));
     END IF;
     RETURN cardinality(done);
 END $$;

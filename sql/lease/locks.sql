@@ -14,18 +14,23 @@ END $$;
 -- Takes a writer's lock on the queue's tables, for a call that reads them and later writes them. If
 -- the call began with only a reader's lock, REINDEX or CREATE INDEX could lock the table between
 -- the read and the write. The two would then deadlock.
+--
+-- _message comes first, as it does for every writer and for a migration. _lease is left out, because
+-- repair locks that table, and an application must not wait for repair.
 CREATE FUNCTION outbox._lock_for_writing() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    LOCK outbox._message, outbox._lease, outbox._ready, outbox._lane, outbox._parked, outbox._state,
+    LOCK outbox._message, outbox._ready, outbox._lane, outbox._parked, outbox._state,
          outbox._receipt, outbox._held_key, outbox._held_sequence, outbox._copy,
-         outbox._keyed_copy, outbox._superseded, outbox._purging, outbox._moved
-    IN ROW EXCLUSIVE MODE;
+         outbox._keyed_copy, outbox._superseded, outbox._purging, outbox._moved,
+         outbox._key_release IN ROW EXCLUSIVE MODE;
 END $$;
 
 -- Begins a worker's or an operator's call that changes the queue.
 CREATE FUNCTION outbox._begin_writing() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM outbox._require_read_committed(), outbox._lock_for_writing();
+    PERFORM outbox._require_read_committed();
+    LOCK outbox._message, outbox._lease IN ROW EXCLUSIVE MODE;
+    PERFORM outbox._lock_for_writing();
 END $$;
 
 -- The key of the advisory lock on a destination's on_blocked policy. A call that may block an entry

@@ -7,11 +7,6 @@ DECLARE
 BEGIN
     PERFORM outbox._take_back(id)
     FROM unnest(outbox._open_copies(key.source_id, idempotency_key)) AS id;
-    -- This transaction may have replaced a leased entry, and be cancelling the replacement. The
-    -- leased entry then still has the key reserved, though it may yet be discarded. Free the key,
-    -- so that a later enqueue is not dropped as a duplicate of that entry.
-    DELETE FROM outbox._held_key
-    WHERE digest = key.wanted AND entry_id <> key.holder AND outbox._is_superseded(entry_id);
     RETURN is_cancelled;
 END $$;
 

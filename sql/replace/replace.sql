@@ -19,15 +19,8 @@ BEGIN
     new_id := outbox._enqueue_twin(topic, payload, bytes, content_type, key, type, headers,
                                    idempotency_key, NULL, destination, not_before, message_id,
                                    tombstone);
-
-    DELETE FROM outbox._held_key WHERE digest = old.wanted AND free_at IS NOT NULL;
-    INSERT INTO outbox._held_key (digest, entry_id) VALUES (old.wanted, new_id)
-    ON CONFLICT DO NOTHING;
-    IF NOT FOUND THEN
-        -- A leased entry has the key reserved. Changing the reservation here would make the
-        -- worker's ack wait for this transaction. So _take_key_at_commit changes it at the commit.
-        INSERT INTO outbox._replacement VALUES (old.wanted, new_id);
-    END IF;
+    DELETE FROM outbox._held_key WHERE digest = old.wanted;
+    INSERT INTO outbox._held_key (digest, entry_id) VALUES (old.wanted, new_id);
     RETURN new_id;
 END $$;
 

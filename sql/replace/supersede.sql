@@ -16,6 +16,7 @@ BEGIN
     LOOP
         IF NOT outbox._take_back(entry_id) THEN
             INSERT INTO outbox._superseded VALUES (entry_id) ON CONFLICT DO NOTHING;
+            PERFORM outbox._release_keys(ARRAY[entry_id], NULL);
         END IF;
     END LOOP;
 END $$;

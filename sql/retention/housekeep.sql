@@ -32,9 +32,7 @@ BEGIN
         DELETE FROM outbox._copy WHERE id = ANY (expired);
         DELETE FROM outbox._superseded WHERE id = ANY (expired);
         DELETE FROM outbox._purging WHERE id = ANY (expired);
-        -- Skip locked rows: an application that has locked one is deleting it (see _open_copies).
-        DELETE FROM outbox._keyed_copy WHERE id = ANY (ARRAY(
-            SELECT id FROM outbox._keyed_copy WHERE id = ANY (expired) FOR UPDATE SKIP LOCKED));
+        DELETE FROM outbox._keyed_copy WHERE id = ANY (expired);
         DELETE FROM outbox._held_sequence WHERE entry_id = ANY (expired);
     END IF;
     RETURN cardinality(expired);
@@ -54,7 +52,7 @@ DECLARE
     removed int;
 BEGIN
     PERFORM outbox._begin_writing(), outbox._check_range('max_rows', most, 1, 1000000);
-    PERFORM outbox._correct_clock();
+    PERFORM outbox._correct_clock(), outbox._apply_key_releases();
     -- Skip locked rows. An application may hold the lock, and workers never wait for applications.
     FOR expiring IN VALUES ('_held_key', 'free_at'), ('_inbox', 'expires_at'),
     ('_request', 'expires_at') LOOP

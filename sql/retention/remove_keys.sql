@@ -4,9 +4,7 @@ BEGIN
     UPDATE outbox._message SET key = NULL, idempotency_key = NULL, long_key = false, erased = true
     WHERE id = ANY (entry_ids);
     PERFORM outbox._free_keys(entry_ids);
-    -- Skip locked rows: an application that has locked one is deleting it (see _open_copies).
-    DELETE FROM outbox._keyed_copy WHERE id = ANY (ARRAY(
-        SELECT id FROM outbox._keyed_copy WHERE id = ANY (entry_ids) FOR UPDATE SKIP LOCKED));
+    DELETE FROM outbox._keyed_copy WHERE id = ANY (entry_ids);
     UPDATE outbox._state SET lane = -id, last_failure = NULL WHERE id = ANY (entry_ids);
     DELETE FROM outbox._purging WHERE id = ANY (entry_ids);
 END $$;

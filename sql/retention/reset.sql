@@ -6,7 +6,7 @@ DECLARE
     -- In the order in which writers and workers begin to lock them.
     emptied CONSTANT text[] := '{_message, _lease, _ready, _lane, _parked, _state, _receipt,
         _held_key, _held_sequence, _copy, _keyed_copy, _superseded, _withdrawal, _refusal,
-        _replacement, _purging, _moved, _inbox, _request}';
+        _purging, _moved, _key_release, _inbox, _request}';
     name text;
 BEGIN
     PERFORM outbox._require_read_committed();

@@ -106,8 +106,13 @@ fn tables_added_after(release: &str) -> &'static [&'static str] {
             "access/permission.table.sql",
             "replace/replacing.table.sql",
             "recovery/withdrawal.table.sql",
+            "integrity/unused.table.sql",
         ],
-        "0.2.0" => &["retention/purging.table.sql", "order/moved.table.sql"],
+        "0.2.0" => &[
+            "retention/purging.table.sql",
+            "order/moved.table.sql",
+            "replace/key_release.table.sql",
+        ],
         _ => &[],
     }
 }

@@ -40,7 +40,7 @@ END $$;
 
 -- Like enqueue, or like enqueue_bytes if there is a content_type, except that the idempotency key
 -- is only stored: it is neither checked for a duplicate nor reserved. replace uses this, and
--- reserves the key for the new entry at the commit.
+-- reserves the key itself.
 CREATE FUNCTION outbox._enqueue_twin(
     topic text, payload jsonb, bytes bytea, content_type text, key text, type text, headers jsonb,
     idempotency_key text, sequence_no bigint, destination text, not_before timestamptz,

@@ -17,8 +17,9 @@ BEGIN
     -- A shortcut for a plain duplicate. It is safe only under READ COMMITTED, because an older
     -- snapshot could show a reservation that has been freed since.
     IF current_setting('transaction_isolation') = 'read committed' THEN
-        PERFORM FROM outbox._held_key
-        WHERE digest = wanted AND xmax = '0' AND (free_at <= clock_timestamp()) IS NOT TRUE;
+        PERFORM FROM outbox._held_key holder
+        WHERE digest = wanted AND xmax = '0'
+          AND (outbox._reserved_until(holder) <= clock_timestamp()) IS NOT TRUE;
         IF FOUND THEN
             RETURN NULL;
         END IF;
@@ -30,12 +31,12 @@ BEGIN
     END IF;
 
     -- The key is reserved, but its dedup_window may have passed, and then this entry takes it over.
-    -- If not, the statement has still locked the reservation's row, which a worker may need. STRICT
-    -- then raises an error, and the rollback of this block releases the lock.
+    -- If not, the statement has still locked the reservation's row, for which a cancel would wait.
+    -- STRICT then raises an error, and the rollback of this block releases the lock.
     BEGIN
         INSERT INTO outbox._held_key AS holder (digest, entry_id) VALUES (wanted, id)
         ON CONFLICT (digest) DO UPDATE SET entry_id = id, free_at = NULL
-        WHERE holder.free_at <= clock_timestamp()
+        WHERE outbox._reserved_until(holder) <= clock_timestamp()
         RETURNING entry_id INTO STRICT id;
         RETURN id;
     EXCEPTION WHEN no_data_found THEN

@@ -232,9 +232,7 @@ async fn the_command_line_keeps_that_order_across_its_parts() {
     db.enqueue_many("t", 1100, "'k'").await;
     late.sql("COMMIT").await;
     db.drain().await;
-    cli(&db.url, "replay --all --reason again")
-        .await
-        .exits(0);
+    cli(&db.url, "replay --all --reason again").await.exits(0);
     db.expect(
         "SELECT copy_of FROM outbox.pending ORDER BY position DESC LIMIT 1",
         "1",

@@ -16,7 +16,6 @@ async fn impatient() -> Db {
 
 async fn assert_sound(db: &Db) {
     db.expect("SELECT * FROM outbox.check()", "").await;
-    db.expect("SELECT * FROM outbox._replacement", "").await;
 }
 
 #[tokio::test]
@@ -199,16 +198,36 @@ async fn a_transaction_sees_its_own_replacement_of_a_leased_entry() {
 }
 
 #[tokio::test]
-async fn an_enqueue_that_slips_in_before_the_commit_is_replaced_too() {
-    let db = impatient().await;
-    db.sql(ENQUEUE).await;
-    let (lease, application) = (db.claim("").await, db.begin().await);
-    application.sql(REPLACE).await;
-    db.ack(&lease).await;
-    db.expect(ENQUEUE, "3").await;
-    application.sql("COMMIT").await;
-    db.expect(STATUSES, "done open discarded").await;
-    assert_sound(&db).await;
+async fn an_enqueue_waits_its_turn_and_finds_the_key_as_the_worker_left_it() {
+    for (window, end, is_dropped) in [
+        ("0", "COMMIT", true),
+        ("0", "ROLLBACK", false),
+        ("1 day", "ROLLBACK", true),
+    ] {
+        for is_tidied in [false, true] {
+            let db = impatient().await;
+            db.configure(&format!("dedup_window => '{window}'")).await;
+            db.sql(ENQUEUE).await;
+            let (lease, application) = (db.claim("").await, db.begin().await);
+            application.sql(REPLACE).await;
+            db.ack(&lease).await;
+            db.sql("SELECT outbox.housekeep()").await;
+            let (writer, tidy) = (db.session().await, "SELECT outbox.housekeep()");
+            let id = if is_tidied {
+                application.sql(&format!("{end}; {tidy}")).await;
+                db.expect("TABLE outbox._key_release", "").await;
+                writer.sql(ENQUEUE).await
+            } else {
+                let finish = async {
+                    db.until_waiting_on("Lock").await;
+                    application.sql(end).await;
+                };
+                tokio::join!(writer.sql(ENQUEUE), finish).0
+            };
+            assert_eq!(id.is_empty(), is_dropped, "{window}, {end}");
+            assert_sound(&db).await;
+        }
+    }
 }
 
 #[tokio::test]
