@@ -8,7 +8,7 @@ use pgrx::Spi;
 
 use crate::leases::{self, DESTINATION_ID, IDS};
 use crate::server::scan::{Bound, SnapshotType};
-use crate::server::table::Table;
+use crate::server::table::{IfBusy, Table};
 use crate::server::{session, wakeups};
 
 /// Returns false if the lease still exists, because another transaction has locked one of its keys.
@@ -26,7 +26,7 @@ pub fn whole_lease(lease_id: [u8; 16], only_on: Option<i32>) -> bool {
             == Some(true)
 }
 
-/// Returns `None`, and changes nothing, if the lease needs more than receipts.
+/// Returns `None`, and changes no row, if the lease needs more than receipts.
 fn with_receipts_alone(lease_id: [u8; 16], only_on: Option<i32>) -> Option<()> {
     let table = Table::write(leases::TABLE);
     let mut scan = table.scan(c"_lease_pkey", SnapshotType::Current, &[Bound::Equal(0)]);
@@ -39,6 +39,9 @@ fn with_receipts_alone(lease_id: [u8; 16], only_on: Option<i32>) -> Option<()> {
     only_on
         .is_none_or(|only| only == destination)
         .then_some(())?;
+    // Any lock on the row makes this fail, an operator's too. An entry that an operator has withdrawn
+    // before now has a row in `_state`.
+    table.lock(tid, IfBusy::Skip).then_some(())?;
     ids.sort_unstable();
     let range = [(*ids.first()?).into(), (*ids.last()?).into()];
     let has_rows_in_range = |table, index| {
@@ -59,8 +62,7 @@ fn with_receipts_alone(lease_id: [u8; 16], only_on: Option<i32>) -> Option<()> {
     {
         return None;
     }
-    // Any lock on the row, an operator's too, makes this fail.
-    table.try_delete(tid).then_some(())?;
+    table.delete(tid);
 
     let (receipts, now) = (Table::write(c"_receipt"), session::now());
     for bucket in ids.chunk_by(|a, b| a >> 6 == b >> 6) {

@@ -24,6 +24,7 @@
 //! - [`moved`]: `_moved`, the entries whose position in the queue is not their id.
 //! - [`lane`]: `_lane` and `_parked`, the entries that cannot be sent yet, grouped by key.
 //! - [`leases`]: `_lease`, the entries that workers have claimed.
+//! - [`intents`]: `_intent`, the changes that other transactions have left to the next claim.
 //! - [`destination`]: `_destination`, the settings.
 //!
 //! What the calls share:
@@ -51,6 +52,7 @@ mod exchange;
 mod fan_out;
 mod finish;
 mod ids;
+mod intents;
 mod lane;
 mod leases;
 mod message;

@@ -26,6 +26,7 @@ const MESSAGE_ID: usize = 5;
 const TOPIC: usize = 8;
 const KEY: usize = 9;
 const TYPE: usize = 10;
+const IDEMPOTENCY_KEY: usize = 11;
 const CONTENT_TYPE: usize = 12;
 const HEADERS: usize = 13;
 const BODY: usize = 14;
@@ -142,17 +143,26 @@ impl<'t> Messages<'t> {
     /// Returns `None` if the entry has no row, as when it was discarded and removed after the
     /// caller's snapshot was taken.
     pub fn at(&mut self, position: i64) -> Option<Message<'_>> {
+        let json = self.json;
+        self.row_at(position).map(|row| Message {
+            headers_text: row.get(HEADERS).json_text(),
+            row,
+            json,
+        })
+    }
+
+    /// Whether another running transaction is cancelling, replacing or erasing the entry.
+    pub fn is_contended(&mut self, position: i64) -> bool {
+        self.row_at(position).is_some_and(|row| row.is_contended())
+    }
+
+    fn row_at(&mut self, position: i64) -> Option<Row<'_>> {
         // Few entries are moved, so first try the position as an id.
         if !self.go_to(position) {
             let id = self.moved.entry_at(position)?;
             self.go_to(id).then_some(())?;
         }
-        let json = self.json;
-        self.scan.current().map(|row| Message {
-            headers_text: row.get(HEADERS).json_text(),
-            row,
-            json,
-        })
+        self.scan.current()
     }
 
     /// Moves the scan to the row with this id, and returns whether there is one.
@@ -173,6 +183,17 @@ impl<'t> Messages<'t> {
 impl<'s> Message<'s> {
     pub fn id(&self) -> i64 {
         self.row.number(ID)
+    }
+
+    /// Only such an entry can be cancelled or replaced.
+    pub fn has_idempotency_key(&self) -> bool {
+        !self.row.get(IDEMPOTENCY_KEY).is_null()
+    }
+
+    /// Keeps `cancel` and `replace` from a parked entry. Returns false if one of them has locked the
+    /// entry first. See `_take_back_parked` in `sql/replace/take_back.sql`.
+    pub fn try_lock(&self) -> bool {
+        self.row.try_lock_key_share()
     }
 
     /// What counts towards a claim's `max_bytes`: the payload, and the headers as text.

@@ -10,7 +10,7 @@ use crate::destination::Destination;
 use crate::error::invalid;
 use crate::lane::Lanes;
 use crate::leases::{self, Leases};
-use crate::moved;
+use crate::message::Messages;
 use crate::ready::{self, MOST_PASSED, ReadyScan};
 use crate::server::locks::Reading;
 use crate::server::session::{self, Snapshot};
@@ -18,9 +18,11 @@ use crate::server::table::Table;
 use crate::server::value::Time;
 use crate::server::wakeups::Listener;
 use crate::server::{changes, polls};
+use crate::{intents, moved};
 
 /// The tables that [`next_work`] has open at the same time.
-const QUEUE: [&CStr; 6] = [
+const QUEUE: [&CStr; 7] = [
+    c"_message",
     ready::TABLE,
     c"_lane",
     c"_parked",
@@ -143,6 +145,10 @@ fn next_work(destination: &Destination) -> Time {
     if destination.paused {
         return Time::MAX;
     }
+    let with_intents = intents::lanes(destination.id);
+    if !with_intents.is_empty() && intents::can_apply(destination.id) {
+        return Time::MIN;
+    }
     let _reading = Reading::lock(&QUEUE);
     let (ready, lanes) = (Table::read(ready::TABLE), Lanes::read(destination.id));
     let lease_table = Table::read(leases::TABLE);
@@ -164,10 +170,10 @@ fn next_work(destination: &Destination) -> Time {
         std::mem::take(&mut cursor.ready),
         crate::claim::scan_deadline(None),
     );
-    // A lane is stuck if another transaction has locked it, or one of its ready rows so far. Any
-    // other ready row is work if its lane is not leased: a claim would take it or park it. So are
-    // more than `MOST_PASSED` rows behind leases, which a claim would park.
-    let mut stuck = FxHashMap::default();
+    // A lane is stuck if it has an intent, or if another transaction has locked it or one of its
+    // ready rows so far. Any other ready row is work if its lane is not leased: a claim would take it
+    // or park it. So are more than `MOST_PASSED` rows behind leases, which a claim would park.
+    let mut stuck: FxHashMap<_, _> = with_intents.into_iter().map(|lane| (lane, true)).collect();
     let mut behind_leases = 0;
     let mut found = leases.takeover_frees_a_key;
     while !found && let Some(row) = scan.next() {
@@ -185,8 +191,10 @@ fn next_work(destination: &Destination) -> Time {
     cursor.ready = scan.into_cursor();
 
     let is_free = |lane| !leases.lanes.contains(&lane) && stuck.get(&lane) != Some(&true);
+    let messages = Messages::table();
+    let heads = RefCell::new(Messages::new(&messages, lanes.moved()));
     let (due, next_due) = lanes.due(&snapshot, &mut cursor.due, 1, |lane| {
-        !lane.contended && is_free(lane.lane)
+        !lane.contended && is_free(lane.lane) && !heads.borrow_mut().is_contended(lane.first_id)
     });
     cursor.save(destination.id);
     if found || !due.is_empty() {

@@ -23,9 +23,3 @@ CREATE TABLE outbox._copy (
 COMMENT ON TABLE outbox._copy IS
     'Private. A row for each entry that a copy descends from, even if retention has removed that.';
 CREATE INDEX _copy_original ON outbox._copy (original_id);
-
-CREATE TABLE outbox._refusal (
-    id bigint PRIMARY KEY
-);
-COMMENT ON TABLE outbox._refusal IS
-    'Private. Blocked copies that are parked when this transaction commits. No row outlives it.';

@@ -15,6 +15,8 @@ COMMENT ON FUNCTION outbox.wait IS
 COMMENT ON FUNCTION outbox.version IS 'The installed version, and its engine: native or sql.';
 
 COMMENT ON TABLE outbox._replacement IS 'Private. Unused.';
+COMMENT ON TABLE outbox._refusal IS 'Private. Unused.';
+COMMENT ON TABLE outbox._withdrawal IS 'Private. Unused.';
 
 -- Private functions are only labelled as such. Each is described above its definition.
 DO $$

@@ -28,7 +28,7 @@ BEGIN
     FOREACH stored IN ARRAY
         '{_destination, _message, _state, _held_key, _held_sequence,
           _ready, _lease, _lane, _parked, _hash, _subscription, _copy,
-          _keyed_copy, _superseded, _moved, _key_release}'::text[]
+          _keyed_copy, _superseded, _moved, _key_release, _intent}'::text[]
     LOOP
         EXECUTE format(
             'CREATE OR REPLACE TRIGGER announce_restore BEFORE INSERT ON outbox.%1$I
@@ -38,24 +38,8 @@ BEGIN
     END LOOP;
 END $$;
 
--- A constraint trigger does not support OR REPLACE, so an upgrade has to drop it first.
-DROP TRIGGER IF EXISTS leave_at_commit ON outbox._withdrawal;
-CREATE CONSTRAINT TRIGGER leave_at_commit AFTER INSERT ON outbox._withdrawal
-INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION outbox._withdraw_at_commit();
-ALTER TABLE outbox._withdrawal ENABLE ALWAYS TRIGGER leave_at_commit;
-
 -- The remaining triggers do not fire on a logical replica, which receives their effects through
--- replication.
-DROP TRIGGER IF EXISTS park_at_commit ON outbox._refusal;
-CREATE CONSTRAINT TRIGGER park_at_commit AFTER INSERT ON outbox._refusal
-INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION outbox._park_at_commit();
-
--- The condition on search_path keeps this trigger from firing for rows that a restore inserts.
-DROP TRIGGER IF EXISTS supersede_at_commit ON outbox._superseded;
-CREATE CONSTRAINT TRIGGER supersede_at_commit AFTER INSERT ON outbox._superseded
-INITIALLY DEFERRED FOR EACH ROW WHEN (current_setting('search_path') = 'pg_catalog, pg_temp')
-EXECUTE FUNCTION outbox._supersede_at_commit();
-
+-- replication. The condition on search_path keeps this one from firing for a restore's rows.
 CREATE TRIGGER note_first_failure BEFORE INSERT ON outbox._state
 FOR EACH ROW WHEN (NEW.last_failure IS NOT NULL
                    AND current_setting('search_path') = 'pg_catalog, pg_temp')

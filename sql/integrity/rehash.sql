@@ -25,6 +25,8 @@ BEGIN
     FROM outbox._message m WHERE m.id = outbox._entry_at(r.id) AND r.lane >= 0;
     UPDATE outbox._state s SET lane = outbox._lane_of(m.id, m.key, m.not_before)
     FROM outbox._message m WHERE m.id = s.id AND s.lane >= 0;
+    UPDATE outbox._intent i SET lane = outbox._lane_of(m.id, m.key, m.not_before)
+    FROM outbox._message m WHERE m.id = i.id AND i.lane >= 0;
     UPDATE outbox._lease SET lanes = ARRAY(
         SELECT coalesce((SELECT outbox._lane_of(m.id, m.key, m.not_before)
                          FROM outbox._message m WHERE m.id = entry.id), entry.lane)

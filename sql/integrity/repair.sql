@@ -24,6 +24,8 @@ BEGIN
             outbox._require_read_committed(), outbox._require_whole_copy();
     -- The lock keeps out claims and other repairs. Applications never use _lease, so they go on.
     LOCK outbox._lease IN EXCLUSIVE MODE;
+    PERFORM outbox._apply_intents(destination_id)
+    FROM (SELECT DISTINCT destination_id FROM outbox._intent) waiting;
     FOR step IN
         SELECT *, NULL::bigint[] AS ids FROM outbox._repair_sequences()
         UNION ALL

@@ -33,9 +33,9 @@ BEGIN
        OR EXISTS (SELECT FROM pg_class c
                   WHERE relnamespace = 'outbox'::regnamespace AND relkind = 'r' AND relname ^@ '_'
                     AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary))
-       OR EXISTS (SELECT FROM unnest('{_withdrawal, _refusal, _superseded}'::text[]) t
-                  WHERE NOT EXISTS (SELECT FROM pg_trigger
-                                    WHERE tgrelid = to_regclass('outbox.' || t) AND tgdeferrable))
+       OR ((SELECT engine FROM outbox.version()) = 'sql' AND NOT EXISTS (
+               SELECT FROM pg_trigger
+               WHERE tgrelid = 'outbox._ready'::regclass AND tgname = 'order_at_commit'))
     THEN
         RAISE lock_not_available;
     END IF;

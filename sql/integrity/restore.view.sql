@@ -10,6 +10,7 @@ FROM (VALUES
               (SELECT max(id) FROM outbox._queue),
               (SELECT max(id) FROM outbox._state),
               (SELECT max(id) FROM outbox._copy),
+              (SELECT max(id) FROM outbox._intent),
               (SELECT max(position) FROM outbox._moved),
               (SELECT max(first_id) FROM outbox._lane),
               (SELECT max(entry_id) FROM outbox._held_key),

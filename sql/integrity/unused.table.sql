@@ -4,3 +4,13 @@ CREATE TABLE outbox._replacement (
     digest uuid PRIMARY KEY,
     entry_id bigint
 );
+
+CREATE TABLE outbox._refusal (
+    id bigint PRIMARY KEY
+);
+
+CREATE TABLE outbox._withdrawal (
+    lease_id uuid NOT NULL,
+    id bigint NOT NULL,
+    PRIMARY KEY (lease_id, id)
+);

@@ -75,13 +75,12 @@ DECLARE
     lease outbox._lease;
     reason text;
 BEGIN
-    PERFORM outbox._apply_withdrawals(wanted);
     SELECT * INTO lease FROM outbox._lease
     WHERE lease_id = wanted AND expires_at <= clock_timestamp() FOR NO KEY UPDATE SKIP LOCKED;
     IF NOT FOUND THEN
         RETURN;
     END IF;
-    lease := outbox._takeover_step(lease);
+    lease := outbox._apply_withdrawals(outbox._takeover_step(lease));
     reason := outbox._one_line(
         format('the lease expired with no answer from %s', coalesce(lease.worker, 'its worker')));
     -- The expiry costs an attempt only if the lease had a single entry. In a larger batch, any of

@@ -8,7 +8,8 @@ BEGIN
     UPDATE outbox._lease l SET expires_at = outbox._from_now(coalesce(extend.lease, d.lease))
     FROM outbox._settings d
     WHERE l.lease_id = extend.lease_id AND d.id = l.destination_id
-      AND l.expires_at > '-infinity' AND l.ids <> '{}'
+      AND l.expires_at > '-infinity'
+      AND EXISTS (SELECT FROM outbox._leased e WHERE e.lease_id = extend.lease_id)
       AND NOT outbox._is_foreign_lease(extend.lease_id)
     RETURNING l.destination_id INTO renewed_for;
     IF NOT FOUND THEN

@@ -46,8 +46,8 @@ BEGIN
 END $$;
 
 -- Moves the named entries from a lease back to their lanes. The later entries of the same keys go
--- with them, to keep the order. Entries that were replaced while leased are then discarded. Returns
--- how many entries left the lease.
+-- with them, to keep the order. Entries that were replaced while leased are discarded instead.
+-- Returns how many entries left the lease.
 CREATE FUNCTION outbox._hand_back(lease outbox._lease, named bigint[]) RETURNS int
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -64,10 +64,11 @@ BEGIN
         RETURN 0;
     END IF;
     PERFORM outbox._remove_from_lease(lease, leaving.ids);
-    PERFORM outbox._park(lease.destination_id, leaving.lanes, leaving.ids);
     superseded := ARRAY(SELECT id FROM outbox._superseded WHERE id = ANY (leaving.ids));
-    IF superseded <> '{}' THEN
-        PERFORM outbox._discard(superseded, even_if_leased => false);
-    END IF;
+    PERFORM outbox._add_states(superseded), outbox._mark_discarded(superseded)
+    WHERE superseded <> '{}';
+    PERFORM outbox._park(lease.destination_id, array_agg(lane), array_agg(id))
+    FROM unnest(leaving.ids, leaving.lanes) AS entry (id, lane)
+    WHERE id NOT IN (SELECT unnest(superseded));
     RETURN cardinality(leaving.ids);
 END $$;

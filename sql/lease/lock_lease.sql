@@ -19,36 +19,30 @@ BEGIN
     PERFORM outbox._begin_writing(), outbox._require('lease_id', wanted);
     IF outbox._is_foreign_lease(wanted) THEN
         RETURN lease;
-    ELSIF pg_current_xact_id_if_assigned() IS NOT NULL THEN
-        PERFORM outbox._apply_withdrawals(wanted);
     END IF;
     SELECT * INTO lease FROM outbox._lease WHERE lease_id = wanted FOR UPDATE SKIP LOCKED;
-    IF FOUND THEN
-        RETURN lease;
+    IF NOT FOUND THEN
+        -- The row is gone, or somebody has locked it. FOR NO KEY UPDATE waits for a worker, but not
+        -- for an operator's KEY SHARE. If FOR UPDATE still fails afterwards, an operator is
+        -- withdrawing entries from this lease.
+        SELECT * INTO lease FROM outbox._lease WHERE lease_id = wanted FOR NO KEY UPDATE;
+        IF FOUND AND NOT EXISTS (SELECT FROM outbox._lease
+                                 WHERE lease_id = wanted FOR UPDATE SKIP LOCKED) THEN
+            lease := outbox._without_busy_lanes(lease, lease.lanes);
+        END IF;
     END IF;
-    -- The row is gone, or somebody has locked it. FOR NO KEY UPDATE waits for a worker, but not for
-    -- an operator's KEY SHARE. If FOR UPDATE still fails afterwards, an operator is withdrawing
-    -- entries from this lease.
-    SELECT * INTO lease FROM outbox._lease WHERE lease_id = wanted FOR NO KEY UPDATE;
-    IF FOUND AND NOT EXISTS (SELECT FROM outbox._lease
-                             WHERE lease_id = wanted FOR UPDATE SKIP LOCKED) THEN
-        RETURN outbox._without_busy_lanes(lease, lease.lanes);
-    END IF;
-    RETURN lease;
+    RETURN outbox._apply_withdrawals(lease);
 END $$;
 
 -- Like _lock_lease, for a call that may park the named entries (all of them if "named" is NULL).
 -- With may_block it also takes the policy lock, in shared mode.
 --
 -- Parking needs the entries' lanes. This function waits for the lanes before it locks the lease, so
--- that calls for the lease's other keys are not stalled meanwhile. But a worker must never wait for
--- an application. So if an application may have locked a lane (see _is_dequeuing), the entries of
--- busy lanes are left out of the result instead.
+-- that calls for the lease's other keys are not stalled meanwhile. No application locks such a lane.
 CREATE FUNCTION outbox._lock_keys_and_lease(wanted uuid, named bigint[], may_block boolean)
 RETURNS outbox._lease LANGUAGE plpgsql AS $$
 DECLARE
     seen outbox._lease;
-    lanes bigint[];
 BEGIN
     PERFORM outbox._begin_writing();
     SELECT * INTO seen FROM outbox._lease WHERE lease_id = wanted;
@@ -57,12 +51,7 @@ BEGIN
     ELSIF may_block THEN
         PERFORM pg_advisory_xact_lock_shared(outbox._policy_lock(seen.destination_id));
     END IF;
-    lanes := outbox._lanes_of(seen, coalesce(named, seen.ids));
-    IF NOT outbox._try_lock_all_lanes(seen.destination_id, lanes) THEN
-        IF outbox._is_dequeuing(seen.destination_id) THEN
-            RETURN outbox._without_busy_lanes(outbox._lock_lease(wanted), lanes);
-        END IF;
-        PERFORM outbox._lock_lanes(seen.destination_id, lanes);
-    END IF;
+    PERFORM outbox._lock_lanes(seen.destination_id,
+                               outbox._lanes_of(seen, coalesce(named, seen.ids)));
     RETURN outbox._lock_lease(wanted);
 END $$;

@@ -22,7 +22,7 @@ BEGIN
     LOCK outbox._message, outbox._ready, outbox._lane, outbox._parked, outbox._state,
          outbox._receipt, outbox._held_key, outbox._held_sequence, outbox._copy,
          outbox._keyed_copy, outbox._superseded, outbox._purging, outbox._moved,
-         outbox._key_release IN ROW EXCLUSIVE MODE;
+         outbox._key_release, outbox._intent IN ROW EXCLUSIVE MODE;
 END $$;
 
 -- Begins a worker's or an operator's call that changes the queue.
@@ -47,19 +47,6 @@ LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM outbox._remove_from_lanes(destination_id, lanes,
                                       array_fill(0::bigint, ARRAY[cardinality(lanes)]));
-END $$;
-
--- Tries to lock all of the lanes without waiting, and returns whether it did. If any lane is busy,
--- the exception releases the locks already taken.
-CREATE FUNCTION outbox._try_lock_all_lanes(for_destination int, lanes bigint[]) RETURNS boolean
-LANGUAGE plpgsql AS $$
-BEGIN
-    IF outbox._try_lock_lanes(for_destination, lanes) <> '{}' THEN
-        RAISE lock_not_available;
-    END IF;
-    RETURN true;
-EXCEPTION WHEN lock_not_available THEN
-    RETURN false;
 END $$;
 
 -- Locks the wanted lanes that are free, without waiting. Returns the lease without the entries of

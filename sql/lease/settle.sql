@@ -122,8 +122,8 @@ BEGIN
     IF renew THEN
         PERFORM outbox.extend(lease_id);
     END IF;
-    SELECT ARRAY(SELECT unnest(l.ids) ORDER BY 1), d.paused,
-           greatest(l.expires_at, clock_timestamp()) - clock_timestamp(), d.id
+    SELECT ARRAY(SELECT e.id FROM outbox._leased e WHERE e.lease_id = settle.lease_id ORDER BY 1),
+           d.paused, greatest(l.expires_at, clock_timestamp()) - clock_timestamp(), d.id
     INTO remaining, paused, expires_in, served_id
     FROM outbox._lease l JOIN outbox._settings d ON d.id = l.destination_id
     WHERE l.lease_id = settle.lease_id AND NOT outbox._is_foreign_lease(settle.lease_id);

@@ -34,8 +34,12 @@ DROP FUNCTION outbox._admit;
 
 -- CREATE OR REPLACE cannot rename an argument.
 DROP FUNCTION IF EXISTS outbox._due_spans, outbox._finish, outbox._hand_back, outbox._lanes_of,
-    outbox._record_deferral;
+    outbox._record_deferral, outbox._remove_from_chunks;
 
 -- These go with their deferred triggers.
-DROP FUNCTION IF EXISTS outbox._take_key_at_commit CASCADE;
+DROP FUNCTION IF EXISTS outbox._take_key_at_commit, outbox._withdraw_at_commit,
+    outbox._park_at_commit, outbox._supersede_at_commit CASCADE;
 COMMENT ON TABLE outbox._keyed_copy IS 'Private. The copies that cancel and replace may have to reach.';
+
+-- Retention could miss the mark of an entry that it removed during a replace.
+DELETE FROM outbox._superseded s WHERE NOT EXISTS (SELECT FROM outbox._message WHERE id = s.id);

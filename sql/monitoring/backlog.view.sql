@@ -1,9 +1,10 @@
 CREATE VIEW outbox._backlog AS
 SELECT d.id, d.name AS destination,
-       (ready.entries + leased.entries + parked.entries - blocked.holding)::bigint AS pending,
+       (ready.entries + leased.entries + parked.entries - blocked.holding - gone.entries)::bigint
+           AS pending,
        blocked.entries AS blocked,
        oldest.age AS oldest_pending_age,
-       leased.unexpired AS leased,
+       leased.unexpired - gone.unexpired AS leased,
        d.paused,
        blocked.holding,
        -- The time since which some entry has been available to a claim.
@@ -30,6 +31,13 @@ LATERAL (
     SELECT count(*) AS entries, count(*) FILTER (WHERE holds) AS holding
     FROM outbox._state WHERE status = 'blocked' AND destination_id = d.id
 ) blocked,
+-- The entries that have left the queue, although a lane or a lease still lists them.
+LATERAL (
+    SELECT count(*) AS entries,
+           count(*) FILTER (WHERE (SELECT expires_at FROM outbox._lease WHERE lease_id = i.lease_id)
+                                  > statement_timestamp()) AS unexpired
+    FROM outbox._intent i WHERE destination_id = d.id AND action IN ('unpark', 'withdraw')
+) gone,
 -- Finding the oldest pending entry must not read every entry. Positions increase with time, so the
 -- candidates are the first entry of each place where open entries wait. Unordered entries that have
 -- a _state are all candidates, since their not_before may differ from the order of positions.
@@ -63,6 +71,7 @@ LATERAL (
             FROM outbox._message m,
                  greatest(least(m.created_at, statement_timestamp()), m.not_before) AS due
             WHERE due <= clock_timestamp()
+              AND NOT EXISTS (SELECT FROM outbox._state WHERE id = m.id AND status <> 'open' OFFSET 0)
               AND m.id = ANY (in_trouble.unordered || ARRAY(
                   SELECT coalesce((SELECT id FROM outbox._moved WHERE position = first), first)
                   FROM unnest(ARRAY[ready.first_id, leased.first_id, in_trouble.first_ordered,

@@ -34,7 +34,7 @@ LEFT JOIN outbox._state s ON s.id = m.id
         IS NOT TRUE
 LEFT JOIN outbox._receipt r ON r.bucket = m.id >> 6 AND (r.mask >> (m.id & 63)::int) & 1 = 1
 LEFT JOIN (
-    SELECT DISTINCT ON (id) id, worker, expires_at FROM outbox._lease, unnest(ids) AS id
+    SELECT DISTINCT ON (id) id, worker, expires_at FROM outbox._leased
     WHERE (SELECT outbox._hidden_destinations(current_user, '{entries}'))[destination_id]
           IS NOT TRUE
 ) l ON l.id = m.id

@@ -28,5 +28,5 @@ BEGIN
     WHERE id = ANY (entry_ids);
     -- _park reads a lane's due time from _state, so it must follow the update.
     PERFORM outbox._park(destination_id, array_agg(lane), array_agg(id))
-    FROM outbox._state WHERE id = ANY (entry_ids) GROUP BY destination_id;
+    FROM outbox._state WHERE id = ANY (entry_ids) GROUP BY destination_id ORDER BY destination_id;
 END $$;

@@ -1,9 +1,19 @@
+-- Makes sure that each of these entries has a row in _state.
+CREATE FUNCTION outbox._add_states(entry_ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO outbox._state (id, lane, destination_id)
+    SELECT id, outbox._lane_of(id, key, not_before), destination_id
+    FROM outbox._message WHERE id = ANY (entry_ids)
+    ON CONFLICT DO NOTHING;
+END $$;
+
 -- Marks entries as discarded, and frees their idempotency keys and sequence numbers. Each entry
 -- must have a row in _state and be out of the queue.
 CREATE FUNCTION outbox._mark_discarded(discarded bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM outbox._free_keys(discarded);
-    UPDATE outbox._state SET status = 'discarded', next_attempt_at = NULL, unreported = false
+    UPDATE outbox._state
+    SET status = 'discarded', next_attempt_at = NULL, unreported = false, holds = false
     WHERE id = ANY (discarded);
     PERFORM outbox._write_receipts(destination_id, array_agg(id))
     FROM outbox._state WHERE id = ANY (discarded) GROUP BY destination_id;

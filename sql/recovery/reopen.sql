@@ -22,18 +22,21 @@ BEGIN
         SELECT min(id) FROM outbox.blocked WHERE id = ANY (locked) AND twin_id IS NULL
         GROUP BY destination, idempotency_key, CASE WHEN idempotency_key IS NULL THEN id END) END;
 
-    PERFORM outbox._stop_holding(reopened);
-    UPDATE outbox._state
-    SET status = 'open', attempts = 0, expiries = 0, unanswered = false, postponements = 0,
-        first_postponed_at = CASE WHEN restart_wait IS NOT TRUE THEN first_postponed_at END,
-        blocked_at = NULL, blocked_cause = NULL, unreported = false
-    WHERE id = ANY (reopened);
+    -- This may wait for an application, so it comes before any lane is locked.
     INSERT INTO outbox._held_sequence (digest, entry_id)
     SELECT outbox._sequence_digest(destination_id, topic, key, sequence_no), id
     FROM outbox._message m
     WHERE id = ANY (reopened) AND sequence_no IS NOT NULL
       AND NOT EXISTS (SELECT FROM outbox._copy WHERE id = m.id)
     ON CONFLICT DO NOTHING;
+    PERFORM outbox._lock_lanes(destination_id, array_agg(lane)) FROM outbox._state
+    WHERE id = ANY (reopened) GROUP BY destination_id ORDER BY destination_id;
+    PERFORM outbox._stop_holding(reopened);
+    UPDATE outbox._state
+    SET status = 'open', attempts = 0, expiries = 0, unanswered = false, postponements = 0,
+        first_postponed_at = CASE WHEN restart_wait IS NOT TRUE THEN first_postponed_at END,
+        blocked_at = NULL, blocked_cause = NULL, unreported = false
+    WHERE id = ANY (reopened);
     PERFORM outbox._make_due(reopened);
     PERFORM outbox._write_audit('reopen', reason, actor, reopened);
 

@@ -13,6 +13,11 @@ BEGIN
         FROM outbox._receipt WHERE destination_id = for_destination AND settled_at < before
         ORDER BY settled_at FOR UPDATE SKIP LOCKED
     LOOP
+        -- An entry is needed until its intent has been applied.
+        CONTINUE WHEN EXISTS (
+            SELECT FROM outbox._intent WHERE destination_id = for_destination
+              AND id BETWEEN receipt.bucket << 6 AND (receipt.bucket << 6) + 63
+              AND (receipt.mask >> (id & 63)::int) & 1 = 1);
         SELECT expired || array_agg(id), receipt.mask # bit_or(1::bigint << (id & 63)::int)
         INTO expired, rest
         FROM (SELECT (receipt.bucket << 6) + place AS id FROM generate_series(0, 63) AS place
@@ -53,6 +58,8 @@ DECLARE
 BEGIN
     PERFORM outbox._begin_writing(), outbox._check_range('max_rows', most, 1, 1000000);
     PERFORM outbox._correct_clock(), outbox._apply_key_releases();
+    PERFORM outbox._apply_intents(destination_id)
+    FROM (SELECT DISTINCT destination_id FROM outbox._intent) waiting;
     -- Skip locked rows. An application may hold the lock, and workers never wait for applications.
     FOR expiring IN VALUES ('_held_key', 'free_at'), ('_inbox', 'expires_at'),
     ('_request', 'expires_at') LOOP

@@ -19,6 +19,7 @@ mod database {
         mod independence;
         mod leases;
         mod model;
+        mod no_waiting;
         mod open_transactions;
         mod order;
         mod waking;

@@ -4,7 +4,7 @@ use super::output::{Output, Taken};
 use super::quota::{Candidate, Quota};
 use super::request::Request;
 use crate::lane::History;
-use crate::message::Messages;
+use crate::message::{Message, Messages};
 use crate::server::value::Value;
 
 /// An entry whose lease has expired this often may be what crashes its workers, so it gets a batch
@@ -73,7 +73,7 @@ impl<'t> Batch<'t> {
         position: i64,
         lane: i64,
         history: &History,
-        dequeue: impl FnOnce() -> bool,
+        dequeue: impl FnOnce(&Message) -> bool,
     ) -> Offer {
         if self.is_full() {
             return Offer::Missed;
@@ -95,7 +95,7 @@ impl<'t> Batch<'t> {
             self.entries_left = 0;
             return Offer::Missed;
         }
-        if !dequeue() {
+        if !dequeue(&message) {
             return Offer::Missed;
         }
         let (id, attempt) = (message.id(), history.attempts.saturating_add(1));

@@ -21,7 +21,8 @@
 //!    stalled worker would stop all others, so it ends with the call. The next claim must then
 //!    respect leases that are still uncommitted, and [`Leases::read`] reads those too.
 //! 3. **Take over expired leases.** A worker that died would keep its keys for ever. So a claim
-//!    first hands expired leases to `outbox._expire`, and then takes a new snapshot.
+//!    first hands expired leases to `outbox._expire`, and then takes a new snapshot. It applies
+//!    [`intents`] at the same time, and treats a lane that still has one as leased.
 //! 4. **After passing over an entry, pass over the rest of its lane.** A lease is not the only
 //!    obstacle. An entry may not be due, may be blocked under the policy `hold`, or may be locked
 //!    by another transaction, for which a claim does not wait. The claim walks the entries by id in
@@ -59,6 +60,8 @@ mod queue;
 mod quota;
 mod request;
 
+use std::cell::RefCell;
+
 use pgrx::Spi;
 
 use crate::cursor::Cursor;
@@ -66,12 +69,12 @@ use crate::destination::Destination;
 use crate::lane::Lanes;
 use crate::leases::{self, Leases};
 use crate::message::Messages;
-use crate::ready;
 use crate::server::locks::ClaimTurn;
 use crate::server::session::{self, Snapshot};
 use crate::server::table::Table;
 use crate::server::value::Time;
 use crate::server::{polls, wakeups};
+use crate::{intents, ready};
 use batch::Batch;
 pub use output::{Output, Taken};
 use queue::Queue;
@@ -140,21 +143,29 @@ pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
             &mut lanes.finder(&snapshot),
             &mut cursor,
         );
-        (snapshot, cursor, leases)
+        (snapshot, cursor, leases, intents::lanes(destination.id))
     };
-    let (mut snapshot, mut cursor, mut leases) = survey();
-    let took_over = !leases.expired.is_empty();
-    if took_over {
-        take_over(&leases.expired, deadline);
-        (snapshot, cursor, leases) = survey();
+    let (mut snapshot, mut cursor, mut leases, mut with_intents) = survey();
+    let has_tidied = !(with_intents.is_empty() && leases.expired.is_empty());
+    if !with_intents.is_empty() {
+        intents::apply(destination.id);
     }
+    if !leases.expired.is_empty() {
+        take_over(&leases.expired, deadline);
+    }
+    if has_tidied {
+        (snapshot, cursor, leases, with_intents) = survey();
+    }
+    leases.lanes.extend(with_intents);
 
+    let heads = RefCell::new(Messages::new(&messages, lanes.moved()));
     let queue = Queue {
         destination: destination.id,
         ready: &ready,
         lanes: &lanes,
         snapshot: &snapshot,
         leased: &leases.lanes,
+        is_contended: &|position| heads.borrow_mut().is_contended(position),
         deadline,
     };
     let lease_id = uuid::Uuid::now_v7().into_bytes();
@@ -170,7 +181,7 @@ pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
     }
     cursor.save(destination.id);
 
-    if took_over || !batch.ids.is_empty() {
+    if has_tidied || !batch.ids.is_empty() {
         wakeups::wake_at_end(destination.id);
     }
     if batch.ids.is_empty() {

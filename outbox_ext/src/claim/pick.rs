@@ -168,19 +168,23 @@ impl<'a, 't> Picker<'a, 't> {
 
     fn offer_parked(&mut self, id: i64, lane: i64) -> Offer {
         let history = self.histories.of(id);
-        if history.is_due(session::now()) {
-            self.batch.offer(id, lane, &history, || true)
-        } else {
-            Offer::Declined
+        if !history.is_due(session::now()) {
+            return Offer::Declined;
         }
+        self.batch.offer(id, lane, &history, |message| {
+            // Read the history again under the lock, since a `cancel` may have just committed.
+            !message.has_idempotency_key() || message.try_lock() && !self.histories.of(id).has_left
+        })
     }
 
     /// Offers a ready row to the batch if its lane allows that, and otherwise passes over the row.
     fn take_ready(&mut self, row: Ready) {
         if self.action(row) == LaneAction::Take {
-            let action = match self.batch.offer(row.id, row.lane, &History::default(), || {
-                self.ready.try_delete(row.tid)
-            }) {
+            let action = match self
+                .batch
+                .offer(row.id, row.lane, &History::default(), |_| {
+                    self.ready.try_delete(row.tid)
+                }) {
                 Offer::Taken if self.batch.one_each => {
                     self.actions.insert(row.lane, LaneAction::Leased);
                     return;

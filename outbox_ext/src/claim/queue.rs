@@ -15,6 +15,8 @@ pub struct Queue<'a> {
     pub lanes: &'a Lanes,
     pub snapshot: &'a Snapshot,
     pub leased: &'a FxHashSet<i64>,
+    /// Whether another transaction is cancelling, replacing or erasing the entry at a position.
+    pub is_contended: &'a dyn Fn(i64) -> bool,
     pub deadline: Time,
 }
 
@@ -33,9 +35,9 @@ impl<'a> Queue<'a> {
         self.lanes.finder(self.snapshot)
     }
 
-    /// Whether the lane is neither leased nor being changed by another transaction.
+    /// Whether the lane is not leased, and no other transaction is changing it or its first entry.
     pub fn is_free(&self, lane: &Lane) -> bool {
-        !lane.contended && !self.leased.contains(&lane.lane)
+        !lane.contended && !self.leased.contains(&lane.lane) && !(self.is_contended)(lane.first_id)
     }
 
     /// Whether the row could be sent now, assuming that its key has no earlier ready row.

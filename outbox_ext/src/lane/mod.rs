@@ -29,6 +29,7 @@ const NEXT_ATTEMPT_AT: usize = 2;
 const ATTEMPTS: usize = 4;
 const EXPIRIES: usize = 5;
 const HOLDS: usize = 6;
+const STATUS: usize = 11;
 
 /// A version of a row of `_lane`.
 #[derive(Clone, Copy)]
@@ -54,6 +55,8 @@ pub struct History {
     next_attempt_at: Option<Time>,
     /// The entry is blocked under the policy `hold`, so the rest of its key waits.
     holds: bool,
+    /// The entry is no longer open.
+    pub has_left: bool,
 }
 
 impl History {
@@ -288,6 +291,7 @@ impl Histories<'_> {
                 expiries: row.get(EXPIRIES).int().unwrap_or(0),
                 next_attempt_at: row.get(NEXT_ATTEMPT_AT).time(),
                 holds: row.get(HOLDS).boolean() == Some(true),
+                has_left: row.get(STATUS).text() != Some("open"),
             })
     }
 }

@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 use pgrx::pg_sys::{self, TransactionId};
 
 use super::session::{Snapshot, relation};
-use super::table::{Table, Tid};
+use super::table::{IfBusy, Table, Tid};
 use super::value::{Value, column_type};
 
 /// A comparison on an index column, counted from zero.
@@ -278,6 +278,12 @@ impl<'s> Row<'s> {
                 fields.t_xmax,
             )
         }
+    }
+
+    /// Like `FOR KEY SHARE SKIP LOCKED`.
+    pub fn try_lock_key_share(&self) -> bool {
+        let mode = pg_sys::LockTupleMode::LockTupleKeyShare;
+        self.scan.table.lock_in(mode, self.tid(), IfBusy::Skip)
     }
 
     /// Whether this transaction or one of its subtransactions has inserted the row.

@@ -217,7 +217,16 @@ impl Table {
 
     /// Locks this version of a row. Returns false if the version was deleted or replaced, or if it
     /// is busy and `if_busy` is `Skip`.
-    pub fn lock(&self, mut tid: Tid, if_busy: IfBusy) -> bool {
+    pub fn lock(&self, tid: Tid, if_busy: IfBusy) -> bool {
+        self.lock_in(pg_sys::LockTupleMode::LockTupleExclusive, tid, if_busy)
+    }
+
+    pub(super) fn lock_in(
+        &self,
+        mode: pg_sys::LockTupleMode::Type,
+        mut tid: Tid,
+        if_busy: IfBusy,
+    ) -> bool {
         next_command();
         let policy = match if_busy {
             IfBusy::Wait => pg_sys::LockWaitPolicy::LockWaitBlock,
@@ -232,7 +241,6 @@ impl Table {
                 pg_sys::GetCurrentCommandId(true),
                 &raw mut pg_sys::SnapshotAnyData,
             );
-            let mode = pg_sys::LockTupleMode::LockTupleExclusive;
             let result = pg_sys::table_tuple_lock(
                 self.relation,
                 &mut tid.0,

@@ -8,7 +8,7 @@ static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../sql");
 
 /// The subject folders of `sql/`. Each contains tables (`*.table.sql`), views (`*.view.sql`) and
 /// functions (all other files).
-const SUBJECTS: [&str; 15] = [
+const SUBJECTS: [&str; 16] = [
     "arguments",
     "destination",
     "enqueue",
@@ -16,6 +16,7 @@ const SUBJECTS: [&str; 15] = [
     "lease",
     "retry",
     "replace",
+    "intent",
     "fan_out",
     "recovery",
     "retention",
@@ -105,13 +106,13 @@ fn tables_added_after(release: &str) -> &'static [&'static str] {
             "retry/outage.table.sql",
             "access/permission.table.sql",
             "replace/replacing.table.sql",
-            "recovery/withdrawal.table.sql",
             "integrity/unused.table.sql",
         ],
         "0.2.0" => &[
             "retention/purging.table.sql",
             "order/moved.table.sql",
             "replace/key_release.table.sql",
+            "intent/intent.table.sql",
         ],
         _ => &[],
     }

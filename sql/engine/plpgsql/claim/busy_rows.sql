@@ -36,3 +36,24 @@ BEGIN
           AND (lane IN (SELECT lane FROM busy)) IS TRUE
         GROUP BY lane HAVING (min(id) IN (SELECT id FROM busy)) IS TRUE);
 END $$;
+
+-- Whether a running transaction is cancelling or replacing the parked entry at this position. A row
+-- lock is written to the WAL, so it is tried only on a row that some transaction has locked before.
+CREATE FUNCTION outbox._is_taken_back(head bigint) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    entry_id bigint := outbox._entry_at(head);
+BEGIN
+    IF NOT EXISTS (SELECT FROM outbox._message WHERE id = entry_id AND xmax <> '0') THEN
+        RETURN false;
+    END IF;
+    PERFORM FROM outbox._message WHERE id = entry_id FOR KEY SHARE SKIP LOCKED;
+    RETURN NOT FOUND;
+END $$;
+
+-- Keeps cancel and replace from a parked entry, and returns true. Returns false if one of them has
+-- got there first. See _take_back_parked.
+CREATE FUNCTION outbox._lock_parked_entry(entry_id bigint) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM outbox._message WHERE id = entry_id FOR KEY SHARE SKIP LOCKED;
+    RETURN FOUND AND NOT EXISTS (SELECT FROM outbox._state WHERE id = entry_id AND status <> 'open');
+END $$;

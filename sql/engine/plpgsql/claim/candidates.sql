@@ -60,7 +60,7 @@ BEGIN
             SELECT lane FROM outbox._lane
             WHERE destination_id = for_destination AND due_at BETWEEN span.first AND span.last
               AND untried AND lane NOT IN (SELECT unnest(avoided))
-              AND (chosen IS NULL OR lane = ANY (chosen))
+              AND (chosen IS NULL OR lane = ANY (chosen)) AND NOT outbox._is_taken_back(first_id)
             ORDER BY due_at, first_id FOR UPDATE SKIP LOCKED) l
         LIMIT most),
     longest AS (
@@ -68,6 +68,7 @@ BEGIN
             SELECT lane FROM outbox._lane
             WHERE destination_id = for_destination AND due_at BETWEEN span.first AND span.last
               AND lane NOT IN (SELECT unnest(avoided)) AND chosen IS NULL
+              AND NOT outbox._is_taken_back(first_id)
             ORDER BY due_at, first_id FOR UPDATE SKIP LOCKED) l
         LIMIT most)
     SELECT array_agg(lane), EXISTS (TABLE untried) INTO lanes, any_untried

@@ -31,6 +31,7 @@
 -- 6. Another transaction, such as an operator's discard, may have locked a row and may run for
 --    long. Waiting for it would stop the whole destination, and skipping only that row would break
 --    the rule. So the claim treats the row's whole lane as busy, and scans again without that lane.
+--    It does the same for a lane with an intent that it could not apply; see sql/intent.
 --
 -- 7. Taking the oldest entries first would let a mass of retries fill every batch. So while an
 --    untried entry is waiting at the head of its key, retries get at most half of a batch.
@@ -93,6 +94,9 @@ BEGIN
     END IF;
     PERFORM pg_advisory_xact_lock(outbox._turn_lock(settings.id));
 
+    IF EXISTS (SELECT FROM outbox._intent WHERE destination_id = settings.id) THEN
+        PERFORM outbox._apply_intents(settings.id);
+    END IF;
     leases := outbox._read_leases(settings.id, outbox._load_cursor(settings.id),
                                   pg_sequence_last_value('outbox._lease_no_seq'));
     IF leases.expired <> '{}' THEN

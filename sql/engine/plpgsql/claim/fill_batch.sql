@@ -78,17 +78,19 @@ BEGIN
         SELECT c.*, s.id IS NOT NULL AS tried, coalesce(s.attempts, 0) AS attempts,
                outbox._goes_alone(s.expiries) AS alone,
                (s.holds OR s.next_attempt_at > clock_timestamp()) IS TRUE AS waits,
-               (SELECT outbox._size_of(body, headers) FROM outbox._message
-                WHERE id = c.id AND NOT c.is_lost) AS size
+               m.size, c.is_parked AND m.has_key AS may_be_taken_back
         FROM (SELECT *, dense_rank() OVER (ORDER BY lane)::int AS key_no,
                      coalesce((SELECT id FROM outbox._moved WHERE position = candidate.position),
                               position) AS id
-              FROM (SELECT *, false FROM unnest(ready_ids, ready_lanes)
+              FROM (SELECT *, false, false FROM unnest(ready_ids, ready_lanes)
                     UNION ALL
-                    SELECT * FROM outbox._parked_entries(for_destination, due, share)
-                    WHERE id <= last_id) candidate (position, lane, is_lost)
+                    SELECT *, true FROM outbox._parked_entries(for_destination, due, share)
+                    WHERE id <= last_id) candidate (position, lane, is_lost, is_parked)
               ORDER BY position, is_lost DESC) c
         LEFT JOIN LATERAL (SELECT * FROM outbox._state WHERE id = c.id OFFSET 0) s ON true
+        LEFT JOIN LATERAL (
+            SELECT outbox._size_of(body, headers) AS size, idempotency_key IS NOT NULL AS has_key
+            FROM outbox._message WHERE id = c.id AND NOT c.is_lost OFFSET 0) m ON true
     LOOP
         CONTINUE WHEN passed_over[entry.key_no];
         -- Assume that the entry is passed over, and its lane with it. Taking the entry undoes this.
@@ -112,6 +114,7 @@ BEGIN
         -- The first entry is taken whatever its size. A later entry that does not fit ends the
         -- batch.
         EXIT WHEN entry.size > bytes_left AND ids IS NOT NULL;
+        CONTINUE WHEN entry.may_be_taken_back AND NOT outbox._lock_parked_entry(entry.id);
         bytes_left := bytes_left - entry.size;
         ids := array_append(ids, entry.id);
         positions := array_append(positions, entry.position);

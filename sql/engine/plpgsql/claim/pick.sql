@@ -70,6 +70,7 @@ DECLARE
     any_untried boolean;
     scanned record;
     ready outbox._window;
+    with_intents bigint[];
     to_park bigint[];
     parking record;
     taken record;
@@ -92,6 +93,14 @@ BEGIN
                                       wanted + most_skipped);
         cursor := scanned.cursor;
         ready := scanned.ready;
+        -- Read the intents after the scan, so as to see those of every writer that the scan has seen.
+        with_intents := outbox._lanes_with_intents(for_destination);
+        IF with_intents <> '{}'
+           AND EXISTS (SELECT unnest(with_intents) EXCEPT SELECT unnest(avoided)) THEN
+            avoided := avoided || with_intents;
+            EXIT WHEN clock_timestamp() > deadline;
+            CONTINUE;
+        END IF;
         wanted := greatest(wanted, least(2 * wanted, most_passed));
 
         cursor.first_seen := CASE WHEN cursor.first_id = ready.first_id THEN cursor.first_seen + 1

@@ -16,15 +16,15 @@ END $$;
 -- Whether a claim could take or park a ready row. If the check had to search for them, "busy" lists
 -- the lanes whose first ready row another transaction has locked.
 CREATE FUNCTION outbox._has_ready_work(
-    for_destination int, INOUT cursor outbox._cursor, leased bigint[],
+    for_destination int, INOUT cursor outbox._cursor, leased bigint[], with_intents bigint[],
     OUT has_work boolean, OUT busy bigint[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
     -- This many rows behind leases count as work, because a claim would park them. Unless its
     -- max_entries is very large, a claim starts parking after fewer rows than this.
     most_passed CONSTANT int := 50000;
-    scanned record := outbox._scan_ready(for_destination, cursor, cursor.next_fence, leased, NULL,
-                                         1, most_passed);
+    scanned record := outbox._scan_ready(for_destination, cursor, cursor.next_fence,
+                                         leased || with_intents, NULL, 1, most_passed);
     ready outbox._window := scanned.ready;
     candidates bigint[];
 BEGIN
@@ -39,7 +39,7 @@ BEGIN
     PERFORM FROM outbox._ready WHERE ctid = ready.tids[1] FOR UPDATE SKIP LOCKED;
     IF FOUND AND outbox._try_lock_lanes(for_destination, ready.lanes) = '{}' THEN
         RETURN;
-    ELSIF ready.crowded AND outbox._try_lock_lanes(for_destination, ARRAY(
+    ELSIF ready.crowded AND with_intents = '{}' AND outbox._try_lock_lanes(for_destination, ARRAY(
         SELECT lane FROM outbox._ready
         WHERE (destination_id, id) = (for_destination, ready.first_id))) = '{}' THEN
         RETURN;
@@ -48,7 +48,8 @@ BEGIN
     candidates := ARRAY(
         SELECT DISTINCT lane FROM outbox._ready
         WHERE destination_id = for_destination AND id >= ready.first_id
-          AND lane NOT IN (SELECT unnest(busy || CASE WHEN NOT ready.crowded THEN leased END)));
+          AND lane NOT IN (
+              SELECT unnest(busy || with_intents || CASE WHEN NOT ready.crowded THEN leased END)));
     has_work := EXISTS (
         SELECT FROM unnest(candidates) AS lane
         WHERE outbox._try_lock_lanes(for_destination, ARRAY[lane]) = '{}');
@@ -68,6 +69,7 @@ DECLARE
                                          outbox._last_lease_no(for_destination));
     first_due record := outbox._first_due(for_destination, leases.cursor);
     moment timestamptz := clock_timestamp();
+    with_intents bigint[] := outbox._lanes_with_intents(for_destination);
     ready record;
     lease record;
 BEGIN
@@ -75,10 +77,10 @@ BEGIN
     -- Raising _high_water writes to the WAL too, so that is left to claims. Capping the fence keeps
     -- _first_ready from raising it.
     cursor.fence := least(cursor.fence, coalesce(pg_sequence_last_value('outbox._high_water'), 0));
-    ready := outbox._has_ready_work(for_destination, cursor, leases.leased);
+    ready := outbox._has_ready_work(for_destination, cursor, leases.leased, with_intents);
     cursor := ready.cursor;
     due := '-infinity';
-    IF ready.has_work THEN
+    IF ready.has_work OR (with_intents <> '{}' AND outbox._can_apply_intents(for_destination)) THEN
         RETURN;
     END IF;
 
@@ -87,7 +89,8 @@ BEGIN
             SELECT FROM outbox._lane l
             WHERE destination_id = for_destination
               AND due_at BETWEEN span.first AND least(span.last, moment)
-              AND lane NOT IN (SELECT unnest(leases.leased || ready.busy))
+              AND lane NOT IN (SELECT unnest(leases.leased || with_intents || ready.busy))
+              AND NOT outbox._is_taken_back(first_id)
               AND (xmax = '0' OR EXISTS (SELECT FROM outbox._lane WHERE ctid = l.ctid
                                          FOR UPDATE SKIP LOCKED))
             ORDER BY due_at OFFSET 0) free) THEN

@@ -131,7 +131,7 @@ async fn a_leased_holder_is_discarded_however_it_comes_back_and_its_worker_never
             db.sql(&format!("SELECT outbox.{ending}")).await;
             application.sql("COMMIT").await;
             // A takeover may have leased either entry.
-            db.sql("SELECT outbox.release(lease_id) FROM outbox._lease")
+            db.sql("SELECT outbox.release(lease_id) FROM outbox._lease; SELECT outbox.housekeep()")
                 .await;
             db.expect(
                 &format!("SELECT status FROM outbox.entries WHERE id = {old}"),
@@ -359,18 +359,12 @@ async fn no_call_of_a_worker_waits_for_the_cancel_of_a_parked_entry_of_its_key()
         db.begin().await,
     );
     application.expect("SELECT outbox.cancel('3')", "t").await;
-    for call in ["fail", "postpone", "block"] {
-        db.expect(&format!("SELECT outbox.{call}({lease}, 1, 'no')"), "")
-            .await;
-    }
-    db.expect(&format!("SELECT outbox.release({lease})"), "1")
-        .await;
-    application.sql("COMMIT").await;
     db.expect(
-        &format!("SELECT outbox.fail({lease}, 1, 'no', '0')"),
-        "open",
+        &format!("SELECT outbox.fail({lease}, 1, 'no', '0'), outbox.release({lease})"),
+        "open|1",
     )
     .await;
+    application.sql("COMMIT").await;
     assert_eq!(db.drain().await, [1, 2]);
     assert_sound(&db).await;
 }

@@ -103,11 +103,8 @@ impl Model {
         });
         let mut discarded = false;
         for id in reached {
-            let has_expired = self.entries[&id]
-                .lease
-                .is_some_and(|lease| self.leases[lease].expired);
             let entry = self.entry(id);
-            if entry.lease.is_none() || (replacing && has_expired) {
+            if entry.lease.is_none() {
                 self.settle(id, "discarded");
                 discarded = true;
             } else if replacing {
