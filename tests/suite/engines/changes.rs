@@ -3,7 +3,7 @@
 use outbox_tests::harness::*;
 
 use crate::shared::stored::{assert_whole, contents, fill};
-use crate::shared::traffic::Traffic;
+use crate::shared::traffic::{Traffic, among_replacements};
 
 async fn change(db: &Db, engine: &str) {
     let run = cli(&db.url, &format!("install --engine {engine}")).await;
@@ -164,4 +164,14 @@ async fn a_relay_and_writers_that_retry_go_on_through_both_changes() {
         }
     };
     traffic.survives(changes).await;
+}
+
+#[tokio::test]
+async fn the_engine_changes_among_writers_that_replace() {
+    for (from, to, keys) in [(Engine::Native, "sql", 6), (Engine::Sql, "native", 1)] {
+        let db = Db::with(from, Postgres::shared()).await;
+        // A change of the engine may fail the call that has waited for it.
+        let errors = among_replacements(&db, keys, change(&db, to)).await;
+        assert!(errors.len() <= 6, "{errors:?}");
+    }
 }

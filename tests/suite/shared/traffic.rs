@@ -88,3 +88,38 @@ impl<'a> Traffic<'a> {
         committed
     }
 }
+
+/// Runs `event` while six writers call `replace` in transactions of 0.2 s, so that some transaction
+/// is always running. They use this many idempotency keys. Returns the errors that they got.
+pub async fn among_replacements(
+    db: &Db,
+    keys: usize,
+    event: impl Future<Output = ()>,
+) -> Vec<String> {
+    let stop = AtomicBool::new(false);
+    let write = async |writer: usize| {
+        let session = db.session().await;
+        let replace = format!(
+            "SELECT outbox.replace('t', '1', 'k', idempotency_key => '{}'); SELECT pg_sleep(0.2)",
+            writer % keys
+        );
+        pause(33 * writer as u64).await;
+        let mut errors = Vec::new();
+        while !stop.load(SeqCst) {
+            errors.extend(session.attempt(&replace).await.err());
+        }
+        session.sql(&replace).await;
+        errors
+    };
+    let event = async {
+        db.until("SELECT count(*) > 6 FROM outbox.entries", "t")
+            .await;
+        event.await;
+        stop.store(true, SeqCst);
+    };
+    let (errors, ()) = tokio::join!(futures_util::future::join_all((0..6).map(write)), event);
+    db.expect("SELECT count(*) FROM outbox.pending", &keys.to_string())
+        .await;
+    db.expect("SELECT * FROM outbox.check()", "").await;
+    errors.concat()
+}

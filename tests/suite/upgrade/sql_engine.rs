@@ -3,6 +3,7 @@
 use outbox_tests::harness::*;
 
 use crate::shared::stored::{assert_whole, contents, fill};
+use crate::shared::traffic::among_replacements;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const OWNERS: &str = "SELECT DISTINCT owner::regrole FROM outbox._objects";
@@ -85,5 +86,15 @@ async fn a_superuser_takes_the_last_release_to_the_other_engine_in_one_step() {
         db.expect("SELECT * FROM outbox.version()", &format!("{VERSION}|{to}"))
             .await;
         assert_whole(&db, &before, &lease).await;
+    }
+}
+
+#[tokio::test]
+async fn either_engine_is_upgraded_among_writers_that_replace() {
+    let postgres = Postgres::with_library_of(Build::LAST_RELEASE);
+    for engine in [Engine::Native, Engine::Sql] {
+        let db = Db::released_with(Build::LAST_RELEASE, engine, &postgres).await;
+        let errors = among_replacements(&db, 6, engine.upgrade(&db)).await;
+        assert!(errors.is_empty(), "{errors:?}");
     }
 }
