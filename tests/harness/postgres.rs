@@ -91,7 +91,7 @@ impl Postgres {
                 ])
                 .arg(postgres.data()),
         );
-        postgres.configure("listen_addresses = '127.0.0.1'\nmax_prepared_transactions = 10");
+        postgres.configure("listen_addresses = '127.0.0.1'\nmax_prepared_transactions = 30");
         postgres
     }
 

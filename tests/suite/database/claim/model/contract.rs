@@ -4,25 +4,49 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub const ATTEMPTS: u32 = 3;
 
+/// What an uncommitted `cancel` or `replace` will do to an entry.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Change {
+    Discard,
+    Supersede,
+}
+
+/// An idempotency key, and whether it is used on the destination `upstream`.
+pub type Operation = (u32, bool);
+
 #[derive(Default)]
 pub struct Entry {
     /// None for an entry outside the order.
     pub key: Option<u32>,
-    /// The idempotency key, while it is reserved for this entry.
-    pub operation: Option<u32>,
-    /// The idempotency key of the original, for a copy.
-    pub copy_of: Option<u32>,
+    /// The entry's place in the queue. It is read from the database, and checked, at the commit.
+    pub position: i64,
+    /// The idempotency key while it is reserved for this entry, or for a copy that of the original.
+    pub operation: Option<Operation>,
+    /// It is a copy that was too large, and its enqueue blocked it under the policy `pass`.
+    pub is_passed: bool,
     /// It was replaced while leased.
     pub superseded: bool,
+    /// It was superseded, and no claim has looked at it since.
+    pub has_intent: bool,
     /// The writer that enqueued the entry, while its transaction is uncommitted.
     pub writer: Option<usize>,
+    /// The writer that has cancelled or replaced the entry, while its transaction is uncommitted.
+    pub change: Option<(usize, Change)>,
     pub status: &'static str,
     pub lease: Option<usize>,
     pub attempts: u32,
     pub expiries: u32,
     pub sleeping: bool,
+    /// Its `not_before` is far ahead.
+    pub is_scheduled: bool,
     /// It has come back from a lease by name, or by expiry.
     pub tried: bool,
+}
+
+impl Entry {
+    pub fn is_locked(&self) -> bool {
+        matches!(self.change, Some((_, Change::Discard)))
+    }
 }
 
 pub struct ModelLease {
@@ -36,9 +60,8 @@ pub struct Model {
     pub hold: bool,
     pub entries: BTreeMap<i64, Entry>,
     pub leases: Vec<ModelLease>,
-    /// The idempotency keys that are reserved on the destination whose entries are copied, each
-    /// with its writer if that writer has not committed.
-    pub upstream: BTreeMap<u32, Option<usize>>,
+    /// The writer that has each idempotency key's turn. Any other writer would have to wait for it.
+    pub turns: BTreeMap<Operation, usize>,
 }
 
 impl Model {
@@ -46,12 +69,16 @@ impl Model {
         self.entries.get_mut(&id).unwrap()
     }
 
+    /// The ids of the wanted entries, by position.
     pub fn ids(&self, wanted: impl Fn(&Entry) -> bool) -> Vec<i64> {
-        self.entries
-            .iter()
-            .filter(|(_, entry)| wanted(entry))
-            .map(|(id, _)| *id)
-            .collect()
+        let found = self.entries.iter().filter(|(_, entry)| wanted(entry));
+        let mut ids: Vec<i64> = found.map(|(id, _)| *id).collect();
+        ids.sort_by_key(|id| self.entries[id].position);
+        ids
+    }
+
+    pub fn is_before(&self, a: i64, b: i64) -> bool {
+        self.entries[&a].position < self.entries[&b].position
     }
 
     pub fn in_lease(&self, lease: usize) -> Vec<i64> {
@@ -67,7 +94,8 @@ impl Model {
 
     pub fn settle(&mut self, id: i64, status: &'static str) {
         let entry = self.entry(id);
-        (entry.status, entry.lease, entry.operation, entry.sleeping) = (status, None, None, false);
+        (entry.status, entry.lease, entry.sleeping) = (status, None, false);
+        entry.operation.take_if(|(_, is_copy)| !*is_copy);
     }
 
     fn come_back(&mut self, id: i64) {
@@ -77,44 +105,62 @@ impl Model {
         }
     }
 
-    /// Who has reserved the idempotency key: nobody (`None`), a committed entry (`Some(None)`), or
-    /// a writer that has not committed.
-    pub fn holder(&self, operation: u32, upstream: bool) -> Option<Option<usize>> {
-        if upstream {
-            return self.upstream.get(&operation).copied();
-        }
-        let holder = self
-            .entries
-            .values()
-            .find(|entry| entry.operation == Some(operation));
-        holder.map(|entry| entry.writer)
+    /// The open entries that a call with this idempotency key reaches.
+    pub fn reached_by(&self, operation: Operation) -> Vec<i64> {
+        self.ids(|entry| {
+            let has_lost_key = match entry.change {
+                Some((_, change)) => change == Change::Discard || !operation.1,
+                None => false,
+            };
+            entry.operation == Some(operation) && entry.status == "open" && !has_lost_key
+        })
     }
 
-    /// `cancel`, or the first half of `replace`. Returns whether the entry that had reserved the
-    /// idempotency key was discarded.
-    pub fn take_back(&mut self, operation: u32, upstream: bool, replacing: bool) -> bool {
-        let reached = self.ids(|entry| {
-            let key = if upstream {
-                entry.copy_of
-            } else {
-                entry.operation
-            };
-            key == Some(operation) && entry.status == "open"
-        });
-        let mut discarded = false;
-        for id in reached {
+    /// `cancel`, or the first half of `replace`. Returns whether it discards an entry.
+    pub fn take_back(&mut self, writer: usize, operation: Operation, replacing: bool) -> bool {
+        let mut discards = false;
+        for id in self.reached_by(operation) {
             let entry = self.entry(id);
             if entry.lease.is_none() {
-                self.settle(id, "discarded");
-                discarded = true;
-            } else if replacing {
-                (entry.superseded, entry.operation) = (true, None);
+                (entry.change, discards) = (Some((writer, Change::Discard)), true);
+            } else if replacing && !entry.superseded {
+                entry.change = Some((writer, Change::Supersede));
             }
         }
-        if upstream {
-            self.upstream.remove(&operation).is_some()
-        } else {
-            discarded
+        discards
+    }
+
+    pub fn end_transaction(&mut self, writer: usize, commit: bool) {
+        self.turns.retain(|_, owner| *owner != writer);
+        self.entries
+            .retain(|_, entry| entry.writer.take_if(|owner| *owner == writer).is_none() || commit);
+        for id in self.ids(|entry| entry.change.is_some_and(|(owner, _)| owner == writer)) {
+            let entry = self.entry(id);
+            match entry.change.take().filter(|_| commit) {
+                Some((_, Change::Discard)) => self.settle(id, "discarded"),
+                Some((_, Change::Supersede)) => {
+                    (entry.superseded, entry.has_intent) = (true, true);
+                    entry.operation.take_if(|(_, is_copy)| !*is_copy);
+                }
+                None => {}
+            }
+        }
+    }
+
+    /// Whether an uncommitted transaction has locked a waiting entry. A claim may then pass over that
+    /// entry's whole key, or only over the entry and what follows it.
+    pub fn has_locks(&self) -> bool {
+        self.entries.values().any(Entry::is_locked)
+    }
+
+    /// What a claim does first: it discards the superseded entries that are not leased.
+    pub fn apply_intents(&mut self) {
+        for id in self.ids(|entry| entry.has_intent && !entry.is_locked()) {
+            let entry = self.entry(id);
+            entry.has_intent = false;
+            if entry.lease.is_none() && ["open", "blocked"].contains(&entry.status) {
+                self.settle(id, "discarded");
+            }
         }
     }
 
@@ -123,7 +169,7 @@ impl Model {
         let leaving: Vec<_> = self
             .in_lease(lease)
             .into_iter()
-            .filter(|other| *other >= id && self.same_key(id, *other))
+            .filter(|other| !self.is_before(*other, id) && self.same_key(id, *other))
             .collect();
         leaving.iter().for_each(|id| self.come_back(*id));
         leaving.len()
@@ -167,15 +213,14 @@ impl Model {
             .filter(|entry| entry.lease.is_some())
             .filter_map(|entry| entry.key)
             .collect();
-        for (id, entry) in self
-            .entries
-            .iter()
-            .filter(|(_, entry)| entry.writer.is_none() && entry.lease.is_none())
-        {
+        for id in self.ids(|entry| entry.writer.is_none() && entry.lease.is_none()) {
+            let entry = &self.entries[&id];
             let open = entry.status == "open";
-            let sendable =
-                open && !entry.sleeping && entry.key.is_none_or(|key| !stuck.contains(&key));
-            if !(sendable && take(*id, entry)) && (open || (entry.status == "blocked" && self.hold))
+            let sendable = open
+                && !entry.sleeping
+                && !entry.is_locked()
+                && entry.key.is_none_or(|key| !stuck.contains(&key));
+            if !(sendable && take(id, entry)) && (open || (entry.status == "blocked" && self.hold))
             {
                 stuck.extend(entry.key);
             }
