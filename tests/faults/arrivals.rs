@@ -23,11 +23,8 @@ pub struct Receiver {
 }
 
 impl Receiver {
-    pub async fn start() -> Self {
-        let (mended, accepted) = (
-            Arc::<Mutex<HashSet<_>>>::default(),
-            Arc::<Mutex<Vec<_>>>::default(),
-        );
+    pub async fn start(mended: Arc<Mutex<HashSet<u64>>>) -> Self {
+        let accepted = Arc::<Mutex<Vec<_>>>::default();
         let (is_mended, arrivals) = (mended.clone(), accepted.clone());
         let endpoint = Endpoint::with_status(move |call| {
             let number = number_in(&call.body);
@@ -53,9 +50,9 @@ impl Receiver {
     }
 }
 
-/// All arrivals, with those of each key in order. A key moves between topics and partitions, so
+/// What arrived in Kafka, with each key's records in order. A key moves between topics and partitions, so
 /// offsets cannot order its records. The brokers' append time is used instead.
-pub fn collect(world: &World) -> Vec<Arrival> {
+pub fn in_kafka(world: &World) -> Vec<Arrival> {
     let mut records = Vec::new();
     for topic in world.topics.borrow().iter() {
         world.kafka.scan(topic, |record| {
@@ -67,11 +64,7 @@ pub fn collect(world: &World) -> Vec<Arrival> {
         });
     }
     records.sort_by_key(|(appended, _)| *appended);
-    records
-        .into_iter()
-        .map(|(_, arrival)| arrival)
-        .chain(world.receiver.arrivals())
-        .collect()
+    records.into_iter().map(|(_, arrival)| arrival).collect()
 }
 
 /// Panics if a guarantee was broken, and otherwise returns the number of repeats. It also tests the

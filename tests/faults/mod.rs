@@ -1,12 +1,14 @@
 //! The fault run: writers, an operator, three relays, three brokers and an endpoint, under a seeded
 //! schedule of faults and maintenance.
 
+mod accounts;
 mod arrivals;
 #[cfg(feature = "all-sinks")]
 pub mod brokers;
 mod operator;
 mod pace;
 mod schedule;
+mod waits;
 mod world;
 mod writer;
 
@@ -14,7 +16,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
+use futures_util::future::try_join_all;
+use tokio::task::JoinHandle;
+
 use crate::harness::Session;
+use accounts::{History, KEY_PREFIX};
+use arrivals::Arrival;
 use pace::{BACKLOG, Pace};
 use schedule::Schedule;
 use world::World;
@@ -51,14 +58,31 @@ pub async fn run(plan: Plan) -> String {
         )
     };
     let writers: Vec<_> = (0..WRITERS).map(write).map(tokio::spawn).collect();
+    let write_accounts = |n| {
+        accounts::write(
+            world.url.clone(),
+            world.topics.subscribe(),
+            plan.seed,
+            n,
+            pace.clone(),
+        )
+    };
+    let account_writers: Vec<_> = (0..accounts::WRITERS)
+        .map(write_accounts)
+        .map(tokio::spawn)
+        .collect();
+    let waits = tokio::spawn(waits::watch(world.url.clone(), pace.clone()));
     let operator = operator::Operator::start(world.url.clone(), world.receiver.mended.clone());
 
     let mut schedule = Schedule::new(plan.seed, &world);
     while schedule.struck() < plan.faults || pace.committed.load(SeqCst) < plan.entries {
-        assert!(
-            !pacing.is_finished() && !writers.iter().any(|writer| writer.is_finished()),
-            "a writer failed"
-        );
+        let has_failed = writers.iter().any(JoinHandle::is_finished)
+            || account_writers
+                .iter()
+                .chain([&pacing])
+                .any(JoinHandle::is_finished)
+            || operator.has_failed();
+        assert!(!has_failed, "a writer or the operator failed");
         let share = plan.entries * (schedule.struck() + 1) / plan.faults;
         let last_share = pace.share.swap(share.min(plan.entries), SeqCst);
         let fault = schedule.strike(&mut world).await;
@@ -72,30 +96,54 @@ pub async fn run(plan: Plan) -> String {
         );
     }
     pace.finished.store(true, SeqCst);
-    let committed: Vec<u64> = futures_util::future::try_join_all(writers)
-        .await
-        .unwrap()
-        .concat();
+    let committed: Vec<u64> = try_join_all(writers).await.unwrap().concat();
+    try_join_all(account_writers).await.unwrap();
     let unsettled = strike_until_drained(&mut schedule, &mut world).await;
     world.mend();
+    let (decisions, session) = (operator.stop().await, Session::connect(&world.url).await);
+    // The operator's last round may have made copies.
+    if unsettled == 0 {
+        session.until_drained().await;
+    }
 
-    let (decisions, arrivals) = (operator.stop().await, arrivals::collect(&world));
+    let is_account = |(key, _): &Arrival| key.starts_with(KEY_PREFIX.as_bytes());
+    let (originals, mut arrivals): (Vec<_>, Vec<_>) =
+        arrivals::in_kafka(&world).into_iter().partition(is_account);
+    let (copies, by_http): (Vec<_>, Vec<_>) =
+        world.receiver.arrivals().into_iter().partition(is_account);
+    arrivals.extend(by_http);
     let repeats = arrivals::check(&arrivals, &committed, &decisions);
+
+    let history = History::read(&session).await;
+    let (written, purged) = (history.numbers(), &decisions.purged);
+    history.check(&originals, &written, purged, false);
+    history.check(&copies, &written, &(purged | &decisions.passed), true);
+    history.check(
+        &world.archive.arrivals(),
+        &decisions.backfilled,
+        purged,
+        true,
+    );
+    assert!(!decisions.backfilled.is_empty() && !purged.is_empty());
+
+    assert_eq!(waits.await.unwrap(), [].into(), "forbidden waits");
     assert_eq!(unsettled, 0, "entries stayed open or blocked");
-    Session::connect(&world.url)
-        .await
-        .expect("SELECT * FROM outbox.check()", "")
-        .await;
+    session.expect("SELECT * FROM outbox.check()", "").await;
     format!(
         "seed {}: {} entries committed; none lost, none uncommitted, none out of order, none blocked without cause\n\
-         {} reopened, {} discarded; {repeats} repeats among {} arrivals ({} by HTTP)\n{} faults in {} s: {:?}\n\
+         {}; no consumer ended on a stale state, and no deadlock or forbidden wait was seen\n\
+         {} reopened, {} discarded, {} purged, {} backfilled; {} copies arrived\n\
+         {repeats} repeats among the {} other arrivals\n{} faults in {} s: {:?}\n\
          {} of Kafka's first requests refused, {} of its answers lost",
         plan.seed,
-        committed.len(),
+        committed.len() + written.len(),
+        history.describe(),
         decisions.reopened.len(),
         decisions.discarded.len(),
+        purged.len(),
+        decisions.backfilled.len(),
+        copies.len(),
         arrivals.len(),
-        world.receiver.arrivals().len(),
         schedule.struck(),
         started.elapsed().as_secs(),
         schedule.counts,

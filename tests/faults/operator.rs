@@ -1,13 +1,20 @@
-//! Plays the person on call. It discards the blocked entries that can never be delivered, reopens
-//! the rest, and records both decisions.
+//! Plays the person on call. It discards the blocked entries that can never be delivered, and reopens
+//! the rest. It also purges, backfills and changes a policy, and leaves its transaction open for a
+//! while. It records each decision.
+//!
+//! It reads the views in transactions of their own. A transaction that reads a table and then writes
+//! it can deadlock with `REINDEX`, in the outbox as anywhere else.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, Mutex};
 
 use tokio::task::JoinHandle;
+use tokio_postgres::Error;
 use tokio_util::sync::CancellationToken;
 
-use super::writer::{HOPELESS, MENDABLE};
+use super::accounts::KEY_PREFIX;
+use super::waits::OPERATOR;
+use super::writer::{HOPELESS, MENDABLE, assert_is_from_a_crash};
 use crate::harness::checker::number_in;
 use crate::harness::{Session, pause};
 
@@ -21,6 +28,12 @@ pub struct Decisions {
     pub passed: HashSet<u64>,
     /// The failure reasons of entries that were blocked although no sink was set to refuse them.
     pub unexpected: BTreeSet<String>,
+    pub purged: HashSet<u64>,
+    /// The messages that a backfill is known to have copied.
+    pub backfilled: HashSet<u64>,
+    /// The highest id that was offered to a backfill.
+    backfilled_up_to: i64,
+    rounds: usize,
 }
 
 pub struct Operator {
@@ -30,21 +43,29 @@ pub struct Operator {
 
 impl Operator {
     pub fn start(url: String, mended: Arc<Mutex<HashSet<u64>>>) -> Self {
+        let url = format!("{url}?application_name={OPERATOR}");
         let stopping = CancellationToken::new();
         let stop = stopping.clone();
         let task = tokio::spawn(async move {
             let mut decisions = Decisions::default();
+            let mut session = Session::reconnect(&url).await;
             while !stop.is_cancelled() {
-                // Errors are ignored. If a crash or a deadlock interrupts a round, its entries stay
-                // blocked and the next round finds them.
-                _ = decisions
-                    .round(&Session::reconnect(&url).await, &mended)
-                    .await;
-                pause(700).await;
+                // If a crash interrupts a round, its entries stay blocked and the next round finds
+                // them.
+                if let Err(error) = decisions.round(&session, &mended).await {
+                    let code = error.code().map_or("", |code| code.code());
+                    assert_is_from_a_crash(&format!("{code} {error:?}"));
+                    session = Session::reconnect(&url).await;
+                }
+                pause(400).await;
             }
             decisions
         });
         Operator { task, stopping }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.task.is_finished()
     }
 
     pub async fn stop(self) -> Decisions {
@@ -58,9 +79,9 @@ impl Decisions {
         &mut self,
         session: &Session,
         mended: &Mutex<HashSet<u64>>,
-    ) -> anyhow::Result<()> {
-        let blocked = "SELECT id, substr(e.payload_bytes, 1, 20), b.type, on_blocked, b.last_failure
-                       FROM outbox.blocked b JOIN outbox.destinations USING (destination) JOIN outbox.entries e USING (id)";
+    ) -> Result<(), Error> {
+        let blocked = "SELECT id, substr(e.payload_bytes, 1, 20), b.type, destination, b.last_failure
+                       FROM outbox.blocked b JOIN (SELECT id, payload_bytes FROM outbox.entries) e USING (id)";
         let (mut discard, mut reopen) = (Vec::<i64>::new(), Vec::<i64>::new());
         for row in session.client.query(blocked, &[]).await? {
             let (number, kind) = (number_in(row.get(1)), row.get::<_, Option<&str>>(2));
@@ -72,7 +93,8 @@ impl Decisions {
             if kind != Some(MENDABLE) {
                 self.unexpected.insert(row.get(4));
             }
-            if row.get::<_, &str>(3) == "pass" {
+            // The policy of `copies` keeps changing.
+            if ["kafka_pass", "http_pass", "copies"].contains(&row.get(3)) {
                 self.passed.insert(number);
             }
             mended.lock().unwrap().insert(number);
@@ -90,6 +112,55 @@ impl Decisions {
                 &[&reopen],
             )
             .await?;
+
+        self.rounds += 1;
+        self.backfill(session).await?;
+        let action = match self.rounds % 6 {
+            0 => "configure('copies', on_blocked => 'hold')".into(),
+            4 => "configure('copies', on_blocked => 'pass')".into(),
+            _ => format!(
+                "purge(ARRAY{:?}::bigint[], 'asked')",
+                self.choose_to_purge(session).await?
+            ),
+        };
+        session
+            .client
+            .batch_execute(&format!("BEGIN; SELECT outbox.{action}"))
+            .await?;
+        pause(300).await;
+        session.client.batch_execute("COMMIT").await
+    }
+
+    /// Gives the archive the new entries of one account.
+    async fn backfill(&mut self, session: &Session) -> Result<(), Error> {
+        let new = format!(
+            "SELECT id, payload_bytes FROM outbox.entries
+             WHERE key = '{KEY_PREFIX}0' AND destination = 'accounts' AND id > $1"
+        );
+        let new = session
+            .client
+            .query(&new, &[&self.backfilled_up_to])
+            .await?;
+        let ids: Vec<i64> = new.iter().map(|row| row.get(0)).collect();
+        // The outcomes come in the order of the ids.
+        let backfill = "SELECT outcome FROM outbox.backfill($1, 'archive', 'history')";
+        let outcomes = session.client.query(backfill, &[&ids]).await?;
+        for (entry, outcome) in new.iter().zip(outcomes) {
+            self.backfilled_up_to = self.backfilled_up_to.max(entry.get(0));
+            if ["backfilled", "already_there"].contains(&outcome.get(0)) {
+                self.backfilled.insert(number_in(entry.get(1)));
+            }
+        }
         Ok(())
+    }
+
+    /// Chooses the newest copy, which is often leased or parked.
+    async fn choose_to_purge(&mut self, session: &Session) -> Result<Vec<i64>, Error> {
+        let newest = "SELECT id, payload_bytes FROM outbox.entries
+                      WHERE destination = 'copies' AND NOT erased ORDER BY id DESC LIMIT 1";
+        let rows = session.client.query(newest, &[]).await?;
+        self.purged
+            .extend(rows.iter().map(|row| number_in(row.get(1))));
+        Ok(rows.iter().map(|row| row.get(0)).collect())
     }
 }

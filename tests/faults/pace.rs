@@ -25,7 +25,11 @@ pub struct Pace {
 
 impl Pace {
     pub fn allows_more(&self) -> bool {
-        self.committed.load(SeqCst) < self.share.load(SeqCst).min(self.room.load(SeqCst))
+        self.has_room() && self.committed.load(SeqCst) < self.share.load(SeqCst)
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.committed.load(SeqCst) < self.room.load(SeqCst)
     }
 
     pub async fn follow_backlog(self: Arc<Self>, url: String) {

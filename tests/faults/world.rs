@@ -7,6 +7,7 @@ use nix::sys::signal::Signal;
 use tokio::sync::watch;
 use tokio::task::block_in_place;
 
+use super::accounts::{self, LARGEST_COPY};
 use super::arrivals::Receiver;
 use crate::harness::{
     Db, Kafka, KafkaFaults, KafkaOptions, KafkaProxy, Link, Postgres, Proxy, Relay, unique,
@@ -25,6 +26,8 @@ pub struct World {
     pub relays: Vec<(Relay, Proxy)>,
     settings: String,
     pub receiver: Receiver,
+    /// Gets what the operator backfills.
+    pub archive: Receiver,
     pub to_endpoint: Proxy,
     pub kafka_faults: Arc<KafkaFaults>,
     _to_kafka: Vec<KafkaProxy>,
@@ -47,38 +50,47 @@ impl World {
                 }),
             )
         });
-        let (db, receiver) = (Db::on(&postgres).await, Receiver::start().await);
+        let (db, receiver) = (
+            Db::on(&postgres).await,
+            Receiver::start(Arc::default()).await,
+        );
         let to_endpoint = Proxy::to(receiver.endpoint.port).await;
         let kafka_faults = Arc::default();
         let (brokers, to_kafka) = kafka.start_proxies(&kafka_faults).await;
         db.sql("CREATE TABLE business (first bigint PRIMARY KEY)")
             .await;
+        db.sql(accounts::TABLES).await;
         if postgres.installation.has_extension("pg_repack") {
             db.sql("CREATE EXTENSION pg_repack").await;
         }
         let mut settings = String::from("database_timeout = '2s'\n");
-        let sinks = [
-            ("kafka", format!("brokers = '{brokers}'")),
-            (
-                "http",
-                format!("url = 'http://127.0.0.1:{}'", to_endpoint.port),
-            ),
-        ];
-        for ((sink, address), policy) in sinks
-            .iter()
-            .flat_map(|sink| [(sink, "pass"), (sink, "hold")])
-        {
-            settings +=
-                &format!("destinations.{sink}_{policy}.{sink} = {{ {address}, timeout = '2s' }}\n");
+        let archive = Receiver::start(receiver.mended.clone()).await;
+        let http = |port| format!("http = {{ url = 'http://127.0.0.1:{port}', timeout = '2s' }}");
+        let to_brokers = format!("kafka = {{ brokers = '{brokers}', timeout = '2s' }}");
+        for (name, policy, sink) in [
+            ("kafka_pass", "pass", &to_brokers),
+            ("kafka_hold", "hold", &to_brokers),
+            ("http_pass", "pass", &http(to_endpoint.port)),
+            ("http_hold", "hold", &http(to_endpoint.port)),
+            ("accounts", "hold", &to_brokers),
+            ("copies", "hold", &http(to_endpoint.port)),
+            ("archive", "hold", &http(archive.endpoint.port)),
+        ] {
+            settings += &format!("destinations.{name}.{sink}\n");
             // Few attempts are allowed, so an outage that wrongly cost attempts would block an
             // entry.
             db.sql(&format!(
-                "SELECT outbox.create_destination('{sink}_{policy}');
-                 SELECT outbox.configure('{sink}_{policy}', on_blocked => '{policy}', lease => '2 s',
+                "SELECT outbox.create_destination('{name}');
+                 SELECT outbox.configure('{name}', on_blocked => '{policy}', lease => '2 s',
                      block_after_attempts => 5, retry_delay => '100 ms', retention => '20 s')"
             ))
             .await;
         }
+        db.sql(&format!(
+            "SELECT outbox.subscribe('copies', source => 'accounts');
+             SELECT outbox.configure('copies', max_payload_bytes => {LARGEST_COPY})"
+        ))
+        .await;
         let mut world = World {
             url: db.url.clone(),
             topics: watch::Sender::default(),
@@ -87,6 +99,7 @@ impl World {
             relays: Vec::new(),
             settings,
             receiver,
+            archive,
             to_endpoint,
             kafka_faults,
             _to_kafka: to_kafka,

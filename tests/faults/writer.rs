@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use rand::prelude::*;
 use tokio::sync::watch;
 
+use super::waits::APPLICATION;
 use super::world::{HIGH_LIMIT, LOW_LIMIT};
 use super::{Pace, WRITERS};
 use crate::harness::{Session, pause};
@@ -65,6 +66,13 @@ fn entries(random: &mut StdRng, numbers: Range<u64>) -> String {
     numbers.map(row).collect::<Vec<_>>().join(", ")
 }
 
+/// Panics for any error of a writer's other than a broken connection or a server that stops.
+#[track_caller]
+pub fn assert_is_from_a_crash(error: &str) {
+    let has_sqlstate = error.starts_with(|c: char| c.is_ascii_digit() || "XP".contains(c));
+    assert!(error.starts_with("57P") || !has_sqlstate, "{error}");
+}
+
 /// Enqueues until the run ends, and returns the numbers of the entries that committed. Each writer
 /// has its own keys and counts upwards, so a key's numbers commit in order.
 pub async fn write(
@@ -74,6 +82,7 @@ pub async fn write(
     writer: u64,
     pace: Arc<Pace>,
 ) -> Vec<u64> {
+    let url = format!("{url}?application_name={APPLICATION}");
     let mut random = StdRng::seed_from_u64(seed * WRITERS + writer);
     let (mut session, mut ledger, mut next) = (
         Session::reconnect(&url).await,
@@ -113,8 +122,7 @@ pub async fn write(
         // A crash can hide whether the transaction committed. The row that the same transaction
         // inserted into `business` settles the question.
         while let Err(error) = committed {
-            let has_sqlstate = error.starts_with(|c: char| c.is_ascii_digit() || c == 'X');
-            assert!(error.starts_with("57P") || !has_sqlstate, "{error}");
+            assert_is_from_a_crash(&error);
             session = Session::reconnect(&url).await;
             let own_row = format!(
                 "SELECT count(*) FROM business WHERE first = {}",
