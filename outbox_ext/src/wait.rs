@@ -170,19 +170,26 @@ fn next_work(destination: &Destination) -> Time {
         std::mem::take(&mut cursor.ready),
         crate::claim::scan_deadline(None),
     );
-    // A lane is stuck if it has an intent, or if another transaction has locked it or one of its
-    // ready rows so far. Any other ready row is work if its lane is not leased: a claim would take it
-    // or park it. So are more than `MOST_PASSED` rows behind leases, which a claim would park.
-    let mut stuck: FxHashMap<_, _> = with_intents.into_iter().map(|lane| (lane, true)).collect();
+    // For each lane, the position from which its entries are stuck. The whole lane is stuck if it has
+    // an intent or another transaction has locked it. Otherwise it is stuck from its first locked
+    // ready row on. Any other ready row is work if its lane is not leased: a claim would take it or
+    // park it. So are more than `MOST_PASSED` rows behind leases, which a claim would park.
+    let mut stuck_from: FxHashMap<_, _> = with_intents.into_iter().map(|lane| (lane, 0)).collect();
     let mut behind_leases = 0;
     let mut found = leases.takeover_frees_a_key;
     while !found && let Some(row) = scan.next() {
         scan.leave(row.id);
-        let stuck = stuck
-            .entry(row.lane)
-            .or_insert_with(|| finder.is_contended(row.lane));
-        *stuck |= row.contended;
-        if !*stuck {
+        let from =
+            stuck_from
+                .entry(row.lane)
+                .or_insert_with(|| match finder.is_contended(row.lane) {
+                    true => 0,
+                    false => i64::MAX,
+                });
+        if row.contended {
+            *from = row.id.min(*from);
+        }
+        if row.id < *from {
             behind_leases += 1;
             found = !leases.lanes.contains(&row.lane) || behind_leases > MOST_PASSED;
         }
@@ -190,11 +197,15 @@ fn next_work(destination: &Destination) -> Time {
     found |= scan.is_unfinished();
     cursor.ready = scan.into_cursor();
 
-    let is_free = |lane| !leases.lanes.contains(&lane) && stuck.get(&lane) != Some(&true);
     let messages = Messages::table();
     let heads = RefCell::new(Messages::new(&messages, lanes.moved()));
     let (due, next_due) = lanes.due(&snapshot, &mut cursor.due, 1, |lane| {
-        !lane.contended && is_free(lane.lane) && !heads.borrow_mut().is_contended(lane.first_id)
+        !lane.contended
+            && !leases.lanes.contains(&lane.lane)
+            && stuck_from
+                .get(&lane.lane)
+                .is_none_or(|from| lane.first_id < *from)
+            && !heads.borrow_mut().is_contended(lane.first_id)
     });
     cursor.save(destination.id);
     if found || !due.is_empty() {

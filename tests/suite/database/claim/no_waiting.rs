@@ -314,3 +314,16 @@ async fn retention_during_a_replace_leaves_nothing_behind() {
         }
     }
 }
+
+#[tokio::test]
+async fn native_wait_wakes_for_a_retry_ahead_of_an_entry_that_is_being_cancelled() {
+    let db = impatient().await;
+    db.enqueue("k").await;
+    park(&db, "default").await;
+    db.sql(ENQUEUE).await;
+    let application = db.begin().await;
+    application.sql(CANCEL).await;
+    db.expect("SELECT outbox.wait(timeout => '0')", "{default}")
+        .await;
+    db.claims("", &[1]).await;
+}
