@@ -1,3 +1,20 @@
+-- Counting separately for each blocked entry would read a key's queue once for each of its blocked
+-- entries. So one pass over the queue counts for all of them. A query runs it at most once, and only
+-- if it needs a count.
+CREATE VIEW outbox._waiting_behind AS
+WITH holder AS (
+    SELECT array_agg(id) AS ids, array_agg(lane) AS lanes FROM outbox._state
+    WHERE status = 'blocked' AND holds
+), queued AS (
+    SELECT *, (id IN (SELECT unnest(ids) FROM holder)) IS TRUE AS holds FROM outbox._queue
+    WHERE (lane IN (SELECT unnest(lanes) FROM holder)) IS TRUE
+), counted AS (
+    SELECT id, holds, count(*) FILTER (WHERE NOT holds) OVER from_the_end AS behind FROM queued
+    WINDOW from_the_end AS (PARTITION BY destination_id, lane ORDER BY position DESC))
+SELECT jsonb_object_agg(id, behind) AS counts FROM counted WHERE holds;
+COMMENT ON VIEW outbox._waiting_behind IS
+    'Private. How many open entries wait behind each blocked entry that holds its key, by its id.';
+
 -- A blocked entry's twin is the newest open or done entry with the same destination and idempotency
 -- key. See enqueue/deduplication.sql.
 CREATE VIEW outbox.blocked AS
@@ -12,12 +29,8 @@ SELECT e.id, e.message_id, e.destination, e.topic, e.key, e.type, e.sequence_no,
        e.idempotency_key IS NOT NULL
          AND extract(epoch FROM clock_timestamp() - e.created_at) > extract(epoch FROM d.retention)
          AS twin_may_be_gone,
-       CASE WHEN s.holds THEN (
-           SELECT count(*) FROM outbox.entries behind
-           WHERE behind.key = e.key AND behind.destination = e.destination
-             AND behind.status = 'open' AND behind.not_before IS NULL
-             AND behind.position > e.position
-       ) ELSE 0 END AS waiting_behind,
+       CASE WHEN s.holds THEN coalesce(((TABLE outbox._waiting_behind) -> s.id::text)::bigint, 0)
+            ELSE 0 END AS waiting_behind,
        e.copy_of, e.copied_by
 FROM outbox._state s
 JOIN outbox._settings d ON d.id = s.destination_id

@@ -184,3 +184,16 @@ async fn with_nothing_configured_a_key_waits_for_its_blocked_entry() {
     db.sql("SELECT outbox.reopen('{1}', 'mended')").await;
     assert_eq!(db.drain().await, [1, 3]);
 }
+
+#[tokio::test]
+async fn each_of_a_keys_blocked_entries_counts_the_open_ones_behind_it() {
+    let db = Db::new().await;
+    db.enqueue("a a a b a a b").await;
+    db.sql("SELECT outbox.set_aside('{1, 3, 4, 6}', 'wait')")
+        .await;
+    db.expect(
+        "SELECT id, waiting_behind FROM outbox.blocked ORDER BY id",
+        "1|2 3|1 4|1 6|0",
+    )
+    .await;
+}
