@@ -22,7 +22,6 @@ class Order(Base):
 
 def place_order(session: Session, order: str) -> int | None:
     session.merge(Order(id=order))
-    session.flush()  # The row must be locked before the enqueue.
     entry: int | None = session.scalar(ENQUEUE, {"payload": {"order": order}, "key": order, "operation": f"create/{order}"})
     return entry
 

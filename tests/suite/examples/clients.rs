@@ -50,20 +50,47 @@ async fn the_typescript_and_go_clients_enqueue_once_and_roll_back() {
     each_enqueues_once_and_rolls_back([node, Command::new(target().join("go-client"))]).await;
 }
 
+#[tokio::test]
+async fn orms_that_flush_at_the_commit_leave_the_consumer_on_the_rows_last_state() {
+    for mut client in [
+        python("clients/python/overlapping_sqlalchemy.py"),
+        java_client("OverlappingHibernate"),
+    ] {
+        let db = Db::new().await;
+        db.sql(
+            "CREATE TABLE orders AS SELECT 'order-1' AS id, 'new' AS status;
+             GRANT ALL ON orders TO PUBLIC",
+        )
+        .await;
+        connect_as_writer(&mut client, &db).await;
+        Run::of(client).await.exits(0);
+        db.expect("SELECT status FROM orders", "paid").await;
+        db.expect(
+            "SELECT id, convert_from(payload, 'UTF8') FROM outbox.claim()",
+            r#"2|"cancelled" 1|"paid""#,
+        )
+        .await;
+    }
+}
+
+async fn connect_as_writer(client: &mut Command, db: &Db) {
+    let url = db.url_as("writer").await;
+    let (user, server) = url
+        .trim_start_matches("postgres://")
+        .split_once('@')
+        .unwrap();
+    client.env("DATABASE_URL", &url).env(
+        "SPRING_DATASOURCE_URL",
+        format!("jdbc:postgresql://{server}?user={user}"),
+    );
+}
+
 async fn each_enqueues_once_and_rolls_back(clients: impl IntoIterator<Item = Command>) {
     for mut client in clients {
         let db = Db::new().await;
         db.sql("CREATE TABLE orders (id text PRIMARY KEY); GRANT ALL ON orders TO PUBLIC")
             .await;
-        let url = db.url_as("writer").await;
-        let (user, server) = url
-            .trim_start_matches("postgres://")
-            .split_once('@')
-            .unwrap();
-        client.env("DATABASE_URL", &url).env(
-            "SPRING_DATASOURCE_URL",
-            format!("jdbc:postgresql://{server}?user={user}"),
-        );
+        connect_as_writer(&mut client, &db).await;
         assert_has(&Run::of(client).await.exits(0).out, "enqueued\nduplicate\n");
         db.expect(
             "SELECT o.id, payload, idempotency_key FROM orders o FULL JOIN outbox.entries ON key = o.id",

@@ -32,7 +32,6 @@ public class WithSpring {
             var purchase = new Purchase();
             purchase.id = order;
             entities.merge(purchase);
-            entities.flush(); // The row must be locked before the enqueue.
             var entry = (Long) entities
                 .createNativeQuery("SELECT outbox.enqueue('orders', cast(?1 AS jsonb), key => ?2, idempotency_key => ?3)", Long.class)
                 .setParameter(1, json).setParameter(2, order).setParameter(3, "create/" + order)
