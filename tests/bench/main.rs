@@ -3,10 +3,12 @@
 mod console;
 mod database;
 mod fan_out;
+mod growth;
 mod idle;
 mod kafka;
 mod latency;
 mod load;
+mod order;
 mod producer;
 mod report;
 mod scale;
@@ -22,6 +24,8 @@ use outbox_tests::harness::{Postgres, target};
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Part {
     Commits,
+    Order,
+    Growth,
     FanOut,
     Claims,
     Wal,
@@ -90,6 +94,12 @@ async fn main() {
     let (plan, mut report) = (Plan::parse(), report::Report::default());
     if plan.wants(Part::Commits) {
         database::commits(&plan, &mut report).await;
+    }
+    if plan.wants(Part::Order) {
+        order::compare(&plan, &mut report).await;
+    }
+    if plan.wants(Part::Growth) {
+        growth::compare(&plan, &mut report).await;
     }
     if plan.wants(Part::FanOut) {
         fan_out::compare(&plan, &mut report).await;

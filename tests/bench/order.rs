@@ -1,0 +1,84 @@
+//! What order by commit costs: commits beside those of 0.2.0, the last version without it.
+//!
+//! The difference is smaller than the drift of a shared machine's speed. So the two versions keep
+//! their connections, and take many turns of a fraction of a second.
+
+use std::time::Instant;
+
+use futures_util::future::join_all;
+use outbox_tests::harness::{Build, Db, Engine, Postgres, Session};
+use tokio_postgres::Statement;
+
+use crate::report::Report;
+use crate::stores::{FIRST, Store, drop_database, payload};
+use crate::{Plan, SETTINGS};
+
+const WITHOUT: Build = Build::Release("0.2.0");
+const WRITERS: usize = 16;
+const TURNS: usize = 10;
+const COMMITS_IN_A_TURN: usize = 60;
+
+struct Contender {
+    db: Db,
+    writers: Vec<(Session, Statement)>,
+    seconds: f64,
+}
+
+impl Contender {
+    async fn new(build: Build, engine: Engine, keys: usize, postgres: &Postgres) -> Self {
+        let db = Db::released_with(build, engine, postgres).await;
+        let key = format!("'order-' || floor(random() * {keys})");
+        let enqueue = Store::Outbox.write("orders", &key, "", &format!("'{}'", payload(FIRST)), "");
+        let mut writers = Vec::new();
+        for _ in 0..WRITERS {
+            let session = db.session().await;
+            let statement = session.client.prepare(&enqueue).await.unwrap();
+            writers.push((session, statement));
+        }
+        let mut contender = Contender {
+            db,
+            writers,
+            seconds: 0.0,
+        };
+        // The first calls compile and plan.
+        contender.take_turn().await;
+        contender.seconds = 0.0;
+        contender
+    }
+
+    async fn take_turn(&mut self) {
+        let started = Instant::now();
+        join_all(self.writers.iter().map(async |(session, statement)| {
+            for _ in 0..COMMITS_IN_A_TURN {
+                session.client.execute(statement, &[]).await.unwrap();
+            }
+        }))
+        .await;
+        self.seconds += started.elapsed().as_secs_f64();
+    }
+}
+
+pub async fn compare(plan: &Plan, report: &mut Report) {
+    let mut postgres = Postgres::with_library_of(WITHOUT);
+    postgres.configure(SETTINGS);
+    postgres.restart();
+    for (name, engine, keys) in plan.turns(&[
+        ("10,000 keys", Engine::Native, 10_000),
+        ("10 keys", Engine::Native, 10),
+        ("10,000 keys, SQL engine", Engine::Sql, 10_000),
+        ("10 keys, SQL engine", Engine::Sql, 10),
+    ]) {
+        let mut with = Contender::new(Build::Current, engine, keys, &postgres).await;
+        let mut without = Contender::new(WITHOUT, engine, keys, &postgres).await;
+        for _ in 0..plan.size(TURNS) {
+            with.take_turn().await;
+            without.take_turn().await;
+        }
+        let title = "Commits with order by commit, those of 0.2.0 being 1";
+        report.add(title, name, without.seconds / with.seconds);
+        for contender in [with, without] {
+            drop(contender.writers);
+            drop_database(&postgres, contender.db).await;
+        }
+    }
+}
