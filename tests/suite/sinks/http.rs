@@ -134,8 +134,13 @@ async fn hostile_answers_give_a_clean_bounded_reason_and_delay() {
     .await;
     db.expect("SELECT octet_length(last_failure), right(last_failure, 3) FROM outbox.entries WHERE id = 2", "1000|...")
         .await;
-    let minutes = "SELECT least(round(extract(epoch FROM next_attempt_at - now()) / 600) * 10, 1000) FROM outbox.entries WHERE id > 4 ORDER BY id";
-    db.expect(minutes, "10 60 1000").await;
+    let minutes = "SELECT least(round(extract(epoch FROM next_attempt_at - now()) / 600) * 10, 1000) FROM outbox.entries WHERE id IN (5, 6, 7) ORDER BY id";
+    // A 429 counts against its entry only once another key has succeeded since.
+    eventually("the delays", async || {
+        db.enqueue("fine").await;
+        (db.sql(minutes).await == "10 60 1000").then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]
