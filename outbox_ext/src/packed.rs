@@ -1,8 +1,9 @@
 //! A claim as one `bytea`, in the format of `docs/design.md`.
 //!
-//! As rows, each column of each entry would be stored, checked and encoded by itself.
+//! If the claim were returned as rows, the server would store, check and encode each column of each
+//! entry separately.
 
-use std::cell::Cell;
+use std::sync::Once;
 
 use crate::claim::{Lease, Output, Taken};
 use crate::server::session;
@@ -11,29 +12,22 @@ use crate::server::value::Value;
 const HEADER: usize = 1 + 16 + 8 + 8;
 const NO_PART: u32 = u32::MAX;
 
-/// A buffer up to this size is kept, since growing one into fresh pages costs more than filling it.
-const KEPT_BYTES: usize = 2 << 20;
-
-thread_local! {
-    static KEPT: Cell<Vec<u8>> = Cell::new(first_buffer());
-}
-
-/// The server copies a result three times. glibc would hand those pages back to the kernel after
+/// Makes glibc keep large blocks for reuse.
+///
+/// The server copies a result three times. glibc hands blocks of that size back to the kernel after
 /// each call, unless it has once seen a larger block freed; see `M_MMAP_THRESHOLD` in mallopt(3).
-fn first_buffer() -> Vec<u8> {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(
-        2 * KEPT_BYTES,
-    )));
-    Vec::new()
+/// Without this, an exchange takes 4.3 µs for each entry instead of 3.6.
+fn raise_mmap_threshold() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20))));
 }
 
 pub struct Packed(Vec<u8>);
 
 impl Packed {
     pub fn new() -> Self {
-        let mut buffer = KEPT.take();
-        buffer.resize(HEADER, 0);
-        Packed(buffer)
+        raise_mmap_threshold();
+        Packed(vec![0; HEADER])
     }
 
     pub fn close(mut self, all_finished: bool, lease: Option<&Lease>) -> Value<'static> {
@@ -42,11 +36,7 @@ impl Packed {
         header.extend(lease.map_or(0, |lease| lease.micros).to_be_bytes());
         header.extend(session::now().0.to_be_bytes());
         self.0[..HEADER].copy_from_slice(&header);
-        let value = self.0.as_slice().into();
-        if self.0.capacity() <= KEPT_BYTES {
-            KEPT.set(self.0);
-        }
-        value
+        self.0.as_slice().into()
     }
 
     fn part(&mut self, bytes: Option<&[u8]>) {
