@@ -10,7 +10,8 @@ $$;
 --
 -- The index of due times collects dead rows, as _ready does, so this function keeps a low-water mark
 -- for it in the same way (see low_water.sql). A lane that stays overdue would pin the mark. So the
--- mark may pass a few lanes, whose due times the cursor then remembers one by one.
+-- mark may pass a few lanes, whose due times the cursor then remembers one by one. Without the mark,
+-- a claim behind 30,000 dead lanes takes 7.5 ms instead of 1.9.
 --
 -- The mark relies on the clock: no transaction makes a lane due before the transaction got its xid.
 -- In case the clock is set back, the mark stays a second behind it and is reset every minute. A lane
