@@ -34,6 +34,14 @@ BEGIN
     VALUES (own_lane, entry_id, for_destination, ARRAY[entry_id]);
 END $$;
 
+-- Recognises plainly valid headers by their text: a small object of strings without escapes, control
+-- characters or reserved names. _check_headers has the rules, and decides about all other headers.
+CREATE FUNCTION outbox._are_plain_headers(headers jsonb) RETURNS boolean LANGUAGE sql STABLE AS $$
+SELECT CASE WHEN outbox._is_small(headers) THEN headers::text COLLATE "C" ~* (
+    '^[{](?:(?!"(?:id|type|sequence_no|content-type)")'
+    || E'"[^"\\\\\\u007f-\\u009f]+": "[^"\\\\\\u007f-\\u009f]*"(?:, )?)*[}]$') END
+$$;
+
 -- The common body of enqueue, enqueue_bytes and _enqueue_twin. With a content_type the payload is
 -- "bytes", and without one it is "payload". Returns the entry's id, or NULL for a duplicate.
 --
@@ -66,18 +74,25 @@ BEGIN
     IF destination <> 'default' THEN
         PERFORM outbox._keep_destination(destination);
     END IF;
-    -- Reading the view _settings would make the call a tenth slower, so this reads _destination.
-    -- The destination 'default' may have no row of its own there. It then starts with a size limit
+    -- PostgreSQL sets up every part of a plan for each call, even a part that it does not run. So this
+    -- reads _destination and not the view _settings, and asks only the usual questions of the view
+    -- _soundness. Either view would make the call a tenth slower.
+    --
+    -- The destination 'default' may have no row in _destination. It then starts with a size limit
     -- well below its real limit, which is looked up below only if the payload needs it.
     SELECT CASE destination WHEN 'default' THEN 0 ELSE d.id END,
            coalesce(d.max_payload_bytes, CASE destination WHEN 'default' THEN 65536 END),
-           s.is_sound AND s.has_own_hash,
+           CASE WHEN current_setting('transaction_isolation') <> 'serializable' THEN
+               current_setting('outbox.verified', true) = outbox._generation()
+               AND EXISTS (TABLE outbox._hash) AND drawn IS NOT NULL
+               AND NOT EXISTS (SELECT FROM outbox._message m WHERE m.id > drawn)
+               AND NOT EXISTS (SELECT FROM outbox._moved WHERE position > drawn) END,
            has_function_privilege(caller, CASE WHEN content_type IS NULL
                THEN 'outbox.enqueue'::regproc ELSE 'outbox.enqueue_bytes' END, 'EXECUTE')
            AND has_function_privilege(caller, 'outbox._everywhere_writer'::regproc, 'EXECUTE'),
            EXISTS (SELECT FROM outbox._subscription WHERE source_id = coalesce(d.id, 0))
     INTO destination_id, max_payload_bytes, is_sound, is_allowed, has_subscribers
-    FROM outbox._soundness s
+    FROM (SELECT pg_sequence_last_value('outbox._message_id_seq') AS drawn) sequence
     LEFT JOIN outbox._destination d ON d.name = destination AND NOT d.builtin AND NOT d.dropped;
 
     IF is_allowed IS NOT TRUE THEN
@@ -85,13 +100,16 @@ BEGIN
             caller, CASE WHEN content_type IS NULL THEN 'enqueue' ELSE 'enqueue_bytes' END,
             destination);
     END IF;
-    IF (is_sound AND octet_length(body) <= max_payload_bytes AND NOT tombstone AND topic <> ''
+    IF is_sound IS NOT TRUE THEN
+        PERFORM outbox._require_sound(), outbox._note_hash();
+    END IF;
+    IF (octet_length(body) <= max_payload_bytes AND NOT tombstone AND topic <> ''
         AND octet_length(concat(topic, type, key, idempotency_key, content_type)) <= 255
         AND NOT outbox._has_control(concat(topic, type, content_type))
         AND idempotency_key IS DISTINCT FROM '' AND content_type IS DISTINCT FROM ''
-        AND headers IS NULL AND sequence_no IS NULL AND not_before IS NULL) IS NOT TRUE
+        AND (headers IS NULL OR outbox._are_plain_headers(headers))
+        AND sequence_no IS NULL AND not_before IS NULL) IS NOT TRUE
     THEN
-        PERFORM outbox._require_sound(), outbox._note_hash() WHERE is_sound IS NOT TRUE;
         IF destination_id = 0 AND (octet_length(body) <= max_payload_bytes) IS NOT TRUE THEN
             max_payload_bytes := (SELECT d.max_payload_bytes FROM outbox._settings d
                                   WHERE d.id = 0);
