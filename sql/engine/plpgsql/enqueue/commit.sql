@@ -1,16 +1,13 @@
 -- The SQL engine's part of order by commit, which sql/order/positions.sql explains.
 
 -- Whether another transaction may have committed an entry that has the destination and key of an
--- entry of this transaction, and a position above from_id.
+-- entry of this transaction, and a position above from_id. It needs READ COMMITTED.
 CREATE FUNCTION outbox._is_overtaken(from_id bigint) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     -- Limits the search of a long transaction.
     most CONSTANT int := 1000;
     others text[];
 BEGIN
-    IF current_setting('transaction_isolation') NOT LIKE 'read %' THEN
-        RETURN true;
-    END IF;
     others := ARRAY(
         SELECT destination_id || ' ' || key FROM outbox._message
         WHERE id > from_id AND NOT outbox._is_own(xmin)
@@ -29,26 +26,35 @@ END $$;
 
 -- The deferred trigger on _ready. It runs for each ordered entry of the transaction, by id.
 --
--- The first run decides for all entries, and leaves its verdict in a setting. The verdict is either
+-- PL/pgSQL sets up each expression anew in every transaction, so the cheapest questions come first.
+-- Any other answer is worked out once for all entries, and kept in a setting. That verdict is either
 -- the id up to which the entries stay in place, or 0 if they move.
 CREATE FUNCTION outbox._order_at_commit() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    drawn bigint := pg_sequence_last_value('outbox._message_id_seq');
     verdict bigint;
 BEGIN
-    IF NEW.id = drawn THEN
+    IF NEW.id = pg_sequence_last_value('outbox._message_id_seq') THEN
         RETURN NULL;
-    ELSIF current_setting('outbox.has_unsorted_rows', true) = 'on' THEN
+    ELSIF current_setting('transaction_isolation') = 'read committed' THEN
+        PERFORM WHERE EXISTS (SELECT FROM outbox._message WHERE id > NEW.id)
+                   OR EXISTS (SELECT FROM outbox._moved WHERE position > NEW.id);
+        IF NOT FOUND THEN
+            RETURN NULL;
+        END IF;
+    END IF;
+
+    IF current_setting('outbox.has_unsorted_rows', true) = 'on' THEN
         PERFORM outbox._sort_adopted_rows(NEW.id);
     END IF;
     verdict := nullif(current_setting('outbox.in_place_up_to', true), '');
-    IF NEW.id <= verdict THEN
-        RETURN NULL;
-    ELSIF verdict IS DISTINCT FROM 0 THEN
-        verdict := set_config(
-            'outbox.in_place_up_to',
-            CASE WHEN outbox._is_overtaken(NEW.id) THEN 0 ELSE drawn END::text, true);
+    IF (verdict = 0 OR NEW.id <= verdict) IS NOT TRUE THEN
+        -- Above READ COMMITTED, the snapshot hides the commits that matter.
+        verdict := CASE
+            WHEN current_setting('transaction_isolation') <> 'read committed' THEN 0
+            WHEN outbox._is_overtaken(NEW.id) THEN 0
+            ELSE pg_sequence_last_value('outbox._message_id_seq') END;
+        PERFORM set_config('outbox.in_place_up_to', verdict::text, true);
     END IF;
     IF verdict = 0 THEN
         -- Under SERIALIZABLE, finding the row through the index would make any two writers conflict.
