@@ -49,7 +49,8 @@ CREATE TYPE outbox._batch AS (
     length interval,
     ids bigint[],
     lanes bigint[],
-    attempts int[]  -- each entry's attempts so far; may be NULL if no entry has had any
+    attempts int[],   -- each entry's attempts so far; may be NULL if no entry has had any
+    is_by_id boolean  -- none of the entries was moved, so the ids ascend
 );
 
 -- The first rows of _ready that a claim could take, as one snapshot saw them.

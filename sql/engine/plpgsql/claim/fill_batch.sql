@@ -123,5 +123,5 @@ BEGIN
         passed_over[entry.key_no] := false;
         EXIT WHEN entry.alone OR cardinality(ids) = room;
     END LOOP;
-    batch := ROW(NULL, NULL, ids, lanes, attempts);
+    batch := ROW(NULL, NULL, ids, lanes, attempts, ids = positions);
 END $$;

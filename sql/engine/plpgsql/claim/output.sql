@@ -3,12 +3,18 @@ CREATE FUNCTION outbox._rows_of(batch outbox._batch) RETURNS TABLE (
     id bigint, message_id uuid, topic text, key text, type text, sequence_no bigint, headers jsonb,
     payload bytea, content_type text, attempt int, created_at timestamptz, lane bigint
 ) LANGUAGE sql STABLE AS $$
-SELECT entry.id, message_id, topic, key COLLATE "default", type, sequence_no, headers, body,
+SELECT id, message_id, topic, key COLLATE "default", type, sequence_no, headers, body,
        coalesce(content_type, CASE WHEN body IS NOT NULL THEN 'application/json' END),
-       coalesce(attempts, 0) + 1, created_at, lane
-FROM unnest(batch.ids, batch.lanes, batch.attempts) AS entry (id, lane, attempts),
--- OFFSET 0 makes this a nested loop, which keeps the order of the arrays.
-LATERAL (SELECT * FROM outbox._message WHERE id = entry.id OFFSET 0) m
+       coalesce(batch.attempts[place], 0) + 1, created_at, batch.lanes[place]
+FROM (
+    -- Usually no entry was moved, and one index scan finds the ids in the right order.
+    (SELECT *, width_bucket(id, batch.ids) AS place FROM outbox._message
+     WHERE batch.is_by_id AND id = ANY (batch.ids) ORDER BY id)
+    UNION ALL
+    -- OFFSET 0 makes this a nested loop, which keeps the order of the array.
+    SELECT m.*, place::int FROM unnest(batch.ids) WITH ORDINALITY AS entry (id, place),
+    LATERAL (SELECT * FROM outbox._message WHERE id = entry.id OFFSET 0) m
+    WHERE NOT batch.is_by_id) entry
 $$;
 
 -- Turns a batch into the single value that exchange returns. docs/design.md gives the format, in

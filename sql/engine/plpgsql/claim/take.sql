@@ -94,7 +94,7 @@ BEGIN
     ids := CASE WHEN due IS NULL THEN outbox._entries_at(positions) END;
     IF due IS NULL AND outbox._fits(ids, positions, max_bytes) THEN
         IF outbox._try_delete_ready(tids) THEN
-            batch := ROW(NULL, NULL, ids, lanes, NULL);
+            batch := ROW(NULL, NULL, ids, lanes, NULL, ids = positions);
             is_retry_turn := false;
             RETURN;
         END IF;
