@@ -1,9 +1,9 @@
 //! Acknowledging a whole lease, for `exchange`.
 //!
 //! Usually no entry of the lease has met trouble or has an idempotency key. Deleting the lease
-//! and writing receipts is then all there is to do, and this module does it. Any other lease goes to
-//! `outbox._finish_whole`, which has the rules. Sending every lease there would cost PostgreSQL 1.7
-//! times the CPU at 500 entries a second.
+//! and writing receipts is then all there is to do, and this module does it. Any other lease goes
+//! to `outbox._finish_whole`, which has the rules. Sending every lease there would cost PostgreSQL
+//! 1.7 times the CPU at 500 entries a second.
 
 use pgrx::Spi;
 
@@ -40,8 +40,8 @@ fn with_receipts_alone(lease_id: [u8; 16], only_on: Option<i32>) -> Option<()> {
     only_on
         .is_none_or(|only| only == destination)
         .then_some(())?;
-    // Any lock on the row makes this fail, an operator's too. An entry that an operator has withdrawn
-    // before now has a row in `_state`.
+    // Any lock on the row makes this fail, an operator's too. An entry that an operator has
+    // withdrawn before now has a row in `_state`.
     table.lock(tid, IfBusy::Skip).then_some(())?;
     ids.sort_unstable();
     let range = [(*ids.first()?).into(), (*ids.last()?).into()];

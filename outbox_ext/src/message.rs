@@ -190,8 +190,8 @@ impl<'s> Message<'s> {
         !self.row.get(IDEMPOTENCY_KEY).is_null()
     }
 
-    /// Keeps `cancel` and `replace` from a parked entry. Returns false if one of them has locked the
-    /// entry first. See `_take_back_parked` in `sql/replace/take_back.sql`.
+    /// Keeps `cancel` and `replace` from a parked entry. Returns false if one of them has locked
+    /// the entry first. See `_take_back_parked` in `sql/replace/take_back.sql`.
     pub fn try_lock(&self) -> bool {
         self.row.try_lock_key_share()
     }

@@ -17,8 +17,8 @@
 //! draws id 11 and commits. A scan sees 11 and remembers it. Then A commits, and no scan ever
 //! returns to 10.
 //!
-//! We keep the idea of a remembered starting point, the *low-water mark* ([`ReadyCursor::low_water`]),
-//! and close its gaps one by one.
+//! We keep the idea of a remembered starting point, the *low-water mark*
+//! ([`ReadyCursor::low_water`]), and close its gaps one by one.
 //!
 //! 1. **See uncommitted rows too.** The scan reads every row version in the index and tests
 //!    visibility itself. So it comes across row 10 while A is still running.

@@ -170,10 +170,11 @@ fn next_work(destination: &Destination) -> Time {
         std::mem::take(&mut cursor.ready),
         crate::claim::scan_deadline(None),
     );
-    // For each lane, the position from which its entries are stuck. The whole lane is stuck if it has
-    // an intent or another transaction has locked it. Otherwise it is stuck from its first locked
-    // ready row on. Any other ready row is work if its lane is not leased: a claim would take it or
-    // park it. So are more than `MOST_PASSED` rows behind leases, which a claim would park.
+    // For each lane, the position from which its entries are stuck. The whole lane is stuck if it
+    // has an intent or another transaction has locked it. Otherwise it is stuck from its first
+    // locked ready row on. Any other ready row is work if its lane is not leased: a claim would
+    // take it or park it. So are more than `MOST_PASSED` rows behind leases, which a claim would
+    // park.
     let mut stuck_from: FxHashMap<_, _> = with_intents.into_iter().map(|lane| (lane, 0)).collect();
     let mut behind_leases = 0;
     let mut found = leases.takeover_frees_a_key;

@@ -1,4 +1,5 @@
--- Blocks a copy that this transaction has made, and takes no lock that another transaction can have.
+-- Blocks a copy that this transaction has made, and takes no lock that another transaction can
+-- have.
 --
 -- A blocked copy that holds its key belongs in its lane, which an application may not lock. So the
 -- copy stays in _ready, and an intent has the next claim park it. That claim also reads the policy

@@ -5,8 +5,8 @@
 -- until the application commits, while a worker needs it for another entry of the key.
 --
 -- The next idea is to take the lock only at the commit, in a deferred trigger. But the commit may
--- then wait or deadlock. And after SET CONSTRAINTS ALL IMMEDIATE or PREPARE TRANSACTION, the lock is
--- held for just as long as before.
+-- then wait or deadlock. And after SET CONSTRAINTS ALL IMMEDIATE or PREPARE TRANSACTION, the lock
+-- is held for just as long as before.
 --
 -- So an application never locks a key's lane or a lease. It appends a row to _intent, which says
 -- what is left to do. An operator does the same for a lease. There are four actions:
@@ -56,7 +56,8 @@ BEGIN
         SELECT DISTINCT lease_id FROM outbox._intent
         WHERE destination_id = for_destination AND action = 'withdraw'
     LOOP
-        SELECT * INTO lease FROM outbox._lease WHERE lease_id = wanted FOR NO KEY UPDATE SKIP LOCKED;
+        SELECT * INTO lease FROM outbox._lease
+        WHERE lease_id = wanted FOR NO KEY UPDATE SKIP LOCKED;
         IF FOUND THEN
             PERFORM outbox._apply_withdrawals(lease);
         ELSIF EXISTS (SELECT FROM outbox._lease WHERE lease_id = wanted) THEN
@@ -104,8 +105,8 @@ END $$;
 
 -- Applies the intents other than withdrawals, and returns whether it applied any.
 --
--- Much may have happened to an entry since its intent was written. So whatever the action, the entry
--- is taken out of _ready and its lane, and is then put where its present state says.
+-- Much may have happened to an entry since its intent was written. So whatever the action, the
+-- entry is taken out of _ready and its lane, and is then put where its present state says.
 CREATE FUNCTION outbox._apply_lane_intents(for_destination int) RETURNS boolean
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -151,8 +152,8 @@ BEGIN
     RETURN outbox._apply_lane_intents(for_destination) OR has_applied;
 END $$;
 
--- Whether a claim would apply an intent. wait must report work only if so, or its worker would spin.
--- The surest way to know is to try, and to roll back. That also releases the locks.
+-- Whether a claim would apply an intent. wait must report work only if so, or its worker would
+-- spin. The surest way to know is to try, and to roll back. That also releases the locks.
 CREATE FUNCTION outbox._can_apply_intents(for_destination int) RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 SET lock_timeout = '250 ms' AS $$

@@ -38,7 +38,8 @@ END $$;
 -- With may_block it also takes the policy lock, in shared mode.
 --
 -- Parking needs the entries' lanes. This function waits for the lanes before it locks the lease, so
--- that calls for the lease's other keys are not stalled meanwhile. No application locks such a lane.
+-- that calls for the lease's other keys are not stalled meanwhile. No application locks such a
+-- lane.
 CREATE FUNCTION outbox._lock_keys_and_lease(wanted uuid, named bigint[], may_block boolean)
 RETURNS outbox._lease LANGUAGE plpgsql AS $$
 DECLARE

@@ -15,8 +15,8 @@ END $$;
 -- the call began with only a reader's lock, REINDEX or CREATE INDEX could lock the table between
 -- the read and the write. The two would then deadlock.
 --
--- _message comes first, as it does for every writer and for a migration. _lease is left out, because
--- repair locks that table, and an application must not wait for repair.
+-- _message comes first, as it does for every writer and for a migration. _lease is left out,
+-- because repair locks that table, and an application must not wait for repair.
 CREATE FUNCTION outbox._lock_for_writing() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     LOCK outbox._message, outbox._ready, outbox._lane, outbox._parked, outbox._state,

@@ -39,7 +39,8 @@ DROP FUNCTION IF EXISTS outbox._due_spans, outbox._finish, outbox._hand_back, ou
 -- These go with their deferred triggers.
 DROP FUNCTION IF EXISTS outbox._take_key_at_commit, outbox._withdraw_at_commit,
     outbox._park_at_commit, outbox._supersede_at_commit CASCADE;
-COMMENT ON TABLE outbox._keyed_copy IS 'Private. The copies that cancel and replace may have to reach.';
+COMMENT ON TABLE outbox._keyed_copy IS
+    'Private. The copies that cancel and replace may have to reach.';
 
 -- Retention could miss the mark of an entry that it removed during a replace.
 DELETE FROM outbox._superseded s WHERE NOT EXISTS (SELECT FROM outbox._message WHERE id = s.id);

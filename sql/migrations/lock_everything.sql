@@ -41,8 +41,9 @@ BEGIN
             PERFORM pg_sleep(0.5 * random());
         END;
 
-        -- If every earlier holder has ended, no long transaction is in the way. Then the writers need
-        -- more time to finish, as when they queue for one row, and the next rounds wait longer.
+        -- If every earlier holder has ended, no long transaction is in the way. Then the writers
+        -- need more time to finish, as when they queue for one row, and the next rounds wait
+        -- longer.
         holders := ARRAY(
             SELECT virtualtransaction FROM pg_locks JOIN pg_database d ON d.oid = database
             WHERE datname = current_database() AND relation = message AND granted);

@@ -71,7 +71,8 @@ LATERAL (
             FROM outbox._message m,
                  greatest(least(m.created_at, statement_timestamp()), m.not_before) AS due
             WHERE due <= clock_timestamp()
-              AND NOT EXISTS (SELECT FROM outbox._state WHERE id = m.id AND status <> 'open' OFFSET 0)
+              AND NOT EXISTS (SELECT FROM outbox._state
+                              WHERE id = m.id AND status <> 'open' OFFSET 0)
               AND m.id = ANY (in_trouble.unordered || ARRAY(
                   SELECT coalesce((SELECT id FROM outbox._moved WHERE position = first), first)
                   FROM unnest(ARRAY[ready.first_id, leased.first_id, in_trouble.first_ordered,

@@ -1,6 +1,6 @@
 -- Counting separately for each blocked entry would read a key's queue once for each of its blocked
--- entries. So one pass over the queue counts for all of them. A query runs it at most once, and only
--- if it needs a count.
+-- entries. So one pass over the queue counts for all of them. A query runs it at most once, and
+-- only if it needs a count.
 CREATE VIEW outbox._waiting_behind AS
 WITH holder AS (
     SELECT array_agg(id) AS ids, array_agg(lane) AS lanes FROM outbox._state

@@ -24,8 +24,8 @@
 --    long, or if its snapshot hides the latest commits. It just moves its entries.
 --
 -- An entry keeps its id, and no entry ever gets a position as its id. The tables _ready, _lane and
--- _parked store positions, although their columns are called id, first_id and ids. Every other table
--- stores ids.
+-- _parked store positions, although their columns are called id, first_id and ids. Every other
+-- table stores ids.
 --
 -- Shared by both engines:
 --   Positions             this file, and moved.table.sql

@@ -25,7 +25,8 @@ END $$;
 -- Takes the locks that are needed to withdraw entries, or to let blocked ones stop holding.
 --
 -- An application may be cancelling an entry that has an idempotency key. The wait for that comes
--- first, while no lane is locked, or a worker that needs the lane would wait for the application too.
+-- first, while no lane is locked, or a worker that needs the lane would wait for the application
+-- too.
 CREATE FUNCTION outbox._lock_for_withdrawal(entry_ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     queued bigint[] := ARRAY(
@@ -49,9 +50,9 @@ END $$;
 -- ids. An entry in an unexpired lease is skipped unless even_if_leased is true.
 --
 -- Updating a lease would lock its row until the operator commits, and all other keys of the lease
--- would wait. So a leased entry only gets an intent. Until the commit, the operator holds the lock on
--- the entry's lane, and KEY SHARE on the lease. The KEY SHARE tells workers to check which lanes are
--- locked; see _lock_lease.
+-- would wait. So a leased entry only gets an intent. Until the commit, the operator holds the lock
+-- on the entry's lane, and KEY SHARE on the lease. The KEY SHARE tells workers to check which lanes
+-- are locked; see _lock_lease.
 CREATE FUNCTION outbox._withdraw(entry_ids bigint[], even_if_leased boolean) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE

@@ -8,5 +8,6 @@ CREATE TABLE outbox._keyed_copy (
     digest bytea NOT NULL,  -- of the source and the idempotency key
     id bigint PRIMARY KEY
 );
-COMMENT ON TABLE outbox._keyed_copy IS 'Private. The copies that cancel and replace may have to reach.';
+COMMENT ON TABLE outbox._keyed_copy IS
+    'Private. The copies that cancel and replace may have to reach.';
 CREATE INDEX _keyed_copy_digest ON outbox._keyed_copy (digest);

@@ -5,8 +5,8 @@ BEGIN
     RETURN EXISTS (SELECT FROM outbox._superseded WHERE id = entry_id);
 END $$;
 
--- Discards open entries for replace. One that _take_back cannot get may be on its way to the sink, so
--- it is only marked in _superseded. _hand_back discards a marked entry if it leaves its lease
+-- Discards open entries for replace. One that _take_back cannot get may be on its way to the sink,
+-- so it is only marked in _superseded. _hand_back discards a marked entry if it leaves its lease
 -- undelivered. Workers cannot see the mark until it is committed, so the entry also gets an intent.
 CREATE FUNCTION outbox._supersede(entry_ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE

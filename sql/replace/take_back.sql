@@ -28,8 +28,8 @@ BEGIN
         RETURN false;
     END IF;
 
-    -- No worker can need the lane of an unordered entry for any other entry. Emptying such a lane at
-    -- once saves the claims an intent for every reminder that is moved or cancelled.
+    -- No worker can need the lane of an unordered entry for any other entry. Emptying such a lane
+    -- at once saves the claims an intent for every reminder that is moved or cancelled.
     PERFORM FROM outbox._lane
     WHERE (destination_id, lane) = (for_destination, entry_lane) AND entry_lane < 0
     FOR UPDATE SKIP LOCKED;
@@ -42,8 +42,8 @@ BEGIN
     RETURN true;
 END $$;
 
--- Discards an open entry for cancel or replace, and returns whether it did. It never waits. It fails
--- if the entry is leased, or if a claim or an operator has locked it.
+-- Discards an open entry for cancel or replace, and returns whether it did. It never waits. It
+-- fails if the entry is leased, or if a claim or an operator has locked it.
 CREATE FUNCTION outbox._take_back(entry_id bigint) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     entry record;

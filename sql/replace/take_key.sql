@@ -16,9 +16,9 @@ BEGIN
     source_id := outbox._destination_id(destination);
     wanted := outbox._key_digest(source_id, idempotency_key);
 
-    -- The turn is the lock on the key's row. If there is no row, one is inserted and deleted at once.
-    -- That works as a lock, since another insert of the digest waits until this transaction ends.
-    -- Unlike an advisory lock, neither takes any space in the server's lock table.
+    -- The turn is the lock on the key's row. If there is no row, one is inserted and deleted at
+    -- once. That works as a lock, since another insert of the digest waits until this transaction
+    -- ends. Unlike an advisory lock, neither takes any space in the server's lock table.
     INSERT INTO outbox._held_key (digest, entry_id) VALUES (wanted, 0)
     ON CONFLICT (digest) DO UPDATE SET digest = wanted WHERE false;
     IF FOUND THEN

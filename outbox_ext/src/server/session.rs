@@ -56,8 +56,8 @@ pub fn with_snapshot(step: impl FnOnce()) {
 /// Runs `step`, and then frees the memory that the server has allocated for it. `step` must not
 /// keep a [`Value`](super::value::Value) that it has made.
 pub fn in_scratch_memory(step: impl FnOnce()) {
-    // SAFETY: the new context is a child of the current one, so an abort frees it too. It is deleted
-    // only after switching back.
+    // SAFETY: the new context is a child of the current one, so an abort frees it too. It is
+    // deleted only after switching back.
     unsafe {
         let scratch = pg_sys::AllocSetContextCreateInternal(
             pg_sys::CurrentMemoryContext,

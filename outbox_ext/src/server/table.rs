@@ -93,8 +93,8 @@ impl Table {
         }
     }
 
-    /// Puts the row into the slot and checks its constraints. Further columns stay NULL. A call that
-    /// waited for an upgrade finds such columns, if the upgrade has added any.
+    /// Puts the row into the slot and checks its constraints. Further columns stay NULL. A call
+    /// that waited for an upgrade finds such columns, if the upgrade has added any.
     fn fill(&self, row: &[Value]) {
         // SAFETY: the slot's arrays were made for this descriptor. The slot is read only before the
         // calling method returns, while `row` is still alive.

@@ -55,5 +55,6 @@ END $$;
 CREATE FUNCTION outbox._lock_parked_entry(entry_id bigint) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM FROM outbox._message WHERE id = entry_id FOR KEY SHARE SKIP LOCKED;
-    RETURN FOUND AND NOT EXISTS (SELECT FROM outbox._state WHERE id = entry_id AND status <> 'open');
+    RETURN FOUND
+       AND NOT EXISTS (SELECT FROM outbox._state WHERE id = entry_id AND status <> 'open');
 END $$;

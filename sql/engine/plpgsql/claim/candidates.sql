@@ -1,7 +1,7 @@
 -- Scans _ready from the low-water mark up to to_id, and returns the first "wanted" rows that are
 -- not in an avoided lane. Unless "chosen" is NULL, only rows of the chosen lanes are returned.
--- Unless "most_read" is NULL, at most that many rows are examined, including the rows that are passed
--- over.
+-- Unless "most_read" is NULL, at most that many rows are examined, including the rows that are
+-- passed over.
 --
 -- The function is STABLE, so that the low-water mark and the rows come from one snapshot.
 CREATE FUNCTION outbox._scan_ready(

@@ -93,7 +93,8 @@ BEGIN
                                       wanted + most_skipped);
         cursor := scanned.cursor;
         ready := scanned.ready;
-        -- Read the intents after the scan, so as to see those of every writer that the scan has seen.
+        -- Read the intents after the scan, so as to see those of every writer that the scan has
+        -- seen.
         with_intents := outbox._lanes_with_intents(for_destination);
         IF with_intents <> '{}'
            AND EXISTS (SELECT unnest(with_intents) EXCEPT SELECT unnest(avoided)) THEN

@@ -8,14 +8,14 @@ $$;
 
 -- Returns the time at which the earliest lane is or will be due, as the caller's snapshot sees it.
 --
--- The index of due times collects dead rows, as _ready does, so this function keeps a low-water mark
--- for it in the same way (see low_water.sql). A lane that stays overdue would pin the mark. So the
--- mark may pass a few lanes, whose due times the cursor then remembers one by one. Without the mark,
--- a claim behind 30,000 dead lanes takes 7.5 ms instead of 1.9.
+-- The index of due times collects dead rows, as _ready does, so this function keeps a low-water
+-- mark for it in the same way (see low_water.sql). A lane that stays overdue would pin the mark. So
+-- the mark may pass a few lanes, whose due times the cursor then remembers one by one. Without the
+-- mark, a claim behind 30,000 dead lanes takes 7.5 ms instead of 1.9.
 --
 -- The mark relies on the clock: no transaction makes a lane due before the transaction got its xid.
--- In case the clock is set back, the mark stays a second behind it and is reset every minute. A lane
--- that the mark hides is delivered late, but never out of order.
+-- In case the clock is set back, the mark stays a second behind it and is reset every minute. A
+-- lane that the mark hides is delivered late, but never out of order.
 CREATE FUNCTION outbox._first_due(
     for_destination int, INOUT cursor outbox._cursor, OUT due timestamptz
 ) LANGUAGE plpgsql STABLE SET enable_sort = off AS $$
@@ -26,7 +26,8 @@ DECLARE
     times timestamptz[];
     noted record;
 BEGIN
-    IF (clock_timestamp() BETWEEN cursor.due_low_water AND cursor.due_low_water_until) IS NOT TRUE THEN
+    IF (clock_timestamp() BETWEEN cursor.due_low_water AND cursor.due_low_water_until)
+       IS NOT TRUE THEN
         cursor.due_low_water := 'epoch';
         cursor.due_times := NULL;
         cursor.due_low_water_until := clock_timestamp() + interval '1 minute';
@@ -47,8 +48,8 @@ BEGIN
     due := times[1];
 
     -- Moving the mark uses up an xid, which an idle worker should not do. Only claims leave dead
-    -- rows, so the mark moves only if there has been a claim since it last moved. The newest lease's
-    -- number tells that, because it is the claim's time in microseconds.
+    -- rows, so the mark moves only if there has been a claim since it last moved. The newest
+    -- lease's number tells that, because it is the claim's time in microseconds.
     reached := least(reached, times[most_passed]);
     IF reached < cursor.due_low_water + interval '0.5 s'
        OR cursor.due_low_water > to_timestamp(cursor.lease_low_water / 1e6) THEN

@@ -27,8 +27,8 @@ END $$;
 -- The deferred trigger on _ready. It runs for each ordered entry of the transaction, by id.
 --
 -- PL/pgSQL sets up each expression anew in every transaction, so the cheapest questions come first.
--- Any other answer is worked out once for all entries, and kept in a setting. That verdict is either
--- the id up to which the entries stay in place, or 0 if they move.
+-- Any other answer is worked out once for all entries, and kept in a setting. That verdict is
+-- either the id up to which the entries stay in place, or 0 if they move.
 CREATE FUNCTION outbox._order_at_commit() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -57,7 +57,8 @@ BEGIN
         PERFORM set_config('outbox.in_place_up_to', verdict::text, true);
     END IF;
     IF verdict = 0 THEN
-        -- Under SERIALIZABLE, finding the row through the index would make any two writers conflict.
+        -- Under SERIALIZABLE, finding the row through the index would make any two writers
+        -- conflict.
         PERFORM outbox._move_row(NEW.ctid, NEW.id);
     END IF;
     RETURN NULL;

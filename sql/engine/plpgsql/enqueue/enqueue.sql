@@ -34,8 +34,9 @@ BEGIN
     VALUES (own_lane, entry_id, for_destination, ARRAY[entry_id]);
 END $$;
 
--- Recognises plainly valid headers by their text: a small object of strings without escapes, control
--- characters or reserved names. _check_headers has the rules, and decides about all other headers.
+-- Recognises plainly valid headers by their text: a small object of strings without escapes,
+-- control characters or reserved names. _check_headers has the rules, and decides about all other
+-- headers.
 CREATE FUNCTION outbox._are_plain_headers(headers jsonb) RETURNS boolean LANGUAGE sql STABLE AS $$
 SELECT CASE WHEN outbox._is_small(headers) THEN headers::text COLLATE "C" ~* (
     '^[{](?:(?!"(?:id|type|sequence_no|content-type)")'
@@ -74,9 +75,9 @@ BEGIN
     IF destination <> 'default' THEN
         PERFORM outbox._keep_destination(destination);
     END IF;
-    -- PostgreSQL sets up every part of a plan for each call, even a part that it does not run. So this
-    -- reads _destination and not the view _settings, and asks only the usual questions of the view
-    -- _soundness. Either view would make the call a tenth slower.
+    -- PostgreSQL sets up every part of a plan for each call, even a part that it does not run. So
+    -- this reads _destination and not the view _settings, and asks only the usual questions of the
+    -- view _soundness. Either view would make the call a tenth slower.
     --
     -- The destination 'default' may have no row in _destination. It then starts with a size limit
     -- well below its real limit, which is looked up below only if the payload needs it.

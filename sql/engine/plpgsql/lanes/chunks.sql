@@ -16,7 +16,8 @@ BEGIN
            for_destination, s.id IS NULL
     FROM unnest(lanes, first_ids) AS head (lane, id)
     LEFT JOIN LATERAL (
-        SELECT * FROM outbox._state WHERE id = (SELECT outbox._entry_at(head.id)) OFFSET 0) s ON true
+        SELECT * FROM outbox._state WHERE id = (SELECT outbox._entry_at(head.id)) OFFSET 0
+    ) s ON true
     WHERE head.id IS NOT NULL ORDER BY head.lane
     ON CONFLICT (destination_id, lane) DO UPDATE
     SET first_id = excluded.first_id, due_at = excluded.due_at, untried = excluded.untried
@@ -30,8 +31,9 @@ BEGIN
     END IF;
 END $$;
 
--- Removes entries from their lanes' chunks, and returns the positions that were found there. A chunk
--- is a row of _parked, with an ascending array of positions. The caller must have locked the lanes.
+-- Removes entries from their lanes' chunks, and returns the positions that were found there. A
+-- chunk is a row of _parked, with an ascending array of positions. The caller must have locked the
+-- lanes.
 CREATE FUNCTION outbox._remove_from_chunks(
     for_destination int, lanes bigint[], positions bigint[]
 ) RETURNS bigint[] LANGUAGE plpgsql AS $$
