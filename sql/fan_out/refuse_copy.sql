@@ -8,7 +8,7 @@ CREATE FUNCTION outbox._refuse_copy(
     for_destination int, entry_id bigint, entry_lane bigint, reason text
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM outbox._add_states(ARRAY[entry_id]);
+    PERFORM outbox._lock_for_writing(), outbox._add_states(ARRAY[entry_id]);
     IF NOT outbox._mark_blocked(entry_id, 'permanent', reason)
        AND outbox._remove_from_ready(for_destination, ARRAY[entry_id]) = '{}' THEN
         -- The copy has a not_before, and so a lane of its own.

@@ -12,8 +12,8 @@ CREATE FUNCTION outbox._hold_key(wanted uuid) RETURNS bigint LANGUAGE plpgsql AS
 DECLARE
     id bigint;
 BEGIN
-    -- Take the writer's lock before reading the table; _lock_for_writing says why.
-    LOCK outbox._held_key IN ROW EXCLUSIVE MODE;
+    -- Take the writer's lock before reading the tables; _lock_for_writing says why.
+    LOCK outbox._held_key, outbox._key_release IN ROW EXCLUSIVE MODE;
     -- A shortcut for a plain duplicate. It is safe only under READ COMMITTED, because an older
     -- snapshot could show a reservation that has been freed since.
     IF current_setting('transaction_isolation') = 'read committed' THEN
