@@ -174,19 +174,22 @@ impl<Setup: NatsSetup> Broker for Nats<Setup> {
     }
 
     async fn arrivals(&mut self, topic: &str) -> Vec<Record> {
-        let (stream, mut records) = (self.await_stream(topic).await, Vec::new());
-        for number in 1..=stream.cached_info().state.last_sequence {
-            let read = async || stream.get_raw_message(number).await.ok();
-            let message = eventually("a stored message", read).await;
-            records.push(record(
+        let stream = &self.await_stream(topic).await;
+        let read = |number| async move {
+            let get = async || stream.get_raw_message(number).await.ok();
+            let message = eventually("a stored message", get).await;
+            let headers = message.headers.iter();
+            record(
                 &message.payload,
-                message
-                    .headers
-                    .iter()
-                    .map(|(name, values)| (name.to_string(), values[0].to_string())),
-            ));
-        }
-        records
+                headers.map(|(name, values)| (name.to_string(), values[0].to_string())),
+            )
+        };
+        // One request at a time would take minutes for a fault run's messages.
+        iter(1..=stream.cached_info().state.last_sequence)
+            .map(read)
+            .buffered(200)
+            .collect()
+            .await
     }
 
     fn freeze(&self) {
