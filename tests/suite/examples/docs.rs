@@ -16,6 +16,21 @@ pub fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
         .filter_map(|block| block.split_once('\n'))
 }
 
+/// The sections of the relay's config file, each as the prefix of its keys.
+pub const CONFIG_SECTIONS: [&str; 11] = [
+    "",
+    "admin.",
+    "admin.console.",
+    "destinations.d.",
+    "destinations.d.kafka.",
+    "databases.d.",
+    "destinations.d.nats.",
+    "destinations.d.amqp.",
+    "destinations.d.sqs.",
+    "destinations.d.http.",
+    "destinations.d.http.oauth2.",
+];
+
 /// The relay lists the keys of a section when it refuses an unknown one.
 pub async fn keys_of(build: Build, section: &str) -> BTreeSet<String> {
     let file = scratch("keys").join("relay.toml");
@@ -194,19 +209,7 @@ async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() 
     assert_in(&["relay-reference"], flags.collect());
 
     let mut keys = BTreeSet::new();
-    for section in [
-        "",
-        "admin.",
-        "admin.console.",
-        "destinations.d.",
-        "destinations.d.kafka.",
-        "databases.d.",
-        "destinations.d.nats.",
-        "destinations.d.amqp.",
-        "destinations.d.sqs.",
-        "destinations.d.http.",
-        "destinations.d.http.oauth2.",
-    ] {
+    for section in CONFIG_SECTIONS {
         keys.extend(keys_of(Build::Current, section).await);
     }
     assert_in(

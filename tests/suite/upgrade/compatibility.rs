@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use outbox_tests::harness::*;
 use serde_json::Value;
 
-use crate::examples::docs::{blocks, keys_of, with_runbooks_entries};
+use crate::examples::docs::{CONFIG_SECTIONS, blocks, keys_of, with_runbooks_entries};
 
 fn released(path: &str) -> String {
     std::fs::read_to_string(Build::LAST_RELEASE.folder().join("source").join(path)).unwrap()
@@ -92,19 +92,7 @@ async fn each_command_keeps_its_flags() {
 #[tokio::test]
 async fn each_section_keeps_its_keys_and_the_releases_file_is_valid() {
     let file = scratch("keys").join("relay.toml");
-    for section in [
-        "",
-        "admin.",
-        "admin.console.",
-        "destinations.d.",
-        "destinations.d.kafka.",
-        "databases.d.",
-        "destinations.d.nats.",
-        "destinations.d.amqp.",
-        "destinations.d.sqs.",
-        "destinations.d.http.",
-        "destinations.d.http.oauth2.",
-    ] {
+    for section in CONFIG_SECTIONS {
         let old = keys_of(Build::LAST_RELEASE, section).await;
         assert_kept(old, keys_of(Build::Current, section).await);
     }
