@@ -18,7 +18,7 @@ use crate::server::call::Call;
 use crate::server::polls;
 use crate::server::table::IfBusy;
 use crate::server::value::{NULL, Value};
-use crate::server::{hooks, locks, session, wakeups};
+use crate::server::{hooks, locks, session, settings, wakeups};
 use crate::{access, claim, destination, digest, enqueue, exchange, ids, ready, wait};
 
 /// The cap on `max_bytes` for `exchange`. Its result is one value, which PostgreSQL limits to 1 GB,
@@ -171,7 +171,9 @@ fn exchange(call: &Call) -> Value<'_> {
     request.one_each = one_each.boolean().unwrap_or(false);
     request.max_bytes = request.max_bytes.min(MOST_PACKED_BYTES);
     let finished: Vec<_> = finished.uuids().into_iter().flatten().flatten().collect();
-    exchange::exchange(&finished, &request, claims)
+    settings::with_timeout(request.timeout_micros, || {
+        exchange::exchange(&finished, &request, claims)
+    })
 }
 
 fn wait(call: &Call) -> Value<'_> {

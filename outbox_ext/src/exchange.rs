@@ -13,9 +13,6 @@ const LARGE_RESULT: usize = 16 << 10;
 /// Long-polls if the request has patience, acknowledges the `finished` leases, and then claims a
 /// new batch if `claims` is set.
 pub fn exchange(finished: &[[u8; 16]], request: &Request, claims: bool) -> Value<'static> {
-    if let Some(micros) = request.timeout_micros {
-        settings::limit_statement(micros);
-    }
     // Do not wait for the WAL flush. A crash can then lose a lease or an ack, but either loss only
     // causes entries to be sent again.
     settings::set_local(c"synchronous_commit", "off");

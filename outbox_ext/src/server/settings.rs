@@ -9,7 +9,10 @@ use pgrx::pg_sys;
 const STATEMENT_TIMEOUT: c_int = 3;
 
 unsafe extern "C-unwind" {
-    fn enable_timeout_after(timeout: c_int, millis: c_int);
+    fn enable_timeout_at(timeout: c_int, at: pg_sys::TimestampTz);
+    fn disable_timeout(timeout: c_int, keep_indicator: bool);
+    fn get_timeout_active(timeout: c_int) -> bool;
+    fn get_timeout_finish_time(timeout: c_int) -> pg_sys::TimestampTz;
 }
 
 /// Changes a setting as `SET LOCAL` does.
@@ -35,16 +38,44 @@ pub fn set_local(name: &CStr, value: &str) {
     };
 }
 
-/// Cancels the running statement after this long, unless `statement_timeout` is shorter.
+/// Runs `call`, and cancels it after `micros`, unless `statement_timeout` ends it sooner.
 ///
 /// Setting `statement_timeout` would not work: it would have no effect on the running statement,
-/// and would apply to the caller's later statements.
-pub fn limit_statement(micros: i64) {
-    if super::session::statement_timeout_micros().is_none_or(|set| micros < set) {
-        let millis = (micros / 1000).min(i32::MAX.into()) as i32;
-        // SAFETY: every backend has registered this timeout, and stops it when a statement ends.
+/// and would apply to the caller's later statements. So this moves the server's own timer.
+pub fn with_timeout<T>(micros: Option<i64>, call: impl FnOnce() -> T) -> T {
+    let Some(micros) = micros else { return call() };
+    let deadline = super::session::now().0 + micros;
+    // SAFETY: every backend has registered this timeout.
+    let own = unsafe {
+        get_timeout_active(STATEMENT_TIMEOUT).then(|| get_timeout_finish_time(STATEMENT_TIMEOUT))
+    };
+    if own.is_some_and(|own| own <= deadline) {
+        return call();
+    }
+    let restore = RestoreTimer(own);
+    // SAFETY: as above.
+    unsafe { pg_sys::ffi::pg_guard_ffi_boundary(|| enable_timeout_at(STATEMENT_TIMEOUT, deadline)) }
+    let result = call();
+    drop(restore);
+    // The timer may have fired just now. That must cancel this call, and not the caller's next.
+    pg_sys::check_for_interrupts!();
+    result
+}
+
+/// When dropped, sets the statement's timer back to this time, or stops it.
+struct RestoreTimer(Option<pg_sys::TimestampTz>);
+
+impl Drop for RestoreTimer {
+    fn drop(&mut self) {
+        // SAFETY: the timeout is registered, so none of these raises an error.
         unsafe {
-            pg_sys::ffi::pg_guard_ffi_boundary(|| enable_timeout_after(STATEMENT_TIMEOUT, millis))
+            // A timer that is no longer active has fired, and the statement is being cancelled.
+            if get_timeout_active(STATEMENT_TIMEOUT) {
+                disable_timeout(STATEMENT_TIMEOUT, true);
+                if let Some(at) = self.0 {
+                    enable_timeout_at(STATEMENT_TIMEOUT, at);
+                }
+            }
         }
     }
 }

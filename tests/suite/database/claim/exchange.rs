@@ -134,6 +134,20 @@ async fn it_waits_for_a_commit_and_keeps_its_own_deadline() {
         .sql("SELECT outbox.exchange(timeout => '200 ms')")
         .await;
     worker.sql("SELECT pg_sleep(0.4)").await;
+    // It ends with the call too, whether that succeeds or fails.
+    for call in ["exchange(timeout => '1 s')", "exchange('nope', timeout => '1 s')"] {
+        let block = format!(
+            "DO $$ BEGIN
+                 BEGIN PERFORM outbox.{call}; EXCEPTION WHEN undefined_object THEN END;
+                 PERFORM pg_sleep(1.2);
+             END $$"
+        );
+        worker.sql(&block).await;
+    }
+    // The caller's own statement_timeout goes on after the call.
+    let outlasted = "SET LOCAL statement_timeout = '1 s';
+                     SELECT pg_sleep(20) FROM outbox.exchange(timeout => '900 ms')";
+    assert_has(&worker.error(outlasted).await, "57014");
     tokio::join!(
         worker.expect(
             "SELECT length(outbox.exchange(patience => '1 s')) > 33",
