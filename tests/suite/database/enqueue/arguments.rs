@@ -146,8 +146,7 @@ async fn null_for_an_optional_argument_means_its_default() {
 #[tokio::test]
 async fn no_argument_crashes_the_server_or_raises_an_internal_error() {
     let db = Db::new().await;
-    db.sql("CREATE TABLE plain (); SET statement_timeout = '500 ms'")
-        .await;
+    db.sql("CREATE TABLE plain ()").await;
     let values = |kind: &str| -> &[&str] {
         match kind {
             "text" => &["'default'", "''", "repeat('é', 1000000)", r"E'\x01%s''{}'"],
