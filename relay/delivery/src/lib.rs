@@ -21,4 +21,4 @@ pub use entry::Entry;
 pub use pace::{is_worth_logging, pause_after};
 pub use queue::{Claim, Exchange, Exchanged, Nack, Outcome, Queue, Settled, Settlement, Wanted};
 pub use share::Allowance;
-pub use sink::{Failure, FailureKind, Reporter, Sink, Ticket};
+pub use sink::{Failure, FailureKind, Reporter, Run, Sink, Ticket};

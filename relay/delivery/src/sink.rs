@@ -15,10 +15,27 @@ pub trait Sink: Send + Sync {
     /// several databases may share one sink.
     fn send(&self, batch: &[(Ticket, Entry)], reporter: &Reporter);
 
+    /// Starts sending runs, and returns how many entries it has taken from the start of each. The
+    /// sink must [report](Reporter::report_run) once on each run of which it has taken any.
+    ///
+    /// The destination must store all of the taken entries in their order, or none of them. Only a
+    /// sink that [names partitions](Reporter::report_stored_in) is offered runs.
+    fn send_runs(&self, runs: &[Run], _: &Reporter) -> Vec<usize> {
+        vec![0; runs.len()]
+    }
+
     /// Why the destination is unreachable, if the sink knows that without sending an entry.
     fn unreachable(&self) -> Option<String> {
         None
     }
+}
+
+/// Consecutive entries of one key and topic, whose predecessor the destination has confirmed.
+pub struct Run<'a> {
+    pub ticket: Ticket,
+    /// Where the predecessor was stored.
+    pub partition: i32,
+    pub entries: Vec<&'a Entry>,
 }
 
 /// Names one send. It is a plain number, so that a C library can carry it.
@@ -27,7 +44,16 @@ pub struct Ticket(pub usize);
 
 pub(crate) struct Report {
     pub ticket: Ticket,
-    pub result: Result<(), Box<Failure>>,
+    pub fate: Fate,
+}
+
+pub(crate) enum Fate {
+    Stored {
+        partition: Option<i32>,
+    },
+    Failed(Box<Failure>),
+    /// A failed run says nothing about any one of its entries, so it needs no reason.
+    RunFailed,
 }
 
 pub(crate) type Reports = mpsc::UnboundedReceiver<Report>;
@@ -43,10 +69,31 @@ pub(crate) fn reports() -> (Reporter, Reports) {
 impl Reporter {
     /// Works from any thread.
     pub fn report(&self, ticket: Ticket, result: Result<(), Failure>) {
-        _ = self.0.send(Report {
+        self.send(
             ticket,
-            result: result.map_err(Box::new),
-        });
+            match result {
+                Ok(()) => Fate::Stored { partition: None },
+                Err(failure) => Fate::Failed(Box::new(failure)),
+            },
+        );
+    }
+
+    /// Reports a success, and lets the key's next entries be offered as a [`Run`].
+    pub fn report_stored_in(&self, ticket: Ticket, partition: i32) {
+        let partition = Some(partition);
+        self.send(ticket, Fate::Stored { partition });
+    }
+
+    /// Reports the partition that has stored a whole run, or `None` if the run was not confirmed.
+    pub fn report_run(&self, ticket: Ticket, stored_in: Option<i32>) {
+        match stored_in {
+            Some(partition) => self.report_stored_in(ticket, partition),
+            None => self.send(ticket, Fate::RunFailed),
+        }
+    }
+
+    fn send(&self, ticket: Ticket, fate: Fate) {
+        _ = self.0.send(Report { ticket, fate });
     }
 }
 

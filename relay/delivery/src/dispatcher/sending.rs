@@ -8,8 +8,8 @@ use super::{Dispatcher, Observer};
 use crate::lease::Turn;
 use crate::outage::breaker::Span;
 use crate::outage::policy::LONGEST_DEFERRAL;
-use crate::sink::Report;
-use crate::{Nack, Outcome, Reporter, Sink, Ticket};
+use crate::sink::{Fate, Report};
+use crate::{Entry, Nack, Outcome, Reporter, Sink, Ticket};
 
 /// A ticket packs two numbers. This many low bits are the entry's index in its lease (its "place"),
 /// and the bits above them are the lease's number.
@@ -92,7 +92,7 @@ impl<O: Observer> Dispatcher<O> {
     /// Returns true if it dealt with any entry without sending it. The sink will not report on such
     /// an entry, so the caller must run the dispatcher again and not wait.
     pub fn send(&mut self, sink: &dyn Sink, reporter: &Reporter, now: Instant) -> bool {
-        let (mut batch, mut any_unsent) = (Vec::with_capacity(self.sendable(now)), false);
+        let (mut tickets, mut any_unsent) = (Vec::with_capacity(self.sendable(now)), false);
         while self.sending.under_way < self.limits.concurrency
             && self.may_start(now)
             && let Some(ticket) = self.turns.pop_front()
@@ -131,10 +131,12 @@ impl<O: Observer> Dispatcher<O> {
             }
             self.sending.under_way += 1;
             self.share.use_slot();
-            batch.push((ticket, lease.start(place, now)));
+            tickets.push(ticket);
         }
-        if self.limits.one_batch_at_a_time && batch.len() >= SMALLEST_AWAITED_BATCH {
-            self.sending.batch_in_flight = (now, batch.len());
+        let sends = tickets.len();
+        let batch = self.start_runs(tickets, sink, reporter, now);
+        if self.limits.one_batch_at_a_time && sends >= SMALLEST_AWAITED_BATCH {
+            self.sending.batch_in_flight = (now, sends);
             self.sending.not_before = now + LONGEST_BATCH_WAIT;
         }
         if !batch.is_empty() {
@@ -144,13 +146,42 @@ impl<O: Observer> Dispatcher<O> {
         any_unsent
     }
 
+    /// Offers the sink the runs that start at these tickets. Starts each remaining ticket as the
+    /// send of one entry, and returns those entries.
+    fn start_runs(
+        &mut self,
+        tickets: Vec<Ticket>,
+        sink: &dyn Sink,
+        reporter: &Reporter,
+        now: Instant,
+    ) -> Vec<(Ticket, Entry)> {
+        let run_at = |(index, ticket): (usize, &Ticket)| {
+            let (number, place) = number_and_place(*ticket);
+            Some((index, self.leases[&number].run_at(place, *ticket)?))
+        };
+        let (indexes, runs): (Vec<_>, Vec<_>) =
+            tickets.iter().enumerate().filter_map(run_at).unzip();
+        let mut lengths = vec![0; tickets.len()];
+        if !runs.is_empty() {
+            for (index, taken) in indexes.into_iter().zip(sink.send_runs(&runs, reporter)) {
+                lengths[index] = taken;
+            }
+        }
+        let mut alone = Vec::with_capacity(tickets.len());
+        for (ticket, length) in tickets.into_iter().zip(lengths) {
+            let (number, place) = number_and_place(ticket);
+            let lease = self.leases.get_mut(&number).expect("found just now");
+            match length {
+                0 => alone.push((ticket, lease.start(place, now))),
+                _ => lease.start_run(place, length, now),
+            }
+        }
+        alone
+    }
+
     pub fn receive(&mut self, reports: impl Iterator<Item = Report>, now: Instant) {
         let mut ages = Vec::new();
-        for Report {
-            ticket: sent,
-            result,
-        } in reports
-        {
+        for Report { ticket: sent, fate } in reports {
             self.sending.under_way -= 1;
             self.sending.stalled.retain(|stalled| *stalled != sent.0);
             let (number, place) = number_and_place(sent);
@@ -169,14 +200,18 @@ impl<O: Observer> Dispatcher<O> {
                 },
             );
             self.sending.note_end(send);
-            match result {
-                Ok(()) => {
+            match fate {
+                Fate::Stored { partition } => {
                     self.policy.succeeded(id, send, lease.purpose);
-                    ages.push(lease.age(place, now));
-                    self.turns
-                        .extend(lease.deliver(place).map(|next| ticket(number, next)));
+                    ages.extend(lease.sent_with(place).map(|place| lease.age(place, now)));
+                    let next = lease.deliver(place, partition);
+                    self.turns.extend(next.map(|next| ticket(number, next)));
                 }
-                Err(failure) => {
+                Fate::RunFailed => {
+                    let next = lease.undo_run(place);
+                    self.turns.extend(next.map(|next| ticket(number, next)));
+                }
+                Fate::Failed(failure) => {
                     let nack = self.policy.judge(id, &failure, send, lease.purpose);
                     tracing::debug!(destination = self.name, id, outcome = ?nack.outcome, reason = failure.reason, "not delivered");
                     self.observer.nack(nack.outcome);

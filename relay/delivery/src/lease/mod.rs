@@ -1,11 +1,13 @@
 //! One lease: which of its entries may be sent next, and what became of the others.
 //!
 //! An entry is sent only after the previous entry of its key was confirmed, or after the database
-//! has blocked that entry and left the key's later entries in the lease.
+//! has blocked that entry and left the key's later entries in the lease. The one exception is a
+//! [run](runs), which the destination stores whole or not at all.
 //!
 //! An entry's "place" is its index in the lease. Its "turn" comes when it is next in its key.
 
 mod pending_acks;
+mod runs;
 
 use std::time::{Duration, SystemTime};
 
@@ -33,6 +35,8 @@ enum Progress {
     UnderWay {
         started: Instant,
     },
+    /// The entry follows the first entry of a run, which is `UnderWay` for them all.
+    InRun,
     Over,
 }
 
@@ -51,11 +55,15 @@ pub enum Turn {
 struct Slot {
     id: i64,
     created_at: SystemTime,
-    /// Taken out when the entry is sent or skipped.
+    /// Taken out when the entry is sent alone, and when it is over.
     entry: Option<Entry>,
     size: usize,
     /// The place of the next entry of its key.
     successor: Option<usize>,
+    /// The successor has the same topic.
+    shares_topic: bool,
+    /// Where the previous entry of its key was stored, if that had the same topic.
+    partition: Option<i32>,
     progress: Progress,
 }
 
@@ -76,6 +84,8 @@ pub struct Lease {
     /// The places of entries whose turn came while the database's last answer was too old to trust.
     /// The next answer offers them again.
     held_back: Vec<usize>,
+    /// Halved each time that a run fails.
+    longest_run: usize,
     stopped: bool,
     /// The unsent entries have been copied out of the claim's buffer. See [`Self::detach`].
     detached: bool,
@@ -90,7 +100,11 @@ impl Lease {
         let (mut slots, mut heads) = (Vec::<Slot>::with_capacity(count), Vec::with_capacity(count));
         for (place, entry) in claim.entries.into_iter().enumerate() {
             match last_of_lane.insert(entry.lane, place) {
-                Some(predecessor) => slots[predecessor].successor = Some(place),
+                Some(predecessor) => {
+                    let slot = &mut slots[predecessor];
+                    slot.successor = Some(place);
+                    slot.shares_topic = slot.entry.as_ref().is_some_and(|e| e.topic == entry.topic);
+                }
                 None => heads.push(place),
             }
             let (id, created_at, size) = (entry.id, entry.created_at, entry.size());
@@ -100,6 +114,8 @@ impl Lease {
                 size,
                 entry: Some(entry),
                 successor: None,
+                shares_topic: false,
+                partition: None,
                 progress: Progress::Unsent,
             });
         }
@@ -113,6 +129,7 @@ impl Lease {
             delivered: 0,
             asking: Vec::new(),
             held_back: Vec::new(),
+            longest_run: count,
             stopped: false,
             detached: false,
             slots,
@@ -167,13 +184,14 @@ impl Lease {
         slot.entry.take().expect("an entry is sent once")
     }
 
-    /// Marks a send as ended and returns when it began, or `None` if it was not in flight.
+    /// Marks a send as ended and returns when it began, or `None` if it was not in flight. The
+    /// caller must then record its outcome.
     pub fn end(&mut self, place: usize) -> Option<Instant> {
         let Progress::UnderWay { started } = self.slots[place].progress else {
             return None;
         };
         self.under_way -= 1;
-        self.close(place);
+        self.slots[place].progress = Progress::Unsent;
         Some(started)
     }
 
@@ -195,11 +213,24 @@ impl Lease {
             + (now - our_time)
     }
 
-    /// Records that the sink confirmed the entry. Returns the place of its key's next entry.
-    pub fn deliver(&mut self, place: usize) -> Option<usize> {
-        self.delivered += 1;
+    /// Records that the sink confirmed the entry, and the rest of its run if it began one. Returns
+    /// the place of the key's next entry.
+    pub fn deliver(&mut self, first: usize, partition: Option<i32>) -> Option<usize> {
+        let mut place = first;
+        loop {
+            self.close(place);
+            self.delivered += 1;
+            let Some(next) = self.next_in_run(place) else {
+                break;
+            };
+            self.pending_acks.done(self.slots[place].id, false);
+            place = next;
+        }
         let next = self.go_on(place);
         self.pending_acks.done(self.slots[place].id, next.is_none());
+        if let Some(next) = next.filter(|_| self.slots[place].shares_topic) {
+            self.slots[next].partition = partition;
+        }
         next
     }
 
@@ -213,9 +244,7 @@ impl Lease {
     /// Records that the entry was not delivered, and skips the later entries of its key. After a
     /// block, those entries wait for the database's answer instead.
     pub fn nack(&mut self, mut place: usize, nack: Nack) {
-        if self.slots[place].progress == Progress::Unsent {
-            self.close(place);
-        }
+        self.close(place);
         let may_be_passed = nack.outcome == Outcome::Block
             && self.slots[place].successor.is_some()
             && !self.stopped;
@@ -249,7 +278,10 @@ impl Lease {
     pub fn abandon(&mut self) {
         self.stop();
         for place in 0..self.slots.len() {
-            if self.end(place).is_some() {
+            if self.slots[place].progress == Progress::InRun {
+                self.skip(place);
+            } else if self.end(place).is_some() {
+                self.close(place);
                 let unanswered = Nack {
                     outcome: Outcome::Defer,
                     reason: Some("the relay stopped waiting for the answer".into()),

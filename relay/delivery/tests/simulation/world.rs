@@ -25,10 +25,12 @@ pub struct Send {
 struct Scripted<F> {
     script: Mutex<F>,
     sends: Arc<Mutex<Vec<Send>>>,
+    takes_runs: bool,
 }
 
 impl<F: FnMut(&Entry) -> Answer + std::marker::Send> Sink for Scripted<F> {
     fn send(&self, batch: &[(Ticket, Entry)], reporter: &Reporter) {
+        let takes_runs = self.takes_runs;
         for (ticket, entry) in batch {
             let (millis, failure) = (self.script.lock().unwrap())(entry);
             let mut send = Send {
@@ -48,12 +50,42 @@ impl<F: FnMut(&Entry) -> Answer + std::marker::Send> Sink for Scripted<F> {
                     .lock()
                     .unwrap()
                     .extend(failure.is_none().then_some(send));
-                reporter.report(
-                    ticket,
-                    failure.map_or(Ok(()), |kind| Err(kind.because("scripted"))),
-                );
+                match failure {
+                    None if takes_runs => reporter.report_stored_in(ticket, 0),
+                    None => reporter.report(ticket, Ok(())),
+                    Some(kind) => reporter.report(ticket, Err(kind.because("scripted"))),
+                }
             });
         }
+    }
+
+    /// Takes up to seven entries of each run. The run fails if any of them would fail alone.
+    fn send_runs(&self, runs: &[Run], reporter: &Reporter) -> Vec<usize> {
+        let send_run = |run: &Run| {
+            let (mut millis, mut is_stored, mut arrivals) = (0, true, Vec::new());
+            for entry in run.entries.iter().take(7) {
+                let (own_millis, failure) = (self.script.lock().unwrap())(entry);
+                millis = millis.max(own_millis);
+                is_stored &= failure.is_none();
+                arrivals.push(Send {
+                    id: entry.id,
+                    key: entry.lane,
+                    at: Instant::now(),
+                    arrived: true,
+                });
+            }
+            let (ticket, taken) = (run.ticket, arrivals.len());
+            let (sends, reporter) = (self.sends.clone(), reporter.clone());
+            tokio::spawn(async move {
+                sleep(Duration::from_millis(millis)).await;
+                if is_stored {
+                    sends.lock().unwrap().extend(arrivals);
+                }
+                reporter.report_run(ticket, is_stored.then_some(0));
+            });
+            taken
+        };
+        runs.iter().map(send_run).collect()
     }
 }
 
@@ -102,6 +134,8 @@ impl World {
         let sink = Scripted {
             script: Mutex::new(script),
             sends: Arc::default(),
+            // As Kafka does.
+            takes_runs: limits.one_batch_at_a_time,
         };
         let (sends, served, stop) = (sink.sends.clone(), queue.clone(), stopping.clone());
         let dispatcher = tokio::spawn(async move {
