@@ -27,11 +27,9 @@ pub const FLAKY: &str = "flaky";
 /// The rows of one transaction, as `(n, destination, key, type, size)`.
 fn entries(random: &mut StdRng, numbers: Range<u64>) -> String {
     let policy = *["pass", "hold"].choose(random).unwrap();
-    let is_run = random.random_bool(0.06);
-    // In a run, all entries of the transaction share one key. Only some runs go to the hot key 0. A
-    // key delivers one entry at a time, so with every run that key would set the pace of the whole
-    // test.
-    let key_of_run = if random.random_bool(0.2) {
+    let is_run = random.random_bool(0.2);
+    // In a run, all entries of the transaction share one key, and most runs go to the hot key 0.
+    let key_of_run = if random.random_bool(0.7) {
         0
     } else {
         numbers.start % KEYS
@@ -39,7 +37,7 @@ fn entries(random: &mut StdRng, numbers: Range<u64>) -> String {
     // Some runs include three large entries. Each fits the topic's size limit, but no two fit
     // together.
     let first_large = numbers.start
-        + if is_run && random.random_bool(0.25) {
+        + if is_run && random.random_bool(0.08) {
             1
         } else {
             1000

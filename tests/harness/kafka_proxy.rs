@@ -3,13 +3,14 @@
 use std::collections::HashSet;
 use std::io::Result;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 
 use bytes::{Buf, BufMut};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
+use tokio::time::{Duration, Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::pause;
@@ -34,6 +35,10 @@ pub struct KafkaFaults {
     /// the answer on.
     pub loses_answers: AtomicBool,
     pub lost: AtomicUsize,
+    /// Each answer is held back until this many milliseconds after its request.
+    pub round_trip_millis: AtomicU64,
+    /// All Produce requests so far.
+    pub requests: AtomicUsize,
 }
 
 pub struct KafkaProxy {
@@ -56,7 +61,7 @@ impl KafkaProxy {
 
 /// A broker answers in the order of the requests, so the proxy queues what it will do for each.
 enum Answer {
-    Pass,
+    Pass { not_before: Instant },
     Lose,
     Refuse(Vec<u8>),
 }
@@ -83,8 +88,12 @@ async fn pass_requests(
     let mut partitions = HashSet::new();
     loop {
         let request = read_frame(&mut client).await?;
-        let mut answer = Answer::Pass;
+        let round_trip = Duration::from_millis(faults.round_trip_millis.load(SeqCst));
+        let mut answer = Answer::Pass {
+            not_before: Instant::now() + round_trip,
+        };
         if let Some(produce) = Produce::read(&request) {
+            faults.requests.fetch_add(1, SeqCst);
             let is_first = partitions.insert((produce.topic.to_vec(), produce.partition));
             if is_first && faults.refuses_first_requests.load(SeqCst) {
                 faults.refused.fetch_add(1, SeqCst);
@@ -108,7 +117,13 @@ async fn pass_answers(
 ) -> Result<()> {
     while let Some(answer) = planned.recv().await {
         match answer {
-            Answer::Pass => write_frame(&mut client, &read_frame(&mut broker).await?).await?,
+            Answer::Pass { not_before } => {
+                let frame = read_frame(&mut broker).await?;
+                if not_before > Instant::now() {
+                    sleep_until(not_before).await;
+                }
+                write_frame(&mut client, &frame).await?;
+            }
             Answer::Refuse(refusal) => {
                 pause(REFUSAL_MILLIS).await;
                 write_frame(&mut client, &refusal).await?;

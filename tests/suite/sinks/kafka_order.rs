@@ -1,9 +1,13 @@
 //! A key's order holds whatever a real broker refuses, and whichever way a record takes through the relay.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use outbox_tests::harness::checker::number_in;
 use outbox_tests::harness::*;
+
+use crate::{assert_complete_and_ordered, of_records};
 
 /// Twenty entries of the key `k`, of which three in a row fit the topic only one at a time.
 fn run_with_large_entries(topic: &str, first_large: u32) -> String {
@@ -93,4 +97,60 @@ async fn a_key_moves_once_when_its_topic_grows() {
             "{key:?} went back to partition 0: {by_round:?}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_hot_key_goes_in_batches_and_stays_in_order_when_they_fail() {
+    let kafka = Kafka::start(KafkaOptions {
+        proxied: true,
+        ..Default::default()
+    });
+    let (db, faults) = (Db::new().await, Arc::<KafkaFaults>::default());
+    let (brokers, _proxies) = kafka.start_proxies(&faults).await;
+    let settings =
+        format!("destinations.default.kafka = {{ brokers = '{brokers}', timeout = '2s' }}");
+    let _relay = Relay::start(&db.url, &settings).await;
+    let enqueue = async |topic: &str, settings: &[(&str, &str)]| {
+        kafka.create_topic(topic, 1, settings).await;
+        db.enqueue_many(topic, 3000, "'hot'").await;
+    };
+    let check = async |topic: &str| {
+        db.until_drained().await;
+        assert_complete_and_ordered(of_records(&kafka.read(topic)), 3000);
+    };
+
+    enqueue("plain", &[]).await;
+    check("plain").await;
+    let requests = faults.requests.load(SeqCst);
+    assert!(requests < 100, "{requests} requests");
+
+    // The topic takes some dozens of records in a batch, and the relay has to find that out.
+    enqueue("small", &[("max.message.bytes", "5000")]).await;
+    check("small").await;
+    let requests = faults.requests.load(SeqCst) - requests;
+    assert!(requests < 1000, "{requests} requests");
+
+    // Each of the producers has its first request refused, and the broker has no state for it.
+    faults.refuses_first_requests.store(true, SeqCst);
+    enqueue("refused", &[]).await;
+    check("refused").await;
+    assert!(faults.refused.load(SeqCst) >= 2);
+    faults.refuses_first_requests.store(false, SeqCst);
+
+    // The first record is confirmed, and the batch behind it gets no answer within the timeout.
+    faults.round_trip_millis.store(500, SeqCst);
+    let requests = faults.requests.load(SeqCst);
+    enqueue("unanswered", &[]).await;
+    until("the first request", || {
+        faults.requests.load(SeqCst) > requests
+    })
+    .await;
+    faults.loses_answers.store(true, SeqCst);
+    faults.round_trip_millis.store(0, SeqCst);
+    pause(3500).await;
+    faults.loses_answers.store(false, SeqCst);
+    check("unanswered").await;
+    assert!(faults.lost.load(SeqCst) > 0);
+    db.expect("SELECT max(attempts) FROM outbox.entries", "1")
+        .await;
 }

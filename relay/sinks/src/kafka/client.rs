@@ -11,6 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::producer::Rebuilding;
 use super::reports::Reports;
+use super::runs::Runs;
 use super::settings;
 
 const LONGEST_PROBE: Duration = Duration::from_secs(5);
@@ -20,6 +21,7 @@ pub struct Client {
     /// producers could disagree on its partition count, and send one key to two partitions in turn.
     pub producer: Arc<Rebuilding<Reports>>,
     pub reports: Reports,
+    pub runs: Arc<Runs>,
     pub hurried: Arc<Notify>,
     _tasks: [AbortOnDropHandle<()>; 2],
 }
@@ -45,6 +47,7 @@ impl Client {
 
     fn new(kafka: &Kafka) -> Result<Self> {
         let mut config = settings::client(kafka)?;
+        let runs = Arc::new(Runs::new(config.clone(), kafka.timeout));
         config.set("message.timeout.ms", kafka.timeout.as_millis().to_string());
         let mut alone = config.clone();
         alone.set("batch.num.messages", "1");
@@ -72,6 +75,7 @@ impl Client {
         Ok(Client {
             producer,
             reports,
+            runs,
             hurried,
             _tasks: tasks.map(AbortOnDropHandle::new),
         })

@@ -1,39 +1,43 @@
 //! Publishing to Kafka.
 //!
-//! Each key has at most one unconfirmed record at a time, because no producer setting prevents a
-//! later record from being written after an earlier one was refused. `docs/design.md` explains why.
+//! A key has one unconfirmed record at a time, or one unconfirmed batch of them. No producer setting
+//! prevents a later request from being written after an earlier one was refused; see [`runs`].
 
 mod client;
 mod cluster;
 mod errors;
+mod partitioner;
 mod producer;
 mod record;
 mod reports;
+mod runs;
 pub mod settings;
 mod timestamp;
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use outbox_config::{Kafka, Timestamp};
-use outbox_delivery::{Entry, Failure, FailureKind, Reporter, Sink, Ticket};
+use outbox_config::Kafka;
+use outbox_delivery::{Entry, Failure, FailureKind, Reporter, Run, Sink, Ticket};
 
 use client::Client;
 use producer::Producer;
-use reports::Reports;
+use record::Format;
+use reports::{Reports, Sent};
 
 pub struct KafkaSink {
     client: Arc<Client>,
-    cloudevents_source: Option<String>,
-    timestamp: Timestamp,
+    format: Format,
 }
 
 impl KafkaSink {
     pub fn new(kafka: &Kafka, cloudevents_source: Option<String>) -> Result<Self> {
         Ok(KafkaSink {
             client: Client::shared(kafka)?,
-            cloudevents_source,
-            timestamp: kafka.timestamp.clone(),
+            format: Format {
+                cloudevents_source,
+                timestamp: kafka.timestamp.clone(),
+            },
         })
     }
 
@@ -44,12 +48,12 @@ impl KafkaSink {
         entry: &Entry,
         reporter: &Reporter,
     ) -> Result<(), Failure> {
-        let sent = record::Sent {
+        let sent = Sent {
             reporter: reporter.clone(),
             ticket,
-            timestamp: timestamp::of(entry, &self.timestamp)?,
+            timestamp: self.format.timestamp(entry)?,
         };
-        let record = record::of(sent, entry, self.cloudevents_source.as_deref());
+        let record = self.format.record(entry, sent.timestamp, Box::new(sent));
         producer
             .send(record)
             .map_err(|code| self.client.reports.failure(&entry.topic, code))
@@ -69,6 +73,10 @@ impl Sink for KafkaSink {
             }
         }
         self.client.hurried.notify_one();
+    }
+
+    fn send_runs(&self, runs: &[Run], reporter: &Reporter) -> Vec<usize> {
+        self.client.runs.send(runs, &self.format, reporter)
     }
 
     fn unreachable(&self) -> Option<String> {

@@ -4,26 +4,26 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
-use rdkafka::ClientConfig;
 use rdkafka::error::RDKafkaErrorCode;
-use rdkafka::producer::{Producer as _, ProducerContext, ThreadedProducer};
+use rdkafka::producer::{Producer as _, ProducerContext, PurgeConfig, ThreadedProducer};
+use rdkafka::{ClientConfig, TopicPartitionList, bindings};
 
-use super::record::{Record, Sent};
+use super::partitioner::Chosen;
+use super::record::Record;
 
 /// A flush ends as soon as everything is confirmed, or after this long.
 const FLUSH_MILLIS: i32 = 5;
 
-/// A producer context whose delivery callback gets each record's [`Sent`] back.
-pub trait Context: ProducerContext<DeliveryOpaque = Box<Sent>> + Clone + 'static {}
+pub trait Context: ProducerContext<Chosen> + Clone + 'static {}
 
-pub struct Producer<C: Context>(Option<ThreadedProducer<C>>);
+pub struct Producer<C: Context>(Option<ThreadedProducer<C, Chosen>>);
 
 impl<C: Context> Producer<C> {
-    fn inner(&self) -> &ThreadedProducer<C> {
+    fn inner(&self) -> &ThreadedProducer<C, Chosen> {
         self.0.as_ref().expect("taken only when dropped")
     }
 
-    pub fn send(&self, record: Record) -> Result<(), RDKafkaErrorCode> {
+    pub fn send(&self, record: Record<C::DeliveryOpaque>) -> Result<(), RDKafkaErrorCode> {
         self.inner()
             .send(record)
             .map_err(|(error, _)| super::errors::code(&error))
@@ -37,9 +37,36 @@ impl<C: Context> Producer<C> {
     #[allow(unsafe_code)]
     pub fn flush(&self) {
         // SAFETY: the handle lives as long as `self`, and librdkafka's calls are thread-safe.
+        unsafe { bindings::rd_kafka_flush(self.inner().client().native_ptr(), FLUSH_MILLIS) };
+    }
+
+    /// Runs `queue` while librdkafka takes nothing from the partition's queue, so that it then finds
+    /// all of the new records at once. `queue` is told whether that worked: a partition that the
+    /// producer does not know yet cannot be paused.
+    ///
+    /// The rdkafka crate offers pausing only for consumers, so this calls the C functions.
+    #[allow(unsafe_code)]
+    pub fn while_paused(&self, topic: &str, partition: i32, queue: impl FnOnce(bool)) {
+        let (client, mut list) = (
+            self.inner().client().native_ptr(),
+            TopicPartitionList::new(),
+        );
+        list.add_partition(topic, partition);
+        // SAFETY: the handle and the list are alive, and librdkafka's calls are thread-safe.
+        unsafe { bindings::rd_kafka_pause_partitions(client, list.ptr()) };
+        queue(list.elements()[0].error().is_ok());
+        // SAFETY: as above.
         unsafe {
-            rdkafka::bindings::rd_kafka_flush(self.inner().client().native_ptr(), FLUSH_MILLIS)
-        };
+            bindings::rd_kafka_resume_partitions(client, list.ptr());
+            // Resuming wakes no broker thread. A flush does, and with no timeout it returns at once.
+            bindings::rd_kafka_flush(client, 0);
+        }
+    }
+
+    /// Fails every record that has not been confirmed.
+    pub fn purge(&self) {
+        let everything = PurgeConfig::default().queue().inflight();
+        self.inner().purge(everything.non_blocking());
     }
 
     /// Whether a broker answers a metadata request. This blocks the thread for up to `patience`.

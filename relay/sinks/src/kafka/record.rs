@@ -1,32 +1,38 @@
 //! Builds the Kafka record for an entry.
 
-use outbox_delivery::{Entry, Reporter, Ticket};
+use outbox_config::Timestamp;
+use outbox_delivery::{Entry, Failure};
+use rdkafka::IntoOpaque;
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
 
-pub type Record<'a> = BaseRecord<'a, [u8], [u8], Box<Sent>>;
+/// librdkafka hands a record's `Attached` data back with its delivery report.
+pub type Record<'a, Attached> = BaseRecord<'a, [u8], [u8], Attached>;
 
-/// The data that is attached to a record, and that librdkafka hands back with its delivery report.
-#[derive(Clone)]
-pub struct Sent {
-    pub reporter: Reporter,
-    pub ticket: Ticket,
-    /// Kept for resending, because librdkafka does not return the timestamp of a failed record.
-    pub timestamp: Option<i64>,
+/// A destination's settings that shape its records.
+pub struct Format {
+    pub cloudevents_source: Option<String>,
+    pub timestamp: Timestamp,
 }
 
-pub fn empty(topic: &str, sent: Sent) -> Record<'_> {
-    let timestamp = sent.timestamp;
-    let mut record = Record::with_opaque_to(topic, Box::new(sent));
-    record.timestamp = timestamp;
-    record
-}
+impl Format {
+    pub fn timestamp(&self, entry: &Entry) -> Result<Option<i64>, Failure> {
+        super::timestamp::of(entry, &self.timestamp)
+    }
 
-pub fn of<'a>(sent: Sent, entry: &'a Entry, cloudevents_source: Option<&str>) -> Record<'a> {
-    let mut record = empty(&entry.topic, sent).headers(headers(entry, cloudevents_source));
-    record.key = entry.key.as_deref().map(str::as_bytes);
-    record.payload = entry.payload.as_deref();
-    record
+    pub fn record<'a, Attached: IntoOpaque>(
+        &self,
+        entry: &'a Entry,
+        timestamp: Option<i64>,
+        attached: Attached,
+    ) -> Record<'a, Attached> {
+        let mut record = Record::with_opaque_to(&entry.topic, attached);
+        record.headers = Some(headers(entry, self.cloudevents_source.as_deref()));
+        record.timestamp = timestamp;
+        record.key = entry.key.as_deref().map(str::as_bytes);
+        record.payload = entry.payload.as_deref();
+        record
+    }
 }
 
 fn headers(entry: &Entry, cloudevents_source: Option<&str>) -> OwnedHeaders {

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use outbox_delivery::{Failure, FailureKind};
+use outbox_delivery::{Failure, FailureKind, Reporter, Ticket};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{BorrowedHeaders, BorrowedMessage};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
@@ -11,8 +11,18 @@ use rdkafka::{ClientContext, Message};
 
 use super::cluster::Cluster;
 use super::errors;
+use super::partitioner::Chosen;
 use super::producer::{Context, Rebuilding};
-use super::record::{self, Sent};
+use super::record::Record;
+
+/// The data that is attached to a record, and that librdkafka hands back with its delivery report.
+#[derive(Clone)]
+pub struct Sent {
+    pub reporter: Reporter,
+    pub ticket: Ticket,
+    /// Kept for resending, because librdkafka does not return the timestamp of a failed record.
+    pub timestamp: Option<i64>,
+}
 
 #[derive(Clone)]
 pub struct Reports {
@@ -44,14 +54,18 @@ impl Reports {
 /// requests, and reports their records as delivered. That is wrong if the broker had no state for
 /// the producer, since it then accepts any sequence number. An inferred report has no offset,
 /// because an offset can only come from the broker.
-fn require_offset(record: &BorrowedMessage) -> Result<(), Failure> {
+fn report_success(record: &BorrowedMessage, sent: &Sent) {
     if record.offset() >= 0 {
-        return Ok(());
+        return sent
+            .reporter
+            .report_stored_in(sent.ticket, record.partition());
     }
-    Err(FailureKind::Stalled.because(format!(
+    let reason = format!(
         "Kafka, topic {}: no broker has confirmed the record with an offset",
         record.topic()
-    )))
+    );
+    sent.reporter
+        .report(sent.ticket, Err(FailureKind::Stalled.because(reason)));
 }
 
 /// Resends a record of a refused batch on its own, to the partition that the main producer chose.
@@ -61,7 +75,8 @@ fn send_again(
     refused: &BorrowedMessage,
 ) -> Result<(), RDKafkaErrorCode> {
     let send = || {
-        let mut record = record::empty(refused.topic(), sent.clone());
+        let mut record = Record::with_opaque_to(refused.topic(), Box::new(sent.clone()));
+        record.timestamp = sent.timestamp;
         record.key = refused.key();
         record.payload = refused.payload();
         record.headers = refused.headers().map(BorrowedHeaders::detach);
@@ -97,12 +112,12 @@ impl ClientContext for Reports {
     }
 }
 
-impl ProducerContext for Reports {
+impl ProducerContext<Chosen> for Reports {
     type DeliveryOpaque = Box<Sent>;
 
     fn delivery(&self, result: &DeliveryResult, sent: Box<Sent>) {
         let (error, refused) = match result {
-            Ok(record) => return sent.reporter.report(sent.ticket, require_offset(record)),
+            Ok(record) => return report_success(record, &sent),
             Err(refusal) => refusal,
         };
         let code = errors::code(error);

@@ -135,7 +135,10 @@ async fn it_waits_for_a_commit_and_keeps_its_own_deadline() {
         .await;
     worker.sql("SELECT pg_sleep(0.4)").await;
     // It ends with the call too, whether that succeeds or fails.
-    for call in ["exchange(timeout => '1 s')", "exchange('nope', timeout => '1 s')"] {
+    for call in [
+        "exchange(timeout => '1 s')",
+        "exchange('nope', timeout => '1 s')",
+    ] {
         let block = format!(
             "DO $$ BEGIN
                  BEGIN PERFORM outbox.{call}; EXCEPTION WHEN undefined_object THEN END;
