@@ -62,7 +62,9 @@ CREATE TABLE outbox._state (
     unanswered boolean,
     -- The clock's reading when the entry was last scheduled. _correct_clock uses it to find due
     -- times that were computed while the clock was ahead.
-    scheduled_at timestamptz DEFAULT clock_timestamp()
+    scheduled_at timestamptz DEFAULT clock_timestamp(),
+    -- Set from the second of those expiries on: the most entries of a lease that has this entry.
+    max_batch int
 );
 COMMENT ON TABLE outbox._state IS
     'Private. One row for each entry that was not simply delivered at the first attempt.';

@@ -19,10 +19,12 @@
 --    call. The remaining entries stay in the lease for a later claim. The lease's expires_at
 --    becomes -infinity, which makes extend refuse it.
 -- 5. Entries that crash workers. An expiry does not show which entry of a batch was at fault, so it
---    normally costs no attempt. But an entry with two expiries is leased alone from then on. The
---    expiry of any lease that began with a single entry does cost an attempt, even the first on a
---    quiet queue. It blocks the entry once block_after_attempts is reached. fail, postpone, block
---    and reopen reset the count of expiries.
+--    normally costs no attempt. Leasing each entry alone would find the culprit, but would take a
+--    claim for each of its neighbours. So from an entry's second expiry on, its next lease may be
+--    only half as large as the one that expired (_state.max_batch). The half without the culprit is
+--    delivered, and ten steps narrow a thousand entries down to one. The expiry of a lease that
+--    began with a single entry does cost an attempt, even the first on a quiet queue. It blocks the
+--    entry once block_after_attempts is reached. fail, postpone, block and reopen start this anew.
 --
 -- Shared by both engines:
 --   _lease, _state        sql/enqueue/queue.table.sql, sql/enqueue/entry.table.sql
@@ -33,12 +35,12 @@
 -- The SQL engine:
 --   Finding expiries      _read_leases in sql/engine/plpgsql/cursor/leases.sql
 --   Calling _expire       _claim in sql/engine/plpgsql/claim/claim.sql
---   Leasing alone         _goes_alone in sql/engine/plpgsql/claim/fill_batch.sql
+--   Keeping to max_batch  _fill_batch in sql/engine/plpgsql/claim/fill_batch.sql
 --   Ending a long poll    sql/engine/plpgsql/wait/next_work.sql
 -- The native engine:
 --   Finding expiries      Leases::read in outbox_ext/src/leases.rs
 --   Calling _expire       take_over in outbox_ext/src/claim/mod.rs
---   Leasing alone         EXPIRIES_BEFORE_ALONE in outbox_ext/src/claim/batch.rs
+--   Keeping to max_batch  Batch::offer in outbox_ext/src/claim/batch.rs
 --   Ending a long poll    outbox_ext/src/wait.rs
 
 -- Chooses the entries that one call of _expire takes over, and locks their lanes. Returns the lease
@@ -73,6 +75,7 @@ END $$;
 CREATE FUNCTION outbox._expire(wanted uuid) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     lease outbox._lease;
+    half int;
     reason text;
 BEGIN
     SELECT * INTO lease FROM outbox._lease
@@ -80,6 +83,7 @@ BEGIN
     IF NOT FOUND THEN
         RETURN;
     END IF;
+    half := (cardinality(lease.ids) + 1) / 2;
     lease := outbox._apply_withdrawals(outbox._takeover_step(lease));
     reason := outbox._one_line(
         format('the lease expired with no answer from %s', coalesce(lease.worker, 'its worker')));
@@ -90,7 +94,7 @@ BEGIN
     FROM unnest(lease.ids, lease.lanes) AS entry (id, lane)
     ON CONFLICT (id) DO UPDATE
     SET expiries = s.expiries + 1, attempts = s.attempts + excluded.attempts, last_failure = reason,
-        scheduled_at = excluded.scheduled_at;
+        scheduled_at = excluded.scheduled_at, max_batch = CASE WHEN s.expiries > 0 THEN half END;
 
     IF lease.ids = '{}' THEN
         PERFORM outbox._remove_from_lease(lease, lease.ids);

@@ -30,6 +30,7 @@ ALTER TABLE outbox._hash ADD IF NOT EXISTS installed_at timestamptz;
 ALTER TABLE outbox._state ADD scheduled_at timestamptz;
 ALTER TABLE outbox._state ALTER scheduled_at SET DEFAULT clock_timestamp();
 CREATE INDEX _state_scheduled ON outbox._state (scheduled_at) WHERE status = 'open';
+ALTER TABLE outbox._state ADD max_batch int;
 DROP FUNCTION outbox._admit;
 
 -- CREATE OR REPLACE cannot rename an argument.

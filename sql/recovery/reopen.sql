@@ -33,7 +33,8 @@ BEGIN
     WHERE id = ANY (reopened) GROUP BY destination_id ORDER BY destination_id;
     PERFORM outbox._stop_holding(reopened);
     UPDATE outbox._state
-    SET status = 'open', attempts = 0, expiries = 0, unanswered = false, postponements = 0,
+    SET status = 'open', attempts = 0, expiries = 0, max_batch = NULL, unanswered = false,
+        postponements = 0,
         first_postponed_at = CASE WHEN restart_wait IS NOT TRUE THEN first_postponed_at END,
         blocked_at = NULL, blocked_cause = NULL, unreported = false
     WHERE id = ANY (reopened);

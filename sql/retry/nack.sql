@@ -43,8 +43,8 @@ BEGIN
     VALUES (entry_id, entry_lane, for_destination, (outcome <> 'postpone')::int,
             outbox._one_line(reason))
     ON CONFLICT (id) DO UPDATE
-    SET attempts = s.attempts + excluded.attempts, expiries = 0, unanswered = false,
-        last_failure = excluded.last_failure
+    SET attempts = s.attempts + excluded.attempts, expiries = 0, max_batch = NULL,
+        unanswered = false, last_failure = excluded.last_failure
     RETURNING * INTO state;
     waited := clock_timestamp() - state.first_postponed_at;
 

@@ -7,16 +7,14 @@ use crate::lane::History;
 use crate::message::{Message, Messages};
 use crate::server::value::Value;
 
-/// An entry whose lease has expired this often may be what crashes its workers, so it gets a batch
-/// to itself.
-const EXPIRIES_BEFORE_ALONE: i32 = 2;
-
 pub struct Batch<'t> {
     lease_id: Value<'static>,
     messages: Messages<'t>,
     output: &'t mut dyn Output,
     entries_left: usize,
     bytes_left: usize,
+    /// The first entry has a [`History::max_batch`].
+    is_limited: bool,
     pub one_each: bool,
     pub quota: Quota,
     pub ids: Vec<i64>,
@@ -48,6 +46,7 @@ impl<'t> Batch<'t> {
             output,
             entries_left: request.max_entries as usize,
             bytes_left: request.max_bytes as usize,
+            is_limited: false,
             one_each: request.one_each,
             quota: Quota::new(request),
             ids: Vec::new(),
@@ -67,7 +66,8 @@ impl<'t> Batch<'t> {
     /// queue.
     ///
     /// The first entry fits whatever its size. A later entry that exceeds the remaining bytes
-    /// closes the batch.
+    /// closes the batch. An entry with a `max_batch` either leads a batch, and limits it, or joins a
+    /// batch that another such entry leads.
     pub fn offer(
         &mut self,
         position: i64,
@@ -85,10 +85,13 @@ impl<'t> Batch<'t> {
             lane,
             size: message.size(),
             tried: history.tried,
-            alone: history.expiries >= EXPIRIES_BEFORE_ALONE,
+            limits_batch: history.max_batch.is_some() && !self.is_limited,
             is_first: self.ids.is_empty(),
         };
-        if (entry.alone && !entry.is_first) || !self.quota.admits(&entry) {
+        let room = history
+            .max_batch
+            .map_or(usize::MAX, |most| most.saturating_sub(self.ids.len()));
+        if (entry.limits_batch && !entry.is_first) || room == 0 || !self.quota.admits(&entry) {
             return Offer::Declined;
         }
         if entry.size > self.bytes_left && !entry.is_first {
@@ -106,11 +109,8 @@ impl<'t> Batch<'t> {
             attempt,
             message,
         });
-        self.entries_left = if entry.alone {
-            0
-        } else {
-            self.entries_left - 1
-        };
+        self.is_limited |= entry.limits_batch;
+        self.entries_left = self.entries_left.min(room) - 1;
         self.bytes_left = self.bytes_left.saturating_sub(entry.size);
         self.ids.push(id);
         self.lanes.push(lane);

@@ -19,8 +19,8 @@ pub struct Quota {
     per_key: Option<(usize, FxHashMap<i64, usize>)>,
     /// Whether this claim's first entry may be a retry that exceeds the share.
     ///
-    /// A retry that is too large, or must be sent alone, never fits into half of a claim. So that
-    /// it does not starve, it may have every second claim.
+    /// A retry that is too large, or would limit the batch, never fits into half of a claim. So
+    /// that it does not starve, it may have every second claim.
     had_turn: bool,
     /// This claim declined such a retry as its first entry, so the next claim must allow it.
     pub owes_turn: bool,
@@ -31,8 +31,8 @@ pub struct Candidate {
     pub lane: i64,
     pub size: usize,
     pub tried: bool,
-    /// The entry must be the only one in its claim.
-    pub alone: bool,
+    /// Taking the entry would make its claim smaller.
+    pub limits_batch: bool,
     pub is_first: bool,
 }
 
@@ -68,7 +68,7 @@ impl Quota {
         if !self.contested || !(entry.tried || self.retrying.contains(&entry.lane)) {
             return true;
         }
-        let fits = self.entries_left > 0 && entry.size <= self.bytes_left && !entry.alone;
+        let fits = self.entries_left > 0 && entry.size <= self.bytes_left && !entry.limits_batch;
         if !(fits || entry.is_first && self.had_turn) {
             self.owes_turn |= entry.is_first;
             return false;

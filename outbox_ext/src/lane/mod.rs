@@ -27,9 +27,9 @@ const UNTRIED: usize = 4;
 // Columns of `_state`.
 const NEXT_ATTEMPT_AT: usize = 2;
 const ATTEMPTS: usize = 4;
-const EXPIRIES: usize = 5;
 const HOLDS: usize = 6;
 const STATUS: usize = 11;
+const MAX_BATCH: usize = 20;
 
 /// A version of a row of `_lane`.
 #[derive(Clone, Copy)]
@@ -51,7 +51,8 @@ pub struct History {
     /// A worker has claimed the entry, and has handed it back or let its lease expire.
     pub tried: bool,
     pub attempts: i32,
-    pub expiries: i32,
+    /// The entry may be what crashes its workers, so its lease may have this many entries at most.
+    pub max_batch: Option<usize>,
     next_attempt_at: Option<Time>,
     /// The entry is blocked under the policy `hold`, so the rest of its key waits.
     holds: bool,
@@ -288,7 +289,7 @@ impl Histories<'_> {
             .map_or_else(History::default, |row| History {
                 tried: true,
                 attempts: row.get(ATTEMPTS).int().unwrap_or(0),
-                expiries: row.get(EXPIRIES).int().unwrap_or(0),
+                max_batch: row.get(MAX_BATCH).int().map(|most| most as usize),
                 next_attempt_at: row.get(NEXT_ATTEMPT_AT).time(),
                 holds: row.get(HOLDS).boolean() == Some(true),
                 has_left: row.get(STATUS).text() != Some("open"),

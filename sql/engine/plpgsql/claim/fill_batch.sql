@@ -3,43 +3,6 @@ CREATE FUNCTION outbox._size_of(body bytea, headers jsonb) RETURNS int LANGUAGE 
 SELECT coalesce(octet_length(body), 0) + coalesce(octet_length(headers::text), 0)
 $$;
 
--- Whether an entry must be leased alone. An entry whose lease has expired this often may be what
--- crashes its workers, and only an entry that was alone in its lease can be blamed.
-CREATE FUNCTION outbox._goes_alone(expiries int) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
-SELECT (expiries >= 2) IS TRUE
-$$;
-
--- Narrows the due lanes to those that could contribute to this batch. After a worker has crashed
--- twice, thousands of entries may each have to be leased alone. Without this filter, every one of
--- those claims would read all due lanes.
---
--- An entry that goes alone is taken only as the first entry of a batch, and ends that batch. So of
--- the lanes that start with such an entry, only the lane with the oldest is kept. If that entry
--- will be the first of the batch, no other lane is needed at all.
-CREATE FUNCTION outbox._lanes_to_read(
-    for_destination int, due bigint[], first_ready bigint, retry_may_lead boolean
-) RETURNS bigint[] LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    oldest record;
-BEGIN
-    SELECT lane, first_id INTO oldest
-    FROM outbox._lane_rows(for_destination, due) ORDER BY first_id LIMIT 1;
-    IF retry_may_lead AND (first_ready < oldest.first_id) IS NOT TRUE
-       AND outbox._goes_alone((SELECT expiries FROM outbox._state
-                               WHERE id = outbox._entry_at(oldest.first_id))) THEN
-        RETURN ARRAY[oldest.lane];
-    END IF;
-    RETURN ARRAY(
-        SELECT lane FROM (
-            SELECT lane, alone, row_number() OVER (PARTITION BY alone ORDER BY first_id) AS place
-            FROM outbox._lane_rows(for_destination, due) l, LATERAL (
-                SELECT outbox._goes_alone((
-                    SELECT expiries FROM outbox._state
-                    WHERE id = (SELECT outbox._entry_at(l.first_id)))) AS alone
-                OFFSET 0) head
-        ) ranked WHERE NOT alone OR place = 1);
-END $$;
-
 -- Goes through the ready rows and the entries of the due lanes by position, and chooses a batch
 -- within the claim's limits. It changes no table. "positions" has those of the batch's entries. The
 -- positions of entries that are missing from _message or from their lane's chunks are returned in
@@ -49,7 +12,10 @@ END $$;
 -- most half of "room" and half of max_bytes. An entry that follows a retry of the same key counts
 -- as a retry too.
 --
--- A retry that is too large for its half, or must go alone, could starve under that rule. So it
+-- An entry with a max_batch (see sql/lease/expiry.sql) either leads a batch, and limits it, or
+-- joins a batch that another such entry leads.
+--
+-- A retry that is too large for its half, or would limit the batch, could starve. So it
 -- gets every second claim: passing over it while the batch is empty sets is_retry_turn, which lets
 -- the next claim start with it.
 CREATE FUNCTION outbox._fill_batch(
@@ -68,6 +34,8 @@ DECLARE
     -- These two are indexed by key_no, which numbers the lanes within this call.
     passed_over boolean[];
     retrying boolean[];
+    is_limited boolean := false;
+    limits_batch boolean;
     entry record;
     ids bigint[];
     lanes bigint[];
@@ -76,7 +44,7 @@ BEGIN
     is_retry_turn := false;
     FOR entry IN
         SELECT c.*, s.id IS NOT NULL AS tried, coalesce(s.attempts, 0) AS attempts,
-               outbox._goes_alone(s.expiries) AS alone,
+               s.max_batch,
                (s.holds OR s.next_attempt_at > clock_timestamp()) IS TRUE AS waits,
                m.size, c.is_parked AND m.has_key AS may_be_taken_back
         FROM (SELECT *, dense_rank() OVER (ORDER BY lane)::int AS key_no,
@@ -100,9 +68,11 @@ BEGIN
             lost_lanes := lost_lanes || entry.lane;
             CONTINUE;
         END IF;
-        CONTINUE WHEN entry.waits OR (entry.alone AND ids IS NOT NULL);
+        limits_batch := entry.max_batch IS NOT NULL AND NOT is_limited;
+        CONTINUE WHEN entry.waits OR (limits_batch AND ids IS NOT NULL)
+                   OR cardinality(ids) >= entry.max_batch;
         IF contested AND (entry.tried OR retrying[entry.key_no]) THEN
-            IF (retries_left < 1 OR entry.size > retry_bytes_left OR entry.alone)
+            IF (retries_left < 1 OR entry.size > retry_bytes_left OR limits_batch)
                AND NOT (ids IS NULL AND had_turn) THEN
                 is_retry_turn := is_retry_turn OR ids IS NULL;
                 CONTINUE;
@@ -121,7 +91,9 @@ BEGIN
         lanes := array_append(lanes, entry.lane);
         attempts := array_append(attempts, entry.attempts);
         passed_over[entry.key_no] := false;
-        EXIT WHEN entry.alone OR cardinality(ids) = room;
+        is_limited := is_limited OR limits_batch;
+        room := least(room, entry.max_batch);
+        EXIT WHEN cardinality(ids) = room;
     END LOOP;
     batch := ROW(NULL, NULL, ids, lanes, attempts, ids = positions);
 END $$;

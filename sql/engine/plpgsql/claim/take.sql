@@ -120,10 +120,6 @@ BEGIN
     END IF;
 
     contested := NOT is_probe AND due IS NOT NULL AND (any_untried OR positions IS NOT NULL);
-    IF cardinality(due) > 1 THEN
-        due := outbox._lanes_to_read(for_destination, due, positions[1],
-                                     is_retry_turn OR NOT contested);
-    END IF;
     filled := outbox._fill_batch(for_destination, positions, lanes, due, ready.last_id, room,
                                  max_bytes, per_key, contested, is_retry_turn);
     batch := filled.batch;

@@ -56,23 +56,23 @@ async fn a_new_connection_enqueues_without_reading_the_backlog() {
 }
 
 #[tokio::test]
-async fn a_claim_reads_no_queue_behind_the_entries_that_must_go_alone() {
-    let db = Db::new().await;
-    db.enqueue_many("t", 6000, "n % 300").await;
-    for _ in 0..2 {
-        let lease = db.claim("max_entries => 3000, lease => '1 us'").await;
-        assert_eq!(lease.ids.len(), 3000);
+async fn an_entry_that_stops_its_workers_is_found_by_halving() {
+    for culprit in [1, 777, 1000] {
+        let db = Db::new().await;
+        db.configure("block_after_attempts => 2").await;
+        db.enqueue_many("t", 1000, "n").await;
+        let mut claims = 0;
+        while db.number("SELECT pending FROM outbox.stats").await > 0 {
+            let lease = db.claim("max_entries => 1000, lease => '1 us'").await;
+            if !lease.ids.contains(&culprit) {
+                db.ack(&lease).await;
+            }
+            claims += 1;
+            assert!(claims < 40, "entry {culprit}");
+        }
+        let blocked = "SELECT id, blocked_cause FROM outbox.blocked";
+        db.expect(blocked, &format!("{culprit}|attempts")).await;
     }
-    for id in 1..=3 {
-        db.claims("max_entries => 3000", &[id]).await;
-    }
-    let rows_read = "SELECT pg_stat_get_xact_tuples_returned('outbox._parked_pkey'::regclass)
-                          + pg_stat_get_xact_tuples_returned('outbox._ready_pkey'::regclass)";
-    db.sql("BEGIN").await;
-    let before = db.number(rows_read).await;
-    db.claims("max_entries => 3000", &[4]).await;
-    let read = db.number(rows_read).await - before;
-    assert!((1..100).contains(&read), "{read} rows");
 }
 
 #[tokio::test]

@@ -36,6 +36,8 @@ pub struct Entry {
     pub lease: Option<usize>,
     pub attempts: u32,
     pub expiries: u32,
+    /// The size of the lease that expired last.
+    pub expired_among: usize,
     pub sleeping: bool,
     /// Its `not_before` is far ahead.
     pub is_scheduled: bool,
@@ -191,8 +193,10 @@ impl Model {
             .collect::<Vec<_>>()
         {
             let alone = self.leases[lease].alone;
-            for id in self.in_lease(lease) {
+            let ids = self.in_lease(lease);
+            for &id in &ids {
                 let entry = self.entry(id);
+                entry.expired_among = ids.len();
                 (entry.lease, entry.expiries, entry.attempts) =
                     (None, entry.expiries + 1, entry.attempts + u32::from(alone));
                 entry.tried = true;
@@ -235,21 +239,26 @@ impl Model {
             false
         });
         let (mut taken, mut room, mut room_for_retries) = (Vec::new(), most, most / 2);
-        let mut retrying = BTreeSet::new();
+        let (mut retrying, mut is_limited) = (BTreeSet::new(), false);
         self.walk(|id, entry| {
-            let (alone, is_first) = (entry.expiries >= 2, taken.is_empty());
-            if room == 0 || (alone && !is_first) {
+            let (is_suspect, is_first) = (entry.expiries >= 2, taken.is_empty());
+            let limits_batch = is_suspect && !is_limited;
+            let own_room = match is_suspect {
+                true => entry.expired_among.div_ceil(2).saturating_sub(taken.len()),
+                false => room,
+            };
+            if room.min(own_room) == 0 || (limits_batch && !is_first) {
                 return false;
             }
             if contested && (entry.tried || entry.key.is_some_and(|key| retrying.contains(&key))) {
-                if (room_for_retries == 0 || alone) && !(is_first && retrys_turn) {
+                if (room_for_retries == 0 || limits_batch) && !(is_first && retrys_turn) {
                     return false;
                 }
                 room_for_retries = room_for_retries.saturating_sub(1);
                 retrying.extend(entry.key);
             }
             taken.push(id);
-            room = if alone { 0 } else { room - 1 };
+            (room, is_limited) = (room.min(own_room) - 1, is_limited || is_suspect);
             true
         });
         taken
