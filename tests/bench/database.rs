@@ -80,18 +80,19 @@ async fn deliver(db: &Db, store: Store, expected: Option<Range<usize>>) -> f64 {
 pub async fn commits(plan: &Plan, report: &mut Report) {
     let postgres = server("");
     for store in plan.turns(&[
+        Store::HandWritten,
+        Store::OutboxReal,
         Store::Outbox,
         Store::OutboxNamed,
-        Store::OutboxWithKey,
+        Store::OutboxSqlReal,
         Store::OutboxSql,
-        Store::HandWritten,
         Store::Pgmq,
     ]) {
         let db = store.create(&postgres).await;
         report.add(
             "Commits a second, 16 writers",
             store.name(),
-            pgbench(&postgres, &db, store, "orders", plan.size(6000)).await,
+            pgbench(&postgres, &db, store, "orders", plan.size(2000)).await,
         );
         drop_database(&postgres, db).await;
     }

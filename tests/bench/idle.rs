@@ -6,11 +6,11 @@ use outbox_tests::harness::{PATIENCE, pause};
 
 use crate::Plan;
 use crate::report::Report;
-use crate::senders::{RELAY, Sender, Stage, Turn};
+use crate::senders::{RELAY, SQL_RELAY, Sender, Stage, Turn};
 
 /// Each round is a quiet minute. The two engines spend it side by side, in a database each.
 pub async fn compare(plan: &Plan, stage: &Stage, report: &mut Report) {
-    let mut turns = [stage.turn(RELAY).await, stage.turn(Sender::SqlEngine).await];
+    let mut turns = [stage.turn(RELAY).await, stage.turn(SQL_RELAY).await];
     for turn in &mut turns {
         let name = &turn.db.name;
         turn.db

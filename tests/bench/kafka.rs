@@ -9,16 +9,17 @@ use rdkafka::Message;
 use crate::Plan;
 use crate::producer::Producer;
 use crate::report::Report;
-use crate::senders::{Backlog, RELAY, Sender, Stage};
+use crate::senders::{Backlog, RELAY, ROUND_TRIP_MILLIS, SQL_RELAY, Sender, Stage};
 use crate::stores::MANY_KEYS;
 
 const SENDERS: [Sender; 5] = [
     RELAY,
-    Sender::SqlEngine,
+    SQL_RELAY,
     Sender::Poller,
     Sender::Debezium,
     Sender::Producer,
 ];
+const ONE_KEY: &str = "'hot'";
 const MEMORY: &str = "The relay's peak memory, MB";
 
 struct Drained {
@@ -28,7 +29,11 @@ struct Drained {
 
 /// The time runs from the broker's first append to its last, so nobody's start-up counts.
 async fn drain_once(stage: &Stage, sender: Sender, count: usize, key: &'static str) -> Drained {
-    let backlog = Backlog { count, key };
+    drain_backlog(stage, sender, Backlog::of(count, key)).await
+}
+
+async fn drain_backlog(stage: &Stage, sender: Sender, backlog: Backlog) -> Drained {
+    let count = backlog.count;
     let mut turn = match sender {
         Sender::Producer => stage.turn(sender).await,
         _ => stage.turn_with(sender, backlog).await,
@@ -70,8 +75,9 @@ async fn drain_once(stage: &Stage, sender: Sender, count: usize, key: &'static s
 
 /// Lets both JVMs compile their hot paths.
 pub async fn warm_up(plan: &Plan, stage: &Stage) {
-    for sender in [Sender::Producer, Sender::Debezium] {
-        drain_once(stage, sender, plan.size(200_000), MANY_KEYS).await;
+    drain_once(stage, Sender::Producer, plan.size(200_000), MANY_KEYS).await;
+    if stage.has_debezium() {
+        drain_once(stage, Sender::Debezium, plan.size(200_000), MANY_KEYS).await;
     }
 }
 
@@ -121,25 +127,95 @@ async fn large_payloads(stage: &Stage, count: usize) -> f64 {
     megabytes
 }
 
-pub async fn shapes(plan: &Plan, stage: &Stage, report: &mut Report) {
-    let relays = |count| Sender::Relays { count, batch: None };
-    let batch = |size| Sender::Relays {
-        count: 1,
-        batch: Some(size),
-    };
-    for (name, sender, key, count) in plan.turns(&[
-        ("defaults", RELAY, MANY_KEYS, 200_000),
-        ("one hot key", RELAY, "'hot'", 20_000),
-        ("two relays", relays(2), MANY_KEYS, 200_000),
-        ("four relays", relays(4), MANY_KEYS, 200_000),
-        ("batch_size 10", batch(10), MANY_KEYS, 30_000),
-        ("batch_size 100", batch(100), MANY_KEYS, 100_000),
-        ("batch_size 5000", batch(5000), MANY_KEYS, 200_000),
+pub async fn hot_key(plan: &Plan, stage: &Stage, report: &mut Report) {
+    for (name, sender, key) in plan.turns(&[
+        ("one key", RELAY, ONE_KEY),
+        ("10,000 keys", RELAY, MANY_KEYS),
+        ("one key, SQL engine", SQL_RELAY, ONE_KEY),
+        ("one key, Debezium", Sender::Debezium, ONE_KEY),
     ]) {
+        let rate = drain_once(stage, sender, plan.size(200_000), key)
+            .await
+            .rate;
+        report.add("Draining a hot key, entries a second", name, rate);
+        if (sender, key) == (RELAY, ONE_KEY) {
+            let far = drain_once(stage, Sender::FarRelay, plan.size(200_000), key).await;
+            let records = far.rate * ROUND_TRIP_MILLIS as f64 / 1000.0;
+            report.add(
+                "Records of one key in 5 ms, the time to the broker",
+                "outbox",
+                records,
+            );
+        }
+    }
+}
+
+pub async fn relays(plan: &Plan, stage: &Stage, report: &mut Report) {
+    let four = Sender::Relays {
+        count: 4,
+        batch: None,
+    };
+    let four_on_sql = Sender::SqlEngine { count: 4 };
+    for (title, key) in [
+        ("Draining 10,000 keys, entries a second", MANY_KEYS),
+        (
+            "Draining 2,000 keys, entries a second",
+            "'order-' || abs(hashint4(n) % 2000)",
+        ),
+        (
+            "Draining 100 keys, entries a second",
+            "'order-' || abs(hashint4(n) % 100)",
+        ),
+    ] {
+        for (name, sender, count) in plan.turns(&[
+            ("four relays", four, 300_000),
+            ("one relay", RELAY, 300_000),
+            ("four relays, SQL engine", four_on_sql, 100_000),
+            ("one relay, SQL engine", SQL_RELAY, 100_000),
+        ]) {
+            let rate = drain_once(stage, sender, plan.size(count), key).await.rate;
+            report.add(title, name, rate);
+        }
+    }
+}
+
+pub async fn expired(plan: &Plan, stage: &Stage, report: &mut Report) {
+    for (name, sender, expiries) in plan.turns(&[
+        ("leases expired twice", RELAY, 2),
+        ("clean", RELAY, 0),
+        ("leases expired twice, SQL engine", SQL_RELAY, 2),
+        ("clean, SQL engine", SQL_RELAY, 0),
+    ]) {
+        let backlog = Backlog {
+            expiries,
+            ..Backlog::of(plan.size(20_000), MANY_KEYS)
+        };
+        let micros = 1e6 / drain_backlog(stage, sender, backlog).await.rate;
+        report.add(
+            "Microseconds for an entry of a backlog of 20,000",
+            name,
+            micros,
+        );
+    }
+}
+
+pub async fn batch_sizes(plan: &Plan, stage: &Stage, report: &mut Report) {
+    for (size, count) in plan.turns(&[
+        (1000, 200_000),
+        (10, 30_000),
+        (100, 100_000),
+        (5000, 200_000),
+    ]) {
+        let sender = Sender::Relays {
+            count: 1,
+            batch: Some(size),
+        };
         report.add(
             "The relay's drain rate, entries a second",
-            name,
-            drain_once(stage, sender, plan.size(count), key).await.rate,
+            &format!("batch_size {size}"),
+            drain_once(stage, sender, plan.size(count), MANY_KEYS)
+                .await
+                .rate,
         );
     }
 }

@@ -9,7 +9,7 @@ use rdkafka::Message;
 use crate::Plan;
 use crate::producer::Producer;
 use crate::report::Report;
-use crate::senders::{RELAY, Sender, Stage, Turn};
+use crate::senders::{RELAY, SQL_RELAY, Sender, Stage, Turn};
 use crate::stores::{FIRST, MANY_KEYS, REST, payload};
 
 #[derive(Clone, Copy)]
@@ -158,7 +158,7 @@ pub async fn compare(plan: &Plan, stage: &Stage, report: &mut Report) {
     .await;
     for sender in plan.turns(&[
         RELAY,
-        Sender::SqlEngine,
+        SQL_RELAY,
         Sender::Poller,
         Sender::Debezium,
         Sender::Producer,

@@ -32,7 +32,10 @@ enum Part {
     Burdens,
     SqlBurdens,
     Drain,
-    Shapes,
+    HotKey,
+    Relays,
+    Expired,
+    BatchSizes,
     Latency,
     Load,
     Idle,
@@ -118,7 +121,7 @@ async fn main() {
     }
     if [
         Part::Drain,
-        Part::Shapes,
+        Part::HotKey,
         Part::Latency,
         Part::Load,
         Part::Idle,
@@ -131,8 +134,8 @@ async fn main() {
         if plan.wants(Part::Drain) {
             kafka::drain(&plan, &stage, &mut report).await;
         }
-        if plan.wants(Part::Shapes) {
-            kafka::shapes(&plan, &stage, &mut report).await;
+        if plan.wants(Part::HotKey) {
+            kafka::hot_key(&plan, &stage, &mut report).await;
         }
         if plan.wants(Part::Latency) {
             latency::compare(&plan, &stage, &mut report).await;
@@ -142,6 +145,22 @@ async fn main() {
         }
         if plan.wants(Part::Idle) {
             idle::compare(&plan, &stage, &mut report).await;
+        }
+    }
+    if [Part::Relays, Part::Expired, Part::BatchSizes]
+        .into_iter()
+        .any(|part| plan.wants(part))
+    {
+        let stage = senders::Stage::without_debezium(server(""));
+        kafka::warm_up(&plan, &stage).await;
+        if plan.wants(Part::Relays) {
+            kafka::relays(&plan, &stage, &mut report).await;
+        }
+        if plan.wants(Part::Expired) {
+            kafka::expired(&plan, &stage, &mut report).await;
+        }
+        if plan.wants(Part::BatchSizes) {
+            kafka::batch_sizes(&plan, &stage, &mut report).await;
         }
     }
     if plan.wants(Part::Sinks) {

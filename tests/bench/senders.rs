@@ -2,9 +2,13 @@
 
 use std::cell::RefCell;
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use futures_util::future::join_all;
-use outbox_tests::harness::{Connect, Db, Kafka, KafkaOptions, Postgres, Relay, pause, unique};
+use outbox_tests::harness::{
+    Connect, Db, Kafka, KafkaFaults, KafkaOptions, KafkaProxy, Postgres, Relay, pause, unique,
+};
 use serde_json::json;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -26,6 +30,8 @@ pub struct Backlog {
     pub count: usize,
     /// An expression of the entry's number `n`.
     pub key: &'static str,
+    /// How often a worker has claimed each entry and let the lease expire.
+    pub expiries: usize,
 }
 
 /// A database with a backlog, kept to be copied.
@@ -43,8 +49,12 @@ pub enum Sender {
         count: usize,
         batch: Option<usize>,
     },
-    /// One relay, on the SQL engine.
-    SqlEngine,
+    /// Relays on the SQL engine.
+    SqlEngine {
+        count: usize,
+    },
+    /// One relay, whose requests to Kafka take [`ROUND_TRIP_MILLIS`].
+    FarRelay,
     Poller,
     Debezium,
     /// No database: the limit.
@@ -56,6 +66,9 @@ pub const RELAY: Sender = Sender::Relays {
     batch: None,
 };
 
+pub const SQL_RELAY: Sender = Sender::SqlEngine { count: 1 };
+pub const ROUND_TRIP_MILLIS: u64 = 5;
+
 impl Sender {
     pub fn name(self) -> &'static str {
         match self {
@@ -66,8 +79,8 @@ impl Sender {
 
     pub fn store(self) -> Store {
         match self {
-            Sender::Relays { .. } | Sender::Producer => Store::Outbox,
-            Sender::SqlEngine => Store::OutboxSql,
+            Sender::Relays { .. } | Sender::FarRelay | Sender::Producer => Store::Outbox,
+            Sender::SqlEngine { .. } => Store::OutboxSql,
             Sender::Poller => Store::HandWritten,
             Sender::Debezium => Store::Debezium,
         }
@@ -82,6 +95,7 @@ pub struct Turn<'s> {
     pub topic: String,
     pub relays: Vec<Relay>,
     poller: Option<AbortOnDropHandle<()>>,
+    proxies: Vec<KafkaProxy>,
 }
 
 impl Stage {
@@ -100,6 +114,7 @@ impl Stage {
         let settings = "log.segment.delete.delay.ms=0".into();
         let kafka = Kafka::start(KafkaOptions {
             for_speed: true,
+            proxied: true,
             settings,
             ..Default::default()
         });
@@ -109,6 +124,10 @@ impl Stage {
             postgres,
             kafka,
         }
+    }
+
+    pub fn has_debezium(&self) -> bool {
+        self.connect.is_some()
     }
 
     pub async fn turn(&self, sender: Sender) -> Turn<'_> {
@@ -160,18 +179,41 @@ impl Stage {
             topic,
             relays: Vec::new(),
             poller: None,
+            proxies: Vec::new(),
         }
     }
 }
 
 impl Backlog {
+    pub fn of(count: usize, key: &'static str) -> Self {
+        Backlog {
+            count,
+            key,
+            expiries: 0,
+        }
+    }
+
     pub fn numbers(self) -> Range<usize> {
         FIRST..FIRST + self.count
     }
 
     async fn write(self, store: Store, db: &Db, topic: &str) {
         store.fill(db, topic, self.key, self.numbers()).await;
+        for _ in 0..self.expiries {
+            expire_all(db, self.count).await;
+        }
         db.sql("VACUUM ANALYZE").await;
+    }
+}
+
+/// Lets a lease of every entry expire, and has a claim take it over.
+async fn expire_all(db: &Db, count: usize) {
+    let claim =
+        format!("SELECT count(*) FROM outbox.claim(max_entries => {count}, lease => '1 us')");
+    assert_eq!(db.number(&claim).await, count as i64);
+    while db.number("SELECT count(*) FROM outbox._lease").await > 0 {
+        db.sql("SELECT outbox._expire(lease_id) FROM outbox._lease")
+            .await;
     }
 }
 
@@ -185,8 +227,17 @@ impl Turn<'_> {
             ..
         } = self.stage;
         match self.sender {
-            Sender::Relays { count, batch } => self.start_relays(count, batch).await,
-            Sender::SqlEngine => self.start_relays(1, None).await,
+            Sender::Relays { count, batch } => {
+                self.start_relays(count, batch, &kafka.brokers).await
+            }
+            Sender::SqlEngine { count } => self.start_relays(count, None, &kafka.brokers).await,
+            Sender::FarRelay => {
+                let faults = Arc::<KafkaFaults>::default();
+                faults.round_trip_millis.store(ROUND_TRIP_MILLIS, SeqCst);
+                let brokers;
+                (brokers, self.proxies) = kafka.start_proxies(&faults).await;
+                self.start_relays(1, None, &brokers).await
+            }
             Sender::Poller => {
                 let (session, producer) = (
                     self.db.session().await,
@@ -223,14 +274,11 @@ impl Turn<'_> {
         }
     }
 
-    async fn start_relays(&mut self, count: usize, batch: Option<usize>) {
+    async fn start_relays(&mut self, count: usize, batch: Option<usize>, brokers: &str) {
         let batch = batch
             .map(|size| format!("batch_size = {size}"))
             .unwrap_or_default();
-        let settings = format!(
-            "[destinations.default]\nkafka.brokers = '{}'\n{batch}",
-            self.stage.kafka.brokers
-        );
+        let settings = format!("[destinations.default]\nkafka.brokers = '{brokers}'\n{batch}");
         self.relays = join_all((0..count).map(|_| Relay::start(&self.db.url, &settings))).await;
     }
 

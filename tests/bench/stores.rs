@@ -12,6 +12,8 @@ pub const MANY_KEYS: &str = "'order-' || abs(hashint4(n) % 10000)";
 /// The rest of a payload whose number has seven digits, for 280 bytes in all.
 pub const REST: &str = r#", "lines": [{"sku": "A-1042", "count": 2, "price": 19.95}, {"sku": "B-7781", "count": 1, "price": 249.00}], "total": 288.90, "status": "created", "address": "Warehouse 12, Dock 14, 20457 Hamburg", "currency": "EUR", "customer": "c0a80121-7ac0-4e1c-9d2b-5f3e8a71b6d4"}"#;
 
+const HEADERS: &str = r#"{"tenant": "north", "traceparent": "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"}"#;
+
 pub const FIRST: usize = 1_000_000;
 
 pub fn payload(number: usize) -> String {
@@ -21,9 +23,11 @@ pub fn payload(number: usize) -> String {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Store {
     Outbox,
-    OutboxWithKey,
+    /// With a real event: it also has two headers and an idempotency key.
+    OutboxReal,
     OutboxNamed,
     OutboxSql,
+    OutboxSqlReal,
     HandWritten,
     Pgmq,
     Debezium,
@@ -41,7 +45,8 @@ impl Store {
     pub fn name(self) -> &'static str {
         match self {
             Store::Outbox => "outbox",
-            Store::OutboxWithKey => "outbox, idempotency key",
+            Store::OutboxReal => "outbox, real event",
+            Store::OutboxSqlReal => "outbox, SQL engine, real event",
             Store::OutboxNamed => "outbox, named destination",
             Store::OutboxSql => "outbox, SQL engine",
             Store::HandWritten => "hand-written",
@@ -59,13 +64,15 @@ impl Store {
         });
         let db = Db::empty(postgres, "").await;
         match self {
-            Store::Outbox | Store::OutboxWithKey => _ = db.sql("CREATE EXTENSION outbox").await,
+            Store::Outbox | Store::OutboxReal => _ = db.sql("CREATE EXTENSION outbox").await,
             Store::OutboxNamed => {
                 _ = db
                     .sql("CREATE EXTENSION outbox; SELECT outbox.create_destination('named')")
                     .await
             }
-            Store::OutboxSql => Engine::Sql.install(Build::Current, &db).await,
+            Store::OutboxSql | Store::OutboxSqlReal => {
+                Engine::Sql.install(Build::Current, &db).await
+            }
             Store::HandWritten => _ = db.sql(HAND_WRITTEN).await,
             Store::Pgmq => _ = db.sql(&format!("{}; SELECT pgmq.create('q')", *PGMQ)).await,
             Store::Debezium => Connect::prepare(&db).await,
@@ -80,8 +87,8 @@ impl Store {
             Store::Outbox | Store::OutboxSql => {
                 format!("SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}) {from}")
             }
-            Store::OutboxWithKey => format!(
-                "SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}, idempotency_key => 'op-' || {number}) {from}"
+            Store::OutboxReal | Store::OutboxSqlReal => format!(
+                "SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}, '{HEADERS}', 'op-' || {number}) {from}"
             ),
             Store::OutboxNamed => {
                 format!(
