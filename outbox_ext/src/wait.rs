@@ -126,7 +126,7 @@ pub fn long_poll(destination: &Destination, micros: i64) {
         let (ready, lanes) = (Table::read(ready::TABLE), Lanes::read(destination.id));
         let snapshot = Snapshot::take();
         let mut cursor = Cursor::load(destination.id);
-        let (due, next_due) = lanes.due(&snapshot, &mut cursor.due, 1, |_| true);
+        let (due, next_due) = lanes.due(&snapshot, &mut cursor.due, 1, |_| 1);
         let mut scan = ReadyScan::new(&ready, &snapshot, destination.id, cursor.ready, until);
         if !due.is_empty() || scan.next().is_some() {
             return;
@@ -201,12 +201,14 @@ fn next_work(destination: &Destination) -> Time {
     let messages = Messages::table();
     let heads = RefCell::new(Messages::new(&messages, lanes.moved()));
     let (due, next_due) = lanes.due(&snapshot, &mut cursor.due, 1, |lane| {
-        !lane.contended
-            && !leases.lanes.contains(&lane.lane)
-            && stuck_from
-                .get(&lane.lane)
-                .is_none_or(|from| lane.first_id < *from)
-            && !heads.borrow_mut().is_contended(lane.first_id)
+        usize::from(
+            !lane.contended
+                && !leases.lanes.contains(&lane.lane)
+                && stuck_from
+                    .get(&lane.lane)
+                    .is_none_or(|from| lane.first_id < *from)
+                && !heads.borrow_mut().is_contended(lane.first_id),
+        )
     });
     cursor.save(destination.id);
     if found || !due.is_empty() {

@@ -88,7 +88,7 @@ fn heads(queue: &Queue, cursor: &mut Cursor) -> Vec<Head> {
     } else {
         i64::MAX
     };
-    let is_wanted = |lane: &Lane| queue.is_free(lane) && lane.first_id <= scanned;
+    let is_wanted = |lane: &Lane| usize::from(queue.is_free(lane) && lane.first_id <= scanned);
     for lane in queue
         .lanes
         .due_untried(queue.snapshot, &mut cursor.due, MOST_KEYS, is_wanted)

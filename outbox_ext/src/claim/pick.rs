@@ -18,6 +18,11 @@ use crate::server::table::{IfBusy, Table};
 const PARK_EVERY: usize = 50_000;
 /// If at least this many rows of one lane wait behind a lease, they are worth parking.
 const LONG_QUEUE: usize = 100;
+/// When several workers have leased most keys, filling a batch would mean a walk over the whole
+/// backlog, during which no other claim can run. A shorter batch costs far less.
+const PASSED_FOR_EACH: usize = 4;
+/// Passing over this many rows costs less than another claim.
+const FEW_PASSED: usize = 2000;
 
 /// What this claim does with the remaining ready rows of a lane.
 #[derive(Clone, Copy, PartialEq)]
@@ -71,7 +76,8 @@ impl<'a, 't> Picker<'a, 't> {
 
     /// Fills the batch from the `due` lanes and the `wanted` ready rows, lowest id first.
     ///
-    /// A batch that has entries is not filled further once very many rows have been passed over.
+    /// A batch that has entries is not filled further once [`PASSED_FOR_EACH`] rows have been passed
+    /// over for each entry that it was to have.
     pub fn run(mut self, due: Vec<Lane>, scan: &mut ReadyScan, wanted: impl Fn(&Ready) -> bool) {
         let mut heads: BinaryHeap<_> = due
             .iter()
@@ -80,8 +86,9 @@ impl<'a, 't> Picker<'a, 't> {
             .collect();
         let next_wanted = |scan: &mut ReadyScan| std::iter::from_fn(|| scan.next()).find(&wanted);
         let mut next = next_wanted(scan);
+        let most_passed = (PASSED_FOR_EACH * self.batch.room()).clamp(FEW_PASSED, 2 * MOST_PASSED);
         while !self.batch.is_full()
-            && (self.batch.ids.is_empty() || self.passed_in_all <= 2 * MOST_PASSED)
+            && (self.batch.ids.is_empty() || self.passed_in_all <= most_passed)
         {
             match (heads.peek(), next) {
                 // The scan stopped at its deadline. A due lane may have an older entry among the

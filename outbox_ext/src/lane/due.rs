@@ -51,17 +51,17 @@ impl DueCursor {
 }
 
 impl Lanes {
-    /// Returns up to `limit` lanes that are due and `wanted`, longest due first. Also returns the
-    /// time at which the next lane will be due.
+    /// Returns lanes that are due, longest due first, until their weights add up to `limit`. A lane
+    /// of weight 0 is left out. Also returns the time at which the next lane will be due.
     pub fn due(
         &self,
         snapshot: &Snapshot,
         cursor: &mut DueCursor,
         limit: usize,
-        wanted: impl Fn(&Lane) -> bool,
+        weigh: impl FnMut(&Lane) -> usize,
     ) -> (Vec<Lane>, Time) {
         cursor.drop_if_old();
-        self.walk(&ALL, &mut cursor.all, snapshot, limit, wanted)
+        self.walk(&ALL, &mut cursor.all, snapshot, limit, weigh)
     }
 
     /// Like [`Self::due`], but only for untried lanes. They have an index of their own, so that no
@@ -71,10 +71,10 @@ impl Lanes {
         snapshot: &Snapshot,
         cursor: &mut DueCursor,
         limit: usize,
-        wanted: impl Fn(&Lane) -> bool,
+        weigh: impl FnMut(&Lane) -> usize,
     ) -> Vec<Lane> {
         cursor.drop_if_old();
-        self.walk(&UNTRIED, &mut cursor.untried, snapshot, limit, wanted)
+        self.walk(&UNTRIED, &mut cursor.untried, snapshot, limit, weigh)
             .0
     }
 
@@ -84,10 +84,10 @@ impl Lanes {
         ranges: &mut RangeSet,
         snapshot: &Snapshot,
         limit: usize,
-        wanted: impl Fn(&Lane) -> bool,
+        mut weigh: impl FnMut(&Lane) -> usize,
     ) -> (Vec<Lane>, Time) {
         let now = session::now();
-        let (mut due, mut next_due) = (Vec::new(), Time::MAX);
+        let (mut due, mut weights, mut next_due) = (Vec::new(), 0, Time::MAX);
         ranges.walk(
             &self.lanes,
             order,
@@ -97,12 +97,16 @@ impl Lanes {
                 let (visibility, lane) = (row.visibility(snapshot), read(row));
                 match lane.due_at {
                     _ if visibility == Visibility::Dead => return Step::Dead,
-                    _ if due.len() == limit => return Step::Stop,
+                    _ if weights >= limit => return Step::Stop,
                     Some(due_at) if due_at > now => {
                         next_due = due_at;
                         return Step::Stop;
                     }
-                    _ if visibility == Visibility::Visible && wanted(&lane) => due.push(lane),
+                    _ if visibility == Visibility::Visible => {
+                        let weight = weigh(&lane);
+                        weights += weight;
+                        due.extend((weight > 0).then_some(lane));
+                    }
                     _ => {}
                 }
                 Step::Live

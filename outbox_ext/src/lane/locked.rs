@@ -15,7 +15,7 @@ const CHUNK: usize = 200;
 
 // Columns of `_parked`.
 const FIRST_ID: usize = 1;
-const IDS: usize = 3;
+pub(super) const IDS: usize = 3;
 
 /// A lane whose row this transaction has locked. Nothing is written until [`Locked::save`].
 ///

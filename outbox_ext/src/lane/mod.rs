@@ -208,6 +208,16 @@ impl Lanes {
         Moved::new(&self.moved)
     }
 
+    pub fn lengths(&self) -> Lengths<'_> {
+        let bounds = [Bound::Equal(0), Bound::Equal(1), Bound::AtLeast(2)];
+        Lengths {
+            scan: self
+                .parked
+                .scan(c"_parked_pkey", SnapshotType::Current, &bounds),
+            destination: self.destination,
+        }
+    }
+
     pub fn histories(&self) -> Histories<'_> {
         let bounds = [Bound::Equal(0)];
         Histories {
@@ -271,6 +281,30 @@ impl Finder<'_> {
             }
         }
         false
+    }
+}
+
+/// Looks up how long lanes are, reusing one index scan.
+pub struct Lengths<'t> {
+    scan: Scan<'t>,
+    destination: i32,
+}
+
+impl Lengths<'_> {
+    /// The number of the lane's entries, or `most` if it has more.
+    pub fn up_to(&mut self, most: usize, lane: &Lane) -> usize {
+        self.scan.seek(&[
+            self.destination.into(),
+            lane.lane.into(),
+            lane.first_id.into(),
+        ]);
+        let mut length = 0;
+        while length < most
+            && let Some(chunk) = self.scan.next()
+        {
+            length += chunk.get(locked::IDS).bigints().map_or(0, |ids| ids.len());
+        }
+        length.min(most)
     }
 }
 

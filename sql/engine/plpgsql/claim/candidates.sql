@@ -38,18 +38,32 @@ BEGIN
                  last_id IS NOT NULL AND ids[wanted] IS NULL, parked_lanes);
 END $$;
 
+-- Returns one row for each entry that a lane can give a batch: at least one, and at most "most".
+CREATE FUNCTION outbox._expected_of(for_destination int, wanted bigint, head bigint, most int)
+RETURNS SETOF int LANGUAGE sql STABLE AS $$
+SELECT 1 UNION ALL (
+    SELECT 1 FROM outbox._parked, generate_series(1, least(cardinality(ids), most))
+    WHERE (destination_id, lane) = (for_destination, wanted) AND first_id >= head AND most > 1
+    OFFSET 1 LIMIT greatest(most - 1, 0))
+$$;
+
 -- Locks and returns due lanes, skipping the avoided lanes and those that others have locked. It
 -- takes the lanes that have been due the longest. It separately takes lanes whose first entry is
 -- untried, so that no number of older retries can hide them; any_untried says whether it found any.
 -- Unless "chosen" is NULL, it takes only untried lanes that are among the chosen.
+--
+-- Taking from a lane costs as much as taking several entries. So it stops once the lanes have
+-- enough entries for the batch, at no more than per_key for each.
 CREATE FUNCTION outbox._lock_due_lanes(
     for_destination int, cursor outbox._cursor, avoided bigint[], chosen bigint[], room int,
-    OUT lanes bigint[], OUT any_untried boolean
+    per_key int, OUT lanes bigint[], OUT any_untried boolean
 ) LANGUAGE plpgsql SET enable_sort = off AS $$
 DECLARE
     -- Lanes are read by due time, but a batch is filled by id. Reading more lanes than a small
     -- batch has room for gives the oldest entries a chance to be chosen.
-    most int := greatest(room, 64);
+    fewest_lanes CONSTANT int := 64;
+    most int := greatest(room, fewest_lanes);
+    most_of_lane int := least(room / fewest_lanes, per_key, CASE WHEN chosen IS NOT NULL THEN 1 END);
     moment timestamptz := clock_timestamp();
 BEGIN
     WITH span AS (
@@ -57,19 +71,21 @@ BEGIN
         FROM outbox._due_spans(cursor.due_times, cursor.due_low_water)),
     untried AS (
         SELECT lane FROM span, LATERAL (
-            SELECT lane FROM outbox._lane
+            SELECT lane, first_id FROM outbox._lane
             WHERE destination_id = for_destination AND due_at BETWEEN span.first AND span.last
               AND untried AND lane NOT IN (SELECT unnest(avoided))
               AND (chosen IS NULL OR lane = ANY (chosen)) AND NOT outbox._is_taken_back(first_id)
-            ORDER BY due_at, first_id FOR UPDATE SKIP LOCKED) l
+            ORDER BY due_at, first_id FOR UPDATE SKIP LOCKED) l,
+            outbox._expected_of(for_destination, lane, first_id, most_of_lane)
         LIMIT most),
     longest AS (
         SELECT lane FROM span, LATERAL (
-            SELECT lane FROM outbox._lane
+            SELECT lane, first_id FROM outbox._lane
             WHERE destination_id = for_destination AND due_at BETWEEN span.first AND span.last
               AND lane NOT IN (SELECT unnest(avoided)) AND chosen IS NULL
               AND NOT outbox._is_taken_back(first_id)
-            ORDER BY due_at, first_id FOR UPDATE SKIP LOCKED) l
+            ORDER BY due_at, first_id FOR UPDATE SKIP LOCKED) l,
+            outbox._expected_of(for_destination, lane, first_id, most_of_lane)
         LIMIT most)
     SELECT array_agg(lane), EXISTS (TABLE untried) INTO lanes, any_untried
     FROM (TABLE untried UNION TABLE longest) due;

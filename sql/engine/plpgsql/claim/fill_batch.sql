@@ -26,7 +26,7 @@ CREATE FUNCTION outbox._fill_batch(
 DECLARE
     -- The most entries to read from one lane. When many lanes are due, reading enough from each to
     -- fill the whole batch would be wasted work.
-    share int := least(per_key, room, greatest(16, 4 * room / cardinality(due)));
+    share int := least(per_key, room, greatest(16, 2 * room / cardinality(due)));
     had_turn boolean := is_retry_turn IS TRUE;
     bytes_left bigint := max_bytes;
     retries_left int := room / 2;
@@ -47,14 +47,15 @@ BEGIN
                s.max_batch,
                (s.holds OR s.next_attempt_at > clock_timestamp()) IS TRUE AS waits,
                m.size, c.is_parked AND m.has_key AS may_be_taken_back
-        FROM (SELECT *, dense_rank() OVER (ORDER BY lane)::int AS key_no,
-                     coalesce((SELECT id FROM outbox._moved WHERE position = candidate.position),
-                              position) AS id
-              FROM (SELECT *, false, false FROM unnest(ready_ids, ready_lanes)
-                    UNION ALL
-                    SELECT *, true FROM outbox._parked_entries(for_destination, due, share)
-                    WHERE id <= last_id) candidate (position, lane, is_lost, is_parked)
-              ORDER BY position, is_lost DESC) c
+        FROM (SELECT *, coalesce((SELECT id FROM outbox._moved WHERE position = sorted.position),
+                                 position) AS id
+              FROM (SELECT *, dense_rank() OVER (ORDER BY lane)::int AS key_no
+                    FROM (SELECT *, false, false FROM unnest(ready_ids, ready_lanes)
+                          UNION ALL
+                          SELECT *, true FROM outbox._parked_entries(for_destination, due, share)
+                          WHERE id <= last_id) candidate (position, lane, is_lost, is_parked)
+                    ORDER BY position, is_lost DESC) sorted
+              OFFSET 0) c
         LEFT JOIN LATERAL (SELECT * FROM outbox._state WHERE id = c.id OFFSET 0) s ON true
         LEFT JOIN LATERAL (
             SELECT outbox._size_of(body, headers) AS size, idempotency_key IS NOT NULL AS has_key

@@ -87,7 +87,7 @@ BEGIN
         -- precedes an entry parked in these lanes.
         IF any_due THEN
             SELECT * INTO due, any_untried
-            FROM outbox._lock_due_lanes(for_destination, cursor, avoided, chosen, room);
+            FROM outbox._lock_due_lanes(for_destination, cursor, avoided, chosen, room, per_key);
         END IF;
         scanned := outbox._scan_ready(for_destination, cursor, to_id, avoided, chosen, wanted,
                                       wanted + most_skipped);
