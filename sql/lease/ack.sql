@@ -24,6 +24,7 @@ DECLARE
     done bigint[] := ids;
     lowest bigint;
     highest bigint;
+    deleted int;
     dedup_window interval;
 BEGIN
     IF ids IS DISTINCT FROM lease.ids THEN
@@ -44,9 +45,13 @@ BEGIN
     -- shows that, and saves a look-up for each entry.
     SELECT min(id), max(id) INTO lowest, highest FROM unnest(done) AS id;
     IF EXISTS (SELECT FROM outbox._state WHERE id BETWEEN lowest AND highest) THEN
+        -- An entry without a failed attempt needs no row once it is done, and a deletion costs a
+        -- fraction of an update. After an outage or an expiry, that is nearly every entry.
+        DELETE FROM outbox._state WHERE id = ANY (done) AND attempts = 0;
+        GET DIAGNOSTICS deleted = ROW_COUNT;
         UPDATE outbox._state
         SET status = 'done', attempts = attempts + 1, last_failure = NULL, next_attempt_at = NULL
-        WHERE id = ANY (done);
+        WHERE id = ANY (done) AND deleted < cardinality(done);
     END IF;
     IF EXISTS (SELECT FROM outbox._held_key WHERE entry_id BETWEEN lowest AND highest) THEN
         dedup_window := (SELECT outbox._duration(d.dedup_window)

@@ -6,7 +6,7 @@ use outbox_tests::harness::{PATIENCE, pause};
 
 use crate::Plan;
 use crate::report::Report;
-use crate::senders::{RELAY, SQL_RELAY, Sender, Stage, Turn};
+use crate::senders::{RELAY, SQL_RELAY, Stage, Turn};
 
 /// Each round is a quiet minute. The two engines spend it side by side, in a database each.
 pub async fn compare(plan: &Plan, stage: &Stage, report: &mut Report) {

@@ -180,22 +180,23 @@ pub async fn relays(plan: &Plan, stage: &Stage, report: &mut Report) {
 }
 
 pub async fn expired(plan: &Plan, stage: &Stage, report: &mut Report) {
-    for (name, sender, expiries) in plan.turns(&[
-        ("leases expired twice", RELAY, 2),
-        ("clean", RELAY, 0),
-        ("leases expired twice, SQL engine", SQL_RELAY, 2),
-        ("clean, SQL engine", SQL_RELAY, 0),
-    ]) {
-        let backlog = Backlog {
-            expiries,
-            ..Backlog::of(plan.size(20_000), MANY_KEYS)
-        };
-        let micros = 1e6 / drain_backlog(stage, sender, backlog).await.rate;
-        report.add(
-            "Microseconds for an entry of a backlog of 20,000",
-            name,
-            micros,
-        );
+    for (title, count) in [
+        ("Microseconds for an entry of a backlog of 100,000", 100_000),
+        ("Microseconds for an entry of a backlog of 20,000", 20_000),
+    ] {
+        for (name, sender, expiries) in plan.turns(&[
+            ("leases expired twice", RELAY, 2),
+            ("clean", RELAY, 0),
+            ("leases expired twice, SQL engine", SQL_RELAY, 2),
+            ("clean, SQL engine", SQL_RELAY, 0),
+        ]) {
+            let backlog = Backlog {
+                expiries,
+                ..Backlog::of(plan.size(count), MANY_KEYS)
+            };
+            let micros = 1e6 / drain_backlog(stage, sender, backlog).await.rate;
+            report.add(title, name, micros);
+        }
     }
 }
 
