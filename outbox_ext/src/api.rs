@@ -169,6 +169,7 @@ fn exchange(call: &Call) -> Value<'_> {
         [entries, NULL, worker, bytes, keys, patience, timeout],
     );
     request.one_each = one_each.boolean().unwrap_or(false);
+    request.if_turn_taken = IfBusy::Skip;
     request.max_bytes = request.max_bytes.min(MOST_PACKED_BYTES);
     let finished: Vec<_> = finished.uuids().into_iter().flatten().flatten().collect();
     settings::with_timeout(request.timeout_micros, || {

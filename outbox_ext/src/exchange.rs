@@ -1,6 +1,6 @@
 //! `outbox.exchange`: the relay's whole cycle in one statement and one commit.
 
-use crate::claim::{self, Request};
+use crate::claim::{self, Claimed, Request};
 use crate::destination::Destination;
 use crate::packed::Packed;
 use crate::server::settings;
@@ -33,13 +33,18 @@ pub fn exchange(finished: &[[u8; 16]], request: &Request, claims: bool) -> Value
         .filter(|lease_id| !finish::whole_lease(**lease_id, only_on))
         .count();
     let mut packed = Packed::new();
-    let lease = claims.then(|| claim::claim(request, &mut packed)).flatten();
-    let result = packed.close(unfinished == 0, lease.as_ref());
+    let claimed = match claims {
+        true => claim::claim(request, &mut packed),
+        false => Claimed::Nothing,
+    };
+    let result = packed.close(unfinished == 0, &claimed);
 
     // The server commits only after it has sent the result. If the relay freezes while a large
     // result is being sent, the uncommitted lease would keep its keys indefinitely. So let the
     // connection time out at about the time when the lease would expire.
-    if let Some(lease) = lease.filter(|_| result.size() > LARGE_RESULT) {
+    if let Claimed::Lease(lease) = claimed
+        && result.size() > LARGE_RESULT
+    {
         settings::set_local(
             c"tcp_user_timeout",
             &(lease.micros / 1000).max(1000).to_string(),

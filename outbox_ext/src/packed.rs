@@ -5,7 +5,7 @@
 
 use std::sync::Once;
 
-use crate::claim::{Lease, Output, Taken};
+use crate::claim::{Claimed, Output, Taken};
 use crate::server::session;
 use crate::server::value::Value;
 
@@ -30,10 +30,15 @@ impl Packed {
         Packed(vec![0; HEADER])
     }
 
-    pub fn close(mut self, all_finished: bool, lease: Option<&Lease>) -> Value<'static> {
+    pub fn close(mut self, all_finished: bool, claimed: &Claimed) -> Value<'static> {
+        let (lease_id, length) = match claimed {
+            Claimed::Lease(lease) => (lease.id, lease.micros),
+            Claimed::Nothing => ([0; 16], 0),
+            Claimed::TurnTaken => ([0; 16], 1),
+        };
         let mut header = vec![u8::from(all_finished)];
-        header.extend(lease.map_or([0; 16], |lease| lease.id));
-        header.extend(lease.map_or(0, |lease| lease.micros).to_be_bytes());
+        header.extend(lease_id);
+        header.extend(length.to_be_bytes());
         header.extend(session::now().0.to_be_bytes());
         self.0[..HEADER].copy_from_slice(&header);
         self.0.as_slice().into()

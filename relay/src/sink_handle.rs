@@ -56,7 +56,8 @@ fn limits(destination: &Destination, shutdown_timeout: Duration) -> Result<Limit
     let batch_size = destination.batch_size();
     let (keys, concurrency, rate_limit) = match destination.target()? {
         Target::Http(http) => (2 * http.concurrency, http.concurrency, http.rate_limit),
-        _ => (2 * batch_size + 16, usize::MAX, None),
+        // Two leases keep a broker busy. A third would only use up the keys that a claim can take.
+        _ => (batch_size + 16, usize::MAX, None),
     };
     let one_batch_at_a_time = !matches!(destination.target()?, Target::Http(_) | Target::Sqs(_));
     let spacing = rate_limit.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate));

@@ -117,21 +117,30 @@ pub struct Lease {
     pub micros: i64,
 }
 
-/// Leases a batch and writes its entries to `output`. Returns `None` if the destination is paused
-/// or no entry could be taken.
-pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
+pub enum Claimed {
+    Lease(Lease),
+    /// The destination is paused, or no entry could be taken.
+    Nothing,
+    /// Another claim has the turn, and the request does not wait for it.
+    TurnTaken,
+}
+
+/// Leases a batch and writes its entries to `output`.
+pub fn claim(request: &Request, output: &mut dyn Output) -> Claimed {
     crate::access::require_of_session(c"claim", request.destination);
     let deadline = scan_deadline(request.timeout_micros);
     let destination = Destination::read(request.destination);
     polls::note(destination.id);
     if destination.paused {
-        return None;
+        return Claimed::Nothing;
     }
     let messages = Messages::table();
     let lease_table = Table::write(leases::TABLE);
     let (ready, lanes) = (Table::write(ready::TABLE), Lanes::write(destination.id));
     crate::ids::verify();
-    let _turn = ClaimTurn::take(destination.id);
+    let Some(_turn) = ClaimTurn::take(destination.id, request.if_turn_taken) else {
+        return Claimed::TurnTaken;
+    };
 
     let survey = || {
         let snapshot = Snapshot::take();
@@ -185,7 +194,7 @@ pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
         wakeups::wake_at_end(destination.id);
     }
     if batch.ids.is_empty() {
-        return None;
+        return Claimed::Nothing;
     }
     let micros = request.lease_micros.unwrap_or(destination.lease_micros);
     let expires_at = session::now().plus(micros);
@@ -198,7 +207,7 @@ pub fn claim(request: &Request, output: &mut dyn Output) -> Option<Lease> {
         &batch.ids,
         &batch.lanes,
     );
-    Some(Lease {
+    Claimed::Lease(Lease {
         id: lease_id,
         micros,
     })

@@ -1,6 +1,7 @@
 //! What a claim asks for.
 
 use crate::server::function;
+use crate::server::table::IfBusy;
 use crate::server::value::Value;
 
 /// The defaults in the declaration of `outbox.claim`. A NULL argument gets them too.
@@ -17,6 +18,7 @@ pub struct Request<'a> {
     pub newest_keys: Option<i32>,
     /// Take only the first entry of each key.
     pub one_each: bool,
+    pub if_turn_taken: IfBusy,
     /// How long `exchange` may long-poll before it claims.
     pub patience_micros: i64,
     pub timeout_micros: Option<i64>,
@@ -44,6 +46,7 @@ impl<'a> Request<'a> {
             max_bytes: max_bytes.int().unwrap_or(DEFAULT_BYTES),
             newest_keys: max_keys.int(),
             one_each: false,
+            if_turn_taken: IfBusy::Wait,
             patience_micros: patience.micros().unwrap_or(0),
             timeout_micros: timeout.micros(),
         };

@@ -10,6 +10,7 @@ use std::ffi::CStr;
 use pgrx::pg_sys::{self, LockAcquireResult};
 
 use super::session::relation;
+use super::table::IfBusy;
 
 fn tag(destination: i32, purpose: u16) -> pg_sys::LOCKTAG {
     pg_sys::LOCKTAG {
@@ -63,11 +64,12 @@ pub fn try_lock_destination(destination: i32) -> bool {
 pub struct ClaimTurn(pg_sys::LOCKTAG);
 
 impl ClaimTurn {
-    pub fn take(destination: i32) -> Self {
-        let tag = tag(destination, CLAIMING);
+    /// Returns `None` if another claim has the turn and `if_busy` is `Skip`.
+    pub fn take(destination: i32, if_busy: IfBusy) -> Option<Self> {
+        let (tag, mode) = (tag(destination, CLAIMING), pg_sys::ExclusiveLock as i32);
         // SAFETY: a transaction-level lock, so an abort releases it.
-        unsafe { pg_sys::LockAcquire(&tag, pg_sys::ExclusiveLock as i32, false, false) };
-        ClaimTurn(tag)
+        let result = unsafe { pg_sys::LockAcquire(&tag, mode, false, if_busy == IfBusy::Skip) };
+        (result != pg_sys::LockAcquireResult::LOCKACQUIRE_NOT_AVAIL).then(|| ClaimTurn(tag))
     }
 }
 

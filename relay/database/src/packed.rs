@@ -23,6 +23,7 @@ pub fn read(mut bytes: Bytes) -> Result<Exchanged> {
     while bytes.has_remaining() {
         entries.push(entry(&mut bytes)?);
     }
+    let is_turn_taken = entries.is_empty() && !length.is_zero();
     let claim = (!entries.is_empty()).then_some(Claim {
         lease_id,
         length,
@@ -31,6 +32,7 @@ pub fn read(mut bytes: Bytes) -> Result<Exchanged> {
     });
     Ok(Exchanged {
         all_finished,
+        is_turn_taken,
         claim,
     })
 }

@@ -20,6 +20,11 @@ const GATHER: Duration = Duration::from_millis(10);
 /// than `LOAD_A_SECOND` entries a second.
 const LOAD_ENTRIES: usize = 8;
 const LOAD_A_SECOND: f64 = 2000.0;
+/// How long a broker's relay makes no claim after it has found another relay's claim running. One
+/// relay can keep a destination's turn busy, and more would only pass over each other's keys.
+pub const GIVE_WAY_TO_BROKERS: Duration = Duration::from_millis(50);
+/// The same where the sink limits each relay, so that several relays do add up.
+pub const GIVE_WAY: Duration = Duration::from_millis(2);
 
 pub struct Pace {
     /// The last claim was not full, so it is assumed to have taken every available entry.
@@ -27,6 +32,8 @@ pub struct Pace {
     /// The queue's `wait` is running.
     waiting: bool,
     not_before: Instant,
+    /// Until this time, leases are acknowledged but nothing is claimed.
+    gives_way_until: Instant,
     last_found: Instant,
     steady: bool,
     failures: u32,
@@ -42,6 +49,7 @@ impl Pace {
             drained: false,
             waiting: false,
             not_before: now,
+            gives_way_until: now,
             last_found: now,
             steady: false,
             failures: 0,
@@ -51,6 +59,15 @@ impl Pace {
 
     pub fn allows_call(&self, now: Instant) -> bool {
         now >= self.not_before
+    }
+
+    pub fn is_giving_way(&self, now: Instant) -> bool {
+        now < self.gives_way_until
+    }
+
+    /// Records that a claim did not get the turn. The work that it came for may still be there.
+    pub fn give_way(&mut self, until: Instant) {
+        (self.gives_way_until, self.drained) = (until, false);
     }
 
     pub fn most_entries(&self) -> usize {
@@ -108,8 +125,12 @@ impl Pace {
         is_worth_logging(self.failures)
     }
 
-    pub fn times(&self) -> [Instant; 2] {
-        [self.not_before, self.last_found + AWAIT_LEASE]
+    pub fn times(&self) -> [Instant; 3] {
+        [
+            self.not_before,
+            self.gives_way_until,
+            self.last_found + AWAIT_LEASE,
+        ]
     }
 }
 

@@ -47,6 +47,8 @@ pub struct Exchanged {
     /// False if some finished lease still has entries, because another transaction had locked a
     /// key.
     pub all_finished: bool,
+    /// Nothing was claimed, because another worker's claim was running.
+    pub is_turn_taken: bool,
     pub claim: Option<Claim>,
 }
 

@@ -52,7 +52,7 @@ BEGIN
         batch := outbox._claim(
             destination, max_entries, NULL, worker,
             CASE WHEN max_bytes > most_bytes THEN most_bytes ELSE max_bytes END,
-            max_keys, one_each IS TRUE, timeout);
+            max_keys, one_each IS TRUE, timeout, waits_for_turn => false);
     END IF;
     result := outbox._packed(all_finished, batch);
     IF clock_timestamp() > deadline THEN

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use super::sending::ticket;
 use super::{Dispatcher, Observer};
 use crate::lease::{Lease, Purpose};
+use crate::pace::{GIVE_WAY, GIVE_WAY_TO_BROKERS};
 use crate::{Exchange, Exchanged, Settled, Settlement, Wanted};
 
 pub enum Call {
@@ -89,9 +90,10 @@ impl<O: Observer> Dispatcher<O> {
         };
         // Acknowledging a lease frees its keys, which may have more entries waiting. So a claim is
         // worthwhile even if the last claim drained the queue.
-        let may_find_work = !self.pace.is_drained() || !finished.is_empty();
+        let may_find_work =
+            !self.pace.is_giving_way(now) && (!self.pace.is_drained() || !finished.is_empty());
         let wanted = Wanted {
-            one_each: self.has_many_keys,
+            one_each: self.variety.wants_one_each(),
             ..self.limits.usual_claim()
         };
         let usual =
@@ -190,6 +192,14 @@ impl<O: Observer> Dispatcher<O> {
         };
         self.probes.claimed(purpose, now);
         let claim = match result {
+            Ok(exchanged) if exchanged.is_turn_taken => {
+                let pause = match self.limits.one_batch_at_a_time {
+                    true => GIVE_WAY_TO_BROKERS,
+                    false => GIVE_WAY,
+                };
+                self.pace.give_way(now + pause);
+                return self.probes.ended(purpose, false, now);
+            }
             Ok(exchanged) => exchanged.claim,
             Err(error) => {
                 if self.pace.failed(wanted.entries, now) {
@@ -214,13 +224,14 @@ impl<O: Observer> Dispatcher<O> {
                 entries.len() == wanted.entries || bytes > self.limits.usual_claim().bytes / 2;
             self.pace.claimed(entries.len(), was_full, now);
         }
-        self.has_many_keys = false;
         let Some(claim) = claim else {
+            self.variety.claimed(false);
             return self.probes.ended(purpose, false, now);
         };
         let (mut lease, heads) = Lease::new(claim, purpose, asked, now);
-        self.has_many_keys =
-            self.limits.one_batch_at_a_time && heads.len() > self.limits.batch_size * 3 / 4;
+        self.variety.claimed(
+            self.limits.one_batch_at_a_time && heads.len() > self.limits.batch_size * 3 / 4,
+        );
         // A connection was lost during the claim, so the database may have forgotten this lease.
         if losses != self.losses {
             lease.stop();

@@ -2,6 +2,7 @@
 
 mod calls;
 mod sending;
+mod variety;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -77,9 +78,7 @@ pub struct Dispatcher<O> {
     /// The entries that are next in their keys and so may be sent, longest waiting first.
     turns: VecDeque<Ticket>,
     exchange: Option<calls::Exchanging>,
-    /// The last claim had enough different keys to nearly fill a batch. The next claim then takes
-    /// one entry of each key, so that a single batch finishes the lease and frees all its keys.
-    has_many_keys: bool,
+    variety: variety::Variety,
     pace: Pace,
     probes: Probes,
     policy: Policy,
@@ -107,7 +106,7 @@ impl<O: Observer> Dispatcher<O> {
             sending: sending::Sending::new(now),
             turns: VecDeque::new(),
             exchange: None,
-            has_many_keys: false,
+            variety: Default::default(),
             pace: Pace::new(now),
             probes: Probes::new(),
             policy: Policy::new(name),

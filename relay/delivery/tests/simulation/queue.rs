@@ -243,6 +243,7 @@ impl Queue for Memory {
             }
             Exchanged {
                 all_finished: true,
+                is_turn_taken: false,
                 claim: request.wanted.and_then(|wanted| state.claim(wanted)),
             }
         })

@@ -65,10 +65,12 @@ $$;
 -- The common body of claim, probe and exchange: takes over expired leases, picks a batch and writes
 -- its lease. The result's fields are all NULL if there is nothing to take.
 --
--- With max_keys the call is a probe. With one_each it takes at most one entry of each key.
+-- With max_keys the call is a probe. With one_each it takes at most one entry of each key. Without
+-- waits_for_turn it gives way to a running claim, and then sets only the length, to a microsecond.
 CREATE FUNCTION outbox._claim(
     destination text, max_entries int, lease interval, worker text, max_bytes int,
-    max_keys int, one_each boolean, timeout interval DEFAULT NULL
+    max_keys int, one_each boolean, timeout interval DEFAULT NULL,
+    waits_for_turn boolean DEFAULT true
 ) RETURNS outbox._batch LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
@@ -92,7 +94,12 @@ BEGIN
     IF settings.paused THEN
         RETURN NULL;
     END IF;
-    PERFORM pg_advisory_xact_lock(outbox._turn_lock(settings.id));
+    IF waits_for_turn THEN
+        PERFORM pg_advisory_xact_lock(outbox._turn_lock(settings.id));
+    ELSIF NOT pg_try_advisory_xact_lock(outbox._turn_lock(settings.id)) THEN
+        batch.length := '1 microsecond';
+        RETURN batch;
+    END IF;
 
     IF EXISTS (SELECT FROM outbox._intent WHERE destination_id = settings.id) THEN
         PERFORM outbox._apply_intents(settings.id);

@@ -159,3 +159,33 @@ async fn it_waits_for_a_commit_and_keeps_its_own_deadline() {
         db.enqueue("k")
     );
 }
+
+#[tokio::test]
+async fn it_acknowledges_but_claims_nothing_while_another_claim_runs() {
+    let db = Db::new().await;
+    db.enqueue("a b c").await;
+    let finished = db.claims("max_entries => 1", &[1]).await;
+    db.claims("max_entries => 1, lease => '1 us'", &[2]).await;
+    // The takeover of that lease keeps the next claim running.
+    db.sql(
+        "CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql
+             AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
+         CREATE TRIGGER stall BEFORE INSERT ON outbox._state EXECUTE FUNCTION stall();
+         SELECT pg_advisory_lock(1)",
+    )
+    .await;
+    let other = db.session().await;
+    tokio::join!(other.claims("", &[2, 3]), async {
+        let waiting = "SELECT count(*) FROM pg_stat_activity
+                       WHERE datname = current_database() AND wait_event = 'advisory'";
+        db.until(waiting, "1").await;
+        let length = format!(
+            "SELECT length(result), get_byte(result, 24)
+             FROM outbox.exchange(finished => ARRAY[{finished}::uuid]) AS result"
+        );
+        db.expect(&length, "33|1").await;
+        db.sql("SELECT pg_advisory_unlock(1)").await;
+    });
+    db.expect("SELECT status FROM outbox.entries WHERE id = 1", "done")
+        .await;
+}
