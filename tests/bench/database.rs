@@ -8,7 +8,7 @@ use outbox_tests::harness::{Db, Postgres, output, scratch};
 
 use crate::report::Report;
 use crate::stores::{FIRST, MANY_KEYS, Store, drop_database, payload};
-use crate::{Plan, server};
+use crate::{Plan, server, server_with_last_release};
 
 const BATCH: usize = 500;
 
@@ -85,6 +85,8 @@ pub async fn commits(plan: &Plan, report: &mut Report) {
         Store::Outbox,
         Store::OutboxNamed,
         Store::OutboxSqlReal,
+        Store::ReleasedSqlReal,
+        Store::OutboxSqlRealNamed,
         Store::OutboxSql,
         Store::Pgmq,
     ]) {
@@ -99,10 +101,15 @@ pub async fn commits(plan: &Plan, report: &mut Report) {
 }
 
 pub async fn claims(plan: &Plan, report: &mut Report) {
-    let (postgres, numbers) = (server(""), FIRST..FIRST + plan.size(100_000));
+    let (postgres, numbers) = (
+        server_with_last_release(),
+        FIRST..FIRST + plan.size(100_000),
+    );
     for store in plan.turns(&[
         Store::Outbox,
+        Store::Released,
         Store::OutboxSql,
+        Store::ReleasedSql,
         Store::HandWritten,
         Store::Pgmq,
     ]) {

@@ -19,7 +19,7 @@ mod stores;
 mod upgrade;
 
 use clap::Parser;
-use outbox_tests::harness::{Postgres, target};
+use outbox_tests::harness::{Build, Postgres, target};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Part {
@@ -90,6 +90,13 @@ const SETTINGS: &str =
 
 fn server(more: &str) -> Postgres {
     Postgres::start(&format!("{SETTINGS}\n{more}"))
+}
+
+fn server_with_last_release() -> Postgres {
+    let mut postgres = Postgres::with_library_of(Build::LAST_RELEASE);
+    postgres.configure(SETTINGS);
+    postgres.restart();
+    postgres
 }
 
 #[tokio::main]

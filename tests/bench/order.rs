@@ -1,4 +1,4 @@
-//! Commits beside those of 0.2.0, the last version without order by commit.
+//! What order by commit costs: commits beside those of 0.2.0, the last version without it.
 //!
 //! The difference is smaller than the drift of a shared machine's speed. So the two versions keep
 //! their connections, and take many turns of a fraction of a second.
@@ -25,22 +25,10 @@ struct Contender {
 }
 
 impl Contender {
-    async fn new(
-        build: Build,
-        engine: Engine,
-        store: Store,
-        keys: usize,
-        postgres: &Postgres,
-    ) -> Self {
+    async fn new(build: Build, engine: Engine, keys: usize, postgres: &Postgres) -> Self {
         let db = Db::released_with(build, engine, postgres).await;
         let key = format!("'order-' || floor(random() * {keys})");
-        let enqueue = store.write(
-            "orders",
-            &key,
-            "gen_random_uuid()",
-            &format!("'{}'", payload(FIRST)),
-            "",
-        );
+        let enqueue = Store::Outbox.write("orders", &key, "", &format!("'{}'", payload(FIRST)), "");
         let mut writers = Vec::new();
         for _ in 0..WRITERS {
             let session = db.session().await;
@@ -74,30 +62,19 @@ pub async fn compare(plan: &Plan, report: &mut Report) {
     let mut postgres = Postgres::with_library_of(WITHOUT);
     postgres.configure(SETTINGS);
     postgres.restart();
-    for (name, engine, store, keys) in plan.turns(&[
-        ("10,000 keys", Engine::Native, Store::Outbox, 10_000),
-        ("10 keys", Engine::Native, Store::Outbox, 10),
-        (
-            "10,000 keys, SQL engine",
-            Engine::Sql,
-            Store::Outbox,
-            10_000,
-        ),
-        ("10 keys, SQL engine", Engine::Sql, Store::Outbox, 10),
-        (
-            "real events, SQL engine",
-            Engine::Sql,
-            Store::OutboxReal,
-            10_000,
-        ),
+    for (name, engine, keys) in plan.turns(&[
+        ("10,000 keys", Engine::Native, 10_000),
+        ("10 keys", Engine::Native, 10),
+        ("10,000 keys, SQL engine", Engine::Sql, 10_000),
+        ("10 keys, SQL engine", Engine::Sql, 10),
     ]) {
-        let mut with = Contender::new(Build::Current, engine, store, keys, &postgres).await;
-        let mut without = Contender::new(WITHOUT, engine, store, keys, &postgres).await;
+        let mut with = Contender::new(Build::Current, engine, keys, &postgres).await;
+        let mut without = Contender::new(WITHOUT, engine, keys, &postgres).await;
         for _ in 0..plan.size(TURNS) {
             with.take_turn().await;
             without.take_turn().await;
         }
-        let title = "Commits, those of 0.2.0 being 1";
+        let title = "Commits with order by commit, those of 0.2.0 being 1";
         report.add(title, name, without.seconds / with.seconds);
         for contender in [with, without] {
             drop(contender.writers);

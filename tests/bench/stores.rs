@@ -28,6 +28,11 @@ pub enum Store {
     OutboxNamed,
     OutboxSql,
     OutboxSqlReal,
+    OutboxSqlRealNamed,
+    /// The same on the last release.
+    ReleasedSqlReal,
+    Released,
+    ReleasedSql,
     HandWritten,
     Pgmq,
     Debezium,
@@ -47,6 +52,10 @@ impl Store {
             Store::Outbox => "outbox",
             Store::OutboxReal => "outbox, real event",
             Store::OutboxSqlReal => "outbox, SQL engine, real event",
+            Store::OutboxSqlRealNamed => "outbox, SQL engine, real event, named destination",
+            Store::ReleasedSqlReal => "0.2.0, SQL engine, real event",
+            Store::Released => "0.2.0",
+            Store::ReleasedSql => "0.2.0, SQL engine",
             Store::OutboxNamed => "outbox, named destination",
             Store::OutboxSql => "outbox, SQL engine",
             Store::HandWritten => "hand-written",
@@ -62,20 +71,29 @@ impl Store {
             )
             .unwrap()
         });
-        let db = Db::empty(postgres, "").await;
-        match self {
-            Store::Outbox | Store::OutboxReal => _ = db.sql("CREATE EXTENSION outbox").await,
-            Store::OutboxNamed => {
-                _ = db
-                    .sql("CREATE EXTENSION outbox; SELECT outbox.create_destination('named')")
-                    .await
+        let db = match self {
+            Store::Released => {
+                Db::released_with(Build::LAST_RELEASE, Engine::Native, postgres).await
             }
-            Store::OutboxSql | Store::OutboxSqlReal => {
+            _ => Db::empty(postgres, "").await,
+        };
+        match self {
+            Store::Outbox | Store::OutboxReal | Store::OutboxNamed => {
+                _ = db.sql("CREATE EXTENSION outbox").await
+            }
+            Store::OutboxSql | Store::OutboxSqlReal | Store::OutboxSqlRealNamed => {
                 Engine::Sql.install(Build::Current, &db).await
             }
+            Store::ReleasedSql | Store::ReleasedSqlReal => {
+                Engine::Sql.install(Build::LAST_RELEASE, &db).await
+            }
+            Store::Released => {}
             Store::HandWritten => _ = db.sql(HAND_WRITTEN).await,
             Store::Pgmq => _ = db.sql(&format!("{}; SELECT pgmq.create('q')", *PGMQ)).await,
             Store::Debezium => Connect::prepare(&db).await,
+        }
+        if [Store::OutboxNamed, Store::OutboxSqlRealNamed].contains(&self) {
+            db.sql("SELECT outbox.create_destination('named')").await;
         }
         db
     }
@@ -83,18 +101,18 @@ impl Store {
     /// One message for each row of `from`. The other arguments are SQL expressions too.
     pub fn write(self, topic: &str, key: &str, number: &str, payload: &str, from: &str) -> String {
         let kind = "'order.created.v1'";
+        let (real, named) = (
+            format!(", '{HEADERS}', 'op-' || {number}"),
+            ", destination => 'named'",
+        );
+        let enqueue = |more: &str| {
+            format!("SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}{more}) {from}")
+        };
         match self {
-            Store::Outbox | Store::OutboxSql => {
-                format!("SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}) {from}")
-            }
-            Store::OutboxReal | Store::OutboxSqlReal => format!(
-                "SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}, '{HEADERS}', 'op-' || {number}) {from}"
-            ),
-            Store::OutboxNamed => {
-                format!(
-                    "SELECT outbox.enqueue('{topic}', {payload}, {key}, {kind}, destination => 'named') {from}"
-                )
-            }
+            Store::Outbox | Store::OutboxSql | Store::Released | Store::ReleasedSql => enqueue(""),
+            Store::OutboxReal | Store::OutboxSqlReal | Store::ReleasedSqlReal => enqueue(&real),
+            Store::OutboxNamed => enqueue(named),
+            Store::OutboxSqlRealNamed => enqueue(&(real + named)),
             Store::HandWritten => format!(
                 "INSERT INTO events (aggregate_type, aggregate_id, sequence_no, event_type, payload) SELECT '{topic}', {key}, {number}, {kind}, {payload} {from}"
             ),
