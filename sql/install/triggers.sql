@@ -19,8 +19,7 @@ ALTER TABLE outbox._subscription ENABLE ALWAYS TRIGGER invalidate_on_truncate;
 
 -- A parallel restore can set the sequences while tables are still loading, so the sequences alone
 -- do not show that a restore is running. This trigger treats any insert from outside the outbox as
--- a restore. The native engine's inserts fire no statement trigger, and inserts by our SQL
--- functions are recognised by their search_path.
+-- a restore. The native engine's inserts fire no statement trigger.
 DO $$
 DECLARE
     stored text;
@@ -32,7 +31,6 @@ BEGIN
     LOOP
         EXECUTE format(
             'CREATE OR REPLACE TRIGGER announce_restore BEFORE INSERT ON outbox.%1$I
-             WHEN (current_setting(''search_path'') <> ''pg_catalog, pg_temp'')
              EXECUTE FUNCTION outbox._announce_restore();
              ALTER TABLE outbox.%1$I ENABLE ALWAYS TRIGGER announce_restore', stored);
     END LOOP;

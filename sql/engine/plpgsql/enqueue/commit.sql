@@ -24,7 +24,7 @@ BEGIN
           AND outbox._is_own(xmin));
 END $$;
 
--- The deferred trigger on _ready. It runs for each ordered entry of the transaction, by id.
+-- The deferred trigger on _ready. It runs for each new row of the transaction, by id.
 --
 -- PL/pgSQL sets up each expression anew in every transaction, so the cheapest questions come first.
 -- Any other answer is worked out once for all entries, and kept in a setting. That verdict is
@@ -32,14 +32,22 @@ END $$;
 CREATE FUNCTION outbox._order_at_commit() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    keys text[];
     verdict bigint;
 BEGIN
-    IF NEW.id = pg_sequence_last_value('outbox._message_id_seq') THEN
+    IF NEW.id = pg_sequence_last_value('outbox._message_id_seq') OR NEW.lane < 0 THEN
+        RETURN NULL;
+    -- A row that a restore or a logical replica inserts has its final position.
+    ELSIF current_setting('outbox.has_drawn', true) IS DISTINCT FROM 'on'
+          OR (current_setting('outbox.has_unsorted_rows', true) IS DISTINCT FROM 'on'
+              AND NEW.id <= nullif(current_setting('outbox.in_place_up_to', true), '')::bigint) THEN
         RETURN NULL;
     ELSIF current_setting('transaction_isolation') = 'read committed' THEN
-        PERFORM WHERE EXISTS (SELECT FROM outbox._message WHERE id > NEW.id)
-                   OR EXISTS (SELECT FROM outbox._moved WHERE position > NEW.id);
-        IF NOT FOUND THEN
+        -- Under load, a few entries have usually committed since, but none with this key. The
+        -- first of these keys is the entry's own.
+        SELECT ARRAY(SELECT key FROM outbox._message WHERE id >= NEW.id ORDER BY id LIMIT 100)
+        INTO keys WHERE NOT EXISTS (SELECT FROM outbox._moved WHERE position > NEW.id);
+        IF cardinality(keys) < 100 AND array_position(keys, keys[1], 2) IS NULL THEN
             RETURN NULL;
         END IF;
     END IF;
@@ -73,11 +81,10 @@ BEGIN
     INSERT INTO outbox._moved (id, position) SELECT entry_id, id FROM moved;
 END $$;
 
--- The condition on search_path keeps the trigger from firing for rows that a restore or a logical
--- replica inserts. A constraint trigger does not support OR REPLACE, so an upgrade has to drop it.
+-- A constraint trigger does not support OR REPLACE, so an upgrade has to drop it. It has no WHEN
+-- clause, because PostgreSQL would parse that anew for each enqueue.
 DROP TRIGGER IF EXISTS order_at_commit ON outbox._ready;
 CREATE CONSTRAINT TRIGGER order_at_commit AFTER INSERT ON outbox._ready
 INITIALLY DEFERRED FOR EACH ROW
-WHEN (NEW.lane >= 0 AND current_setting('search_path') = 'pg_catalog, pg_temp')
 EXECUTE FUNCTION outbox._order_at_commit();
 ALTER TABLE outbox._ready ENABLE ALWAYS TRIGGER order_at_commit;

@@ -1,17 +1,18 @@
 -- A version 7 UUID: the time in milliseconds, the version digit, and then the part of a random UUID
 -- that follows its version digit.
 CREATE FUNCTION outbox._uuid_v7(moment timestamptz) RETURNS uuid LANGUAGE sql AS $$
-SELECT (lpad(to_hex((date_part('epoch', moment) * 1000)::bigint), 12, '0')
-        || '7' || right(gen_random_uuid()::text, 21))::uuid
+SELECT concat(lpad(to_hex((date_part('epoch', moment) * 1000)::bigint), 12, '0'),
+              '7', right(gen_random_uuid()::text, 21))::uuid
 $$;
 
 -- Draws the id for a new entry.
 CREATE FUNCTION outbox._draw_id() RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     -- The transaction must get its xid before it draws the id. A cursor's fence relies on that
-    -- order; see ../cursor/low_water.sql.
-    own xid8 := pg_current_xact_id();
-    high_water bigint := pg_sequence_last_value('outbox._high_water');
+    -- order; see ../cursor/low_water.sql. The setting is for _order_at_commit.
+    high_water bigint := CASE
+        WHEN pg_current_xact_id() IS NOT NULL AND set_config('outbox.has_drawn', 'on', true) IS NOT NULL
+        THEN pg_sequence_last_value('outbox._high_water') END;
     id bigint := nextval('outbox._message_id_seq');
 BEGIN
     IF id <= high_water THEN
@@ -37,10 +38,10 @@ END $$;
 -- Recognises plainly valid headers by their text: a small object of strings without escapes,
 -- control characters or reserved names. _check_headers has the rules, and decides about all other
 -- headers.
-CREATE FUNCTION outbox._are_plain_headers(headers jsonb) RETURNS boolean LANGUAGE sql STABLE AS $$
-SELECT CASE WHEN outbox._is_small(headers) THEN headers::text COLLATE "C" ~* (
-    '^[{](?:(?!"(?:id|type|sequence_no|content-type)")'
-    || E'"[^"\\\\\\u007f-\\u009f]+": "[^"\\\\\\u007f-\\u009f]*"(?:, )?)*[}]$') END
+CREATE FUNCTION outbox._are_plain_headers(headers text) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+SELECT CASE WHEN headers COLLATE "C" ~ (
+           '^[{](?:' || E'"[^"\\\\\\u007f-\\u009f]+": "[^"\\\\\\u007f-\\u009f]*"' || '(?:, )?)*[}]$')
+       THEN NOT lower(headers COLLATE "C")::jsonb ?| '{id, type, sequence_no, content-type}' END
 $$;
 
 -- The common body of enqueue, enqueue_bytes and _enqueue_twin. With a content_type the payload is
@@ -61,54 +62,56 @@ DECLARE
     body bytea := CASE WHEN content_type IS NOT NULL THEN bytes
                        WHEN outbox._is_small(payload) THEN convert_to(payload::text, 'UTF8')
                   END;
-    destination_id int;
-    max_payload_bytes int;
-    is_sound boolean;
-    is_allowed boolean;
+    header_text text := CASE WHEN outbox._is_small(headers) THEN headers END;
+    -- These hold for the destination 'default' while it has no row in _destination. The size limit
+    -- is well below the real one, which is looked up only if the payload needs it.
+    destination_id int := 0;
+    max_payload_bytes int := 65536;
     has_subscribers boolean;
+    is_usual boolean;
     id bigint;
-    moment timestamptz;
-    original record;
+    stored_at tid;
 BEGIN
     -- Take the writer's lock before reading the tables; _lock_for_writing says why.
     LOCK outbox._message, outbox._moved IN ROW EXCLUSIVE MODE;
-    IF destination <> 'default' THEN
-        PERFORM outbox._keep_destination(destination);
-    END IF;
     -- PostgreSQL sets up every part of a plan for each call, even a part that it does not run. So
-    -- this reads _destination and not the view _settings, and asks only the usual questions of the
-    -- view _soundness. Either view would make the call a tenth slower.
-    --
-    -- The destination 'default' may have no row in _destination. It then starts with a size limit
-    -- well below its real limit, which is looked up below only if the payload needs it.
-    SELECT CASE destination WHEN 'default' THEN 0 ELSE d.id END,
-           coalesce(d.max_payload_bytes, CASE destination WHEN 'default' THEN 65536 END),
-           CASE WHEN current_setting('transaction_isolation') <> 'serializable' THEN
-               current_setting('outbox.verified', true) = outbox._generation()
-               AND EXISTS (TABLE outbox._hash) AND drawn IS NOT NULL
-               AND NOT EXISTS (SELECT FROM outbox._message m WHERE m.id > drawn)
-               AND NOT EXISTS (SELECT FROM outbox._moved WHERE position > drawn) END,
-           has_function_privilege(caller, CASE WHEN content_type IS NULL
-               THEN 'outbox.enqueue'::regproc ELSE 'outbox.enqueue_bytes' END, 'EXECUTE')
-           AND has_function_privilege(caller, 'outbox._everywhere_writer'::regproc, 'EXECUTE'),
-           EXISTS (SELECT FROM outbox._subscription WHERE source_id = coalesce(d.id, 0))
-    INTO destination_id, max_payload_bytes, is_sound, is_allowed, has_subscribers
-    FROM (SELECT pg_sequence_last_value('outbox._message_id_seq') AS drawn) sequence
-    LEFT JOIN outbox._destination d ON d.name = destination AND NOT d.builtin AND NOT d.dropped;
-
-    IF is_allowed IS NOT TRUE THEN
-        PERFORM outbox._require_writer(
-            caller, CASE WHEN content_type IS NULL THEN 'enqueue' ELSE 'enqueue_bytes' END,
-            destination);
+    -- the two queries below ask only the usual questions of the views _settings and _soundness.
+    -- The first costs a tenth of the call, and is not needed while nothing was ever configured.
+    IF destination <> 'default' OR pg_relation_size('outbox._destination', 'main') > 0 THEN
+        IF destination <> 'default' THEN
+            PERFORM outbox._keep_destination(destination);
+        END IF;
+        SELECT CASE destination WHEN 'default' THEN 0 ELSE d.id END,
+               coalesce(d.max_payload_bytes, CASE destination WHEN 'default' THEN 65536 END),
+               EXISTS (SELECT FROM outbox._subscription WHERE source_id = coalesce(d.id, 0))
+        INTO destination_id, max_payload_bytes, has_subscribers
+        FROM (SELECT) one_row
+        LEFT JOIN outbox._destination d ON d.name = destination AND NOT d.builtin AND NOT d.dropped;
     END IF;
-    IF is_sound IS NOT TRUE THEN
-        PERFORM outbox._require_sound(), outbox._note_hash();
+    SELECT CASE WHEN current_setting('transaction_isolation') <> 'serializable' THEN
+               current_setting('outbox.verified', true) = outbox._generation()
+               -- The system column makes this a sequential scan, which is the cheapest to set up.
+               AND EXISTS (SELECT FROM outbox._hash WHERE tableoid IS NOT NULL)
+               AND NOT EXISTS (SELECT FROM outbox._message m WHERE m.id > drawn)
+               AND NOT EXISTS (SELECT FROM outbox._moved WHERE position > drawn)
+               AND has_function_privilege(caller, CASE WHEN content_type IS NULL
+                   THEN 'outbox.enqueue'::regproc ELSE 'outbox.enqueue_bytes' END, 'EXECUTE')
+               AND has_function_privilege(caller, 'outbox._everywhere_writer'::regproc, 'EXECUTE')
+           END
+    INTO is_usual
+    FROM (SELECT coalesce(pg_sequence_last_value('outbox._message_id_seq'), 0) AS drawn) sequence;
+
+    IF is_usual IS NOT TRUE THEN
+        PERFORM outbox._require_writer(
+                    caller, CASE WHEN content_type IS NULL THEN 'enqueue' ELSE 'enqueue_bytes' END,
+                    destination),
+                outbox._require_sound(), outbox._note_hash();
     END IF;
     IF (octet_length(body) <= max_payload_bytes AND NOT tombstone AND topic <> ''
         AND octet_length(concat(topic, type, key, idempotency_key, content_type)) <= 255
         AND NOT outbox._has_control(concat(topic, type, content_type))
         AND idempotency_key IS DISTINCT FROM '' AND content_type IS DISTINCT FROM ''
-        AND (headers IS NULL OR outbox._are_plain_headers(headers))
+        AND (headers IS NULL OR outbox._are_plain_headers(header_text))
         AND sequence_no IS NULL AND not_before IS NULL) IS NOT TRUE
     THEN
         IF destination_id = 0 AND (octet_length(body) <= max_payload_bytes) IS NOT TRUE THEN
@@ -122,12 +125,16 @@ BEGIN
         content_type := CASE WHEN body IS NOT NULL THEN content_type END;
     END IF;
 
-    IF idempotency_key IS NULL OR is_twin THEN
-        id := outbox._draw_id();
-    ELSE
-        id := outbox._hold_key(outbox._key_digest(destination_id, idempotency_key));
-        IF id IS NULL THEN
-            RETURN NULL;
+    id := outbox._draw_id();
+    IF idempotency_key IS NOT NULL AND NOT is_twin THEN
+        INSERT INTO outbox._held_key (digest, entry_id)
+        VALUES (outbox._key_digest(destination_id, idempotency_key), id) ON CONFLICT DO NOTHING;
+        -- A new key is the usual case. _hold_key decides about one that is reserved.
+        IF NOT FOUND THEN
+            id := outbox._hold_key(outbox._key_digest(destination_id, idempotency_key));
+            IF id IS NULL THEN
+                RETURN NULL;
+            END IF;
         END IF;
     END IF;
     IF sequence_no IS NOT NULL THEN
@@ -135,26 +142,26 @@ BEGIN
         PERFORM outbox._note_adopted_row(key, sequence_no) WHERE pg_trigger_depth() > 0;
     END IF;
 
-    moment := clock_timestamp();
-    IF not_before > moment THEN
+    IF not_before > clock_timestamp() THEN
         PERFORM outbox._schedule(destination_id, id, not_before);
     ELSE
         INSERT INTO outbox._ready (id, lane, destination_id)
         VALUES (id, outbox._lane_of(id, key, not_before), destination_id);
     END IF;
-    INSERT INTO outbox._message AS stored (
+    INSERT INTO outbox._message (
         id, created_at, not_before, sequence_no, destination_id, message_id, long_key, erased,
         topic, key, type, idempotency_key, content_type, headers, body)
     VALUES (
-        id, moment, not_before, sequence_no, destination_id,
-        coalesce(message_id, outbox._uuid_v7(moment)),
+        id, clock_timestamp(), not_before, sequence_no, destination_id,
+        coalesce(message_id, outbox._uuid_v7(clock_timestamp())),
         -- long_key marks keys that may be too long to index: a b-tree entry is limited to about
         -- 2,700 bytes.
         greatest(octet_length(key), octet_length(idempotency_key), 0) > 2000, false,
         topic, key, type, idempotency_key, content_type, headers, body)
-    RETURNING CASE WHEN has_subscribers THEN stored END AS stored INTO original;
+    RETURNING ctid INTO stored_at;
     IF has_subscribers THEN
-        PERFORM outbox._fan_out(original.stored, outbox._subscribers(destination_id, topic, type));
+        PERFORM outbox._fan_out(stored, outbox._subscribers(destination_id, topic, type))
+        FROM outbox._message stored WHERE ctid = stored_at;
     END IF;
     RETURN id;
 END $$;

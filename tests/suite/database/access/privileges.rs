@@ -49,6 +49,7 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
     }
     let unpinned =
         "SELECT proname FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND prosecdef
+                    AND proname <> '_announce_restore' -- It asks what the caller's search_path is.
                     AND ('search_path=pg_catalog, pg_temp' = ANY (proconfig)) IS NOT TRUE";
     db.expect(unpinned, "").await;
 }
