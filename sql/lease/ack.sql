@@ -1,13 +1,17 @@
+CREATE FUNCTION outbox._insert_receipts(for_destination int, entry_ids bigint[], at timestamptz)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO outbox._receipt (bucket, mask, settled_at, destination_id)
+    SELECT id >> 6, bit_or(1::bigint << (id & 63)::int), at, for_destination
+    FROM (SELECT unnest(entry_ids) AS id) entry GROUP BY 1;
+END $$;
+
 -- Records that entries have become done or discarded, which starts their retention period. Also
 -- completes any purge that was waiting for these entries.
 CREATE FUNCTION outbox._write_receipts(for_destination int, entry_ids bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
-DECLARE
-    moment timestamptz := clock_timestamp();
 BEGIN
-    INSERT INTO outbox._receipt (bucket, mask, settled_at, destination_id)
-    SELECT id >> 6, bit_or(1::bigint << (id & 63)::int), moment, for_destination
-    FROM (SELECT unnest(entry_ids) AS id) entry GROUP BY 1;
+    PERFORM outbox._insert_receipts(for_destination, entry_ids, clock_timestamp());
     -- cancel and replace need no longer find these copies.
     IF EXISTS (SELECT FROM outbox._keyed_copy
                WHERE id >= (SELECT min(id) FROM unnest(entry_ids) AS id)) THEN

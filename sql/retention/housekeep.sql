@@ -1,3 +1,25 @@
+-- Deletes these entries' rows of _message, and returns the ids of those that it deleted. It waits
+-- for nobody: an entry that is locked gets a new receipt, and is left to a later call. A cancel that
+-- has lost its entry to a claim at the last moment may still have locked it.
+CREATE FUNCTION outbox._delete_messages(for_destination int, entry_ids bigint[], at timestamptz)
+RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    deleted int;
+    locked bigint[];
+BEGIN
+    -- Locking a row before deleting it doubles the cost, and hardly any row was ever locked.
+    DELETE FROM outbox._message WHERE id = ANY (entry_ids) AND xmax = '0';
+    GET DIAGNOSTICS deleted = ROW_COUNT;
+    IF deleted = cardinality(entry_ids) THEN
+        RETURN entry_ids;
+    END IF;
+    DELETE FROM outbox._message WHERE id = ANY (ARRAY(
+        SELECT id FROM outbox._message WHERE id = ANY (entry_ids) FOR UPDATE SKIP LOCKED));
+    locked := ARRAY(SELECT id FROM outbox._message WHERE id = ANY (entry_ids));
+    PERFORM outbox._insert_receipts(for_destination, locked, at);
+    RETURN ARRAY(SELECT unnest(entry_ids) EXCEPT SELECT unnest(locked));
+END $$;
+
 -- Deletes up to "most" entries of a destination that were settled before the given time, and
 -- returns how many. Entries are found by their receipts. Open and blocked entries have no receipt,
 -- so they are never deleted.
@@ -31,7 +53,7 @@ BEGIN
         EXIT WHEN cardinality(expired) = most;
     END LOOP;
     IF expired <> '{}' THEN
-        DELETE FROM outbox._message WHERE id = ANY (expired);
+        expired := outbox._delete_messages(for_destination, expired, before);
         DELETE FROM outbox._state WHERE id = ANY (expired);
         DELETE FROM outbox._moved WHERE id = ANY (expired);
         DELETE FROM outbox._copy WHERE id = ANY (expired);

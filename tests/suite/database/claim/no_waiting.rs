@@ -327,3 +327,22 @@ async fn native_wait_wakes_for_a_retry_ahead_of_an_entry_that_is_being_cancelled
         .await;
     db.claims("", &[1]).await;
 }
+
+#[tokio::test]
+async fn retention_leaves_an_entry_that_an_application_has_locked_to_a_later_call() {
+    let db = Db::new().await;
+    db.configure("retention => '0'").await;
+    db.enqueue("a b c").await;
+    db.drain().await;
+    // A cancel keeps this lock if a claim took the entry just before it.
+    let application = db.begin().await;
+    application
+        .sql("SELECT FROM outbox._message WHERE id = 2 FOR UPDATE")
+        .await;
+    db.sql("SET lock_timeout = '1 ms'").await;
+    db.expect("SELECT outbox.housekeep()", "2").await;
+    db.expect("SELECT id, status FROM outbox.entries", "2|done")
+        .await;
+    application.sql("COMMIT").await;
+    db.expect("SELECT outbox.housekeep()", "1").await;
+}
