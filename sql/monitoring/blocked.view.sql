@@ -17,6 +17,26 @@ COMMENT ON VIEW outbox._waiting_behind IS
 
 -- A blocked entry's twin is the newest open or done entry with the same destination and idempotency
 -- key. See enqueue/deduplication.sql.
+--
+-- The view outbox.blocked looks for it among the entries that have the idempotency key. If thousands
+-- of blocked entries share the key, each would read them all. So for a key that many entries have,
+-- it uses this view instead, which a query runs at most once.
+CREATE VIEW outbox._twins AS
+SELECT jsonb_object_agg(destination_id || ' ' || idempotency_key, id) AS ids
+FROM (SELECT DISTINCT m.destination_id, m.idempotency_key
+      FROM outbox._state s,
+           LATERAL (SELECT * FROM outbox._message WHERE id = s.id OFFSET 0) m
+      WHERE s.status = 'blocked' AND m.idempotency_key IS NOT NULL) blocked,
+LATERAL (SELECT max(id) AS id FROM (
+    SELECT id FROM outbox._message other
+    WHERE (other.destination_id, other.idempotency_key)
+          = (blocked.destination_id, blocked.idempotency_key) AND (long_key OR NOT long_key)
+      AND NOT EXISTS (SELECT FROM outbox._state
+                      WHERE id = other.id AND status IN ('blocked', 'discarded') OFFSET 0)
+    OFFSET 0) other) twin;
+COMMENT ON VIEW outbox._twins IS
+    'Private. The id of the twin, by destination and idempotency key of each blocked entry.';
+
 CREATE VIEW outbox.blocked AS
 SELECT e.id, e.message_id, e.destination, e.topic, e.key, e.type, e.sequence_no, e.headers,
        e.idempotency_key,
@@ -36,13 +56,14 @@ FROM outbox._state s
 JOIN outbox._settings d ON d.id = s.destination_id
 JOIN outbox.entries e ON e.id = s.id
 LEFT JOIN LATERAL (
-    -- OFFSET 0 makes the planner search by idempotency key, instead of scanning ids backwards.
-    SELECT id, status FROM (
-        SELECT id, status FROM outbox.entries other
-        WHERE other.idempotency_key = e.idempotency_key
-          AND other.destination = e.destination OFFSET 0
-    ) other
-    WHERE status IN ('open', 'done') ORDER BY id DESC LIMIT 1
+    SELECT id, status FROM outbox.entries WHERE id = (
+        SELECT CASE WHEN count(*) < 20
+                    THEN max(id) FILTER (WHERE destination = e.destination
+                                           AND status IN ('open', 'done'))
+                    ELSE ((TABLE outbox._twins) ->> (d.id || ' ' || e.idempotency_key))::bigint END
+        FROM (SELECT id, destination, status FROM outbox.entries
+              WHERE idempotency_key = e.idempotency_key LIMIT 20) other)
+    LIMIT 1
 ) twin ON true
 WHERE s.status = 'blocked';
 COMMENT ON VIEW outbox.blocked IS

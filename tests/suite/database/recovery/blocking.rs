@@ -197,3 +197,26 @@ async fn each_of_a_keys_blocked_entries_counts_the_open_ones_behind_it() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn twins_of_many_blocked_entries_with_one_idempotency_key_are_found_once() {
+    let db = Db::new().await;
+    db.sql(
+        "DO $$ BEGIN FOR n IN 1..300 LOOP
+             PERFORM outbox.set_aside(ARRAY[outbox.enqueue('t', '1', idempotency_key => 'op')], 'no');
+         END LOOP; END $$",
+    )
+    .await;
+    let twins = "SELECT count(*), min(twin_id), min(twin_status) FROM outbox.blocked";
+    db.expect(twins, "300||").await;
+    let twin = db
+        .sql("SELECT outbox.enqueue('t', '1', idempotency_key => 'op')")
+        .await;
+    db.sql("BEGIN").await;
+    let rows_read = "SELECT pg_stat_get_xact_tuples_fetched('outbox._message'::regclass)
+                          + pg_stat_get_xact_tuples_returned('outbox._message_idempotency_key'::regclass)";
+    let before = db.number(rows_read).await;
+    db.expect(twins, &format!("300|{twin}|open")).await;
+    let read = db.number(rows_read).await - before;
+    assert!((300..300 * 100).contains(&read), "{read} rows");
+}
