@@ -26,7 +26,7 @@ CREATE FUNCTION outbox._copy_for_subscriber(original outbox._message, subscriber
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     most_bytes int := outbox._reserve_destination(
-        (SELECT name FROM outbox._settings WHERE id = subscriber));
+        coalesce((SELECT name FROM outbox._destination WHERE id = subscriber LIMIT 1), 'default'));
     copy_id bigint;
 BEGIN
     -- The subscriber has been dropped since the subscription was read.
