@@ -169,10 +169,16 @@ impl<'t> Messages<'t> {
     fn go_to(&mut self, id: i64) -> bool {
         // A claim asks for ascending ids that are mostly close together, and stepping to the next
         // index entry costs less than a new descent of the b-tree.
-        if !self.ahead.contains(&id) || id - self.ahead.start > MOST_STEPS {
-            self.ahead = id..id.saturating_add(READ_AHEAD);
-            self.scan.seek(&[id.into(), self.ahead.end.into()]);
+        if self.ahead.contains(&id) && id - self.ahead.start <= MOST_STEPS && self.step_to(id) {
+            return true;
         }
+        // Stepping misses a row that `amend` has replaced since the scan read the index page.
+        self.ahead = id..id.saturating_add(READ_AHEAD);
+        self.scan.seek(&[id.into(), self.ahead.end.into()]);
+        self.step_to(id)
+    }
+
+    fn step_to(&mut self, id: i64) -> bool {
         let found = std::iter::from_fn(|| self.scan.next().map(|row| row.number(ID)))
             .find(|other| *other >= id);
         self.ahead.start = found.map_or(i64::MAX, |found| found.saturating_add(1));

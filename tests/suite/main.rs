@@ -27,6 +27,7 @@ mod database {
 
     pub mod recovery {
         mod actions;
+        mod amend;
         mod blocking;
         mod destinations;
         mod erasure;

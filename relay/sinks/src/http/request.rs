@@ -163,7 +163,15 @@ impl Template {
                 set(name, value)?;
             }
         }
-        let id = entry.message_id.to_string();
+        // A receiver that has stored its refusal under the message id would replay that refusal.
+        let id = match entry
+            .headers
+            .iter()
+            .find(|(name, _)| name == "outbox-amendment")
+        {
+            Some((_, number)) => format!("{}-{}", entry.message_id, encoded(number)),
+            None => entry.message_id.to_string(),
+        };
         for (name, value) in [
             ("idempotency-key", Some(id.clone())),
             (

@@ -193,6 +193,8 @@ async fn no_argument_crashes_the_server_or_raises_an_internal_error() {
                 "'{{NULL}}'",
                 "ARRAY[gen_random_uuid()]",
             ],
+            "jsonb[]" => &["'{1,2}'", "'{}'", "'{{1,NULL},{1e131071,2}}'"],
+            "bytea[]" => &["'{a,b}'", "'{}'", "'{NULL,NULL}'"],
             "boolean" => &["false", "true"],
             "regclass" => &["'plain'", "0"],
             other => panic!("no values for {other}"),
