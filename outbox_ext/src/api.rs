@@ -211,12 +211,19 @@ fn destination_id(value: Value) -> i32 {
 }
 
 fn admit(call: &Call) -> Value<'_> {
-    let [destination, key, not_before] = call.arguments();
+    let [destination, key, not_before, expires_at] = call.arguments();
     let destination = destination_id(destination);
     ids::verify_now_and_then(session::now());
     locks::keep_destination(destination);
     wakeups::wake_at_end(destination);
-    ready::admit(destination, key.text(), not_before.time(), |_| true).into()
+    ready::admit(
+        destination,
+        key.text(),
+        not_before.time(),
+        expires_at.time(),
+        |_| true,
+    )
+    .into()
 }
 
 fn move_to_end(call: &Call) -> Value<'_> {

@@ -20,6 +20,7 @@ const DROPPED: usize = 3;
 const PAUSED: usize = 4;
 const LEASE: usize = 5;
 const MAX_PAYLOAD_BYTES: usize = 6;
+const TTL: usize = 14;
 
 #[derive(Clone, Copy)]
 pub struct Destination {
@@ -27,6 +28,7 @@ pub struct Destination {
     pub paused: bool,
     pub lease_micros: i64,
     pub max_payload_bytes: usize,
+    pub ttl_micros: Option<i64>,
 }
 
 thread_local! {
@@ -64,6 +66,7 @@ impl Destination {
             paused: column(PAUSED).boolean()?,
             lease_micros: column(LEASE).micros()?,
             max_payload_bytes: column(MAX_PAYLOAD_BYTES).int()? as usize,
+            ttl_micros: column(TTL).micros(),
         })
     }
 

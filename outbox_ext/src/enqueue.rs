@@ -6,7 +6,7 @@ use crate::destination::Destination;
 use crate::entry::{Entry, Payload};
 use crate::reserve::Reservation;
 use crate::server::{session, wakeups};
-use crate::{access, commit, digest, error, fan_out, ids, message, ready, validate};
+use crate::{access, commit, digest, error, fan_out, ids, message, ready, ttl, validate};
 
 /// What happens to an entry whose idempotency key is already reserved.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,9 +40,19 @@ pub fn enqueue(entry: &Entry, duplicate: Duplicate) -> Option<i64> {
     let is_first = |id| idempotency_key.is_none_or(|key| key.take(id));
 
     let now = session::now();
-    let id = ready::admit(destination.id, entry.key, entry.not_before, is_first)?;
+    let expires_at = ttl::expiry(&destination, entry, now);
+    let id = ready::admit(
+        destination.id,
+        entry.key,
+        entry.not_before,
+        expires_at,
+        is_first,
+    )?;
     reserve_sequence_no(entry, destination.id, id);
-    message::insert(&messages, id, destination.id, now, entry, body);
+    message::insert(&messages, id, destination.id, now, expires_at, entry, body);
+    if let Some(expires_at) = expires_at {
+        ttl::list(destination.id, id, expires_at);
+    }
     fan_out::copy_last_row(&messages, destination.id, entry);
     wakeups::wake_at_end(destination.id);
     Some(id)

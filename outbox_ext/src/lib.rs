@@ -62,6 +62,7 @@ mod range_set;
 mod ready;
 mod reserve;
 mod server;
+mod ttl;
 mod validate;
 mod wait;
 

@@ -30,6 +30,7 @@ const IDEMPOTENCY_KEY: usize = 11;
 const CONTENT_TYPE: usize = 12;
 const HEADERS: usize = 13;
 const BODY: usize = 14;
+const EXPIRES_AT: usize = 15;
 
 pub fn write() -> Table {
     Table::write(c"_message")
@@ -40,6 +41,7 @@ pub fn insert(
     id: i64,
     destination: i32,
     now: Time,
+    expires_at: Option<Time>,
     entry: &Entry,
     body: Option<&[u8]>,
 ) {
@@ -70,6 +72,7 @@ pub fn insert(
         content_type.into(),
         entry.headers,
         body.into(),
+        expires_at.into(),
     ]);
 }
 
@@ -189,6 +192,10 @@ impl<'t> Messages<'t> {
 impl<'s> Message<'s> {
     pub fn id(&self) -> i64 {
         self.row.number(ID)
+    }
+
+    pub fn expires_at(&self) -> Option<Time> {
+        self.row.get(EXPIRES_AT).time()
     }
 
     /// Only such an entry can be cancelled or replaced.

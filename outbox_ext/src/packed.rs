@@ -59,7 +59,13 @@ impl Output for Packed {
         let columns = entry.message.columns();
         self.0.extend(entry.id.to_be_bytes());
         self.0.extend(entry.lane.to_be_bytes());
-        self.0.extend(entry.attempt.to_be_bytes());
+        match entry.message.expires_at() {
+            None => self.0.extend(entry.attempt.to_be_bytes()),
+            Some(expires_at) => {
+                self.0.extend((-entry.attempt).to_be_bytes());
+                self.0.extend(expires_at.0.to_be_bytes());
+            }
+        }
         self.0.extend(
             columns
                 .created_at

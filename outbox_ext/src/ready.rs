@@ -71,6 +71,7 @@ pub const MOST_PASSED: usize = 16_384;
 
 const ID: usize = 0;
 const LANE: usize = 1;
+const EXPIRES_AT: usize = 3;
 
 /// Draws an id for a new entry and queues it: in `_ready`, or in a lane of its own if `not_before`
 /// is in the future. The caller stores the message.
@@ -81,6 +82,7 @@ pub fn admit(
     destination: i32,
     key: Option<&str>,
     not_before: Option<Time>,
+    expires_at: Option<Time>,
     keep: impl FnOnce(i64) -> bool,
 ) -> Option<i64> {
     if let Some(time) = not_before.filter(|time| *time > session::now()) {
@@ -91,7 +93,7 @@ pub fn admit(
     }
     let table = Table::write(TABLE);
     let lane = |id| digest::lane(id, key, not_before);
-    let (id, tid) = append(&table, destination, lane);
+    let (id, tid) = append(&table, destination, expires_at, lane);
     if !keep(id) {
         table.delete(tid);
         return None;
@@ -103,11 +105,21 @@ pub fn admit(
 }
 
 /// Inserts a row at the end of the queue, and returns its position. `lane` is called with that.
-fn append(table: &Table, destination: i32, lane: impl FnOnce(i64) -> i64) -> (i64, Tid) {
+fn append(
+    table: &Table,
+    destination: i32,
+    expires_at: Option<Time>,
+    lane: impl FnOnce(i64) -> i64,
+) -> (i64, Tid) {
     let in_flight = IdInFlight::begin();
     let position = ids::draw();
     in_flight.drew(position);
-    let row = [position.into(), lane(position).into(), destination.into()];
+    let row = [
+        position.into(),
+        lane(position).into(),
+        destination.into(),
+        expires_at.into(),
+    ];
     (position, table.insert(&row))
 }
 
@@ -120,9 +132,9 @@ pub fn move_to_end(destination: i32, id: i64) {
     let Some(row) = scan.seek(&[destination.into(), id.into()]).next() else {
         return;
     };
-    let lane = row.number(LANE);
+    let (lane, expires_at) = (row.number(LANE), row.get(EXPIRES_AT).time());
     table.delete(row.tid());
-    let (position, _) = append(&table, destination, |_| lane);
+    let (position, _) = append(&table, destination, expires_at, |_| lane);
     Table::write(moved::TABLE).insert(&[id.into(), position.into()]);
 }
 
@@ -141,6 +153,7 @@ pub struct ReadyScan<'a> {
     scan: Scan<'a>,
     snapshot: &'a Snapshot,
     destination: i32,
+    began: Time,
     deadline: Time,
     /// The spans still to read, sorted and disjoint. The first is being read. The last has no upper
     /// end.
@@ -189,6 +202,7 @@ impl<'a> ReadyScan<'a> {
             scan,
             snapshot,
             destination,
+            began: session::now(),
             deadline,
             todo,
             positioned: false,
@@ -219,6 +233,14 @@ impl<'a> ReadyScan<'a> {
             };
             let id = row.number(ID);
             span.first = id.saturating_add(1);
+            // No claim will ever take an expired entry, so its row is as good as dead.
+            if row
+                .get(EXPIRES_AT)
+                .time()
+                .is_some_and(|time| time <= self.began)
+            {
+                continue;
+            }
             match row.visibility(self.snapshot) {
                 Visibility::Visible => {
                     return Some(Ready {

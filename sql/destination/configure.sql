@@ -1,3 +1,15 @@
+-- Makes sure that the destination has a row of its own in _destination, which is not builtin.
+-- 'default' has none until it is first configured; see settings.view.sql.
+CREATE FUNCTION outbox._store_settings(destination_id int, destination text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM outbox._destination WHERE id = destination_id AND NOT builtin) THEN
+        UPDATE outbox._destination SET builtin = false WHERE id = destination_id;
+        INSERT INTO outbox._destination (name, id) VALUES (destination, destination_id)
+        ON CONFLICT DO NOTHING;
+    END IF;
+END $$;
+
 CREATE FUNCTION outbox._configure_as(
     caller outbox._caller, destination text, retry_delay interval, retry_delay_max interval,
     block_after_attempts int, wait_at_most interval, on_blocked text, lease interval,
@@ -31,13 +43,8 @@ BEGIN
         PERFORM pg_advisory_xact_lock(outbox._policy_lock(configured_id));
     END IF;
 
-    -- 'default' has no row until it is first configured; see settings.view.sql.
-    INSERT INTO outbox._destination (name, id)
-    SELECT destination, configured_id
-    WHERE NOT EXISTS (SELECT FROM outbox._destination d WHERE d.id = configured_id)
-    ON CONFLICT DO NOTHING;
+    PERFORM outbox._store_settings(configured_id, destination);
     UPDATE outbox._destination d SET
-        builtin = false,
         retry_delay = coalesce(retry_delay, d.retry_delay),
         retry_delay_max = coalesce(retry_delay_max, d.retry_delay_max),
         block_after_attempts = coalesce(block_after_attempts, d.block_after_attempts),
@@ -48,9 +55,7 @@ BEGIN
         dedup_window = coalesce(dedup_window, d.dedup_window),
         max_payload_bytes = coalesce(max_payload_bytes, d.max_payload_bytes),
         paused = coalesce(paused, d.paused)
-    WHERE d.id = configured_id
-      AND (NOT d.builtin
-           OR NOT EXISTS (SELECT FROM outbox._destination o WHERE o.id = d.id AND NOT o.builtin));
+    WHERE d.id = configured_id AND NOT d.builtin;
 
     -- A new policy also applies to the entries that are already blocked.
     IF on_blocked IS NOT NULL THEN

@@ -21,6 +21,7 @@ CREATE TABLE outbox._destination (
     on_blocked text NOT NULL DEFAULT 'hold',
     retention interval NOT NULL DEFAULT '7 days',
     dedup_window interval NOT NULL DEFAULT '0',
+    ttl interval,
     PRIMARY KEY (name, builtin)
 );
 COMMENT ON TABLE outbox._destination IS 'Private. Destinations and their settings.';

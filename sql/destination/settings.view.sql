@@ -7,7 +7,8 @@ DECLARE
         SELECT string_agg(CASE attname WHEN 'name' THEN '''default''::text COLLATE "C"'
                                        WHEN 'builtin' THEN 'true'
                                        WHEN 'id' THEN '0'
-                                       ELSE pg_get_expr(adbin, adrelid) END, ', ' ORDER BY attnum)
+                                       ELSE coalesce(pg_get_expr(adbin, adrelid), 'NULL') END,
+                          ', ' ORDER BY attnum)
         FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
         WHERE attrelid = 'outbox._destination'::regclass AND attnum > 0 AND NOT attisdropped);
 BEGIN

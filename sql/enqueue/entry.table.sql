@@ -14,10 +14,11 @@ CREATE TABLE outbox._message (
     idempotency_key text COLLATE "C",
     content_type text,          -- NULL when the body is the text of a jsonb
     headers jsonb,
-    body bytea                  -- the bytes to deliver; NULL for a tombstone
+    body bytea,                 -- the bytes to deliver; NULL for a tombstone
+    expires_at timestamptz      -- see sql/ttl
 ) WITH (autovacuum_vacuum_scale_factor = 0.05, vacuum_truncate = off);
 COMMENT ON TABLE outbox._message IS
-    'Private. What was enqueued. Written once; only erase and retention change it.';
+    'Private. What was enqueued. Written once; only amend, erase and retention change it.';
 CREATE INDEX _message_message_id ON outbox._message (message_id);
 CREATE INDEX _message_key ON outbox._message (key) WHERE key IS NOT NULL AND NOT long_key;
 CREATE INDEX _message_idempotency_key ON outbox._message (idempotency_key)

@@ -8,6 +8,7 @@ CREATE TABLE outbox._ready (
     id bigint NOT NULL,
     lane bigint NOT NULL,
     destination_id int NOT NULL,
+    expires_at timestamptz,
     PRIMARY KEY (destination_id, id)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = off);
 COMMENT ON TABLE outbox._ready IS 'Private. Entries that no claim has dealt with yet.';

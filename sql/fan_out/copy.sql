@@ -8,8 +8,11 @@ DECLARE
     original_id bigint := copy.id;
 BEGIN
     copy.destination_id := for_destination;
-    copy.id := outbox._admit(for_destination, copy.key, copy.not_before);
+    copy.id := outbox._admit(for_destination, copy.key, copy.not_before, copy.expires_at);
     INSERT INTO outbox._message SELECT copy.*;
+    IF copy.expires_at IS NOT NULL THEN
+        INSERT INTO outbox._expiring VALUES (copy.expires_at, copy.id, for_destination);
+    END IF;
     INSERT INTO outbox._copy VALUES (copy.id, original_id, cause);
     -- The copy inherits the original's ancestors. A subscription copies only new entries, which
     -- have none.
@@ -25,14 +28,19 @@ END $$;
 CREATE FUNCTION outbox._copy_for_subscriber(original outbox._message, subscriber int, cause text)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    most_bytes int := outbox._reserve_destination(
-        coalesce((SELECT name FROM outbox._destination WHERE id = subscriber LIMIT 1), 'default'));
+    subscriber_name text;
+    ttl interval;
+    most_bytes int;
     copy_id bigint;
 BEGIN
+    SELECT d.name, d.ttl INTO subscriber_name, ttl FROM outbox._destination d
+    WHERE d.id = subscriber AND NOT d.builtin;
+    most_bytes := outbox._reserve_destination(coalesce(subscriber_name, 'default'));
     -- The subscriber has been dropped since the subscription was read.
     IF most_bytes IS NULL THEN
         RETURN;
     END IF;
+    original.expires_at := outbox._expiry(ttl, original.not_before, original.body IS NULL);
     copy_id := outbox._store_copy(original, subscriber, cause);
     IF original.idempotency_key IS NOT NULL THEN
         INSERT INTO outbox._keyed_copy (digest, id)

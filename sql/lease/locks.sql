@@ -22,7 +22,7 @@ BEGIN
     LOCK outbox._message, outbox._ready, outbox._lane, outbox._parked, outbox._state,
          outbox._receipt, outbox._held_key, outbox._held_sequence, outbox._copy,
          outbox._keyed_copy, outbox._superseded, outbox._purging, outbox._moved,
-         outbox._key_release, outbox._intent IN ROW EXCLUSIVE MODE;
+         outbox._key_release, outbox._intent, outbox._expiring IN ROW EXCLUSIVE MODE;
 END $$;
 
 -- Begins a worker's or an operator's call that changes the queue.

@@ -31,6 +31,11 @@ ALTER TABLE outbox._state ADD scheduled_at timestamptz;
 ALTER TABLE outbox._state ALTER scheduled_at SET DEFAULT clock_timestamp();
 CREATE INDEX _state_scheduled ON outbox._state (scheduled_at) WHERE status = 'open';
 ALTER TABLE outbox._state ADD max_batch int;
+ALTER TABLE outbox._destination ADD ttl interval;
+ALTER TABLE outbox._message ADD expires_at timestamptz;
+ALTER TABLE outbox._ready ADD expires_at timestamptz;
+COMMENT ON TABLE outbox._message IS
+    'Private. What was enqueued. Written once; only amend, erase and retention change it.';
 DROP FUNCTION outbox._admit;
 
 -- CREATE OR REPLACE cannot rename an argument.

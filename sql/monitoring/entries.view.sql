@@ -23,7 +23,8 @@ SELECT m.id, m.message_id, d.name AS destination, m.topic, m.key, m.type, m.sequ
        (SELECT cause FROM outbox._copy WHERE id = m.id LIMIT 1) AS copied_by,
        known.status || '.' || (SELECT count(*) FROM outbox._audit WHERE entry_id = m.id)
            AS revision,
-       coalesce((SELECT position FROM outbox._moved WHERE id = m.id), m.id) AS position
+       coalesce((SELECT position FROM outbox._moved WHERE id = m.id), m.id) AS position,
+       m.expires_at
 FROM outbox._message m
 -- The planner may apply a caller's condition to any of these tables before the join, and an error
 -- in that condition could print a hidden value. So the hidden destinations are filtered out of each

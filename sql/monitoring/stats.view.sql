@@ -18,6 +18,8 @@ SELECT b.destination, b.pending, b.blocked, b.oldest_pending_age, b.leased, b.pa
                 WHERE id = retrying.typical_id))
            WHEN 'slow' THEN format('waiting for the destination to confirm the %s being sent',
                                    b.leased)
+           WHEN 'expiring' THEN format('entries have expired unsent, the last at %s',
+                                       to_char(expired.last_at, clock.format))
            WHEN 'held' THEN format('flowing, but for the keys that %s blocked %s', b.holding,
                                    CASE b.holding WHEN 1 THEN 'entry holds' ELSE 'entries hold' END)
            ELSE 'flowing'
@@ -26,7 +28,8 @@ SELECT b.destination, b.pending, b.blocked, b.oldest_pending_age, b.leased, b.pa
                                 AND NOT EXISTS (SELECT FROM pg_stat_get_wal_senders()))
                    THEN '; commits wait for a synchronous standby, and none is connected'
                    ELSE '' END AS summary,
-       retrying.topics AS retrying_topics
+       retrying.topics AS retrying_topics,
+       expired.entries AS expired
 FROM outbox._backlog b,
 -- How long a destination may go without a poll before it counts as unserved. A relay polls about
 -- once a second (grace). Other workers may sleep for 30 s while nothing is due (idle_grace).
@@ -56,6 +59,10 @@ LATERAL (
           GROUP BY left(failure_hash, 11)) kind
 ) retrying,
 LATERAL (
+    SELECT coalesce(sum(entries), 0)::bigint AS entries, max(last_at) AS last_at
+    FROM outbox._expired_count WHERE destination_id = b.id
+) expired,
+LATERAL (
     SELECT CASE
         WHEN b.paused THEN 'paused'
         -- A standby cannot see the polls that workers make on the primary.
@@ -68,6 +75,8 @@ LATERAL (
         WHEN retrying.entries > 0 THEN 'retrying'
         WHEN b.leased > 0 AND b.oldest_pending_age > clock.grace AND NOT seen.is_moving
         THEN 'slow'
+        WHEN expired.last_at BETWEEN clock.now - interval '1 minute' AND clock.future
+        THEN 'expiring'
         WHEN b.holding > 0 THEN 'held'
         ELSE 'flowing'
     END AS state

@@ -7,6 +7,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     own bigint[];
     locked bigint[];
+    expired bigint[];
     reopened bigint[];
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
@@ -16,6 +17,9 @@ BEGIN
     -- that the previous call has reopened.
     PERFORM outbox._take_operators_turn(own);
     locked := outbox._lock_blocked(own);
+    expired := ARRAY(SELECT id FROM outbox._message
+                     WHERE id = ANY (locked) AND outbox._has_expired(expires_at));
+    locked := ARRAY(SELECT unnest(locked) EXCEPT SELECT unnest(expired));
     -- If several of the entries share an idempotency key, only the oldest is reopened. That entry
     -- becomes the twin of the others.
     reopened := CASE WHEN force THEN locked ELSE ARRAY(
@@ -43,6 +47,7 @@ BEGIN
 
     RETURN QUERY
     SELECT id, CASE WHEN id IN (SELECT unnest(reopened)) THEN 'reopened'
+                    WHEN id IN (SELECT unnest(expired)) THEN 'expired'
                     WHEN id IN (SELECT unnest(locked)) THEN 'has_twin' ELSE 'not_blocked' END
     FROM outbox._each(ids) ORDER BY place;
 END $$;

@@ -18,7 +18,7 @@ BEGIN
         SELECT m.* FROM outbox._message m
         WHERE id = ANY (ARRAY(SELECT id FROM outbox.entries
                              WHERE id = ANY (own) AND status = 'done'))
-          AND NOT erased
+          AND NOT erased AND NOT outbox._has_expired(expires_at)
         ORDER BY outbox._position_of(id)
     LOOP
         originals := originals || copy.id;
@@ -37,6 +37,9 @@ BEGIN
     SELECT id, CASE WHEN new_id IS NOT NULL THEN 'replayed'
                     WHEN id IN (SELECT id FROM outbox._message WHERE id = ANY (own) AND erased)
                     THEN 'erased'
+                    WHEN id IN (SELECT id FROM outbox._message
+                                WHERE id = ANY (own) AND outbox._has_expired(expires_at))
+                    THEN 'expired'
                     ELSE 'not_done' END,
            new_id
     FROM outbox._each(ids) given LEFT JOIN unnest(originals, copies) AS made (id, new_id) USING (id)

@@ -7,6 +7,13 @@ DECLARE
     deleted int;
     locked bigint[];
 BEGIN
+    IF EXISTS (TABLE outbox._expiring) THEN
+        DELETE FROM outbox._expiring WHERE ctid = ANY (ARRAY(
+            SELECT listed.ctid FROM outbox._message m, LATERAL (
+                SELECT ctid FROM outbox._expiring WHERE (expires_at, id) = (m.expires_at, m.id)
+                FOR UPDATE SKIP LOCKED) listed
+            WHERE m.id = ANY (entry_ids) AND m.expires_at IS NOT NULL));
+    END IF;
     -- Locking a row before deleting it doubles the cost, and hardly any row was ever locked.
     DELETE FROM outbox._message WHERE id = ANY (entry_ids) AND xmax = '0';
     GET DIAGNOSTICS deleted = ROW_COUNT;
@@ -82,6 +89,7 @@ BEGIN
     PERFORM outbox._correct_clock(), outbox._apply_key_releases();
     PERFORM outbox._apply_intents(destination_id)
     FROM (SELECT DISTINCT destination_id FROM outbox._intent) waiting;
+    room := room - outbox._sweep_expired(room);
     -- Skip locked rows. An application may hold the lock, and workers never wait for applications.
     FOR expiring IN VALUES ('_held_key', 'free_at'), ('_inbox', 'expires_at'),
     ('_request', 'expires_at') LOOP

@@ -34,6 +34,7 @@ mod database {
         mod failures;
         mod previews;
         mod retention;
+        mod ttl;
     }
 
     pub mod access {

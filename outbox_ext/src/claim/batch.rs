@@ -5,6 +5,7 @@ use super::quota::{Candidate, Quota};
 use super::request::Request;
 use crate::lane::History;
 use crate::message::{Message, Messages};
+use crate::server::session;
 use crate::server::value::Value;
 
 pub struct Batch<'t> {
@@ -19,6 +20,8 @@ pub struct Batch<'t> {
     pub quota: Quota,
     pub ids: Vec<i64>,
     pub lanes: Vec<i64>,
+    /// The lanes in which an entry was declined because it has expired.
+    pub expired_lanes: Vec<i64>,
 }
 
 /// The outcome of [`Batch::offer`].
@@ -51,6 +54,7 @@ impl<'t> Batch<'t> {
             quota: Quota::new(request),
             ids: Vec::new(),
             lanes: Vec::new(),
+            expired_lanes: Vec::new(),
         }
     }
 
@@ -81,6 +85,13 @@ impl<'t> Batch<'t> {
         let Some(message) = self.messages.at(position) else {
             return Offer::Lost;
         };
+        if message
+            .expires_at()
+            .is_some_and(|time| time <= session::now())
+        {
+            self.expired_lanes.push(lane);
+            return Offer::Declined;
+        }
         let entry = Candidate {
             lane,
             size: message.size(),

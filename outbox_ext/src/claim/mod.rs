@@ -74,7 +74,7 @@ use crate::server::session::{self, Snapshot};
 use crate::server::table::Table;
 use crate::server::value::Time;
 use crate::server::{polls, wakeups};
-use crate::{intents, ready};
+use crate::{intents, ready, ttl};
 use batch::Batch;
 pub use output::{Output, Taken};
 use queue::Queue;
@@ -189,6 +189,9 @@ pub fn claim(request: &Request, output: &mut dyn Output) -> Claimed {
         Some(max_keys) => newest::fill(&queue, max_keys as usize, &mut cursor, &mut batch),
     }
     cursor.save(destination.id);
+    if !batch.expired_lanes.is_empty() {
+        ttl::discard_expired_in(destination.id, std::mem::take(&mut batch.expired_lanes));
+    }
 
     if has_tidied || !batch.ids.is_empty() {
         wakeups::wake_at_end(destination.id);

@@ -39,10 +39,16 @@ pub fn read(mut bytes: Bytes) -> Result<Exchanged> {
 
 /// The initialisers below run from top to bottom, so their order must match the wire format.
 fn entry(bytes: &mut Bytes) -> Result<Entry> {
+    let (id, lane, attempt) = (
+        bytes.try_get_i64()?,
+        bytes.try_get_i64()?,
+        bytes.try_get_i32()?,
+    );
     Ok(Entry {
-        id: bytes.try_get_i64()?,
-        lane: bytes.try_get_i64()?,
-        attempt: bytes.try_get_i32()?,
+        id,
+        lane,
+        attempt: attempt.abs(),
+        expires_at: (attempt < 0).then(|| time(bytes)).transpose()?,
         created_at: time(bytes)?,
         message_id: Uuid::from_u128(bytes.try_get_u128()?),
         sequence_no: part(bytes)?

@@ -24,6 +24,8 @@ pub struct Entry {
     pub attempt: i32,
     /// By the database's clock, which may differ from ours.
     pub created_at: SystemTime,
+    /// By the same clock. No send of the entry may start from then on.
+    pub expires_at: Option<SystemTime>,
 }
 
 impl Entry {

@@ -8,7 +8,7 @@ static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../sql");
 
 /// The subject folders of `sql/`. Each contains tables (`*.table.sql`), views (`*.view.sql`) and
 /// functions (all other files).
-const SUBJECTS: [&str; 16] = [
+const SUBJECTS: [&str; 17] = [
     "arguments",
     "destination",
     "enqueue",
@@ -20,6 +20,7 @@ const SUBJECTS: [&str; 16] = [
     "fan_out",
     "recovery",
     "retention",
+    "ttl",
     "monitoring",
     "access",
     "integrity",
@@ -113,6 +114,7 @@ fn tables_added_after(release: &str) -> &'static [&'static str] {
             "order/moved.table.sql",
             "replace/key_release.table.sql",
             "intent/intent.table.sql",
+            "ttl/ttl.table.sql",
         ],
         _ => &[],
     }

@@ -54,8 +54,9 @@ END $$;
 
 -- Draws an entry id, puts it into the queue and returns it. The caller must insert the entry's row
 -- into _message.
-CREATE FUNCTION outbox._admit(destination_id int, key text, not_before timestamptz)
-RETURNS bigint LANGUAGE plpgsql AS $$
+CREATE FUNCTION outbox._admit(
+    destination_id int, key text, not_before timestamptz, expires_at timestamptz DEFAULT NULL
+) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     entry_id bigint;
 BEGIN
@@ -65,8 +66,8 @@ BEGIN
     IF not_before > clock_timestamp() THEN
         PERFORM outbox._schedule(destination_id, entry_id, not_before);
     ELSE
-        INSERT INTO outbox._ready (id, lane, destination_id)
-        VALUES (entry_id, outbox._lane_of(entry_id, key, not_before), destination_id);
+        INSERT INTO outbox._ready (id, lane, destination_id, expires_at)
+        VALUES (entry_id, outbox._lane_of(entry_id, key, not_before), destination_id, expires_at);
     END IF;
     RETURN entry_id;
 END $$;

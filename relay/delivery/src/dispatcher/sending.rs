@@ -157,7 +157,7 @@ impl<O: Observer> Dispatcher<O> {
     ) -> Vec<(Ticket, Entry)> {
         let run_at = |(index, ticket): (usize, &Ticket)| {
             let (number, place) = number_and_place(*ticket);
-            Some((index, self.leases[&number].run_at(place, *ticket)?))
+            Some((index, self.leases[&number].run_at(place, *ticket, now)?))
         };
         let (indexes, runs): (Vec<_>, Vec<_>) =
             tickets.iter().enumerate().filter_map(run_at).unzip();

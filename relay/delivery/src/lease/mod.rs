@@ -46,7 +46,7 @@ pub enum Turn {
     /// The entry was already nacked, or it must wait until [`Lease::hear`] offers it again.
     NotNow,
     /// The database no longer has the entry in this lease. Either an operator erased it, or it is
-    /// held behind a blocked entry of its key. `next` is the place of the key's next entry.
+    /// held behind a blocked entry of its key. Or the entry has expired. `next` is the place of the key's next entry.
     Gone {
         next: Option<usize>,
     },
@@ -73,6 +73,8 @@ pub struct Lease {
     slots: Vec<Slot>,
     /// The database's clock and the relay's, read at about the same moment.
     claimed_at: (SystemTime, Instant),
+    /// How long the claim took. The database's clock may be this much further than it seems.
+    claim_took: Duration,
     /// How many keys are still being sent.
     open_keys: usize,
     under_way: usize,
@@ -123,6 +125,7 @@ impl Lease {
             purpose,
             pending_acks: PendingAcks::new(claim.lease_id, claim.length, asked, now),
             claimed_at: (claim.claimed_at, now),
+            claim_took: now - asked,
             open_keys: heads.len(),
             under_way: 0,
             bytes: slots.iter().map(|slot| slot.size).sum(),
@@ -168,6 +171,12 @@ impl Lease {
             self.held_back.push(place);
             return Turn::NotNow;
         }
+        let entry = self.slots[place].entry.as_ref();
+        if self.pending_acks.has(id) && entry.is_some_and(|entry| self.has_expired(entry, now)) {
+            // The database discards the entry when a claim next meets it.
+            self.nack(place, skipped(id));
+            return Turn::Gone { next: None };
+        }
         if self.pending_acks.has(id) {
             return Turn::Send;
         }
@@ -175,6 +184,14 @@ impl Lease {
         Turn::Gone {
             next: self.go_on(place),
         }
+    }
+
+    fn has_expired(&self, entry: &Entry, now: Instant) -> bool {
+        let (database_time, our_time) = self.claimed_at;
+        let latest = database_time + self.claim_took + (now - our_time);
+        entry
+            .expires_at
+            .is_some_and(|expires_at| expires_at <= latest)
     }
 
     pub fn start(&mut self, place: usize, now: Instant) -> Entry {

@@ -18,7 +18,7 @@ const SHORTEST_RUN: usize = 4;
 
 impl Lease {
     /// The run that starts with the entry at `first`, which is next in its key, if there is one.
-    pub fn run_at(&self, first: usize, ticket: Ticket) -> Option<Run<'_>> {
+    pub fn run_at(&self, first: usize, ticket: Ticket, now: Instant) -> Option<Run<'_>> {
         let partition = self.slots[first].partition?;
         let same_topic = |place: &usize| {
             let slot = &self.slots[*place];
@@ -26,7 +26,7 @@ impl Lease {
         };
         let entries: Vec<_> = std::iter::successors(Some(first), same_topic)
             .map_while(|place| self.slots[place].entry.as_ref())
-            .take_while(|entry| self.pending_acks.has(entry.id))
+            .take_while(|entry| self.pending_acks.has(entry.id) && !self.has_expired(entry, now))
             .take(self.longest_run)
             .collect();
         (entries.len() >= SHORTEST_RUN).then_some(Run {

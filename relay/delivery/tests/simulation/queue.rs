@@ -227,6 +227,7 @@ fn entry(id: i64, stored: &Stored) -> Entry {
         content_type: None,
         attempt: stored.attempts + 1,
         created_at: SystemTime::UNIX_EPOCH,
+        expires_at: None,
     }
 }
 

@@ -22,6 +22,7 @@ BEGIN
         FROM (SELECT * FROM (
                   SELECT id, lane, ctid AS tid FROM outbox._ready
                   WHERE destination_id = for_destination AND id BETWEEN beginning.first_id AND to_id
+                    AND NOT outbox._has_expired(expires_at)
                   ORDER BY id LIMIT most_read) near
               WHERE lane NOT IN (SELECT unnest(avoided))
                 AND (chosen IS NULL OR lane IN (SELECT unnest(chosen)))
@@ -30,6 +31,7 @@ BEGIN
         IF last_id IS NULL AND most_read IS NOT NULL THEN
             SELECT id INTO last_id FROM outbox._ready
             WHERE destination_id = for_destination AND id BETWEEN beginning.first_id AND to_id
+              AND NOT outbox._has_expired(expires_at)
             ORDER BY id OFFSET most_read - 1 LIMIT 1;
         END IF;
         parked_lanes := outbox._parked_among(for_destination, lanes);

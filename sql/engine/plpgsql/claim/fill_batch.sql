@@ -6,7 +6,7 @@ $$;
 -- Goes through the ready rows and the entries of the due lanes by position, and chooses a batch
 -- within the claim's limits. It changes no table. "positions" has those of the batch's entries. The
 -- positions of entries that are missing from _message or from their lane's chunks are returned in
--- "lost", and their lanes in lost_lanes.
+-- "lost", and their lanes in lost_lanes. expired_lanes has the lanes of expired entries.
 --
 -- "contested" means that an untried entry is waiting at the head of its key. Retries then get at
 -- most half of "room" and half of max_bytes. An entry that follows a retry of the same key counts
@@ -21,7 +21,8 @@ $$;
 CREATE FUNCTION outbox._fill_batch(
     for_destination int, ready_ids bigint[], ready_lanes bigint[], due bigint[], last_id bigint,
     room int, max_bytes int, per_key int, contested boolean, INOUT is_retry_turn boolean,
-    OUT batch outbox._batch, OUT positions bigint[], OUT lost bigint[], OUT lost_lanes bigint[]
+    OUT batch outbox._batch, OUT positions bigint[], OUT lost bigint[], OUT lost_lanes bigint[],
+    OUT expired_lanes bigint[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
     -- The most entries to read from one lane. When many lanes are due, reading enough from each to
@@ -46,7 +47,7 @@ BEGIN
         SELECT c.*, s.id IS NOT NULL AS tried, coalesce(s.attempts, 0) AS attempts,
                s.max_batch,
                (s.holds OR s.next_attempt_at > clock_timestamp()) IS TRUE AS waits,
-               m.size, c.is_parked AND m.has_key AS may_be_taken_back
+               m.size, m.has_expired, c.is_parked AND m.has_key AS may_be_taken_back
         FROM (SELECT *, coalesce((SELECT id FROM outbox._moved WHERE position = sorted.position),
                                  position) AS id
               FROM (SELECT *, dense_rank() OVER (ORDER BY lane)::int AS key_no
@@ -58,7 +59,8 @@ BEGIN
               OFFSET 0) c
         LEFT JOIN LATERAL (SELECT * FROM outbox._state WHERE id = c.id OFFSET 0) s ON true
         LEFT JOIN LATERAL (
-            SELECT outbox._size_of(body, headers) AS size, idempotency_key IS NOT NULL AS has_key
+            SELECT outbox._size_of(body, headers) AS size, idempotency_key IS NOT NULL AS has_key,
+                   outbox._has_expired(expires_at) AS has_expired
             FROM outbox._message WHERE id = c.id AND NOT c.is_lost OFFSET 0) m ON true
     LOOP
         CONTINUE WHEN passed_over[entry.key_no];
@@ -67,6 +69,9 @@ BEGIN
         IF entry.size IS NULL THEN
             lost := lost || entry.position;
             lost_lanes := lost_lanes || entry.lane;
+            CONTINUE;
+        ELSIF entry.has_expired AND NOT entry.waits THEN
+            expired_lanes := expired_lanes || entry.lane;
             CONTINUE;
         END IF;
         limits_batch := entry.max_batch IS NOT NULL AND NOT is_limited;

@@ -1,11 +1,12 @@
 -- Returns the entries of a batch, in its order.
 CREATE FUNCTION outbox._rows_of(batch outbox._batch) RETURNS TABLE (
     id bigint, message_id uuid, topic text, key text, type text, sequence_no bigint, headers jsonb,
-    payload bytea, content_type text, attempt int, created_at timestamptz, lane bigint
+    payload bytea, content_type text, attempt int, created_at timestamptz, lane bigint,
+    expires_at timestamptz
 ) LANGUAGE sql STABLE AS $$
 SELECT id, message_id, topic, key COLLATE "default", type, sequence_no, headers, body,
        coalesce(content_type, CASE WHEN body IS NOT NULL THEN 'application/json' END),
-       coalesce(batch.attempts[place], 0) + 1, created_at, batch.lanes[place]
+       coalesce(batch.attempts[place], 0) + 1, created_at, batch.lanes[place], expires_at
 FROM (
     -- Usually no entry was moved, and one index scan finds the ids in the right order.
     (SELECT *, width_bucket(id, batch.ids) AS place FROM outbox._message
@@ -31,7 +32,9 @@ BEGIN
     IF batch.ids IS NOT NULL THEN
         SELECT string_agg(
             int8send(id) || int8send(lane)
-            || int4send(attempt) || timestamptz_send(created_at) || uuid_send(message_id)
+            || CASE WHEN expires_at IS NULL THEN int4send(attempt)
+                    ELSE int4send(-attempt) || timestamptz_send(expires_at) END
+            || timestamptz_send(created_at) || uuid_send(message_id)
             || coalesce(int4send(8) || int8send(sequence_no), no_part)
             || substr(array_send(ARRAY[topic, key, type, content_type, headers::text]), 21)
             || coalesce(int4send(length(payload)), no_part) || coalesce(payload, ''), NULL)

@@ -17,6 +17,7 @@ BEGIN
         FROM (SELECT lane, min(id) AS id
               FROM ((SELECT lane, id FROM outbox._ready
                      WHERE destination_id = for_destination AND id >= from_id
+                       AND NOT outbox._has_expired(expires_at)
                      ORDER BY id LIMIT most_rows)
                     UNION ALL
                     (SELECT lane, first_id FROM outbox._lane

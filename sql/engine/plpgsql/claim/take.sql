@@ -129,6 +129,9 @@ BEGIN
     PERFORM outbox._remove_from_lanes(for_destination, array_agg(lane), array_agg(position))
     FROM unnest(filled.positions, batch.lanes) AS entry (position, lane)
     WHERE (lane IN (SELECT unnest(due))) IS TRUE HAVING count(*) > 0;
+    IF filled.expired_lanes IS NOT NULL THEN
+        PERFORM outbox._discard_expired_in(for_destination, filled.expired_lanes);
+    END IF;
     IF filled.lost IS NOT NULL THEN
         PERFORM outbox._suspend_for_repair(for_destination, filled.lost_lanes, filled.lost);
         busy := filled.lost_lanes;

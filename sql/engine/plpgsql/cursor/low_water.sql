@@ -109,7 +109,8 @@ BEGIN
         start := least(start, noted.lowest);
     END IF;
     SELECT id INTO first_id FROM outbox._ready
-    WHERE destination_id = for_destination AND id >= start ORDER BY id LIMIT 1;
+    WHERE destination_id = for_destination AND id >= start AND NOT outbox._has_expired(expires_at)
+    ORDER BY id LIMIT 1;
     cursor.low_water := least(old_low_water, first_id);
 
     reached := least(first_id, cursor.fence);

@@ -67,6 +67,7 @@ DECLARE
     -- is well below the real one, which is looked up only if the payload needs it.
     destination_id int := 0;
     max_payload_bytes int := 65536;
+    expires_at timestamptz;
     has_subscribers boolean;
     is_usual boolean;
     id bigint;
@@ -83,8 +84,9 @@ BEGIN
         END IF;
         SELECT CASE destination WHEN 'default' THEN 0 ELSE d.id END,
                coalesce(d.max_payload_bytes, CASE destination WHEN 'default' THEN 65536 END),
+               outbox._expiry(d.ttl, not_before, tombstone),
                EXISTS (SELECT FROM outbox._subscription WHERE source_id = coalesce(d.id, 0))
-        INTO destination_id, max_payload_bytes, has_subscribers
+        INTO destination_id, max_payload_bytes, expires_at, has_subscribers
         FROM (SELECT) one_row
         LEFT JOIN outbox._destination d ON d.name = destination AND NOT d.builtin AND NOT d.dropped;
     END IF;
@@ -145,23 +147,25 @@ BEGIN
     IF not_before > clock_timestamp() THEN
         PERFORM outbox._schedule(destination_id, id, not_before);
     ELSE
-        INSERT INTO outbox._ready (id, lane, destination_id)
-        VALUES (id, outbox._lane_of(id, key, not_before), destination_id);
+        INSERT INTO outbox._ready (id, lane, destination_id, expires_at)
+        VALUES (id, outbox._lane_of(id, key, not_before), destination_id, expires_at);
     END IF;
     INSERT INTO outbox._message (
         id, created_at, not_before, sequence_no, destination_id, message_id, long_key, erased,
-        topic, key, type, idempotency_key, content_type, headers, body)
+        topic, key, type, idempotency_key, content_type, headers, body, expires_at)
     VALUES (
         id, clock_timestamp(), not_before, sequence_no, destination_id,
         coalesce(message_id, outbox._uuid_v7(clock_timestamp())),
         -- long_key marks keys that may be too long to index: a b-tree entry is limited to about
         -- 2,700 bytes.
         greatest(octet_length(key), octet_length(idempotency_key), 0) > 2000, false,
-        topic, key, type, idempotency_key, content_type, headers, body)
+        topic, key, type, idempotency_key, content_type, headers, body, expires_at)
     RETURNING ctid INTO stored_at;
-    IF has_subscribers THEN
+    IF has_subscribers OR expires_at IS NOT NULL THEN
+        INSERT INTO outbox._expiring
+        SELECT expires_at, id, destination_id WHERE expires_at IS NOT NULL;
         PERFORM outbox._fan_out(stored, outbox._subscribers(destination_id, topic, type))
-        FROM outbox._message stored WHERE ctid = stored_at;
+        FROM outbox._message stored WHERE ctid = stored_at AND has_subscribers;
     END IF;
     RETURN id;
 END $$;

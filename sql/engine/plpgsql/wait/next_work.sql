@@ -48,6 +48,7 @@ BEGIN
     candidates := ARRAY(
         SELECT DISTINCT lane FROM outbox._ready
         WHERE destination_id = for_destination AND id >= ready.first_id
+          AND NOT outbox._has_expired(expires_at)
           AND lane NOT IN (
               SELECT unnest(busy || with_intents || CASE WHEN NOT ready.crowded THEN leased END)));
     has_work := EXISTS (
