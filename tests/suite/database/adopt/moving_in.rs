@@ -128,7 +128,8 @@ async fn our_records_match_debeziums_and_the_cut_over_keeps_order() {
             .iter()
             .filter(|record| record.headers.contains_key("content-type") == ours)
             .collect();
-        records.sort_by_key(|record| record.partition);
+        // Neither promises an order between keys.
+        records.sort_by_key(|record| &record.key);
         records
             .into_iter()
             .map(|record| {

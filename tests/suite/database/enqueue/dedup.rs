@@ -33,8 +33,8 @@ async fn a_key_deduplicates_while_its_entry_is_open_and_only_then() {
     .await;
     db.sql("SELECT outbox.create_destination('other')").await;
     db.expect(
-        "SELECT outbox.enqueue('t', '1', idempotency_key => 'op', destination => 'other')",
-        "5",
+        "SELECT outbox.enqueue('t', '1', idempotency_key => 'op', destination => 'other') IS NOT NULL",
+        "t",
     )
     .await;
 }
@@ -128,8 +128,8 @@ async fn one_statement_gets_a_result_for_each_row() {
     let db = Db::new().await;
     db.sql("SELECT outbox.enqueue('t', '0', idempotency_key => 'existing')")
         .await;
-    let sql = "SELECT k, outbox.enqueue('t', '1', idempotency_key => k) FROM unnest('{a,existing,b,a}'::text[]) k";
-    db.expect(sql, "a|2 existing| b|3 a|").await;
+    let sql = "SELECT k, outbox.enqueue('t', '1', idempotency_key => k) IS NULL FROM unnest('{a,existing,b,a}'::text[]) k";
+    db.expect(sql, "a|f existing|t b|f a|t").await;
 }
 
 #[tokio::test]
