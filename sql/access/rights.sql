@@ -15,7 +15,7 @@ VALUES
                    last_polled, check, repair, version, entries, pending, blocked, activity,
                    audit, stats, destinations, permissions, subscriptions, failing, failures,
                    failures_of, groups_of, retry_now, unchanged, risks, amend, amend_bytes,
-                   set_ttl, _everywhere_operator}'),
+                   set_ttl, backfill_any, _everywhere_operator}'),
     ('monitor', '{check, version, stats, destinations, _everywhere_monitor}'),
     ('owner', '{allow, disallow, reset, version, permissions}'),
     ('public', '{_allowed_destinations, _hidden_destinations, _enqueue, _replace, _cancel,

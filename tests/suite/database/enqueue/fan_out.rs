@@ -361,3 +361,25 @@ async fn each_topic_and_type_follows_the_subscriptions_as_they_change() {
     db.sql(enqueue).await;
     db.expect(last, "1").await;
 }
+
+#[tokio::test]
+async fn backfill_copies_an_operation_once_and_only_what_is_subscribed_to_unless_asked() {
+    let db = Db::new().await;
+    db.sql(
+        "SELECT outbox.create_destination('partner'), outbox.create_destination('third');
+         SELECT outbox.set_aside(ARRAY[outbox.enqueue('orders', '1', idempotency_key => 'op')], 'no');
+         SELECT outbox.enqueue('orders', '2', idempotency_key => 'op'),
+                outbox.enqueue('orders', '3', destination => 'third'), outbox.enqueue('mail', '4');
+         SELECT outbox.subscribe('partner', 'orders')",
+    )
+    .await;
+    let backfill = "SELECT outcome FROM outbox.backfill('{1,2,3,4}', 'partner', 'why')";
+    db.expect(
+        backfill,
+        "has_twin backfilled not_subscribed not_subscribed",
+    )
+    .await;
+    let any = backfill.replace("backfill", "backfill_any");
+    db.expect(&any, "has_twin already_there backfilled backfilled")
+        .await;
+}
