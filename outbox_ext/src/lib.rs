@@ -51,6 +51,7 @@ mod error;
 mod exchange;
 mod fan_out;
 mod finish;
+mod history;
 mod ids;
 mod intents;
 mod lane;

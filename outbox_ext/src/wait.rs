@@ -18,10 +18,10 @@ use crate::server::table::Table;
 use crate::server::value::Time;
 use crate::server::wakeups::Listener;
 use crate::server::{changes, polls};
-use crate::{intents, moved};
+use crate::{history, intents, moved};
 
 /// The tables that [`next_work`] has open at the same time.
-const QUEUE: [&CStr; 7] = [
+const QUEUE: [&CStr; 8] = [
     c"_message",
     ready::TABLE,
     c"_lane",
@@ -29,6 +29,7 @@ const QUEUE: [&CStr; 7] = [
     c"_state",
     moved::TABLE,
     leases::TABLE,
+    history::TABLE,
 ];
 const LONGEST_WAIT: i64 = 30_000_000;
 /// A wait for more destinations than this does not check a destination again unless it has changed,
@@ -153,6 +154,9 @@ fn next_work(destination: &Destination) -> Time {
     let (ready, lanes) = (Table::read(ready::TABLE), Lanes::read(destination.id));
     let lease_table = Table::read(leases::TABLE);
     let snapshot = Snapshot::take();
+    if history::is_awaited(destination.id) {
+        return Time::MAX;
+    }
     let mut cursor = Cursor::load(destination.id);
     let mut finder = lanes.finder(&snapshot);
     let leases = Leases::read(

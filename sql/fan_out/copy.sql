@@ -47,10 +47,9 @@ BEGIN
         VALUES (outbox._digest(original.destination_id::text, original.idempotency_key), copy_id);
     END IF;
     IF octet_length(original.body) > most_bytes THEN
-        PERFORM outbox._refuse_copy(
-            subscriber, copy_id, outbox._lane_of(copy_id, original.key, original.not_before),
-            format('the payload is %s bytes, and max_payload_bytes here is %s',
-                   octet_length(original.body), most_bytes));
+        original.id := copy_id;
+        original.destination_id := subscriber;
+        PERFORM outbox._refuse_large_copy(original, most_bytes);
     END IF;
 END $$;
 

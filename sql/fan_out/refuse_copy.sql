@@ -19,3 +19,12 @@ BEGIN
         VALUES (entry_id, entry_lane, for_destination, 'refuse');
     END IF;
 END $$;
+
+CREATE FUNCTION outbox._refuse_large_copy(copy outbox._message, most_bytes int) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM outbox._refuse_copy(
+        copy.destination_id, copy.id, outbox._lane_of(copy.id, copy.key, copy.not_before),
+        format('the payload is %s bytes, and max_payload_bytes here is %s',
+               octet_length(copy.body), most_bytes));
+END $$;

@@ -34,8 +34,16 @@ BEGIN
     source := coalesce(source, 'default');
     wanted := outbox._subscription_of(caller, action, destination, topic, type, source);
     IF action = 'subscribe' THEN
+        IF topic <> btrim(topic) OR type <> btrim(type) THEN
+            RAISE invalid_parameter_value USING MESSAGE =
+                'a pattern must not begin or end with a space; write * where one is meant';
+        END IF;
         INSERT INTO outbox._subscription SELECT wanted.* ON CONFLICT DO NOTHING;
     ELSE
+        DELETE FROM outbox._history h
+        WHERE (h.destination_id, h.source_id, h.topic, h.type)
+              = (wanted.destination_id, wanted.source_id, wanted.topic, wanted.type);
+        PERFORM outbox._wake(wanted.destination_id);
         DELETE FROM outbox._subscription s WHERE s = wanted;
     END IF;
     IF NOT FOUND THEN

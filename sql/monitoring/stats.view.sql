@@ -5,6 +5,10 @@ SELECT b.destination, b.pending, b.blocked, b.oldest_pending_age, b.leased, b.pa
        verdict.state,
        CASE verdict.state
            WHEN 'paused' THEN 'paused by an operator; nothing is sent until it is resumed'
+           WHEN 'history' THEN 'nothing is sent until the history is copied; ' || coalesce(
+               (SELECT 'that waits for these to end: ' || string_agg(description, ', ')
+                FROM outbox._running WHERE name = ANY (history.awaited)),
+               format('%s entries so far, by housekeeping', history.copied))
            WHEN 'unserved' THEN 'no relay serves it; ' || coalesce(
                'the last was seen at ' || to_char(seen.served_at, clock.format),
                'none was seen since the server started')
@@ -63,8 +67,13 @@ LATERAL (
     FROM outbox._expired_count WHERE destination_id = b.id
 ) expired,
 LATERAL (
+    SELECT step, awaited, copied FROM (SELECT) one_row
+    LEFT JOIN outbox._history ON destination_id = b.id AND step <> 'done'
+) history,
+LATERAL (
     SELECT CASE
         WHEN b.paused THEN 'paused'
+        WHEN history.step IS NOT NULL THEN 'history'
         -- A standby cannot see the polls that workers make on the primary.
         WHEN NOT pg_is_in_recovery() AND coalesce(seen.served_at, '-infinity') < clock.now - CASE
             WHEN b.oldest_pending_age IS NULL THEN clock.idle_grace ELSE clock.grace END

@@ -6,7 +6,8 @@ DECLARE
     -- In the order in which writers and workers begin to lock them.
     emptied CONSTANT text[] := '{_message, _lease, _ready, _lane, _parked, _state, _receipt,
         _held_key, _held_sequence, _copy, _keyed_copy, _superseded, _purging, _moved,
-        _key_release, _intent, _expiring, _expired_count, _inbox, _request}';
+        _key_release, _intent, _expiring, _expired_count, _history,
+        _inbox, _request}';
     name text;
 BEGIN
     PERFORM outbox._require_read_committed();

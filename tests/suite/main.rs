@@ -6,6 +6,7 @@ mod database {
         mod atomic;
         mod dedup;
         mod fan_out;
+        mod history;
         mod inbox;
         mod payloads;
         mod replacing;

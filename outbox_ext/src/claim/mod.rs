@@ -74,7 +74,7 @@ use crate::server::session::{self, Snapshot};
 use crate::server::table::Table;
 use crate::server::value::Time;
 use crate::server::{polls, wakeups};
-use crate::{intents, ready, ttl};
+use crate::{history, intents, ready, ttl};
 use batch::Batch;
 pub use output::{Output, Taken};
 use queue::Queue;
@@ -164,6 +164,9 @@ pub fn claim(request: &Request, output: &mut dyn Output) -> Claimed {
     }
     if has_tidied {
         (snapshot, cursor, leases, with_intents) = survey();
+    }
+    if history::is_awaited(destination.id) {
+        return Claimed::Nothing;
     }
     leases.lanes.extend(with_intents);
 

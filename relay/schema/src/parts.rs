@@ -29,10 +29,11 @@ const SUBJECTS: [&str; 17] = [
 ];
 
 /// Other views are built on these, so they come first.
-const BASE_VIEWS: [&str; 6] = [
+const BASE_VIEWS: [&str; 7] = [
     "access/permissions.view.sql",
     "destination/settings.view.sql",
     "enqueue/queue.view.sql",
+    "fan_out/running.view.sql",
     "integrity/restore.view.sql",
     "monitoring/entries.view.sql",
     "monitoring/backlog.view.sql",
@@ -115,6 +116,7 @@ fn tables_added_after(release: &str) -> &'static [&'static str] {
             "replace/key_release.table.sql",
             "intent/intent.table.sql",
             "ttl/ttl.table.sql",
+            "fan_out/history.table.sql",
         ],
         _ => &[],
     }

@@ -106,6 +106,10 @@ BEGIN
     END IF;
     leases := outbox._read_leases(settings.id, outbox._load_cursor(settings.id),
                                   pg_sequence_last_value('outbox._lease_no_seq'));
+    -- Asked after the cursor has read the sequence, so that no live copy in reach goes unnoticed.
+    IF outbox._awaits_history(settings.id) THEN
+        RETURN NULL;
+    END IF;
     IF leases.expired <> '{}' THEN
         -- The order is random. In a fixed order, a large lease whose keys are busy could use up the
         -- time of every claim, and the leases after it would never be taken over.

@@ -65,7 +65,7 @@ BEGIN
                 PERFORM outbox._unknown_destination(destination);
             END IF;
             ids := ids || settings.id;
-            CONTINUE WHEN settings.paused;
+            CONTINUE WHEN settings.paused OR outbox._awaits_history(settings.id);
             found_work := outbox._next_work(settings.id, outbox._load_cursor(settings.id));
             cursors[cardinality(ids)] := found_work.cursor;
             next_check := least(next_check, found_work.due);

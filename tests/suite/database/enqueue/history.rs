@@ -1,0 +1,169 @@
+//! A new subscriber gets the history and then the live entries, each once and in order per key.
+
+use outbox_tests::harness::*;
+
+const SUBSCRIBE: &str = "SELECT outbox.subscribe_with_history('new', 't')";
+const STATE: &str = "SELECT state FROM outbox.stats WHERE destination = 'new'";
+
+async fn with_subscriber() -> Db {
+    let db = Db::new().await;
+    db.sql("SELECT outbox.create_destination('new')").await;
+    db
+}
+
+fn enqueue(number: i32, key: &str) -> String {
+    format!("SELECT outbox.enqueue('t', '{number}', '{key}')")
+}
+
+async fn finish(db: &Db) {
+    let step = format!("SELECT outbox.housekeep(3); SELECT ({STATE}) = 'history'");
+    db.until(&step, "f").await;
+}
+
+/// The subscriber's payloads, in the order of delivery.
+async fn delivered(db: &Db, destination: &str) -> String {
+    db.sql(&format!(
+        "SELECT convert_from(payload, 'UTF8') FROM outbox.claim('{destination}', 100000)"
+    ))
+    .await
+}
+
+#[tokio::test]
+async fn live_copies_wait_behind_the_history_which_has_each_retained_entry_once() {
+    let db = with_subscriber().await;
+    db.sql(&enqueue(1, "a")).await;
+    db.drain().await;
+    db.sql(
+        "SELECT outbox.replay('{1}', 'again'), outbox.enqueue('other topic', '0');
+         SELECT outbox.discard(ARRAY[outbox.enqueue('t', '0')], 'no');
+         SELECT outbox.set_aside(ARRAY[outbox.enqueue('t', '0', idempotency_key => 'op')], 'no');
+         SELECT outbox.enqueue('t', '2', idempotency_key => 'op');
+         SELECT outbox.enqueue('t', '0', not_before => now() + '1 day')",
+    )
+    .await;
+    db.sql(&enqueue(3, "a")).await;
+    // The subscriber's cursor passes all ids so far.
+    assert_eq!(delivered(&db, "new").await, "");
+
+    db.expect(SUBSCRIBE, "t").await;
+    db.sql(&enqueue(4, "a")).await;
+    assert_eq!(delivered(&db, "new").await, "");
+    db.expect("SELECT outbox.wait('{new}', '0')", "{}").await;
+    db.expect(SUBSCRIBE, "f").await;
+    finish(&db).await;
+    db.sql(&enqueue(5, "a")).await;
+    assert_eq!(delivered(&db, "new").await, "1 2 3 4 5");
+    db.expect(
+        "SELECT pending FROM outbox.stats WHERE destination = 'new'",
+        "6",
+    )
+    .await;
+    db.expect(SUBSCRIBE, "f").await;
+    db.expect("SELECT * FROM outbox.check()", "").await;
+}
+
+#[tokio::test]
+async fn it_waits_for_writers_that_were_open_and_keeps_the_order_of_their_commits() {
+    let db = with_subscriber().await;
+    let (open, prepared, old_snapshot) = (db.begin().await, db.begin().await, db.session().await);
+    open.sql(&enqueue(2, "k")).await;
+    prepared.sql(&enqueue(3, "k")).await;
+    old_snapshot
+        .sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+        .await;
+    db.expect(SUBSCRIBE, "t").await;
+    // This one has a live copy, and commits before the late writers.
+    db.sql(&enqueue(1, "k")).await;
+
+    let waits_for = async |what: &str| {
+        db.sql("SELECT outbox.housekeep(); SELECT outbox.housekeep()")
+            .await;
+        assert_has(&db.sql(&STATE.replace("state", "summary")).await, what);
+    };
+    waits_for(&format!(
+        "process {}",
+        open.sql("SELECT pg_backend_pid()").await
+    ))
+    .await;
+    open.sql("COMMIT").await;
+    let name = unique("history");
+    prepared.sql(&format!("PREPARE TRANSACTION '{name}'")).await;
+    waits_for(&format!(
+        "process {}",
+        old_snapshot.sql("SELECT pg_backend_pid()").await
+    ))
+    .await;
+    old_snapshot
+        .sql(&format!("{}; COMMIT", enqueue(4, "other")))
+        .await;
+    waits_for("prepared transaction").await;
+    db.sql(&format!("COMMIT PREPARED '{name}'")).await;
+    db.sql(&enqueue(5, "k")).await;
+    finish(&db).await;
+    assert_eq!(delivered(&db, "new").await, "1 2 3 4 5");
+    assert_eq!(delivered(&db, "default").await, "1 2 3 4 5");
+}
+
+#[tokio::test]
+async fn under_live_writers_the_subscriber_gets_what_the_source_has_in_its_order() {
+    let db = with_subscriber().await;
+    db.enqueue_many("t", 500, "n % 5").await;
+    let write = async |writer: i32| {
+        let session = db.session().await;
+        for n in 0..60 {
+            let (number, key) = (writer * 1000 + n, (n % 5).to_string());
+            session
+                .sql(&format!(
+                    "BEGIN; {}; SELECT pg_sleep(random() / 100); COMMIT",
+                    enqueue(number, &key)
+                ))
+                .await;
+        }
+    };
+    let operate = async {
+        db.until("SELECT count(*) > 520 FROM outbox.entries", "t")
+            .await;
+        db.sql(SUBSCRIBE).await;
+        db.until(
+            &format!("SELECT outbox.housekeep(100); SELECT ({STATE}) = 'history'"),
+            "f",
+        )
+        .await;
+    };
+    // Commits of one key that overlap have no order, so each writer's own are compared.
+    tokio::join!(write(1), write(2), write(3), operate);
+    let by_writer = |destination: &str| {
+        format!(
+            "SELECT count(*), md5(string_agg(body, ' ' ORDER BY writer, key, ordinality))
+             FROM outbox.claim('{destination}', 100000) WITH ORDINALITY,
+                  convert_from(payload, 'UTF8') AS body, div(body::int, 1000) AS writer"
+        )
+    };
+    let source = db.sql(&by_writer("default")).await;
+    assert!(source.starts_with("680|"));
+    db.expect(&by_writer("new"), &source).await;
+}
+
+#[tokio::test]
+async fn a_destination_that_has_those_keys_is_refused_and_unsubscribe_ends_the_wait() {
+    let db = with_subscriber().await;
+    db.sql(&enqueue(1, "k")).await;
+    db.sql("SELECT outbox.enqueue('t', '2', 'k', destination => 'new')")
+        .await;
+    assert_has(
+        &db.error(SUBSCRIBE).await,
+        r#"already has entries of the key "k""#,
+    );
+    db.expect("SELECT count(*) FROM outbox.subscriptions", "0")
+        .await;
+
+    db.sql("SELECT outbox.subscribe_with_history('new', 'other')")
+        .await;
+    assert_eq!(delivered(&db, "new").await, "");
+    db.sql("SELECT outbox.unsubscribe('new', 'other')").await;
+    assert_eq!(delivered(&db, "new").await, "2");
+    assert_has(
+        &db.error("SELECT outbox.subscribe('new', 'ship ')").await,
+        "end with a space",
+    );
+}
