@@ -20,13 +20,18 @@ const LATENCY_BUCKETS: [f64; 17] = [
 const OUTCOMES: [&str; 5] = ["done", "failed", "postponed", "blocked", "outage"];
 
 /// The gauges that mirror a column of `outbox.stats`.
-const FROM_STATS: [(&str, &str, &str); 4] = [
+const FROM_STATS: [(&str, &str, &str); 5] = [
     ("pending", "pending", "Open entries"),
     ("blocked", "blocked", "Entries that wait for an operator"),
     (
         "oldest_pending_age_seconds",
         "oldest_pending_age_seconds",
         "How long the oldest open entry has been due",
+    ),
+    (
+        "expired",
+        "expired",
+        "Entries that have expired unsent so far, as the database counts them",
     ),
     ("paused", "paused", "1 while the destination is paused"),
 ];
@@ -38,7 +43,7 @@ pub struct Metrics {
     registry: Registry,
     pub dropped_log_lines: Counter,
     pub last_reload_successful: Gauge,
-    from_stats: [Gauges; 4],
+    from_stats: [Gauges; 5],
     latency: Family<Labels, Histogram, fn() -> Histogram>,
     attempts: Family<Labels, Counter>,
     blocks: Family<Labels, Counter>,

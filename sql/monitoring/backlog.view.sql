@@ -11,7 +11,8 @@ SELECT d.id, d.name AS destination,
        least(longest_due.due_at,
              (SELECT created_at FROM outbox._message WHERE id = coalesce(
                  (SELECT id FROM outbox._moved WHERE position = ready.first_id), ready.first_id)))
-           AS claimable_since
+           AS claimable_since,
+       blocked.since_last_settled AS blocked_in_a_row
 FROM outbox._settings d,
 LATERAL (
     SELECT count(*) AS entries, min(id) AS first_id FROM outbox._ready WHERE destination_id = d.id
@@ -28,7 +29,10 @@ LATERAL (
     FROM outbox._parked WHERE destination_id = d.id
 ) parked,
 LATERAL (
-    SELECT count(*) AS entries, count(*) FILTER (WHERE holds) AS holding
+    SELECT count(*) AS entries, count(*) FILTER (WHERE holds) AS holding,
+           count(*) FILTER (WHERE blocked_at > (
+               SELECT coalesce(max(settled_at), '-infinity') FROM outbox._receipt
+               WHERE destination_id = d.id)) AS since_last_settled
     FROM outbox._state WHERE status = 'blocked' AND destination_id = d.id
 ) blocked,
 -- The entries that have left the queue, although a lane or a lease still lists them.

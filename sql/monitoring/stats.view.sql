@@ -22,6 +22,11 @@ SELECT b.destination, b.pending, b.blocked, b.oldest_pending_age, b.leased, b.pa
                 WHERE id = retrying.typical_id))
            WHEN 'slow' THEN format('waiting for the destination to confirm the %s being sent',
                                    b.leased)
+           WHEN 'refused' THEN format('refused: nothing has got through since the last %s blocked',
+                                      CASE b.blocked_in_a_row WHEN 1 THEN 'entry was'
+                                           ELSE b.blocked_in_a_row || ' entries were' END)
+           WHEN 'behind' THEN format('delivering, but behind: %s pending, the oldest for %s s',
+                                     b.pending, round(extract(epoch FROM b.oldest_pending_age)))
            WHEN 'expiring' THEN format('entries have expired unsent, the last at %s',
                                        to_char(expired.last_at, clock.format))
            WHEN 'held' THEN format('flowing, but for the keys that %s blocked %s', b.holding,
@@ -82,8 +87,14 @@ LATERAL (
         WHEN b.leased = 0 AND b.claimable_since < clock.now - clock.grace AND NOT seen.is_moving
         THEN 'stalled'
         WHEN retrying.entries > 0 THEN 'retrying'
+        -- One or two blocked entries that hold their keys are told as 'held'.
+        WHEN b.blocked_in_a_row > least(b.holding, 2) THEN 'refused'
         WHEN b.leased > 0 AND b.oldest_pending_age > clock.grace AND NOT seen.is_moving
         THEN 'slow'
+        -- The oldest pending entry may be held, which says nothing about the others.
+        WHEN CASE WHEN b.holding = 0 THEN b.oldest_pending_age
+                  ELSE clock.now - b.claimable_since END > clock.grace AND seen.is_moving
+        THEN 'behind'
         WHEN expired.last_at BETWEEN clock.now - interval '1 minute' AND clock.future
         THEN 'expiring'
         WHEN b.holding > 0 THEN 'held'

@@ -68,7 +68,7 @@ impl Outbox {
     pub async fn stats(&self) -> Result<Vec<Value>> {
         let sql = "SELECT destination, pending, leased, blocked, \
                      round(extract(epoch FROM oldest_pending_age), 3) AS oldest_pending_age_seconds, paused, \
-                     served_at, outage_since, outage_reason, retrying, state, summary \
+                     served_at, outage_since, outage_reason, retrying, state, summary, expired \
                    FROM outbox.stats ORDER BY destination";
         self.objects(sql, &[]).await
     }

@@ -101,3 +101,26 @@ async fn stats_count_open_entries_wherever_they_wait() {
             .await;
     }
 }
+
+#[tokio::test]
+async fn a_destination_flows_only_if_its_entries_get_through_and_keep_up() {
+    let db = Db::new().await;
+    db.configure("on_blocked => 'pass'").await;
+    let state = "SELECT outbox.wait(timeout => '0'); SELECT state FROM outbox.stats";
+    db.enqueue("a b c").await;
+    db.block_all("no").await;
+    db.expect(state, "refused").await;
+    db.enqueue("d").await;
+    db.drain().await;
+    db.expect(state, "flowing").await;
+
+    db.enqueue("e f").await;
+    db.sql("UPDATE outbox._message SET created_at = now() - interval '1 minute'")
+        .await;
+    db.ack(&db.claim("max_entries => 1").await).await;
+    db.expect(state, "behind").await;
+    assert_has(
+        &db.sql("SELECT summary FROM outbox.stats").await,
+        "1 pending",
+    );
+}

@@ -205,6 +205,22 @@ fn flow(report: &mut Report, destination: &Known, config: &Config) {
         ),
         "retrying" if destination.is_overdue => report.problem("retrying", finding, mend),
         "retrying" => report.warning("retrying", finding, mend),
+        "refused" => report.problem(
+            "refused",
+            finding,
+            "outbox-relay failures groups the reasons.",
+        ),
+        "behind" => report.warning(
+            "behind",
+            finding,
+            "If this lasts, the destination is slower than the writers.",
+        ),
+        "expiring" => report.warning(
+            "expiring",
+            finding,
+            "outbox-relay show --status expired lists them.",
+        ),
+        "history" => report.warning("history", finding, "A running relay goes on with it."),
         "slow" => report.warning("slow", finding, "Look at the destination."),
         _ => report.ok("served", finding),
     }
