@@ -3,7 +3,7 @@
 --
 -- 1. The destination, the topic and the HTTP status (7 characters).
 -- 2. The error code and the first two words of the answer (4 characters).
--- 3. The whole answer, with quotations, numbers and ids masked (4 characters).
+-- 3. The whole answer, with numbers and ids masked (4 characters).
 --
 -- So the prefixes of 7, 11 and 15 characters name ever narrower groups.
 CREATE FUNCTION outbox._failure_hash(destination_id int, topic text, reason text) RETURNS text
@@ -17,17 +17,16 @@ DECLARE
         words FROM $re$(?i)\y(?:error_?)?(?:code|errno)"?\s*[:=]\s*"?([\w.-]{1,40})$re$);
     opening text;
 BEGIN
-    -- Quoted text usually echoes the entry, so it is masked. An answer in JSON is the exception,
-    -- because JSON puts every string in double quotes.
-    IF strpos(words, '{') = 0 THEN
-        words := regexp_replace(words, '"[^"]*"', '#', 'g');
-    END IF;
-    words := regexp_replace(words, $re$\Y'[^']*'|\\"[^"]*"|`[^`]*`$re$, '#', 'g');
     -- Mask numbers, addresses and ids.
     words := regexp_replace(
         words, $re$[\w.+-]*[\d@][\w.@-]*|\m[a-z]+_[a-z]*[A-Z]\w*$re$, '#', 'g');
+    -- Quoted text may echo the entry, or be the reason itself. So it counts only for the finest
+    -- hash. JSON puts every string in double quotes, and those do not count as quotations.
+    opening := CASE WHEN strpos(words, '{') = 0 THEN regexp_replace(words, '"[^"]*"', '#', 'g')
+                    ELSE words END;
+    opening := regexp_replace(opening, $re$\Y'[^']*'|\\"[^"]*"|`[^`]*`$re$, '#', 'g');
     opening := substring(
-        regexp_replace(words, $re$"\w+"\s*:|\W$re$, ' ', 'g') FROM $re$\w+ *\w*$re$);
+        regexp_replace(opening, $re$"\w+"\s*:|\W$re$, ' ', 'g') FROM $re$\w+ *\w*$re$);
     RETURN left(encode(sha256(convert_to(concat(destination_id, ' ', topic, ' ', status), 'UTF8')),
                        'hex'), 7)
         || left(encode(sha256(convert_to(concat(code, ' ', opening), 'UTF8')), 'hex'), 4)

@@ -46,7 +46,7 @@ SELECT failure_group, destination,
        count(*),
        jsonb_agg(jsonb_build_object('group', name, 'entries', entries, 'examples', ARRAY(
            SELECT DISTINCT last_failure FROM outbox._state WHERE id IN (first_id, last_id)))
-           ORDER BY rank) FILTER (WHERE rank <= 5)
+           ORDER BY rank) FILTER (WHERE rank <= 5 OR (rank <= 50 AND entries >= 3))
 FROM ranked GROUP BY failure_group, destination, status, blocked_cause
 $$;
 

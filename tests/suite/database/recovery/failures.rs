@@ -126,3 +126,20 @@ async fn failures_are_filtered_by_topic_type_and_time_without_reading_their_entr
     db.sql(AS_RELEASED).await;
     reader.expect(filtered, "1 3 7 9").await;
 }
+
+#[tokio::test]
+async fn reasons_that_differ_in_quoted_words_are_groups_of_their_own() {
+    let db = Db::new().await;
+    db.enqueue_many("t", 100, "n").await;
+    db.sql(
+        r#"SELECT outbox.block(lease_id, id, format('HTTP 422 Unprocessable Entity: failed: "%s"',
+               CASE WHEN id <= 21 THEN 'customer is under sanctions' ELSE 'tax region is missing' END))
+           FROM outbox.claim()"#,
+    )
+    .await;
+    db.expect(
+        r#"SELECT entries, split_part(last_failure, '"', 2) FROM outbox.failures ORDER BY 1"#,
+        "21|customer is under sanctions 79|tax region is missing",
+    )
+    .await;
+}
