@@ -1,3 +1,10 @@
+-- The first few items of a list, for a sentence.
+CREATE FUNCTION outbox._some_of(items text[]) RETURNS text LANGUAGE sql STABLE AS $$
+SELECT array_to_string(items[:10], ', ')
+       || CASE WHEN cardinality(items) > 10 THEN format(' and %s more', cardinality(items) - 10)
+               ELSE '' END
+$$;
+
 CREATE FUNCTION outbox._risks_as(
     caller outbox._caller, action text, ids bigint[], restart_wait boolean
 ) RETURNS TABLE (risk text, entries bigint, meaning text)
@@ -8,13 +15,15 @@ DECLARE
     removes boolean := action IN ('discard', 'erase', 'purge');
 BEGIN
     PERFORM outbox._require('action', action), outbox._require('ids', ids);
-    IF action NOT IN ('reopen', 'retry_now', 'replay', 'backfill') AND NOT removes THEN
+    IF action NOT IN ('reopen', 'retry_now', 'replay', 'backfill', 'amend', 'set_aside')
+       AND NOT removes THEN
         RAISE invalid_parameter_value USING MESSAGE =
             format('%L is no action on entries', left(action, 80));
     END IF;
     RETURN QUERY
     WITH chosen AS MATERIALIZED (
         SELECT id, position, destination, key, status, blocked_cause, leased_until, copied_by,
+               idempotency_key, attempts > 0 OR last_failure IS NOT NULL AS was_sent,
                outbox._is_ordered(key, not_before) AS is_ordered,
                created_at < now() - (SELECT outbox._duration(retention) FROM outbox._settings
                                      WHERE name = destination) AS is_old,
@@ -23,8 +32,26 @@ BEGIN
           -- A purge still delivers waiting tombstones, so it puts them at no risk.
           AND (action <> 'purge' OR id NOT IN (SELECT unnest(outbox._waiting_tombstones(own))))
     ), twinned AS (
-        SELECT twin_id, twin_may_be_gone FROM outbox.blocked
-        WHERE id = ANY (own) AND action = 'reopen'
+        SELECT id, twin_id, twin_may_be_gone FROM outbox.blocked
+        WHERE id = ANY (own) AND action IN ('reopen', 'discard')
+    ), copies AS MATERIALIZED (
+        -- The copies that the action leaves as they are.
+        SELECT c.id, c.original_id, e.status FROM outbox._copy c, LATERAL (
+            SELECT status FROM outbox.entries WHERE id = c.id AND NOT erased OFFSET 0) e
+        WHERE action IN ('erase', 'amend') AND c.original_id = ANY (own)
+          AND c.id NOT IN (SELECT unnest(own))
+    ), behind_blocked AS MATERIALIZED (
+        SELECT id FROM (SELECT destination, key, array_agg(id) AS ids,
+                               array_agg(position) AS positions
+                        FROM chosen WHERE is_ordered AND action = 'reopen' GROUP BY 1, 2) lane,
+        LATERAL (
+            SELECT min(position) AS oldest FROM (
+                SELECT id, position FROM outbox.entries e
+                WHERE (e.key, e.destination, status) = (lane.key, lane.destination, 'blocked')
+                  AND outbox._is_ordered(key, not_before) OFFSET 0) other
+            WHERE id NOT IN (SELECT unnest(own))) blocked,
+        unnest(lane.ids, lane.positions) AS entry (id, position)
+        WHERE position > oldest
     ), overtaken AS MATERIALIZED (
         SELECT id FROM (SELECT destination, key, array_agg(id) AS ids,
                                array_agg(position) AS positions
@@ -42,10 +69,45 @@ BEGIN
         WHERE position < furthest
     )
     SELECT * FROM (VALUES
-        ('twin', (SELECT count(twin_id) FROM twinned),
+        ('twin', (SELECT count(twin_id) FROM twinned WHERE action = 'reopen'),
          'the application has enqueued the operation again, so it is sent twice'),
+        ('sent_again', (SELECT count(twin_id) FROM twinned WHERE action = 'discard'),
+         (SELECT 'the application has enqueued the operation again: '
+                 || outbox._some_of(array_agg(id || ' as ' || twin_id ORDER BY id))
+          FROM twinned WHERE twin_id IS NOT NULL)),
+        ('hides_twin',
+         (SELECT count(*) FROM chosen
+          WHERE action = 'purge' AND status IN ('open', 'done') AND EXISTS (
+              SELECT FROM outbox.entries other
+              WHERE (other.idempotency_key, other.destination, other.status)
+                    = (chosen.idempotency_key, chosen.destination, 'blocked')
+                AND other.id NOT IN (SELECT unnest(own)) OFFSET 0)),
+         'the twin of a blocked entry, which can then be reopened and sent twice without a warning'),
+        ('older_is_blocked',
+         (SELECT count(*) FROM chosen
+          WHERE action = 'reopen' AND is_ordered AND (id IN (TABLE behind_blocked)) IS TRUE),
+         'behind an older blocked entry of the key: under hold it still waits, under pass it '
+         'overtakes'),
+        ('behind_live_copies',
+         (SELECT count(*) FROM chosen WHERE action = 'backfill' AND is_ordered),
+         'will arrive after any younger copies of the key; a subscription with history keeps the '
+         'order'),
+        ('several_destinations',
+         (SELECT count(*) FROM chosen WHERE action IN ('replay', 'backfill')
+          HAVING count(DISTINCT destination) > 1),
+         (SELECT 'of several destinations: ' || outbox._some_of(array_agg(DISTINCT destination))
+                 COLLATE "default" FROM chosen)),
+        ('copies_wait',
+         (SELECT count(DISTINCT original_id) FROM copies
+          WHERE action = 'amend' AND status IN ('open', 'blocked')),
+         (SELECT 'these waiting copies keep the old payload unless they are amended too: '
+                 || outbox._some_of(array_agg(id::text ORDER BY id))
+          FROM copies WHERE status IN ('open', 'blocked'))),
+        ('may_be_known', (SELECT count(*) FROM chosen WHERE action = 'amend' AND was_sent),
+         'sent before under the same message id, so an inbox that has seen it drops the new payload'),
         ('twin_may_be_gone',
-         (SELECT count(*) FROM twinned WHERE twin_may_be_gone AND twin_id IS NULL),
+         (SELECT count(*) FROM twinned
+          WHERE action = 'reopen' AND twin_may_be_gone AND twin_id IS NULL),
          'older than the retention, so a twin may have been delivered and removed'),
         ('overtaken', (SELECT count(*) FROM overtaken),
          'will arrive after younger ones of the key'),
@@ -64,7 +126,8 @@ BEGIN
               OFFSET 0))),
          'replayed before'),
         ('never_sent',
-         (SELECT count(*) FROM chosen WHERE removes AND status IN ('open', 'blocked')),
+         (SELECT count(*) FROM chosen WHERE removes AND status IN ('open', 'blocked'))
+         - (SELECT count(twin_id) FROM twinned WHERE action = 'discard'),
          'not delivered, and never will be'),
         ('deletion_never_sent',
          (SELECT count(*) FROM unnest(outbox._waiting_tombstones(own))
@@ -81,8 +144,7 @@ BEGIN
                         to_json(left(min(key), 80)), to_json(left(max(key), 80))) COLLATE "default"
           FROM chosen WHERE action IN ('erase', 'purge'))),
         ('has_copies',
-         (SELECT count(*) FROM chosen WHERE action = 'erase' AND EXISTS (
-              SELECT FROM outbox._copy WHERE original_id = chosen.id OFFSET 0)),
+         (SELECT count(DISTINCT original_id) FROM copies WHERE action = 'erase'),
          'copied elsewhere, where only purge reaches')
     ) AS found (risk, entries, meaning)
     WHERE entries > 0;

@@ -119,3 +119,35 @@ async fn a_preview_names_each_risk_of_reopening() {
         "22023",
     );
 }
+
+#[tokio::test]
+async fn a_preview_names_what_an_action_does_to_entries_that_are_not_selected() {
+    let db = Db::new().await;
+    db.configure("on_blocked => 'pass'").await;
+    db.sql("SELECT outbox.enqueue('t', '1', 'k', idempotency_key => 'op'), outbox.enqueue('t', '2', 'k')").await;
+    db.block_all("no").await;
+    db.sql("SELECT outbox.enqueue('t', '3', idempotency_key => 'op')")
+        .await;
+    db.drain().await;
+    db.sql("SELECT outbox.create_destination('partner'), outbox.subscribe('partner'), outbox.enqueue('t', '4', 'other')").await;
+    for (action, ids, risks) in [
+        ("reopen", "2", "older_is_blocked|1"),
+        ("purge", "3", "hides_twin|1"),
+        ("discard", "1,2", "never_sent|1 sent_again|1"),
+        ("erase", "4", "has_copies|1 never_sent|1"),
+        ("erase", "4,5", "never_sent|2"),
+        ("backfill", "2,3", "behind_live_copies|1"),
+        ("replay", "3,5", "several_destinations|2"),
+        ("amend", "2,4", "copies_wait|1 may_be_known|1"),
+        ("amend", "4,5", ""),
+    ] {
+        let sql =
+            format!("SELECT risk, entries FROM outbox.risks('{action}', '{{{ids}}}') ORDER BY 1");
+        db.expect(&sql, risks).await;
+    }
+    assert_has(
+        &db.sql("SELECT meaning FROM outbox.risks('discard', '{1}')")
+            .await,
+        "1 as 3",
+    );
+}
