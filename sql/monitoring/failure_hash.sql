@@ -20,8 +20,10 @@ BEGIN
     -- Mask numbers, addresses and ids.
     words := regexp_replace(
         words, $re$[\w.+-]*[\d@][\w.@-]*|\m[a-z]+_[a-z]*[A-Z]\w*$re$, '#', 'g');
-    -- Quoted text may echo the entry, or be the reason itself. So it counts only for the finest
-    -- hash. JSON puts every string in double quotes, and those do not count as quotations.
+    -- One word in single quotes is nearly always a value from the entry.
+    words := regexp_replace(words, $re$\Y'[^' ]*'$re$, '#', 'g');
+    -- Other quoted text may echo the entry, or be the reason itself. So it counts only for the
+    -- finest hash. JSON puts every string in double quotes, and those do not count as quotations.
     opening := CASE WHEN strpos(words, '{') = 0 THEN regexp_replace(words, '"[^"]*"', '#', 'g')
                     ELSE words END;
     opening := regexp_replace(opening, $re$\Y'[^']*'|\\"[^"]*"|`[^`]*`$re$, '#', 'g');
