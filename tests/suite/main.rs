@@ -103,6 +103,7 @@ mod operator {
     mod api;
     mod command_line;
     mod console;
+    mod mending;
     mod metrics;
     mod set_up;
     pub mod stage;

@@ -11,6 +11,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use futures_util::TryFutureExt;
+use futures_util::future::try_join_all;
 use tokio::sync::Semaphore;
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
@@ -21,6 +23,7 @@ use crate::error::{explain, is_statement_error, sql_state};
 use crate::idle::{Idle, Keep};
 
 pub type Parameters<'a> = [(&'a (dyn ToSql + Sync), Type)];
+type Statement<'a> = (&'a str, &'a Parameters<'a>);
 
 /// Replaces NUL characters. A destination's answer may contain them, and PostgreSQL's `text`
 /// cannot.
@@ -100,7 +103,7 @@ impl Database {
     }
 
     pub async fn query(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
-        self.run(sql, parameters, Transaction::Committed).await
+        self.run(&[(sql, parameters)], Transaction::Committed).await
     }
 
     /// Runs a statement whose commit waits for no standby, so it succeeds even while the only
@@ -111,7 +114,7 @@ impl Database {
         sql: &str,
         parameters: &Parameters<'_>,
     ) -> Result<Vec<Row>> {
-        self.run(sql, parameters, Transaction::CommittedLocally)
+        self.run(&[(sql, parameters)], Transaction::CommittedLocally)
             .await
     }
 
@@ -124,7 +127,7 @@ impl Database {
         parameters: &Parameters<'_>,
     ) -> Result<Vec<Row>> {
         if !self.needs_begin.load(Relaxed) {
-            match self.run(sql, parameters, Transaction::Implicit).await {
+            match self.run(&[(sql, parameters)], Transaction::Implicit).await {
                 Err(error) if sql_state(&error) == Some(&SqlState::INVALID_TRANSACTION_STATE) => {
                     self.needs_begin.store(true, Relaxed)
                 }
@@ -145,9 +148,10 @@ impl Database {
         self.turns.available_permits() > 2
     }
 
-    /// Runs the statement and rolls it back.
-    pub async fn rehearse(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>> {
-        self.run(sql, parameters, Transaction::RolledBack).await
+    /// Runs two statements in one transaction, and rolls it back. So the second can report what the
+    /// first has changed. Returns the rows of both.
+    pub async fn rehearse(&self, statements: [Statement<'_>; 2]) -> Result<Vec<Row>> {
+        self.run(&statements, Transaction::RolledBack).await
     }
 
     fn begin(&self, connection: &Connection, transaction: Transaction) -> String {
@@ -185,10 +189,9 @@ impl Database {
         self.idle.clear();
     }
 
-    async fn run(
+    async fn run<'a>(
         &self,
-        sql: &str,
-        parameters: &Parameters<'_>,
+        statements: &[Statement<'a>],
         transaction: Transaction,
     ) -> Result<Vec<Row>> {
         let _turn = self.turns.acquire().await?;
@@ -197,17 +200,21 @@ impl Database {
             let connection = kept.insert(self.connection().await?);
             let (client, connection) = (&connection.client, &*connection);
             let statement = async {
+                let send = |(sql, parameters): &Statement<'a>| client.query_typed(*sql, parameters);
+                // This sends all statements, in order, before it waits for any answer.
+                let rows = try_join_all(statements.iter().map(send).collect::<Vec<_>>())
+                    .map_ok(|answers| answers.into_iter().flatten().collect());
                 let end = match transaction {
-                    Transaction::Implicit => return client.query_typed(sql, parameters).await,
+                    Transaction::Implicit => return rows.await,
                     Transaction::Committed | Transaction::CommittedLocally => "COMMIT",
-                                        Transaction::RolledBack => "ROLLBACK",
+                    Transaction::RolledBack => "ROLLBACK",
                 };
                 let begin = self.begin(connection, transaction);
                 // Send `BEGIN`, the statement and the end of the transaction together. So the
                 // transaction never sits idle on the server while it waits for the relay.
                 let begin = client.batch_execute(&begin);
                 let (begun, rows, ended) =
-                    tokio::join!(biased; begin, client.query_typed(sql, parameters), client.batch_execute(end));
+                    tokio::join!(biased; begin, rows, client.batch_execute(end));
                 begun.and(rows).and_then(|rows| ended.map(|()| rows))
             };
             let Ok(answer) = tokio::time::timeout(self.timeout, statement).await else {

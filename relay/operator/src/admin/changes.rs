@@ -15,7 +15,7 @@ use super::answer::{Answer, answer};
 use super::caller::{ADMIN, Caller, READ, REPLAY};
 use super::problem::Problem;
 use super::{Admin, Shared};
-use crate::sql::{Action, Filter, Selected, Subscription, Verb, count_outcomes};
+use crate::sql::{Action, Effect, Filter, Selected, Subscription, Verb, count_outcomes};
 
 /// The most entries that one request may change, since each request is one transaction. The console
 /// and the command line split a larger selection into parts.
@@ -129,7 +129,11 @@ async fn act(
         let ids: Vec<_> = entries.iter().map(|entry| entry.id).collect();
         entries = admin.database.revisions(&ids).await?;
     }
-    let mut outcomes = admin.database.act(&action, &entries).await?;
+    let Effect {
+        mut outcomes,
+        changes,
+        risks,
+    } = admin.database.act(&action, &entries).await?;
     if !change.dry_run {
         admin.backlog.outdate();
         return answer(
@@ -149,7 +153,8 @@ async fn act(
     let preview = json!({
         "dry_run": true,
         "counts": count_outcomes(&outcomes),
-        "risks": admin.database.risks(&verb, &outcomes).await?,
+        "changes": changes,
+        "risks": risks,
         "sample": admin.database.summaries(&sample).await?,
         "outcomes": outcomes,
     });

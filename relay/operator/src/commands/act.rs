@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::output::{Output, cell, table};
 use crate::Outbox;
-use crate::sql::{Action, Filter, Selected, Verb, count_outcomes};
+use crate::sql::{Action, Effect, Filter, Selected, Verb, count_outcomes};
 
 /// How many entries one transaction changes. A part stays committed even if a later part fails.
 const PART: usize = 1000;
@@ -54,40 +54,85 @@ impl Selection {
             actor: self.actor.as_deref(),
             dry_run: self.dry_run,
         };
-        let mut outcomes = Vec::new();
         // A dry run is not split into parts, because each part is rolled back. A later part would
         // not see that an earlier part has reopened an entry's twin (an entry with the same
         // idempotency key).
-        for part in entries.chunks(if self.dry_run { usize::MAX } else { PART }) {
-            let stopped = || {
-                format!(
-                    "stopped after {} of {} entries",
-                    outcomes.len(),
-                    entries.len()
-                )
-            };
-            let done = database.act(&action, part).await.with_context(stopped)?;
-            outcomes.extend(done);
-            if entries.len() > PART && !self.dry_run {
-                eprintln!("{} of {}", outcomes.len(), entries.len());
-            }
-        }
-
-        let counts = count_outcomes(&outcomes);
-        let passed_over: Vec<Value> = outcomes
-            .iter()
-            .filter(|row| row["outcome"] != verb.success())
-            .cloned()
-            .collect();
-        let risks = match self.dry_run {
-            true => database.risks(&verb, &outcomes).await?,
-            false => Vec::new(),
+        let effect = match self.dry_run {
+            true => database.act(&action, &entries).await?,
+            false => act_in_parts(database, &action, &entries).await?,
         };
-        out.print(
-            &json!({ "dry_run": self.dry_run, "counts": counts, "outcomes": outcomes, "risks": risks }),
-            || totals(&counts, self.dry_run.then_some(&verb)) + &warnings(&risks) + &details(&passed_over),
-        );
-        Ok(passed_over.is_empty())
+        Ok(report(out, &action, &effect))
+    }
+}
+
+async fn act_in_parts(
+    database: &Outbox,
+    action: &Action<'_>,
+    entries: &[Selected],
+) -> Result<Effect> {
+    let (mut effect, total) = (Effect::default(), entries.len());
+    for part in entries.chunks(PART) {
+        let stopped = || format!("stopped after {} of {total} entries", effect.outcomes.len());
+        let done = database.act(action, part).await.with_context(stopped)?;
+        effect.outcomes.extend(done.outcomes);
+        if total > PART {
+            eprintln!("{} of {total}", effect.outcomes.len());
+        }
+    }
+    Ok(effect)
+}
+
+/// Prints the effect. Returns whether the action passed over no entry.
+pub fn report(out: Output, action: &Action, effect: &Effect) -> bool {
+    let Effect {
+        outcomes,
+        changes,
+        risks,
+    } = effect;
+    let counts = count_outcomes(outcomes);
+    let is_success = |row: &Value| row["outcome"] == action.verb.success();
+    let (done, passed_over): (Vec<_>, Vec<_>) = outcomes.iter().cloned().partition(is_success);
+    let all = json!({
+        "dry_run": action.dry_run, "counts": counts, "outcomes": outcomes, "changes": changes, "risks": risks
+    });
+    out.print(&all, || {
+        totals(&counts, action.dry_run.then_some(action.verb))
+            + &warnings(risks)
+            + &by_destination(changes)
+            + &with_twins(&done)
+            + &details(&passed_over)
+    });
+    passed_over.is_empty()
+}
+
+fn by_destination(changes: &BTreeMap<String, usize>) -> String {
+    let line = |(destination, count)| format!("In all, on {destination}: {count}\n");
+    changes.iter().map(line).collect()
+}
+
+fn with_twins(done: &[Value]) -> String {
+    let twinned: Vec<_> = done
+        .iter()
+        .filter(|row| !row["twin_id"].is_null())
+        .cloned()
+        .collect();
+    listing(
+        "Enqueued again by the application",
+        &twinned,
+        &["id", "twin_id"],
+    )
+}
+
+/// A table of the first rows under a title, or nothing if there are no rows.
+fn listing(title: &str, rows: &[Value], columns: &[&str]) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let (shown, rest) = rows.split_at(rows.len().min(MOST_LISTED));
+    let text = format!("\n{title}:\n{}\n", table(shown, columns));
+    match rest.len() {
+        0 => text,
+        more => format!("{text}and {more} more; --json lists them all\n"),
     }
 }
 
@@ -117,22 +162,7 @@ fn warnings(risks: &[Value]) -> String {
 }
 
 fn details(passed_over: &[Value]) -> String {
-    let mut text = String::new();
-    if !passed_over.is_empty() {
-        text += &format!(
-            "\nPassed over:\n{}\n",
-            table(
-                &passed_over[..passed_over.len().min(MOST_LISTED)],
-                &["id", "outcome"]
-            )
-        );
-    }
-    if passed_over.len() > MOST_LISTED {
-        text += &format!(
-            "and {} more; --json lists them all\n",
-            passed_over.len() - MOST_LISTED
-        );
-    }
+    let mut text = listing("Passed over", passed_over, &["id", "outcome", "twin_id"]);
     if passed_over.iter().any(|row| row["outcome"] == "has_twin") {
         text += "\nA twin is a later try of the same operation. Discard these, or send them as well with --force.\n";
     }

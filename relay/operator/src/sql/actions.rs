@@ -1,7 +1,6 @@
-//! The actions that change entries: selecting the entries, acting on them, and previewing the
-//! risks.
+//! The actions that change entries: selecting the entries, and acting on them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
 use outbox_database::Parameters;
@@ -9,7 +8,7 @@ use serde_json::{Value, json};
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
-use super::{Filter, Outbox, as_json};
+use super::{Filter, Outbox, as_json, objects_of};
 
 #[derive(Clone, PartialEq)]
 pub enum Verb {
@@ -56,6 +55,21 @@ impl Verb {
         }
     }
 
+    /// The query that acts on the `wanted` ids. `Outbox::act` supplies the parameters.
+    fn call(&self, wanted: &str) -> String {
+        let arguments = match self {
+            Verb::Reopen {
+                force,
+                restart_wait,
+            } => format!("$3, {restart_wait}, {force}"),
+            Verb::Replay { new_message_id } => format!("$3, {new_message_id}"),
+            Verb::Backfill { .. } => "$5, $3".into(),
+            _ => "$3".into(),
+        };
+        let function = self.function();
+        format!("SELECT * FROM outbox.{function}({wanted}, {arguments}, $4)")
+    }
+
     /// The status that the action selects when the filter names none.
     fn usual_status(&self) -> Option<&'static str> {
         match self {
@@ -79,6 +93,17 @@ pub struct Action<'a> {
 pub struct Selected {
     pub id: i64,
     pub revision: Option<String>,
+}
+
+/// What an action did, or in a dry run would have done.
+#[derive(Default)]
+pub struct Effect {
+    /// One for each selected entry.
+    pub outcomes: Vec<Value>,
+    /// In a dry run, how many entries change in each destination, whether selected or not.
+    pub changes: BTreeMap<String, usize>,
+    /// In a dry run, the warnings of `outbox.risks` for all of those entries.
+    pub risks: Vec<Value>,
 }
 
 /// How many entries had each outcome.
@@ -140,30 +165,21 @@ impl Outbox {
 
     /// Runs the action and returns an outcome for each entry. An entry whose revision no longer
     /// matches gets the outcome `changed`. A dry run makes the real call and rolls it back.
-    pub async fn act(&self, action: &Action<'_>, entries: &[Selected]) -> Result<Vec<Value>> {
-        let (arguments, to) = match action.verb {
-            Verb::Reopen {
-                force,
-                restart_wait,
-            } => (format!("$3, {restart_wait}, {force}"), None),
-            Verb::Replay { new_message_id } => (format!("$3, {new_message_id}"), None),
-            Verb::Backfill { to } => ("$5, $3".into(), Some(to)),
-            Verb::Retry | Verb::Discard | Verb::Erase | Verb::Purge => ("$3".into(), None),
-        };
+    pub async fn act(&self, action: &Action<'_>, entries: &[Selected]) -> Result<Effect> {
         let ids: Vec<_> = entries.iter().map(|entry| entry.id).collect();
         let revisions: Option<Vec<_>> = entries
             .iter()
             .map(|entry| entry.revision.as_ref())
             .collect();
-        let wanted = if revisions.is_some() {
-            "outbox.unchanged($1, $2)"
-        } else {
-            "$1"
+        let wanted = match revisions {
+            Some(_) => "outbox.unchanged($1, $2)",
+            None => "$1",
         };
-        let sql = as_json(&format!(
-            "SELECT * FROM outbox.{}({wanted}, {arguments}, $4)",
-            action.verb.function()
-        ));
+        let to = match action.verb {
+            Verb::Backfill { to, .. } => Some(to),
+            _ => None,
+        };
+        let sql = as_json(&action.verb.call(wanted));
         let parameters: &Parameters = &[
             (&ids, Type::INT8_ARRAY),
             (&revisions, Type::TEXT_ARRAY),
@@ -171,36 +187,37 @@ impl Outbox {
             (&action.actor, Type::TEXT),
             (&to, Type::TEXT),
         ];
-        let rows = match action.dry_run {
-            true => self.rehearse(&sql, parameters).await?,
-            false => self.query(&sql, parameters).await?,
+        // A discarded entry no longer shows its twin, so the twins are read first.
+        let twins = self.twins(action.verb, &ids).await?;
+        let mut effect = match action.dry_run {
+            true => self.preview(action, &sql, parameters).await?,
+            false => Effect {
+                outcomes: objects_of(&self.query(&sql, parameters).await?),
+                ..Effect::default()
+            },
         };
-        let mut outcomes: Vec<Value> = rows.iter().map(|row| row.get(0)).collect();
-        let mut answered: HashSet<_> = outcomes
-            .iter()
-            .filter_map(|row| row["id"].as_i64())
-            .collect();
+        let mut answered = HashSet::new();
+        for outcome in &mut effect.outcomes {
+            let id = outcome["id"].as_i64().unwrap_or_default();
+            answered.insert(id);
+            if let Some(twin_id) = twins.get(&id) {
+                outcome["twin_id"] = json!(twin_id);
+            }
+        }
         let changed = ids.into_iter().filter(|id| answered.insert(*id));
-        outcomes.extend(changed.map(|id| json!({ "id": id, "outcome": "changed" })));
-        Ok(outcomes)
+        (effect.outcomes).extend(changed.map(|id| json!({ "id": id, "outcome": "changed" })));
+        Ok(effect)
     }
 
-    /// The warnings of `outbox.risks` for the entries that a dry run would have changed.
-    pub async fn risks(&self, verb: &Verb, outcomes: &[Value]) -> Result<Vec<Value>> {
-        let restart_wait = matches!(
-            verb,
-            Verb::Reopen {
-                restart_wait: true,
-                ..
-            }
-        );
-        let parameters: &Parameters = &[
-            (&verb.function(), Type::TEXT),
-            (&verb.touched(outcomes), Type::INT8_ARRAY),
-            (&restart_wait, Type::BOOL),
-        ];
-        self.objects("SELECT * FROM outbox.risks($1, $2, $3)", parameters)
-            .await
+    /// The twin of each of these entries that has one, if twins matter to the action.
+    async fn twins(&self, verb: &Verb, ids: &[i64]) -> Result<HashMap<i64, i64>> {
+        if !matches!(verb, Verb::Reopen { .. } | Verb::Discard) {
+            return Ok(HashMap::new());
+        }
+        let sql =
+            "SELECT id, twin_id FROM outbox.blocked WHERE id = ANY ($1) AND twin_id IS NOT NULL";
+        let rows = self.query(sql, &[(&ids, Type::INT8_ARRAY)]).await?;
+        Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
     }
 }
 

@@ -8,6 +8,7 @@ mod destinations;
 mod entries;
 mod failures;
 mod filter;
+mod preview;
 mod time;
 
 use std::time::Duration;
@@ -18,7 +19,7 @@ use serde_json::Value;
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 
-pub use actions::{Action, Selected, Verb, count_outcomes};
+pub use actions::{Action, Effect, Selected, Verb, count_outcomes};
 pub use destinations::Subscription;
 pub use filter::Filter;
 
@@ -29,6 +30,11 @@ pub struct Invalid(pub String);
 
 fn as_json(sql: &str) -> String {
     format!("SELECT row_to_json(r) FROM ({sql}) r")
+}
+
+/// The rows of a query that `as_json` has wrapped.
+fn objects_of(rows: &[Row]) -> Vec<Value> {
+    rows.iter().map(|row| row.get(0)).collect()
 }
 
 /// The database as an operator uses it.
@@ -70,10 +76,6 @@ impl Outbox {
     }
 
     pub async fn objects(&self, sql: &str, parameters: &Parameters<'_>) -> Result<Vec<Value>> {
-        self.query(&as_json(sql), parameters)
-            .await?
-            .iter()
-            .map(|row| Ok(row.try_get(0)?))
-            .collect()
+        Ok(objects_of(&self.query(&as_json(sql), parameters).await?))
     }
 }
