@@ -47,3 +47,38 @@ async fn reopen_and_discard_name_each_twin() {
         "Enqueued again by the application:\nID  TWIN_ID\n1   2",
     );
 }
+
+#[tokio::test]
+async fn set_aside_blocks_the_waiting_entries_that_match() {
+    let db = Db::new().await;
+    db.enqueue("wrong right").await;
+    cli(&db.url, "set-aside --key wrong --reason 'wrong price'")
+        .await
+        .exits(0);
+    db.expect(
+        "SELECT id, last_failure FROM outbox.blocked",
+        "1|wrong price",
+    )
+    .await;
+    db.claims("", &[2]).await;
+}
+
+#[tokio::test]
+async fn backfill_copies_what_no_subscription_matches_only_when_asked() {
+    let db = Db::new().await;
+    db.sql("SELECT outbox.create_destination('partner'), outbox.subscribe('partner', 'orders')")
+        .await;
+    db.enqueue("k").await;
+    let backfill = "backfill 1 --to partner --reason asked";
+    assert_has(
+        &cli(&db.url, backfill).await.exits(3).out,
+        "not_subscribed: 1",
+    );
+    assert_has(
+        &cli(&db.url, &format!("{backfill} --any"))
+            .await
+            .exits(0)
+            .out,
+        "backfilled: 1",
+    );
+}

@@ -54,6 +54,7 @@ struct Change {
     restart_wait: bool,
     new_message_id: bool,
     to: String,
+    any: bool,
 }
 
 #[derive(Deserialize)]
@@ -93,7 +94,14 @@ async fn act(
         "discard" => (Verb::Discard, ADMIN),
         "erase" => (Verb::Erase, ADMIN),
         "purge" => (Verb::Purge, ADMIN),
-        "backfill" => (Verb::Backfill { to: change.to }, ADMIN),
+        "backfill" => (
+            Verb::Backfill {
+                to: change.to,
+                any: change.any,
+            },
+            ADMIN,
+        ),
+        "set-aside" => (Verb::SetAside, ADMIN),
         _ => return Err(no_such_route()),
     };
     caller.require(scope)?;

@@ -68,6 +68,8 @@ pub enum Command {
     Retry(act::Selection),
     /// Give up on blocked entries, or with --status open on waiting ones
     Discard(act::Selection),
+    /// Block waiting entries, so that they are not sent until someone reopens them
+    SetAside(act::Selection),
     /// Send done entries again
     Replay {
         /// Let consumers take the copies for new messages
@@ -80,11 +82,14 @@ pub enum Command {
     Erase(act::Selection),
     /// Erase entries, their originals and all copies, and also remove their keys and idempotency keys
     Purge(act::Selection),
-    /// Give a new subscriber copies of earlier entries
+    /// Give a destination copies of earlier entries, behind what it already has
     Backfill {
         /// The destination that gets the copies
         #[arg(long, value_name = "DESTINATION")]
         to: String,
+        /// Also entries that none of its subscriptions would have copied
+        #[arg(long)]
+        any: bool,
         #[command(flatten)]
         selection: act::Selection,
     },
@@ -173,10 +178,13 @@ impl Command {
                     .act(&writer()?, out, Verb::Replay { new_message_id })
                     .await
             }
+            Command::SetAside(selection) => selection.act(&writer()?, out, Verb::SetAside).await,
             Command::Erase(selection) => selection.act(&writer()?, out, Verb::Erase).await,
             Command::Purge(selection) => selection.act(&writer()?, out, Verb::Purge).await,
-            Command::Backfill { to, selection } => {
-                selection.act(&writer()?, out, Verb::Backfill { to }).await
+            Command::Backfill { to, any, selection } => {
+                selection
+                    .act(&writer()?, out, Verb::Backfill { to, any })
+                    .await
             }
             Command::Pause(pausing) => pausing.set(&writer()?, out, true).await,
             Command::Resume(pausing) => pausing.set(&writer()?, out, false).await,

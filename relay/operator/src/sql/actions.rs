@@ -12,11 +12,21 @@ use super::{Filter, Outbox, as_json, objects_of};
 
 #[derive(Clone, PartialEq)]
 pub enum Verb {
-    Reopen { force: bool, restart_wait: bool },
+    Reopen {
+        force: bool,
+        restart_wait: bool,
+    },
     Retry,
     Discard,
-    Replay { new_message_id: bool },
-    Backfill { to: String },
+    Replay {
+        new_message_id: bool,
+    },
+    /// With `any`, also entries that no subscription of the destination matches.
+    Backfill {
+        to: String,
+        any: bool,
+    },
+    SetAside,
     Erase,
     Purge,
 }
@@ -30,6 +40,7 @@ impl Verb {
             Verb::Discard => "discarded",
             Verb::Replay { .. } => "replayed",
             Verb::Backfill { .. } => "backfilled",
+            Verb::SetAside => "blocked",
             Verb::Erase => "erased",
             Verb::Purge => "purged",
         }
@@ -50,6 +61,7 @@ impl Verb {
             Verb::Discard => "discard",
             Verb::Replay { .. } => "replay",
             Verb::Backfill { .. } => "backfill",
+            Verb::SetAside => "set_aside",
             Verb::Erase => "erase",
             Verb::Purge => "purge",
         }
@@ -66,7 +78,10 @@ impl Verb {
             Verb::Backfill { .. } => "$5, $3".into(),
             _ => "$3".into(),
         };
-        let function = self.function();
+        let function = match self {
+            Verb::Backfill { any: true, .. } => "backfill_any",
+            _ => self.function(),
+        };
         format!("SELECT * FROM outbox.{function}({wanted}, {arguments}, $4)")
     }
 
@@ -75,6 +90,7 @@ impl Verb {
         match self {
             Verb::Reopen { .. } | Verb::Discard => Some("blocked"),
             Verb::Retry => Some("retrying"),
+            Verb::SetAside => Some("open"),
             Verb::Replay { .. } => Some("done"),
             Verb::Backfill { .. } | Verb::Erase | Verb::Purge => None,
         }
