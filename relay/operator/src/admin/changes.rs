@@ -15,7 +15,9 @@ use super::answer::{Answer, answer};
 use super::caller::{ADMIN, Caller, READ, REPLAY};
 use super::problem::Problem;
 use super::{Admin, Shared};
-use crate::sql::{Action, Effect, Filter, Selected, Subscription, Verb, count_outcomes};
+use crate::sql::{
+    Action, Amendment, Effect, Filter, Payload, Selected, Subscription, Verb, count_outcomes, id_in,
+};
 
 /// The most entries that one request may change, since each request is one transaction. The console
 /// and the command line split a larger selection into parts.
@@ -55,6 +57,7 @@ struct Change {
     new_message_id: bool,
     to: String,
     any: bool,
+    amendments: Vec<Amendment>,
 }
 
 #[derive(Deserialize)]
@@ -75,7 +78,7 @@ async fn act(
     Path(action): Path<String>,
     change: Result<Json<Change>, JsonRejection>,
 ) -> Answer {
-    let Json(change) = change?;
+    let Json(mut change) = change?;
     let (verb, scope) = match action.as_str() {
         "reopen" => (
             Verb::Reopen {
@@ -101,6 +104,11 @@ async fn act(
             },
             ADMIN,
         ),
+        "amend" => {
+            let (ids, payloads) = read(change.amendments)?;
+            change.ids = Some(ids);
+            (Verb::Amend(payloads), ADMIN)
+        }
         "set-aside" => (Verb::SetAside, ADMIN),
         _ => return Err(no_such_route()),
     };
@@ -169,8 +177,19 @@ async fn act(
     admin.show_to(&caller, preview).await
 }
 
-/// Pairs the ids of a request with their revisions, if it gave any. An id may be a JSON number or a
-/// string.
+/// The ids of the amendments, in their order, and the payloads.
+fn read(amendments: Vec<Amendment>) -> Result<(Vec<Value>, HashMap<i64, Payload>), Problem> {
+    let (mut ids, mut payloads) = (Vec::new(), HashMap::new());
+    for (number, amendment) in (1..).zip(amendments) {
+        let refuse = |error| Problem::bad_request(format!("amendment {number}: {error:#}"));
+        let (id, payload) = amendment.read().map_err(refuse)?;
+        ids.push(json!(id));
+        payloads.insert(id, payload);
+    }
+    Ok((ids, payloads))
+}
+
+/// Pairs the ids of a request with their revisions, if it gave any.
 fn named(ids: &[Value], revisions: Option<Vec<String>>) -> Result<Vec<Selected>, Problem> {
     if revisions
         .as_ref()
@@ -182,7 +201,7 @@ fn named(ids: &[Value], revisions: Option<Vec<String>>) -> Result<Vec<Selected>,
     }
     let mut revisions = revisions.into_iter().flatten();
     let entry = |id: &Value| {
-        let id = id.as_i64().or_else(|| id.as_str()?.trim().parse().ok())?;
+        let id = id_in(id)?;
         Some(Selected {
             id,
             revision: revisions.next(),

@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::output::{Output, cell, table};
-use crate::Outbox;
 use crate::sql::Filter;
+use crate::{Outbox, printable};
 
 pub async fn subscriptions(database: &Outbox, out: Output) -> Result<bool> {
     let rows = database.subscriptions().await?;
@@ -121,6 +121,18 @@ pub async fn show(
         )
     });
     Ok(entry.is_some())
+}
+
+/// Prints the payloads of all matching entries as JSON lines, oldest first.
+pub async fn payloads(database: &Outbox, filter: Filter) -> Result<bool> {
+    const PART: usize = 100;
+    let ids = database.all_ids(&filter).await?;
+    for part in ids.chunks(PART) {
+        for entry in database.payloads(part).await? {
+            Output { json: false }.print(&(), || printable::json(&entry.to_string()));
+        }
+    }
+    Ok(!ids.is_empty())
 }
 
 fn describe(entry: &Value) -> String {

@@ -1,6 +1,7 @@
 //! The operator's commands. Each is a thin call to SQL.
 
 mod act;
+mod amend;
 mod destination;
 mod doctor;
 mod look;
@@ -47,6 +48,9 @@ pub enum Command {
         /// The entry's id
         #[arg(conflicts_with = "Filter")]
         id: Option<i64>,
+        /// Print every match as a JSON line with its payload, for amend
+        #[arg(long, conflicts_with_all = ["id", "limit"])]
+        payloads: bool,
         /// How many to list, newest first
         #[arg(long, default_value_t = 50)]
         limit: u32,
@@ -64,6 +68,8 @@ pub enum Command {
         #[command(flatten)]
         selection: act::Selection,
     },
+    /// Correct the payloads of blocked or waiting entries
+    Amend(amend::Amending),
     /// Try retrying entries now, without waiting for their back-off
     Retry(act::Selection),
     /// Give up on blocked entries, or with --status open on waiting ones
@@ -149,9 +155,14 @@ impl Command {
                 filter,
             } => look::blocked(&reader()?, out, filter, list.then_some(limit)).await,
             Command::Failures(filter) => look::failures(&reader()?, out, filter).await,
-            Command::Show { id, limit, filter } => {
-                look::show(&reader()?, out, id, filter, limit).await
-            }
+            Command::Show {
+                payloads: true,
+                filter,
+                ..
+            } => look::payloads(&reader()?, filter).await,
+            Command::Show {
+                id, limit, filter, ..
+            } => look::show(&reader()?, out, id, filter, limit).await,
             Command::Reopen {
                 force,
                 restart_wait,
@@ -168,6 +179,7 @@ impl Command {
                     )
                     .await
             }
+            Command::Amend(amending) => amending.act(&writer()?, out).await,
             Command::Retry(selection) => selection.act(&writer()?, out, Verb::Retry).await,
             Command::Discard(selection) => selection.act(&writer()?, out, Verb::Discard).await,
             Command::Replay {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
+use super::amendment::{self, Payload};
 use super::{Filter, Outbox, as_json, objects_of};
 
 #[derive(Clone, PartialEq)]
@@ -27,6 +28,8 @@ pub enum Verb {
         any: bool,
     },
     SetAside,
+    /// The new payloads, by the entries' ids.
+    Amend(HashMap<i64, Payload>),
     Erase,
     Purge,
 }
@@ -41,6 +44,7 @@ impl Verb {
             Verb::Replay { .. } => "replayed",
             Verb::Backfill { .. } => "backfilled",
             Verb::SetAside => "blocked",
+            Verb::Amend(_) => "amended",
             Verb::Erase => "erased",
             Verb::Purge => "purged",
         }
@@ -62,6 +66,7 @@ impl Verb {
             Verb::Replay { .. } => "replay",
             Verb::Backfill { .. } => "backfill",
             Verb::SetAside => "set_aside",
+            Verb::Amend(_) => "amend",
             Verb::Erase => "erase",
             Verb::Purge => "purge",
         }
@@ -76,6 +81,7 @@ impl Verb {
             } => format!("$3, {restart_wait}, {force}"),
             Verb::Replay { new_message_id } => format!("$3, {new_message_id}"),
             Verb::Backfill { .. } => "$5, $3".into(),
+            Verb::Amend(_) => return amendment::call(wanted),
             _ => "$3".into(),
         };
         let function = match self {
@@ -92,7 +98,7 @@ impl Verb {
             Verb::Retry => Some("retrying"),
             Verb::SetAside => Some("open"),
             Verb::Replay { .. } => Some("done"),
-            Verb::Backfill { .. } | Verb::Erase | Verb::Purge => None,
+            Verb::Amend(_) | Verb::Backfill { .. } | Verb::Erase | Verb::Purge => None,
         }
     }
 }
@@ -195,6 +201,10 @@ impl Outbox {
             Verb::Backfill { to, .. } => Some(to),
             _ => None,
         };
+        let (texts, bytes) = match action.verb {
+            Verb::Amend(payloads) => amendment::as_arrays(payloads, &ids),
+            _ => Default::default(),
+        };
         let sql = as_json(&action.verb.call(wanted));
         let parameters: &Parameters = &[
             (&ids, Type::INT8_ARRAY),
@@ -202,6 +212,8 @@ impl Outbox {
             (&action.reason, Type::TEXT),
             (&action.actor, Type::TEXT),
             (&to, Type::TEXT),
+            (&texts, Type::TEXT_ARRAY),
+            (&bytes, Type::BYTEA_ARRAY),
         ];
         // A discarded entry no longer shows its twin, so the twins are read first.
         let twins = self.twins(action.verb, &ids).await?;

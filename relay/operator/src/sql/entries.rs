@@ -93,6 +93,22 @@ impl Outbox {
         Ok(self.query(&sql, &[clause.parameter()]).await?[0].try_get(0)?)
     }
 
+    /// The ids of all matching entries, oldest first.
+    pub async fn all_ids(&self, filter: &Filter) -> Result<Vec<i64>> {
+        let mut ids = self.newest_ids(filter, None, None, i64::MAX).await?;
+        ids.reverse();
+        Ok(ids)
+    }
+
+    /// The payloads of these entries, in the form that `entry` gives them. Tombstones and erased
+    /// entries have none, and are left out.
+    pub async fn payloads(&self, ids: &[i64]) -> Result<Vec<Value>> {
+        let sql = "SELECT id, key, type, payload::text,
+                          translate(encode(payload_bytes, 'base64'), E'\\n', '') AS payload_base64
+                   FROM outbox.entries WHERE id = ANY ($1) AND payload_size IS NOT NULL AND NOT erased ORDER BY id";
+        self.objects(sql, &[(&ids, Type::INT8_ARRAY)]).await
+    }
+
     /// A summary of each of these entries, newest first.
     pub async fn summaries(&self, ids: &[i64]) -> Result<Vec<Value>> {
         let sql = format!(

@@ -2,6 +2,7 @@
 //! objects.
 
 mod actions;
+mod amendment;
 mod audit;
 mod clause;
 mod destinations;
@@ -20,6 +21,7 @@ use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 
 pub use actions::{Action, Effect, Selected, Verb, count_outcomes};
+pub use amendment::{Amendment, Payload, id_in};
 pub use destinations::Subscription;
 pub use filter::Filter;
 
