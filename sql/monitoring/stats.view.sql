@@ -77,8 +77,8 @@ LATERAL (
 ) history,
 LATERAL (
     SELECT CASE
-        WHEN b.paused THEN 'paused'
         WHEN history.step IS NOT NULL THEN 'history'
+        WHEN b.paused THEN 'paused'
         -- A standby cannot see the polls that workers make on the primary.
         WHEN NOT pg_is_in_recovery() AND coalesce(seen.served_at, '-infinity') < clock.now - CASE
             WHEN b.oldest_pending_age IS NULL THEN clock.idle_grace ELSE clock.grace END

@@ -206,26 +206,25 @@ async fn a_new_partner_gets_its_history_and_then_its_events_with_no_deploy() {
     db.enqueue_many("orders.eu", 3, "'k'").await;
     db.enqueue("unwanted").await;
     let operator = db.url_as("operator").await;
-    cli(
-        &operator,
-        "subscribe partner --topic 'orders.*' --reason contract",
-    )
-    .await
-    .exits(0);
+    let late = db.begin().await;
+    late.sql("SELECT outbox.enqueue('orders.eu', '4', 'k')")
+        .await;
+    let subscribe = "subscribe partner --topic 'orders.*' --history --reason contract";
+    let (subscribed, ()) = tokio::join!(cli(&operator, subscribe), async {
+        let waits = "SELECT summary ~ 'waits for these to end' FROM outbox.stats WHERE destination = 'partner'";
+        db.until(waits, "t").await;
+        late.sql("COMMIT").await;
+        db.sql("SELECT outbox.enqueue('orders.us', '5', 'k')").await;
+    });
+    assert_has(&subscribed.exits(0).out, "The history is copied");
+    cli(&operator, subscribe).await.exits(0);
     assert_has(
         &cli(&operator, "subscriptions").await.exits(0).out,
         "orders.*",
     );
-    cli(
-        &operator,
-        "backfill --to partner --topic orders.eu --reason history",
-    )
-    .await
-    .exits(0);
-    db.sql("SELECT outbox.enqueue('orders.us', '4', 'k')").await;
-    db.until("SELECT count(done_at) FROM outbox.entries", "4")
+    db.until("SELECT count(done_at) FROM outbox.entries", "5")
         .await;
-    assert_complete_and_ordered(of_calls(&endpoint.accepted()), 4);
+    assert_complete_and_ordered(of_calls(&endpoint.accepted()), 5);
     cli(&operator, "unsubscribe partner --topic orders")
         .await
         .exits(3);

@@ -1,11 +1,13 @@
 //! The commands that change a destination.
 
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 use serde_json::json;
 
 use super::output::Output;
-use crate::Outbox;
 use crate::sql::Subscription;
+use crate::{Outbox, printable};
 
 #[derive(clap::Args)]
 pub struct Pausing {
@@ -60,8 +62,15 @@ impl Subscribing {
                 self.actor.as_deref(),
             )
             .await?;
+        let has_history = subscribed && self.subscription.history;
+        if has_history {
+            follow_history(database, &self.destination).await?;
+        }
         let text = match (subscribed, changed) {
-            (true, true) => "Subscribed. For the entries from before, run backfill.",
+            _ if has_history => {
+                "Subscribed. The history is copied, and goes out before the live entries."
+            }
+            (true, true) => "Subscribed, for what is enqueued from now on.",
             (true, false) => "That subscription exists already.",
             (false, true) => "Unsubscribed. The copies made so far are still delivered.",
             (false, false) => {
@@ -73,5 +82,25 @@ impl Subscribing {
             || text.into(),
         );
         Ok(subscribed || changed)
+    }
+}
+
+/// Copies the history, and reports on it until it is complete. The relays' housekeeping does the
+/// same work, so interrupting this loses nothing.
+async fn follow_history(database: &Outbox, destination: &str) -> Result<()> {
+    // A report counts the whole backlog, so it is made only this often while there is work.
+    const BETWEEN_REPORTS: Duration = Duration::from_secs(5);
+    let mut reported = String::new();
+    loop {
+        let started = Instant::now();
+        while started.elapsed() < BETWEEN_REPORTS && database.advance_histories().await? {}
+        let Some(summary) = database.history_summary(destination).await? else {
+            return Ok(());
+        };
+        if summary != reported {
+            eprintln!("{}", printable::line(&summary));
+            reported = summary;
+        }
+        tokio::time::sleep(Duration::from_millis(300)).await;
     }
 }

@@ -103,7 +103,7 @@ pub enum Command {
     Pause(destination::Pausing),
     /// Deliver to a paused destination again
     Resume(destination::Pausing),
-    /// Give a destination copies of another's entries from now on
+    /// Give a destination copies of another's entries from now on, or with --history all of them
     Subscribe(destination::Subscribing),
     /// End the subscription that has these arguments
     Unsubscribe(destination::Subscribing),

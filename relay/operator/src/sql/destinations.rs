@@ -20,6 +20,10 @@ pub struct Subscription {
     /// The destination whose entries are copied [default: default]
     #[arg(long, value_name = "DESTINATION")]
     source: Option<String>,
+    /// First copy the retained entries, so that each key arrives whole and in order
+    #[arg(long)]
+    #[serde(default)]
+    pub history: bool,
     /// Why, for the audit trail
     #[arg(long)]
     pub reason: Option<String>,
@@ -42,16 +46,17 @@ impl Outbox {
         subscribed: bool,
         actor: Option<&str>,
     ) -> Result<bool> {
-        let function = if subscribed {
-            "subscribe"
-        } else {
-            "unsubscribe"
+        let function = match (subscribed, subscription.history) {
+            (true, true) => "subscribe_with_history",
+            (true, false) => "subscribe",
+            (false, _) => "unsubscribe",
         };
         let Subscription {
             topic,
             kind,
             source,
             reason,
+            ..
         } = subscription;
         let values = vec![
             Some(destination),
@@ -63,6 +68,18 @@ impl Outbox {
         ];
         let sql = format!("SELECT outbox.{function}($1[1], $1[2], $1[3], $1[4], $1[5], $1[6])");
         Ok(self.query(&sql, &[(&values, Type::TEXT_ARRAY)]).await?[0].try_get(0)?)
+    }
+
+    /// Copies the next part of every history. Returns whether there was anything to do.
+    pub async fn advance_histories(&self) -> Result<bool> {
+        Ok(self.query("SELECT outbox.housekeep() > 0", &[]).await?[0].try_get(0)?)
+    }
+
+    /// How far the destination's history has got, or `None` once it is copied.
+    pub async fn history_summary(&self, destination: &str) -> Result<Option<String>> {
+        let sql = "SELECT summary FROM outbox.stats WHERE destination = $1 AND state = 'history'";
+        let rows = self.query(sql, &[(&destination, Type::TEXT)]).await?;
+        Ok(rows.first().map(|row| row.get(0)))
     }
 
     pub async fn stats(&self) -> Result<Vec<Value>> {
