@@ -219,3 +219,22 @@ async fn one_bad_line_is_named_and_nothing_is_amended() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn blocked_entries_are_found_by_the_time_of_the_block_and_show_what_waits() {
+    let db = Db::new().await;
+    db.enqueue("k").await;
+    db.sql("UPDATE outbox._message SET created_at = now() - interval '2 hours'")
+        .await;
+    db.block_all("no").await;
+    db.enqueue("k k other").await;
+    let groups = cli(&db.url, "blocked --blocked-since 1h --json")
+        .await
+        .json();
+    assert_eq!(
+        [&groups[0]["entries"], &groups[0]["waiting_behind"]],
+        [1, 2]
+    );
+    let earlier = cli(&db.url, "blocked --blocked-until 1h --json").await;
+    assert_eq!(earlier.json(), json!([]));
+}

@@ -26,7 +26,7 @@ pub async fn blocked(
     let (rows, columns) = match list {
         Some(limit) => (
             database.search(&filter, None, limit.into()).await?,
-            [
+            vec![
                 "id",
                 "destination",
                 "topic",
@@ -39,10 +39,11 @@ pub async fn blocked(
         ),
         None => (
             database.blocked_groups(&filter).await?,
-            [
+            vec![
                 "group",
                 "entries",
                 "twins",
+                "waiting_behind",
                 "destination",
                 "topic",
                 "blocked_cause",

@@ -15,6 +15,8 @@ pub struct AuditFilter {
     /// Matches any part of the actor's or the role's name, ignoring case.
     who: Option<String>,
     action: Option<String>,
+    /// Matches any part of the reason, ignoring case.
+    reason: Option<String>,
     destination: Option<String>,
     since: Option<String>,
     until: Option<String>,
@@ -31,6 +33,10 @@ impl AuditFilter {
             &trimmed(&self.who),
         );
         clause.and("lower(?) IN (action, command)", &trimmed(&self.action));
+        clause.and(
+            "strpos(lower(reason), lower(?)) > 0",
+            &trimmed(&self.reason),
+        );
         clause.and("destination = ?", &self.destination);
         clause.and_time("at >=", &self.since)?;
         clause.and_time("at <", &self.until)?;

@@ -23,20 +23,25 @@ impl Outbox {
         self.objects(&sql, &[clause.parameter()]).await
     }
 
-    /// Like `failures`, but also counts the blocked entries of each group that have a twin. That
-    /// costs a look-up for every entry.
+    /// Like `failures`, but also counts each group's entries that have a twin, and the entries that
+    /// wait behind the group. That costs a look-up for every entry.
     pub async fn blocked_groups(&self, filter: &Filter) -> Result<Vec<Value>> {
         let clause = filter.clause()?;
         let sql = format!(
             "WITH selected AS (SELECT ARRAY(SELECT id {clause}) AS ids),
-             with_twin AS MATERIALIZED (
-                 SELECT name, count(*) AS twins
-                 FROM outbox.failing, unnest(outbox.groups_of(failure_group)) AS name
-                 WHERE id = ANY (ARRAY(SELECT id FROM outbox.blocked
-                                       WHERE id = ANY ((TABLE selected)::bigint[]) AND twin_id IS NOT NULL))
-                 GROUP BY 1)
-             SELECT {GROUP}, coalesce(twins, 0) AS twins
-             FROM outbox.failures_of((TABLE selected)) LEFT JOIN with_twin ON name = failure_group
+             notable AS MATERIALIZED (
+                 SELECT id, key, twin_id, waiting_behind FROM outbox.blocked
+                 WHERE id = ANY ((TABLE selected)::bigint[]) AND (twin_id IS NOT NULL OR waiting_behind > 0)),
+             of_key AS (
+                 SELECT name, count(twin_id) AS twins, max(waiting_behind) AS waiting_behind
+                 FROM notable,
+                      LATERAL (SELECT failure_group FROM outbox.failing WHERE id = notable.id OFFSET 0) failing,
+                      unnest(outbox.groups_of(failure_group)) AS name
+                 GROUP BY name, key),
+             of_group AS MATERIALIZED (
+                 SELECT name, sum(twins) AS twins, sum(waiting_behind) AS waiting_behind FROM of_key GROUP BY name)
+             SELECT {GROUP}, coalesce(twins, 0) AS twins, coalesce(waiting_behind, 0) AS waiting_behind
+             FROM outbox.failures_of((TABLE selected)) LEFT JOIN of_group ON name = failure_group
              ORDER BY entries DESC, 1"
         );
         self.objects(&sql, &[clause.parameter()]).await

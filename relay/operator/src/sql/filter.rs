@@ -69,6 +69,12 @@ pub struct Filter {
     /// Only those enqueued before this time
     #[arg(long, value_name = "TIME")]
     pub until: Option<String>,
+    /// Only those blocked at or after this time
+    #[arg(long, value_name = "TIME")]
+    pub blocked_since: Option<String>,
+    /// Only those blocked before this time
+    #[arg(long, value_name = "TIME")]
+    pub blocked_until: Option<String>,
 }
 
 const STATUSES: [&str; 5] = ["open", "retrying", "done", "blocked", "discarded"];
@@ -161,6 +167,8 @@ impl Filter {
         clause.and(has_failure, &self.failure);
         clause.and_time("created_at >=", &self.since)?;
         clause.and_time("created_at <", &self.until)?;
+        clause.and_time("blocked_at >=", &self.blocked_since)?;
+        clause.and_time("blocked_at <", &self.blocked_until)?;
 
         // An unset variable in a script must not select every key.
         ensure!(
