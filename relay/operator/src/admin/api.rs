@@ -139,7 +139,7 @@ async fn entry(
     id: Result<Path<i64>, PathRejection>,
 ) -> Answer {
     caller.require(READ)?;
-    let Path(id) = id?;
+    let Path(id) = id.map_err(|_| Problem::bad_request("An entry's id is a whole number."))?;
     let missing = || {
         Problem(
             StatusCode::NOT_FOUND,

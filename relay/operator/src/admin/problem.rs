@@ -50,7 +50,12 @@ impl From<anyhow::Error> for Problem {
             Some(code) if code.starts_with("55") || code.starts_with("40") => StatusCode::CONFLICT,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
-        Problem(status, format!("{error:#}"))
+        let text = format!("{error:#}");
+        // For the caller's own mistake, the HTTP status says all that the SQLSTATE would.
+        match text.rsplit_once(" (SQLSTATE ") {
+            Some((message, _)) if status.is_client_error() => Problem(status, message.into()),
+            _ => Problem(status, text),
+        }
     }
 }
 
@@ -58,7 +63,10 @@ macro_rules! from_rejection {
     ($($rejection:ty),*) => {$(
         impl From<$rejection> for Problem {
             fn from(rejection: $rejection) -> Self {
-                Problem(rejection.status(), rejection.body_text())
+                // The first words say which Rust type could not be filled, which helps nobody.
+                let text = rejection.body_text();
+                let cause = text.strip_prefix("Failed to ").and_then(|rest| rest.split_once(": "));
+                Problem(rejection.status(), cause.map_or(text.as_str(), |(_, cause)| cause).into())
             }
         }
     )*};
