@@ -1,4 +1,6 @@
-// Calls the admin API. The access token is kept in sessionStorage, so only this tab has it.
+// Calls the admin API.
+
+import { token } from "./token.js";
 
 /** In milliseconds. The relay gives each SQL statement a minute, and a preview runs several. */
 const TIMEOUT = 150_000;
@@ -26,7 +28,7 @@ export const may = (right) => caller.scopes.includes(`outbox:${right}`);
 export async function call(path, body, signal) {
   const response = await fetch(address(path), {
     method: body ? "POST" : "GET",
-    headers: { authorization: `Bearer ${sessionStorage.getItem("token")}`, "content-type": "application/json" },
+    headers: { authorization: `Bearer ${token()}`, "content-type": "application/json" },
     body: JSON.stringify(body),
     signal: AbortSignal.any([AbortSignal.timeout(TIMEOUT), ...(signal ? [signal] : [])]),
   }).catch((cause) => {

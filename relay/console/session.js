@@ -2,6 +2,7 @@
 
 import { NotSignedIn, call } from "./api.js";
 import { h } from "./dom.js";
+import { askOtherTabs, forgetTokens, keepToken, token } from "./token.js";
 
 const here = location.origin + location.pathname;
 
@@ -14,26 +15,26 @@ async function beginSignIn() {
 
 /**
  * If the URL has a code, from a one-time link or from the provider's redirect, trades the code for
- * an access token.
+ * an access token. Otherwise another tab may have one.
  * @returns {Promise<void>}
  */
 export async function finishSignIn() {
   const [query, link] = [new URLSearchParams(location.search), /^#link=(.+)/.exec(location.hash)];
-  if (!link && !query.has("state")) return;
+  if (!link && !query.has("state")) return askOtherTabs();
   const attempt = JSON.parse(sessionStorage.getItem("attempt") ?? "{}");
   sessionStorage.removeItem("attempt");
   history.replaceState(null, "", here + (attempt.page ?? ""));
   if (!link && query.get("state") !== attempt.state) throw new Error("This sign-in was not started in this tab.");
   if (query.has("error")) throw new Error(`The sign-in failed: ${query.get("error_description") ?? query.get("error")}`);
   const code = link ? link[1] : query.get("code");
-  const { token } = await call("console/token", { code, verifier: attempt.verifier, redirect_uri: here });
-  sessionStorage.setItem("token", token);
+  const answer = await call("console/token", { code, verifier: attempt.verifier, redirect_uri: here });
+  keepToken(answer.token);
   localStorage.removeItem("signed out");
 }
 
 /** @returns {void} */
 export function signOut() {
-  sessionStorage.clear();
+  forgetTokens();
   localStorage.setItem("signed out", "");
   location.reload();
 }
@@ -52,6 +53,6 @@ export function signInOffer(message) {
 export function problem(error) {
   const message = error instanceof Error ? error.message : String(error);
   if (!(error instanceof NotSignedIn)) return alarm(message);
-  if (!sessionStorage.getItem("token")) return signInOffer("");
+  if (!token()) return signInOffer("");
   return signInOffer(message.includes("Expired") ? "Your session has ended. Signing in brings you back here." : message);
 }

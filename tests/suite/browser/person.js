@@ -11,8 +11,10 @@ export const browser = await chromium.launch({
   executablePath: process.env.CHROMIUM ?? execSync("command -v chromium").toString().trim(),
   args: ["--disable-quic", "--host-resolver-rules=MAP localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
 });
-export const page = await browser.newPage({ viewport: { width: 1100, height: 640 }, ignoreHTTPSErrors: true });
-page.setDefaultTimeout(60_000);
+/** The browser is nine hours ahead of the database. */
+export const tabs = await browser.newContext({ viewport: { width: 1100, height: 640 }, ignoreHTTPSErrors: true, timezoneId: "Asia/Tokyo" });
+tabs.setDefaultTimeout(60_000);
+export const page = await tabs.newPage();
 page.on("pageerror", (error) => assert.fail(error));
 
 const database = new pg.Client(databaseUrl);

@@ -35,6 +35,14 @@ async fn pages_and_actions_stay_true_with_a_slow_or_failing_api_and_a_second_ope
 
 #[tokio::test]
 #[ignore = "needs Node; in make test-more"]
+async fn nothing_misleads_at_the_edges() {
+    let db = with_blocked_entries().await;
+    let (_console, link) = local_console(&db).await;
+    browse("edges", &link, &db).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn rights_come_from_a_claim_behind_tls_and_a_person_can_sign_out() {
     let (db, authority) = (with_blocked_entries().await, Authority::default());
     let (certificate, key) = authority.issue("localhost");
