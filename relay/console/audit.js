@@ -7,7 +7,7 @@ import { TIMES, filterForm, filterNote, inWords, without } from "./filter.js";
 /** @typedef {{ id: string, at: string, command: string, role: string, actor: string | null, reason: string | null, entry_id: string | null, destination: string | null, rows?: number, before_id: string }} Audit */
 
 const PAGE_SIZE = 50;
-const FIELDS = { entry_id: { label: "Entry id" }, who: { label: "Who" }, action: { label: "Action", hint: "reopen, pause, …" }, destination: { label: "Destination" }, ...TIMES };
+const FIELDS = { entry_id: { label: "Entry id" }, who: { label: "Who" }, action: { label: "Action", hint: "reopen, pause, …" }, reason: { label: "Reason contains" }, destination: { label: "Destination" }, ...TIMES };
 
 /** @type {Record<string, (line: Audit) => Child>} */
 export const AUDIT_COLUMNS = {
@@ -24,7 +24,7 @@ export async function audit(parameters, { get, soFar }) {
     h("h1", {}, "Audit log"),
     filterNote("audit", filter),
     isOpened && quiet("The entries of one action. ", link("audit", filter, "Back to all actions")),
-    filterForm("audit", FIELDS, filter, 6),
+    filterForm("audit", FIELDS, filter, 7),
   ];
   soFar(...head(), quiet("Searching…"));
   /** @type {Audit[]} */

@@ -1,5 +1,7 @@
 // Helpers that build pages. Text from the database only ever becomes text nodes, never markup.
 
+import { localTime } from "./time.js";
+
 /** @typedef {Node | string | null | undefined | false} Child */
 
 /**
@@ -39,9 +41,7 @@ export const badge = (status) => h("span", { className: `status ${status}` }, st
 export const card = (title, ...children) => h("section", {}, title && h("h2", {}, title), ...children);
 
 /** @type {(iso: string | null) => Child} */
-export const time = (iso) =>
-  iso &&
-  h("time", { dateTime: iso, title: iso }, new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" }));
+export const time = (iso) => iso && h("time", { dateTime: iso, title: iso }, localTime(iso));
 
 /** @type {(value: number) => string} */
 export const number = (value) => value.toLocaleString([], { maximumFractionDigits: value < 10 ? 1 : 0 });

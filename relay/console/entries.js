@@ -40,7 +40,7 @@ export async function search(parameters, { get, soFar }) {
   const head = () => [
     h("h1", {}, filter.key ? `Timeline of ${filter.key}` : "Entries"),
     filterNote("entries", filter),
-    filterForm("entries", ENTRY_FIELDS, filter, 6),
+    filterForm("entries", ENTRY_FIELDS, filter, 7),
     inWords(filter) && row(...actions({ filter }, filter.status, " all")),
   ];
   soFar(...head(), quiet("Searching…"));

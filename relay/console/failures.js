@@ -9,7 +9,12 @@ import { ENTRY_FIELDS, filterForm, filterNote, inWords, without } from "./filter
 /** @typedef {{ group: string, entries: number, destination: string, topic: string, blocked_cause: string | null, first_blocked_at: string | null, variant_count: number, variants: Variant[] }} Group */
 
 const MOST_CARDS = 50;
-const FIELDS = Object.fromEntries(Object.entries(ENTRY_FIELDS).filter(([name]) => name !== "status"));
+/** @type {(...names: string[]) => import("./filter.js").Fields} */
+const fieldsWithout = (...names) => Object.fromEntries(Object.entries(ENTRY_FIELDS).filter(([name]) => !names.includes(name)));
+const FIELDS = {
+  blocked: { ...fieldsWithout("status"), since: { label: "Enqueued since" }, until: { label: "Enqueued until" } },
+  retrying: fieldsWithout("status", "blocked_since", "blocked_until"),
+};
 const REMEDIES = ["Reopen", "Retry", "Discard"];
 
 /** @type {Record<string, string>} */
@@ -43,7 +48,7 @@ function groupCard(group, pageFilter) {
     quiet(
       varies && `The reason has ${number(group.variant_count)} wordings. `,
       `Destination ${group.destination}, topic ${group.topic}`,
-      group.first_blocked_at && ", since ",
+      group.first_blocked_at && ", blocked since ",
       time(group.first_blocked_at),
     ),
     row(...actions({ filter }, pageFilter.status, " these", REMEDIES), link("entries", filter, "List them")),
@@ -54,7 +59,7 @@ function groupCard(group, pageFilter) {
 export const failures = (status) => async (parameters, { get, soFar }) => {
   const own = without(parameters, "status");
   const filter = { status, ...own };
-  const head = () => [h("h1", {}, status === "blocked" ? "Blocked entries" : "Retrying entries"), filterNote(status, own), filterForm(status, FIELDS, own, 0)];
+  const head = () => [h("h1", {}, status === "blocked" ? "Blocked entries" : "Retrying entries"), filterNote(status, own), filterForm(status, FIELDS[status], own, 0)];
   soFar(...head(), quiet("Loading…"));
   /** @type {Group[]} */
   const groups = await get("failures", filter);

@@ -1,6 +1,7 @@
 // Shows a page's filter, both as a sentence and as a form.
 
 import { h, link, quiet, row } from "./dom.js";
+import { withZone } from "./time.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {import("./live.js").Parameters} Parameters */
@@ -28,6 +29,8 @@ export const ENTRY_FIELDS = {
   header: { label: "Header", hint: "NAME=VALUE" },
   cause: { label: "Cause", choices: ["permanent", "attempts", "waited"] },
   group: { label: "Group" },
+  blocked_since: { label: "Blocked since" },
+  blocked_until: { label: "Blocked until" },
 };
 
 /** @type {(parameters: Parameters, ...names: string[]) => Parameters} */
@@ -43,17 +46,6 @@ export const inWords = (filter) =>
 export const filterNote = (page, filter) => inWords(filter) && quiet(`Only ${inWords(filter)}. `, link(page, {}, "Show all"));
 
 /**
- * Adds the browser's UTC offset to a typed date or time. The pages show local times, but the
- * database would read a time without an offset in its own time zone.
- * @type {(typed: string) => string}
- */
-function withOffset(typed) {
-  const [, day, hour = "00:00"] = /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d(?::\d\d)?))?$/.exec(typed.trim()) ?? [];
-  const local = new Date(`${day}T${hour}`);
-  return Number.isNaN(local.getTime()) ? typed : `${day} ${hour}${local.toTimeString().slice(12, 17)}`;
-}
-
-/**
  * @param {string} page
  * @param {Fields} fields
  * @param {Parameters} filter
@@ -67,12 +59,14 @@ export function filterForm(page, fields, filter, unfolded) {
   });
   const search = h("button", {}, "Search");
   const folded = labels.slice(unfolded);
-  const more = folded.length > 0 && h("details", {}, h("summary", {}, unfolded ? "More fields" : "Filter"), row(...folded, !unfolded && search));
+  // A field that is in force is never folded away.
+  const open = Object.keys(fields).slice(unfolded).some((name) => filter[name]);
+  const more = folded.length > 0 && h("details", { open }, h("summary", {}, unfolded ? "More fields" : "Filter"), row(...folded, !unfolded && search));
   const form = h("form", { className: "filter" }, unfolded > 0 && row(...labels.slice(0, unfolded), search), more);
   form.onsubmit = (event) => {
     event.preventDefault();
     const typed = [...new FormData(form)].filter(([, value]) => value);
-    const query = new URLSearchParams(typed.map(([name, value]) => [name, name in TIMES ? withOffset(String(value)) : String(value)]));
+    const query = new URLSearchParams(typed.map(([name, value]) => [name, /(since|until)$/.test(name) ? withZone(String(value), name.endsWith("until")) : String(value)]));
     const hash = `#${page}?${query}`;
     if (location.hash === hash) dispatchEvent(new Event("hashchange"));
     else location.hash = hash;

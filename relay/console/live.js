@@ -5,6 +5,7 @@ import { NotSignedIn, call } from "./api.js";
 import { duration, element, h, present } from "./dom.js";
 import { morphChildren } from "./morph.js";
 import { problem } from "./session.js";
+import { ZONE } from "./time.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {Record<string, string>} Parameters */
@@ -30,7 +31,7 @@ const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, mil
 /** @returns {void} */
 function showAge() {
   const seconds = Math.floor((Date.now() - (figuresFrom ?? NaN)) / 1000);
-  age.textContent = figuresFrom ? `As of ${seconds < 1 ? "now" : `${duration(seconds)} ago`}` : "";
+  age.textContent = figuresFrom ? `As of ${seconds < 1 ? "now" : `${duration(seconds)} ago`}. Times are in ${ZONE}.` : "";
   document.body.classList.toggle("stale", seconds > STALE_SECONDS);
 }
 setInterval(showAge, 1000);

@@ -1,7 +1,30 @@
 // The places where a console can mislead.
 
 import assert from "node:assert/strict";
-import { button, page, scenario, see, tabs, url } from "./person.js";
+import { button, follow, page, scenario, see, sql, tabs, url } from "./person.js";
+
+async function timesAreInTheBrowsersZone() {
+  await see("Times are in Asia/Tokyo.");
+  await sql(`UPDATE outbox._message SET created_at = '2020-12-26 15:30+09' WHERE key = 'order-4'`);
+  for (const [since, until] of [
+    ["2020-12-26 9:00", "2020-12-26 4:00 PM"],
+    ["2020-12-26 3 pm", "2020-12-26 15:30:01"],
+    ["2020-12-26 15:30:00", "2020-12-26T07:00Z"],
+    ["2020-12-26", "2020-12-26"],
+  ]) {
+    await follow("Entries");
+    await see("order-3");
+    await page.getByLabel("Since", { exact: true }).fill(since);
+    await page.getByLabel("Until", { exact: true }).fill(until);
+    await button("Search").click();
+    await see("Only since");
+    await page.getByRole("cell", { name: "2020-12-26 15:30:00" }).waitFor();
+    assert.equal(await page.locator("tbody tr").count(), 1);
+  }
+  await page.evaluate("location.hash = 'blocked?blocked_since=1h&key=order-4'");
+  await see("1 entry in 1 group");
+  assert.ok(await page.getByLabel("Blocked since").isVisible());
+}
 
 async function aNewTabIsSignedInUntilAnyTabSignsOut() {
   const second = await tabs.newPage();
@@ -14,5 +37,6 @@ async function aNewTabIsSignedInUntilAnyTabSignsOut() {
 
 await scenario(async () => {
   await see("oldest pending");
+  await timesAreInTheBrowsersZone();
   await aNewTabIsSignedInUntilAnyTabSignsOut();
 });

@@ -28,7 +28,7 @@ await scenario(async () => {
 
   await search({ Since: "12/01/2026" });
   await see("is ambiguous");
-  assert.equal(await page.getByLabel("Since").inputValue(), "12/01/2026");
+  assert.equal(await page.getByLabel("Since", { exact: true }).inputValue(), "12/01/2026 Asia/Tokyo");
 
   const id = await sql("SELECT outbox.enqueue_bytes('raw', '\\x00ff10', 'binary')");
   await search({ "Entry id": ` ${id} ` });
