@@ -5,7 +5,10 @@ import { token } from "./token.js";
 /** In milliseconds. The relay gives each SQL statement a minute, and a preview runs several. */
 const TIMEOUT = 150_000;
 
-export class NotSignedIn extends Error {}
+/** The request itself is wrong. It has changed nothing, and repeating it does not help. */
+export class Refused extends Error {}
+
+export class NotSignedIn extends Refused {}
 
 export const caller = { subject: "", scopes: /** @type {string[]} */ ([]), has_databases: false };
 
@@ -36,5 +39,6 @@ export async function call(path, body, signal) {
   });
   if (response.ok) return response.json();
   const { error } = await response.json().catch(() => ({ error: `HTTP ${response.status}` }));
-  throw response.status === 401 ? new NotSignedIn(error) : new Error(error);
+  if (response.status === 401) throw new NotSignedIn(error);
+  throw response.status < 500 ? new Refused(error) : new Error(error);
 }

@@ -1,6 +1,6 @@
 // The audit log. A bulk action is shown as one line, which links to the rows of its entries.
 
-import { card, entries, entryLink, h, link, quiet, table, time } from "./dom.js";
+import { card, entries, entryLink, h, link, loading, quiet, table, time } from "./dom.js";
 import { TIMES, filterForm, filterNote, inWords, without } from "./filter.js";
 
 /** @typedef {import("./dom.js").Child} Child */
@@ -26,7 +26,7 @@ export async function audit(parameters, { get, soFar }) {
     isOpened && quiet("The entries of one action. ", link("audit", filter, "Back to all actions")),
     filterForm("audit", FIELDS, filter, 7),
   ];
-  soFar(...head(), quiet("Searching…"));
+  soFar(...head(), loading("Searching…"));
   /** @type {Audit[]} */
   const found = await get(isOpened ? "audit" : "audit/lines", { ...parameters, limit: String(PAGE_SIZE + 1) });
   const lines = found.slice(0, PAGE_SIZE);

@@ -1,6 +1,6 @@
 // The dialog in which the user confirms a change and gives a reason for the audit log.
 
-import { database } from "./api.js";
+import { Refused, database } from "./api.js";
 import { h, row } from "./dom.js";
 import { problem } from "./session.js";
 
@@ -19,6 +19,18 @@ const UNCERTAIN = "The last request may have taken effect. Pressing again is har
 const announce = (detail) => void dispatchEvent(new CustomEvent("changed", { detail }));
 
 /**
+ * Tells of an action that was under way when this tab was last unloaded.
+ * @returns {Notice | undefined}
+ */
+export function interrupted() {
+  const action = sessionStorage.getItem("working");
+  sessionStorage.removeItem("working");
+  return action ? { text: `${action} was interrupted, and may have taken effect in part. See the audit log.`, isGood: false } : undefined;
+}
+
+addEventListener("beforeunload", (event) => sessionStorage.getItem("working") && event.preventDefault());
+
+/**
  * @param {string} title
  * @param {import("./dom.js").Child[]} content
  * @param {(working: Working) => Promise<Notice>} work Must be harmless to repeat.
@@ -32,7 +44,8 @@ export function ask(title, content, work) {
   const stop = h("button", { type: "button", hidden: true, onclick: () => (stop.disabled = true) }, "Stop after this part");
   const form = h("form", {}, h("h2", {}, title, database() && ` in ${database()}`), fields, state, row(confirm, cancel, stop));
   const [dialog, closed] = [h("dialog", { ariaLabel: title }, form), new AbortController()];
-  let hasFailed = false;
+  /** Whether the work has failed in a way that may have left some of it done. */
+  let isUncertain = false;
 
   /**
    * Disables the form while the work runs. A request cannot be cancelled once it is sent, so the
@@ -44,11 +57,15 @@ export function ask(title, content, work) {
     [stop.hidden, stop.disabled] = [true, false];
     dialog.setAttribute("closedby", isWorking ? "none" : "closerequest");
     state.replaceChildren(isWorking ? "Working…" : "");
+    if (isWorking) sessionStorage.setItem("working", title);
+    else sessionStorage.removeItem("working");
   }
 
   /** @type {Working["goesOn"]} */
   function goesOn(value, max) {
     stop.hidden = false;
+    isUncertain ||= value > 0;
+    sessionStorage.setItem("working", `${title}, after ${value.toLocaleString()} of ${max.toLocaleString()},`);
     state.replaceChildren(h("progress", { value, max }), ` ${value.toLocaleString()} of ${max.toLocaleString()}`);
     return !stop.disabled;
   }
@@ -58,20 +75,23 @@ export function ask(title, content, work) {
     setWorking(true);
     try {
       announce(await work({ reason: reason.value, goesOn }));
-      hasFailed = false;
+      isUncertain = false;
+      setWorking(false);
       dialog.close();
     } catch (error) {
-      hasFailed = true;
+      isUncertain ||= !(error instanceof Refused);
       setWorking(false);
-      state.replaceChildren(problem(error), UNCERTAIN);
+      state.replaceChildren(problem(error), isUncertain ? UNCERTAIN : "Nothing was changed.");
     }
   };
   dialog.oncancel = (event) => void (fields.disabled && event.preventDefault());
   dialog.onclose = () => {
     closed.abort();
     dialog.remove();
-    if (hasFailed) announce({ text: `${title} did not finish, and may have taken effect in part. See the audit log.`, isGood: false });
+    if (isUncertain) announce({ text: `${title} did not finish, and may have taken effect in part. See the audit log.`, isGood: false });
   };
+  // Back leaves the page that the dialog is about.
+  addEventListener("hashchange", () => fields.disabled || dialog.close(), { signal: closed.signal });
   document.body.append(dialog);
   dialog.showModal();
   return {

@@ -79,6 +79,12 @@ export const element = (selector) => /** @type {HTMLElement} */ (document.queryS
 /** @type {(...children: Child[]) => HTMLElement} */
 export const quiet = (...children) => h("p", { className: "quiet" }, ...children);
 
+/**
+ * A note that is removed if the page fails to load.
+ * @type {(text: string) => HTMLElement}
+ */
+export const loading = (text) => h("p", { className: "quiet loading" }, text);
+
 /** @type {(...children: Child[]) => HTMLElement} */
 export const warning = (...children) => h("p", { className: "warning" }, ...children);
 

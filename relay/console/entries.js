@@ -1,7 +1,7 @@
 // The search page for entries. When the filter names a key, the page is that key's timeline.
 
 import { actions } from "./action.js";
-import { badge, card, entryLink, h, link, quiet, row, table, time, warning } from "./dom.js";
+import { badge, card, entryLink, h, link, loading, row, table, time, warning } from "./dom.js";
 import { ENTRY_FIELDS, filterForm, filterNote, inWords, without } from "./filter.js";
 
 /** @typedef {import("./dom.js").Child} Child */
@@ -43,7 +43,7 @@ export async function search(parameters, { get, soFar }) {
     filterForm("entries", ENTRY_FIELDS, filter, 7),
     inWords(filter) && row(...actions({ filter }, filter.status, " all")),
   ];
-  soFar(...head(), quiet("Searching…"));
+  soFar(...head(), loading("Searching…"));
 
   // A key is held by its oldest entry, which may be many pages away because the newest come first.
   // So the key's blocked entries are fetched separately and shown at the top.
@@ -58,7 +58,7 @@ export async function search(parameters, { get, soFar }) {
     const found = await get("search", { ...filter, ...(before && { before }), limit: String(PAGE_SIZE - rows.length) });
     rows.push(...found.entries);
     before = found.next_id;
-    soFar(...head(), ...notes(), card(null, rows.length > 0 && results(rows), quiet(`Searching on, below entry ${before}…`)));
+    soFar(...head(), ...notes(), card(null, rows.length > 0 && results(rows), loading(`Searching on, below entry ${before}…`)));
   } while (before && rows.length < PAGE_SIZE);
 
   const older = before && h("p", {}, link("entries", { ...filter, before }, "Older"));

@@ -1,7 +1,7 @@
 // The pages that show blocked entries and retrying entries, grouped by the reason for the failure.
 
 import { actions } from "./action.js";
-import { card, entries, h, link, number, quiet, row, time } from "./dom.js";
+import { card, entries, h, link, loading, number, quiet, row, time } from "./dom.js";
 import { ENTRY_FIELDS, filterForm, filterNote, inWords, without } from "./filter.js";
 
 /** @typedef {import("./live.js").Parameters} Parameters */
@@ -60,7 +60,7 @@ export const failures = (status) => async (parameters, { get, soFar }) => {
   const own = without(parameters, "status");
   const filter = { status, ...own };
   const head = () => [h("h1", {}, status === "blocked" ? "Blocked entries" : "Retrying entries"), filterNote(status, own), filterForm(status, FIELDS[status], own, 0)];
-  soFar(...head(), quiet("Loading…"));
+  soFar(...head(), loading("Loading…"));
   /** @type {Group[]} */
   const groups = await get("failures", filter);
   if (!groups.length) return [...head(), card(null, inWords(own) ? `No ${status} entry matches this filter.` : `Nothing is ${status}.`)];

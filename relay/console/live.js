@@ -1,8 +1,8 @@
 // Every page goes through this module, which loads the page, refreshes it, and tells the user when
 // its data is stale or a load has failed.
 
-import { NotSignedIn, call } from "./api.js";
-import { duration, element, h, present } from "./dom.js";
+import { NotSignedIn, Refused, call } from "./api.js";
+import { duration, element, h, loading, present } from "./dom.js";
 import { morphChildren } from "./morph.js";
 import { problem } from "./session.js";
 import { ZONE } from "./time.js";
@@ -65,7 +65,7 @@ export async function keepCurrent(page, parameters, isNew) {
   if (isNew) {
     figuresFrom = undefined;
     trouble.replaceChildren();
-    main.replaceChildren(h("p", { className: "quiet" }, "Loading…"));
+    main.replaceChildren(loading("Loading…"));
     showAge();
   }
   while (!signal.aborted) {
@@ -85,6 +85,8 @@ export async function keepCurrent(page, parameters, isNew) {
       if (signal.aborted) return;
       if (error instanceof NotSignedIn) return showSignIn(problem(error));
       morphChildren(trouble, [problem(error)]);
+      for (const note of main.querySelectorAll(".loading")) note.remove();
+      if (error instanceof Refused) return;
     }
     showAge();
     await pause(Math.min(Math.max(SHORTEST_PAUSE, 2 * (Date.now() - began)), LONGEST_PAUSE));

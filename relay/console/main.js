@@ -3,6 +3,7 @@
 import { caller, database } from "./api.js";
 import { audit } from "./audit.js";
 import { databases } from "./databases.js";
+import { interrupted } from "./dialog.js";
 import { element, h } from "./dom.js";
 import { search } from "./entries.js";
 import { entry } from "./entry.js";
@@ -11,8 +12,10 @@ import { keepCurrent, showSignIn } from "./live.js";
 import { overview } from "./overview.js";
 import { finishSignIn, signInOffer, signOut } from "./session.js";
 import { subscriptions } from "./subscriptions.js";
+import { localTime } from "./time.js";
 
 /** @typedef {import("./live.js").Page} Page */
+/** @typedef {import("./dialog.js").Notice} Notice */
 
 /** @type {Map<string, Page>} */
 const PAGES = new Map(
@@ -41,6 +44,16 @@ function open(isNew) {
   keepCurrent(signedIn(PAGES.get(name) ?? overview), Object.fromEntries(new URLSearchParams(query)), isNew);
 }
 
+/**
+ * A notice begins with its time, because what it says may later stop being true.
+ * @type {(notice: Notice) => void}
+ */
+function show({ text, isGood }) {
+  notice.className = isGood ? "good" : "warning";
+  notice.replaceChildren(`At ${localTime(new Date().toISOString()).slice(11)}: ${text}`);
+  for (const fading of notice.getAnimations()) fading.currentTime = 0;
+}
+
 /** @returns {Promise<void>} */
 function arrive() {
   notice.replaceChildren();
@@ -56,10 +69,10 @@ addEventListener("hashchange", async () => {
   scrollTo(0, 0);
 });
 addEventListener("changed", (event) => {
-  const { text, isGood } = /** @type {CustomEvent<import("./dialog.js").Notice>} */ (event).detail;
-  notice.className = isGood ? "good" : "warning";
-  notice.replaceChildren(text);
+  show(/** @type {CustomEvent<Notice>} */ (event).detail);
   scrollTo(0, 0);
   open(false);
 });
 arrive();
+const unfinished = interrupted();
+if (unfinished) show(unfinished);

@@ -1,7 +1,8 @@
 // The places where a console can mislead.
 
 import assert from "node:assert/strict";
-import { button, follow, page, scenario, see, sql, tabs, url } from "./person.js";
+import { setTimeout } from "node:timers/promises";
+import { button, confirm, follow, page, scenario, see, sql, tabs, url } from "./person.js";
 
 async function timesAreInTheBrowsersZone() {
   await see("Times are in Asia/Tokyo.");
@@ -26,6 +27,37 @@ async function timesAreInTheBrowsersZone() {
   assert.ok(await page.getByLabel("Blocked since").isVisible());
 }
 
+async function aRefusedSearchIsSaidOnce() {
+  let searches = 0;
+  await page.route("**/search?*", (route) => (searches++, route.continue()));
+  await page.evaluate("location.hash = 'entries?since=whenever'");
+  await see("is no time");
+  await setTimeout(2500);
+  assert.deepEqual([searches, await page.getByText("Searching").count()], [1, 0]);
+  await page.unrouteAll();
+  await page.evaluate("location.hash = 'entry?id=x'");
+  await see("An entry's id is a whole number.");
+}
+
+async function backClosesADialogAndAReloadIsAnnounced() {
+  await follow("Blocked");
+  await button("Discard all…").click();
+  await see("4 entries will be discarded.");
+  await page.goBack();
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+
+  await follow("Blocked");
+  await button("Discard all…").click();
+  await see("4 entries will be discarded.");
+  await page.route("**/discard", () => {}, { times: 1 });
+  await confirm("Discard", "obsolete");
+  await see("Working…");
+  const prompt = page.waitForEvent("dialog").then((asked) => asked.accept().then(() => asked.type()));
+  await page.reload();
+  assert.equal(await prompt, "beforeunload");
+  await see("Discard was interrupted");
+}
+
 async function aNewTabIsSignedInUntilAnyTabSignsOut() {
   const second = await tabs.newPage();
   await second.goto(url.split("#")[0]);
@@ -38,5 +70,7 @@ async function aNewTabIsSignedInUntilAnyTabSignsOut() {
 await scenario(async () => {
   await see("oldest pending");
   await timesAreInTheBrowsersZone();
+  await aRefusedSearchIsSaidOnce();
+  await backClosesADialogAndAReloadIsAnnounced();
   await aNewTabIsSignedInUntilAnyTabSignsOut();
 });
