@@ -68,8 +68,8 @@ function show({ counts, risks, sample }, success) {
   ];
 }
 
-/** @type {(name: string, selection: Selection) => void} */
-function previewAndAct(name, selection) {
+/** @type {(name: string, selection: Selection, failures: string[]) => void} */
+function previewAndAct(name, selection, failures) {
   const { success, about, usual, options = [] } = VERBS[name];
   const [path, preview] = [name.toLowerCase(), h("div", { className: "preview", ariaLive: "polite" })];
   const inputs = options.map(({ name, type, checked, required }) => h("input", { name, type, checked, required, oninput: look }));
@@ -115,16 +115,16 @@ function previewAndAct(name, selection) {
 
   const scope = "filter" in selection && quiet(`Entries with ${inWords({ ...(usual && { status: usual }), ...selection.filter })}.`);
   const labels = options.map(({ label, type }, place) => h("label", { className: type }, inputs[place], label));
-  const dialog = ask(name, [h("p", {}, about), scope, ...labels, preview], act);
+  const dialog = ask(name, [h("p", {}, about), scope, failures.length > 0 && h("pre", {}, failures.join("\n")), ...labels, preview], act);
   look();
 }
 
 /**
  * Returns a button for each action that the user has the right to take and that can apply to
- * entries of this status.
- * @type {(selection: Selection, status: string | undefined, suffix?: string, names?: string[]) => Child[]}
+ * entries of this status. The dialog quotes the `failures`, if the selection is a group of them.
+ * @type {(selection: Selection, status: string | undefined, suffix?: string, names?: string[], failures?: string[]) => Child[]}
  */
-export const actions = (selection, status, suffix = "", names = Object.keys(VERBS)) =>
+export const actions = (selection, status, suffix = "", names = Object.keys(VERBS), failures = []) =>
   names
     .filter((name) => may(VERBS[name].right) && (!status || (VERBS[name].statuses?.includes(status) ?? true)))
-    .map((name) => h("button", { onclick: () => previewAndAct(name, selection) }, `${name}${suffix}…`));
+    .map((name) => h("button", { onclick: () => previewAndAct(name, selection, failures) }, `${name}${suffix}…`));

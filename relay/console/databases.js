@@ -21,6 +21,6 @@ export async function databases(_, { get, aged }) {
     Why: ({ worst }) => (worst ? `${worst.destination}: ${worst.summary}` : "It has not answered. Open it to see why."),
     Pending: ({ stats }) => total(stats, "pending"),
     Blocked: ({ stats }) => total(stats, "blocked"),
-  });
+  }, ({ database }) => database);
   return [h("h1", {}, "Databases"), card(null, list)];
 }

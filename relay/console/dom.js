@@ -40,6 +40,15 @@ export const badge = (status) => h("span", { className: `status ${status}` }, st
 /** @type {(title: Child, ...children: Child[]) => HTMLElement} */
 export const card = (title, ...children) => h("section", {}, title && h("h2", {}, title), ...children);
 
+/**
+ * Marks a card or a row with what it is about, so that a refresh can tell whether it would move.
+ * @type {(key: string, item: HTMLElement) => HTMLElement}
+ */
+export function keyed(key, item) {
+  item.dataset.key = key;
+  return item;
+}
+
 /** @type {(iso: string | null) => Child} */
 export const time = (iso) => iso && h("time", { dateTime: iso, title: iso }, localTime(iso));
 
@@ -60,9 +69,10 @@ export function duration(seconds) {
  * @template Row
  * @param {Row[]} rows
  * @param {Record<string, (row: Row) => Child>} columns
+ * @param {(row: Row) => string} keyOf
  * @returns {HTMLElement}
  */
-export function table(rows, columns) {
+export function table(rows, columns, keyOf = JSON.stringify) {
   const cells = (/** @type {Row} */ row) =>
     Object.entries(columns).map(([name, value]) => {
       const cell = h("td", {}, value(row));
@@ -70,7 +80,7 @@ export function table(rows, columns) {
       return cell;
     });
   const head = h("tr", {}, ...Object.keys(columns).map((name) => h("th", { scope: "col" }, name)));
-  return h("table", {}, h("thead", {}, head), h("tbody", {}, ...rows.map((row) => h("tr", {}, ...cells(row)))));
+  return h("table", {}, h("thead", {}, head), h("tbody", {}, ...rows.map((row) => keyed(keyOf(row), h("tr", {}, ...cells(row))))));
 }
 
 /** @type {(selector: string) => HTMLElement} */

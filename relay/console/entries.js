@@ -26,7 +26,7 @@ const results = (rows) =>
     Key: keyLink,
     Enqueued: (entry) => time(entry.created_at),
     "Last failure": (entry) => entry.last_failure?.slice(0, 120),
-  });
+  }, (entry) => entry.id);
 
 /** @type {(filter: import("./live.js").Parameters, isLaterPage: boolean) => string} */
 function nothingFound(filter, isLaterPage) {

@@ -1,7 +1,7 @@
 // The pages that show blocked entries and retrying entries, grouped by the reason for the failure.
 
 import { actions } from "./action.js";
-import { card, entries, h, link, loading, number, quiet, row, time } from "./dom.js";
+import { card, entries, h, keyed, link, loading, number, quiet, row, time } from "./dom.js";
 import { ENTRY_FIELDS, filterForm, filterNote, inWords, without } from "./filter.js";
 
 /** @typedef {import("./live.js").Parameters} Parameters */
@@ -51,7 +51,7 @@ function groupCard(group, pageFilter) {
       group.first_blocked_at && ", blocked since ",
       time(group.first_blocked_at),
     ),
-    row(...actions({ filter }, pageFilter.status, " these", REMEDIES), link("entries", filter, "List them")),
+    row(...actions({ filter }, pageFilter.status, " these", REMEDIES, group.variants.map(({ examples }) => examples[0])), link("entries", filter, "List them")),
   );
 }
 
@@ -68,7 +68,7 @@ export const failures = (status) => async (parameters, { get, soFar }) => {
   return [
     ...head(),
     row(h("strong", {}, `${entries(total(groups))} in ${groupCount(groups.length)}`), ...(groups.length > 1 ? actions({ filter }, status, " all", REMEDIES) : [])),
-    ...groups.slice(0, MOST_CARDS).map((group) => groupCard(group, filter)),
+    ...groups.slice(0, MOST_CARDS).map((group) => keyed(group.group, groupCard(group, filter))),
     rest.length > 0 && card(null, `Another ${entries(total(rest))} are in ${groupCount(rest.length)} that are no larger. Narrow the filter to see those.`),
   ];
 };

@@ -3,7 +3,7 @@
 
 import { NotSignedIn, Refused, call } from "./api.js";
 import { duration, element, h, loading, present } from "./dom.js";
-import { morphChildren } from "./morph.js";
+import { morphChildren, wouldMove } from "./morph.js";
 import { problem } from "./session.js";
 import { ZONE } from "./time.js";
 
@@ -21,7 +21,7 @@ import { ZONE } from "./time.js";
 const [SHORTEST_PAUSE, LONGEST_PAUSE] = [2000, 30_000];
 const STALE_SECONDS = 15;
 
-const [main, age, trouble] = ["main", "#age", "#trouble"].map(element);
+const [main, age, changed, trouble] = ["main", "#age", "#changed", "#trouble"].map(element);
 let visit = new AbortController();
 let figuresFrom = /** @type {number | undefined} */ (undefined);
 
@@ -36,9 +36,13 @@ function showAge() {
 }
 setInterval(showAge, 1000);
 
-/** @type {(content: Child[]) => void} */
-function draw(content) {
-  morphChildren(main, [...h("div", {}, ...present(content)).childNodes]);
+/** @type {(content: Child[]) => HTMLElement} */
+const build = (content) => h("div", {}, ...present(content));
+
+/** @type {(fresh: HTMLElement) => void} */
+function draw(fresh) {
+  changed.hidden = true;
+  morphChildren(main, [...fresh.childNodes]);
   document.title = `${main.querySelector("h1")?.textContent ?? "Loading"} · Outbox`;
 }
 
@@ -48,7 +52,7 @@ export function showSignIn(error) {
   figuresFrom = undefined;
   trouble.replaceChildren();
   main.replaceChildren();
-  draw([h("h1", {}, "Sign in to the outbox"), error]);
+  draw(build([h("h1", {}, "Sign in to the outbox"), error]));
 }
 
 /**
@@ -68,18 +72,23 @@ export async function keepCurrent(page, parameters, isNew) {
     main.replaceChildren(loading("Loading…"));
     showAge();
   }
-  while (!signal.aborted) {
+  for (let isFirst = true; !signal.aborted; isFirst = false) {
     const began = Date.now();
     let from = began;
     try {
       const content = await page(parameters, {
         get: (path, query) => call(`${path}?${new URLSearchParams(query)}`, undefined, signal),
-        soFar: (...content) => void (figuresFrom || signal.aborted || draw(content)),
+        soFar: (...content) => void (figuresFrom || signal.aborted || draw(build(content))),
         aged: (seconds) => void (from = began - 1000 * seconds),
       });
       signal.throwIfAborted();
-      draw(content);
-      figuresFrom = from;
+      const fresh = build(content);
+      const show = () => {
+        draw(fresh);
+        figuresFrom = from;
+      };
+      if (isFirst || !wouldMove(main, fresh)) show();
+      else Object.assign(changed, { hidden: false, onclick: show });
       trouble.replaceChildren();
     } catch (error) {
       if (signal.aborted) return;

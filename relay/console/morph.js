@@ -26,3 +26,14 @@ export function morphChildren(parent, fresh) {
   fresh.forEach((node, place) => (shown[place] ? morph(shown[place], node) : parent.append(node)));
   shown.slice(fresh.length).forEach((node) => node.remove());
 }
+
+/** @type {(parent: HTMLElement) => string} */
+const keysIn = (parent) => JSON.stringify([...parent.querySelectorAll("[data-key]")].map((item) => item.getAttribute("data-key")));
+
+/**
+ * Whether the update would add, remove or reorder cards or rows while the pointer or the keyboard's
+ * focus is on one. The next click would then hit something else.
+ * @type {(shown: HTMLElement, fresh: HTMLElement) => boolean}
+ */
+export const wouldMove = (shown, fresh) =>
+  shown.querySelector("[data-key]:hover, [data-key] :focus-visible") !== null && keysIn(shown) !== keysIn(fresh);

@@ -3,7 +3,7 @@
 import { call, may } from "./api.js";
 import { WINDOW, chart } from "./chart.js";
 import { ask } from "./dialog.js";
-import { badge, card, duration, h, link, number, quiet } from "./dom.js";
+import { badge, card, duration, h, keyed, link, number, quiet } from "./dom.js";
 import { filterNote } from "./filter.js";
 
 /** @typedef {import("./dom.js").Child} Child */
@@ -96,7 +96,7 @@ export async function overview(filter, { get, aged }) {
   return [
     h("h1", {}, "Overview"),
     filterNote("overview", filter),
-    ...shown.map((stats, place) => destinationCard(stats, activities[place])),
+    ...shown.map((stats, place) => keyed(stats.destination, destinationCard(stats, activities[place]))),
     !shown.length && quiet("There is no such destination."),
   ];
 }

@@ -58,6 +58,20 @@ async function backClosesADialogAndAReloadIsAnnounced() {
   await see("Discard was interrupted");
 }
 
+async function nothingMovesUnderThePointer() {
+  await see("4 entries in 2 groups");
+  await button("Discard these…").hover();
+  await sql("SELECT outbox.set_aside(ARRAY(SELECT outbox.enqueue('bulk', '1') FROM generate_series(1, 9)), 'a larger group')");
+  await see("The list has changed");
+  await page.mouse.down();
+  await page.mouse.up();
+  await page.getByRole("dialog").getByText("has no delivery address").waitFor();
+  await see("3 entries will be discarded.");
+  await button("Cancel").click();
+  await page.mouse.move(0, 0);
+  await see("13 entries in 3 groups");
+}
+
 async function aNewTabIsSignedInUntilAnyTabSignsOut() {
   const second = await tabs.newPage();
   await second.goto(url.split("#")[0]);
@@ -72,5 +86,6 @@ await scenario(async () => {
   await timesAreInTheBrowsersZone();
   await aRefusedSearchIsSaidOnce();
   await backClosesADialogAndAReloadIsAnnounced();
+  await nothingMovesUnderThePointer();
   await aNewTabIsSignedInUntilAnyTabSignsOut();
 });
