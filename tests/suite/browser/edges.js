@@ -72,6 +72,16 @@ async function nothingMovesUnderThePointer() {
   await see("13 entries in 3 groups");
 }
 
+async function twinsAndWaitingEntriesAreNamed() {
+  await see("The application has enqueued 1 of these again.");
+  await see("Waiting behind them: 1 entry.");
+  await page.evaluate("location.hash = 'entry?id=9007199254740995'");
+  await button("Discard…").click();
+  await see("In all, this changes 1 entry on default.");
+  await confirm("Discard", "sent again");
+  await see("1 entry discarded. Enqueued again by the application: 9007199254740995 as 9007199254740998.");
+}
+
 async function aNewTabIsSignedInUntilAnyTabSignsOut() {
   const second = await tabs.newPage();
   await second.goto(url.split("#")[0]);
@@ -87,5 +97,6 @@ await scenario(async () => {
   await aRefusedSearchIsSaidOnce();
   await backClosesADialogAndAReloadIsAnnounced();
   await nothingMovesUnderThePointer();
+  await twinsAndWaitingEntriesAreNamed();
   await aNewTabIsSignedInUntilAnyTabSignsOut();
 });
