@@ -39,6 +39,7 @@ function details(entry) {
     Attempts: String(entry.attempts),
     Enqueued: time(entry.created_at),
     "Next attempt": time(entry.next_attempt_at),
+    Expires: time(entry.expires_at),
     "Leased by": entry.leased_by,
     Blocked: time(entry.blocked_at),
     Done: time(entry.done_at),

@@ -1,16 +1,18 @@
 // The overview page: whether each destination is delivering, and if not, why.
 
 import { call, may } from "./api.js";
+import { AUDIT_COLUMNS } from "./audit.js";
 import { WINDOW, chart } from "./chart.js";
 import { ask } from "./dialog.js";
-import { badge, card, duration, h, keyed, link, number, quiet } from "./dom.js";
+import { badge, card, duration, h, keyed, link, number, quiet, time } from "./dom.js";
 import { filterNote } from "./filter.js";
 
 /** @typedef {import("./dom.js").Child} Child */
-/** @typedef {{ destination: string, pending: number, leased: number, blocked: number, retrying: number, paused: boolean, state: string, summary: string, oldest_pending_age_seconds: number | null, age_seconds?: number }} Stats */
+/** @typedef {import("./audit.js").Audit} Audit */
+/** @typedef {{ destination: string, pending: number, leased: number, blocked: number, retrying: number, expired: number, paused: boolean, state: string, summary: string, oldest_pending_age_seconds: number | null, age_seconds?: number }} Stats */
 /** @typedef {{ at: string, settled_per_second: number, latency_seconds: number | null }} Activity */
 
-const WORST_FIRST = ["down", "stalled", "unserved", "retrying", "slow", "paused", "held", "flowing"];
+const WORST_FIRST = ["down", "refused", "stalled", "unserved", "retrying", "slow", "behind", "expiring", "paused", "history", "held", "flowing"];
 /** Only this many destinations get charts here. The others have charts on their own pages. */
 const WITH_CHARTS = 3;
 
@@ -61,8 +63,8 @@ function charts(destination, activity) {
   );
 }
 
-/** @type {(stats: Stats, activity?: Activity[]) => HTMLElement} */
-function destinationCard(stats, activity) {
+/** @type {(stats: Stats, activity?: Activity[], pause?: Audit) => HTMLElement} */
+function destinationCard(stats, activity, pause) {
   const { destination, blocked, retrying, pending, oldest_pending_age_seconds: age } = stats;
   /** @type {(name: string, value: Child) => HTMLElement} */
   const figure = (name, value) => h("div", { className: name }, h("b", {}, value), h("span", { className: "quiet" }, name));
@@ -72,12 +74,14 @@ function destinationCard(stats, activity) {
     null,
     h("div", { className: "row apart" }, h("h2", {}, link("overview", { destination }, destination), " ", badge(stats.state)), pauseButton(stats)),
     h("p", { className: "sentence" }, stats.summary),
+    pause && quiet("Paused by ", AUDIT_COLUMNS.Who(pause), " at ", time(pause.at), `: ${pause.reason?.replace(/(: )?\{"paused": true\}$/, "") || "no reason given"}`),
     h(
       "div",
       { className: "figures" },
       figure("blocked", counted(blocked, "blocked")),
       figure("retrying", counted(retrying, "retrying")),
       figure("pending", counted(pending, "entries", { status: "open" })),
+      stats.expired > 0 && figure("expired", counted(stats.expired, "entries", { status: "discarded", failure: "expired" })),
       figure("being sent", number(stats.leased)),
       figure("oldest pending", age === null ? "–" : duration(age)),
     ),
@@ -93,10 +97,11 @@ export async function overview(filter, { get, aged }) {
   all.forEach(remember);
   const shown = all.filter(({ destination }) => destination === (filter.destination ?? destination)).sort((a, b) => rank(a) - rank(b));
   const activities = await Promise.all(shown.slice(0, WITH_CHARTS).map(({ destination }) => get("activity", { destination })));
+  const pauses = await Promise.all(shown.map(({ destination, paused }) => (paused ? get("audit", { destination, action: "pause", limit: "1" }) : undefined)));
   return [
     h("h1", {}, "Overview"),
     filterNote("overview", filter),
-    ...shown.map((stats, place) => keyed(stats.destination, destinationCard(stats, activities[place]))),
+    ...shown.map((stats, place) => keyed(stats.destination, destinationCard(stats, activities[place], pauses[place]?.[0]))),
     !shown.length && quiet("There is no such destination."),
   ];
 }

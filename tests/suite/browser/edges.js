@@ -82,6 +82,20 @@ async function twinsAndWaitingEntriesAreNamed() {
   await see("1 entry discarded. Enqueued again by the application: 9007199254740995 as 9007199254740998.");
 }
 
+async function aPauseAndAnExpiryExplainThemselves() {
+  await sql("SELECT outbox.set_ttl('default', '1 ms'), outbox.enqueue('codes', '1'), outbox.set_ttl('default', NULL), pg_sleep(0.01)");
+  await sql("SELECT outbox.housekeep()");
+  await follow("Overview");
+  await button("Pause…").click();
+  await confirm("Pause", "the receiver moves");
+  await see(/Paused by tester .*: the receiver moves$/);
+  await page.locator(".figures .expired a").click();
+  await page.getByRole("cell", { name: "codes" }).waitFor();
+  await page.evaluate("location.hash = 'audit?reason=RECEIVER'");
+  await page.getByRole("cell", { name: "pause", exact: true }).waitFor();
+  assert.equal(await page.locator("tbody tr").count(), 1);
+}
+
 async function aNewTabIsSignedInUntilAnyTabSignsOut() {
   const second = await tabs.newPage();
   await second.goto(url.split("#")[0]);
@@ -98,5 +112,6 @@ await scenario(async () => {
   await backClosesADialogAndAReloadIsAnnounced();
   await nothingMovesUnderThePointer();
   await twinsAndWaitingEntriesAreNamed();
+  await aPauseAndAnExpiryExplainThemselves();
   await aNewTabIsSignedInUntilAnyTabSignsOut();
 });

@@ -43,6 +43,30 @@ async fn nothing_misleads_at_the_edges() {
 
 #[tokio::test]
 #[ignore = "needs Node; in make test-more"]
+async fn a_brokers_outage_and_a_refusing_receiver_come_first() {
+    let (db, endpoint) = (Db::new().await, Endpoint::with_status(|_| 422).await);
+    let mut kafka = Kafka::start(KafkaOptions::default());
+    let topic = kafka.topic().await;
+    db.sql("SELECT outbox.create_destination('picky'), outbox.create_destination('idle')")
+        .await;
+    let settings = format!(
+        "destinations.default.kafka = {{ brokers = '{}', timeout = '2s' }}
+         destinations.picky.http.url = '{url}'
+         destinations.idle.http.url = '{url}'",
+        kafka.brokers,
+        url = endpoint.url
+    );
+    let _relay = Relay::start(&db.url, &settings).await;
+    kafka.kill(0);
+    db.enqueue_many(&topic, 3, "n").await;
+    db.sql("SELECT outbox.enqueue('t', '1', destination => 'picky') FROM generate_series(1, 5)")
+        .await;
+    let (_console, link) = local_console(&db).await;
+    browse("outage", &link, &db).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Node; in make test-more"]
 async fn rights_come_from_a_claim_behind_tls_and_a_person_can_sign_out() {
     let (db, authority) = (with_blocked_entries().await, Authority::default());
     let (certificate, key) = authority.issue("localhost");

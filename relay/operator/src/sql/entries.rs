@@ -123,7 +123,7 @@ impl Outbox {
     /// the same idempotency key. A JSON payload is returned as text, so that no number is rounded.
     pub async fn entry(&self, id: i64, with_payload: bool) -> Result<Option<Value>> {
         let sql = "SELECT e.id, e.message_id, e.destination, e.topic, e.key, e.type, e.sequence_no, e.idempotency_key,
-                e.status, e.attempts, e.created_at, e.not_before, e.next_attempt_at, e.leased_by, e.leased_until, e.done_at,
+                e.status, e.attempts, e.created_at, e.not_before, e.expires_at, e.next_attempt_at, e.leased_by, e.leased_until, e.done_at,
                 e.discarded_at, e.blocked_at, e.blocked_cause, e.last_failure,
                 b.twin_id, b.twin_status, b.twin_may_be_gone, b.waiting_behind, e.erased, e.content_type, e.payload_size,
                 e.copy_of, e.copied_by,
