@@ -1,10 +1,10 @@
 // The subscriptions page: which destinations get copies of which entries.
 
-import { call, may } from "./api.js";
+import { Refused, call, may } from "./api.js";
 import { ask } from "./dialog.js";
 import { card, h, link, row, table } from "./dom.js";
 
-/** @typedef {{ destination: string, source: string | null, topic: string | null, type: string | null }} Subscription */
+/** @typedef {{ destination: string, source: string | null, topic: string | null, type: string | null, history?: boolean }} Subscription */
 
 /** @type {(verb: string, subscription: Subscription, reason: string) => Promise<import("./dialog.js").Notice>} */
 async function change(verb, { destination, ...rest }, reason) {
@@ -12,15 +12,31 @@ async function change(verb, { destination, ...rest }, reason) {
   return { text: `${destination} ${changed ? "is" : "was already"} ${verb}d.`, isGood: changed };
 }
 
-/** @returns {void} */
-function subscribe() {
-  const destination = h("input", { required: true });
-  const [source, topic, type] = ["default", "all", "all"].map((placeholder) => h("input", { placeholder }));
+/** @type {(destinations: string[]) => void} */
+function subscribe(destinations) {
+  const options = () => destinations.map((name) => h("option", { value: name }, name));
+  const destination = h("select", { required: true }, h("option", { value: "" }, "Choose…"), ...options());
+  const source = h("select", {}, ...options());
+  source.value = destinations.includes("default") ? "default" : destinations[0];
+  const [topic, type] = [h("input", { value: "*" }), h("input", { value: "*" })];
+  const history = h("input", { type: "checkbox" });
   const fields = Object.entries({ Destination: destination, "Copies from": source, "Topic, where * is any text": topic, Type: type });
-  const about = h("p", {}, "Copies what is enqueued from now on. For earlier entries, search for them and backfill.");
-  ask("Subscribe", [about, ...fields.map(([label, input]) => h("label", {}, label, input))], ({ reason }) =>
-    change("subscribe", { destination: destination.value, source: source.value || null, topic: topic.value || null, type: type.value || null }, reason),
-  );
+  const content = [
+    h("p", {}, "Copies what is enqueued from now on."),
+    ...fields.map(([label, input]) => h("label", {}, label, input)),
+    h("label", { className: "checkbox" }, history, "First the retained history, in order"),
+  ];
+  ask("Subscribe", content, ({ reason }) => {
+    const subscription = { destination: destination.value, source: source.value, topic: pattern(topic), type: pattern(type), history: history.checked };
+    return change("subscribe", subscription, reason);
+  });
+}
+
+/** @type {(input: HTMLInputElement) => string | null} */
+function pattern(input) {
+  const text = input.value.trim();
+  if (text.toLowerCase() === "all") throw new Refused("“all” would match only that word. Write * for all.");
+  return ["", "*"].includes(text) ? null : text;
 }
 
 /** @type {(subscription: Subscription) => void} */
@@ -34,16 +50,18 @@ function unsubscribe(subscription) {
 export async function subscriptions(_, { get }) {
   /** @type {Subscription[]} */
   const all = await get("subscriptions");
+  /** @type {import("./overview.js").Stats[]} */
+  const stats = may("admin") ? await get("stats") : [];
   const list = table(all, {
     Destination: ({ destination }) => link("overview", { destination }, destination),
     "Copies from": ({ source }) => source,
-    Topic: ({ topic }) => topic ?? "all",
-    Type: ({ type }) => type ?? "all",
+    Topic: ({ topic }) => topic ?? "*",
+    Type: ({ type }) => type ?? "*",
     Change: (subscription) => may("admin") && h("button", { onclick: () => unsubscribe(subscription) }, "Unsubscribe…"),
   });
   return [
     h("h1", {}, "Subscriptions"),
-    may("admin") && row(h("button", { onclick: subscribe }, "Subscribe…")),
+    may("admin") && row(h("button", { onclick: () => subscribe(stats.map(({ destination }) => destination)) }, "Subscribe…")),
     card(null, all.length ? list : "No destination is subscribed to another."),
   ];
 }

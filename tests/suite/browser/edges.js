@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { setTimeout } from "node:timers/promises";
-import { button, confirm, follow, page, scenario, see, sql, tabs, url } from "./person.js";
+import { button, confirm, follow, openSubscribe, page, scenario, see, sql, tabs, url } from "./person.js";
 
 async function timesAreInTheBrowsersZone() {
   await see("Times are in Asia/Tokyo.");
@@ -96,6 +96,21 @@ async function aPauseAndAnExpiryExplainThemselves() {
   assert.equal(await page.locator("tbody tr").count(), 1);
 }
 
+async function aSubscriptionIsCheckedAndCanBringItsHistory() {
+  await sql("SELECT outbox.create_destination('partner')");
+  await follow("Subscriptions");
+  await openSubscribe("partner");
+  await page.getByLabel("Topic").fill("all");
+  await confirm("Subscribe", "contract");
+  await see("Write * for all.");
+  await see("Nothing was changed.");
+  await page.getByLabel("Topic").fill("orders ");
+  await page.getByLabel("First the retained history").check();
+  await button("Subscribe").click();
+  await see("partner is subscribed.");
+  assert.equal(await sql("SELECT topic || '|' || state FROM outbox.subscriptions JOIN outbox.stats USING (destination)"), "orders|history");
+}
+
 async function aNewTabIsSignedInUntilAnyTabSignsOut() {
   const second = await tabs.newPage();
   await second.goto(url.split("#")[0]);
@@ -113,5 +128,6 @@ await scenario(async () => {
   await nothingMovesUnderThePointer();
   await twinsAndWaitingEntriesAreNamed();
   await aPauseAndAnExpiryExplainThemselves();
+  await aSubscriptionIsCheckedAndCanBringItsHistory();
   await aNewTabIsSignedInUntilAnyTabSignsOut();
 });

@@ -1,7 +1,7 @@
 // Notice it, learn why, act, and see that it worked.
 
 import assert from "node:assert/strict";
-import { button, confirm, follow, look, page, scenario, see, signIn, sql, tabTo } from "./person.js";
+import { button, confirm, follow, look, openSubscribe, page, scenario, see, signIn, sql, tabTo } from "./person.js";
 
 await scenario(async () => {
   await see("Sign in to the outbox");
@@ -55,8 +55,7 @@ await scenario(async () => {
 
   await sql("SELECT outbox.create_destination('partner')");
   await follow("Subscriptions");
-  await button("Subscribe…").click();
-  await page.getByLabel("Destination").fill("partner");
+  await openSubscribe("partner");
   await confirm("Subscribe", "contract");
   await button("Unsubscribe…").waitFor();
   await look("subscriptions");

@@ -31,6 +31,18 @@ export async function confirm(name, reason) {
   await button(name).click();
 }
 
+/** The list of destinations is a few seconds old, so a new one may take that long to show. */
+export async function openSubscribe(destination) {
+  for (let tries = 0; tries < 60; tries++) {
+    await button("Subscribe…").click();
+    const list = page.getByRole("combobox").first();
+    if ((await list.innerText()).includes(destination)) return list.selectOption(destination);
+    await button("Cancel").click();
+    await page.waitForTimeout(500);
+  }
+  assert.fail(`${destination} is not offered`);
+}
+
 export async function signIn(name) {
   await button("Sign in").click();
   await page.fill("[name=login]", name);
