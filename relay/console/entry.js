@@ -1,6 +1,7 @@
 // The page that shows one entry.
 
 import { actions } from "./action.js";
+import { amendButton } from "./amend.js";
 import { AUDIT_COLUMNS } from "./audit.js";
 import { badge, card, entries, entryLink, h, link, row, table, time, warning } from "./dom.js";
 import { keyLink, origin } from "./entries.js";
@@ -54,7 +55,7 @@ export async function entry({ id = "" }, { get }) {
   const entry = await get(`entries/${encodeURIComponent(id.trim())}`);
   return [
     h("h1", {}, `Entry ${entry.id} `, badge(entry.status)),
-    row(...actions({ ids: [entry.id] }, entry.status, "", entry.erased ? ["Purge"] : undefined)),
+    row(...actions({ ids: [entry.id] }, entry.status, "", entry.erased ? ["Purge"] : undefined), amendButton(entry)),
     failure(entry),
     card("Payload", ...contents(entry)),
     card("Details", details(entry)),

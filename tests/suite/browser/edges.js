@@ -111,6 +111,19 @@ async function aSubscriptionIsCheckedAndCanBringItsHistory() {
   assert.equal(await sql("SELECT topic || '|' || state FROM outbox.subscriptions JOIN outbox.stats USING (destination)"), "orders|history");
 }
 
+async function aPayloadIsAmended() {
+  await page.evaluate("location.hash = 'entry?id=9007199254740993'");
+  await button("Amend…").click();
+  await page.getByLabel("Payload, as JSON").fill('{"total": ');
+  await see("the payload is no valid JSON text");
+  assert.ok(await button("Amend").isDisabled());
+  await page.getByLabel("Payload, as JSON").fill('{"total": 20.10}');
+  await see("an inbox that has seen it");
+  await confirm("Amend", "wrong total");
+  await see("is amended. Reopen it to send it.");
+  await see('{"total": 20.10}');
+}
+
 async function aNewTabIsSignedInUntilAnyTabSignsOut() {
   const second = await tabs.newPage();
   await second.goto(url.split("#")[0]);
@@ -129,5 +142,6 @@ await scenario(async () => {
   await twinsAndWaitingEntriesAreNamed();
   await aPauseAndAnExpiryExplainThemselves();
   await aSubscriptionIsCheckedAndCanBringItsHistory();
+  await aPayloadIsAmended();
   await aNewTabIsSignedInUntilAnyTabSignsOut();
 });
