@@ -3,7 +3,7 @@
 use rand::prelude::*;
 
 use super::Game;
-use super::contract::Operation;
+use super::contract::{Entry, Operation};
 
 impl Game {
     /// Whether an application has the turn of a copy's original. It may have locked the original, for
@@ -17,6 +17,8 @@ impl Game {
             0 => self.change_policy().await,
             1 => self.change_subscription().await,
             2..5 => self.backfill().await,
+            5..8 => self.amend().await,
+            8 => self.let_expire().await,
             _ => self.act_on_entry().await,
         }
     }
@@ -70,6 +72,52 @@ impl Game {
             let copy = self.worker().number(&copy).await;
             self.model.entries.insert(copy, original.entry(copy, None));
         }
+    }
+
+    /// An amendment changes nothing that the model follows.
+    async fn amend(&mut self) {
+        let is_in_expired_lease = |entry: &Entry| {
+            entry
+                .lease
+                .is_some_and(|lease| self.model.leases[lease].expired)
+        };
+        let ids = self.model.ids(|entry| {
+            entry.writer.is_none()
+                && entry.change.is_none()
+                && ["open", "blocked"].contains(&entry.status)
+                && !is_in_expired_lease(entry)
+        });
+        let Some(&id) = ids.choose(&mut self.random) else {
+            return;
+        };
+        let expected = match self.model.entries[&id].lease {
+            Some(_) => "leased",
+            None => "amended",
+        };
+        self.expect(
+            format!("outcome FROM outbox.amend('{{{id}}}', '{{2}}', 'x')"),
+            expected,
+        )
+        .await;
+    }
+
+    /// Adds an entry to a key, and lets it expire. Its key must go on as if it had never been there.
+    async fn let_expire(&mut self) {
+        let key = self.random.random_range(0..5);
+        let enqueue = format!(
+            "SELECT outbox.set_ttl('default', '1 ms'); SELECT outbox.enqueue('t', '1', '{key}');
+             SELECT outbox.set_ttl('default', NULL), pg_sleep(0.002); SELECT currval('outbox._message_id_seq')"
+        );
+        let id = self.worker().number(&enqueue).await;
+        println!("entry {id} of key {key} has expired");
+        self.housekeep().await;
+        let entry = Entry {
+            key: Some(key),
+            position: id,
+            status: "discarded",
+            ..Entry::default()
+        };
+        self.model.entries.insert(id, entry);
     }
 
     async fn act_on_entry(&mut self) {
