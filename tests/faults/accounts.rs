@@ -209,6 +209,15 @@ impl History {
         self.written.keys().copied().collect()
     }
 
+    /// The numbers of the entries that committed after the one of this rank.
+    pub fn numbers_after(&self, rank: u64) -> HashSet<u64> {
+        let later = self
+            .written
+            .iter()
+            .filter(|(_, written)| written.rank > rank);
+        later.map(|(number, _)| *number).collect()
+    }
+
     /// Panics unless the `expected` entries arrived, each key's entries in the order of their commits,
     /// and each key's last arrival is its row's last state. Repeats do not count as arrivals.
     ///

@@ -124,15 +124,28 @@ pub async fn run(plan: Plan) -> String {
         purged,
         true,
     );
+    assert_eq!(waits.await.unwrap(), [].into(), "forbidden waits");
+
+    // Retention may have removed the oldest entries before `late` subscribed.
+    let late = world.late.arrivals();
+    let live = history.numbers_after(decisions.subscribed_at.expect("`late` never subscribed"));
+    history.check(&late, &live, purged, true);
+    let from_history = late
+        .iter()
+        .filter(|(_, number)| !live.contains(number))
+        .count();
     assert!(!decisions.backfilled.is_empty() && !purged.is_empty());
 
-    assert_eq!(waits.await.unwrap(), [].into(), "forbidden waits");
+    let expired = session
+        .number("SELECT sum(expired) FROM outbox.stats")
+        .await;
     assert_eq!(unsettled, 0, "entries stayed open or blocked");
     session.expect("SELECT * FROM outbox.check()", "").await;
     format!(
         "seed {}: {} entries committed; none lost, none uncommitted, none out of order, none blocked without cause\n\
          {}; no consumer ended on a stale state, and no deadlock or forbidden wait was seen\n\
          {} reopened, {} discarded, {} purged, {} backfilled; {} copies arrived\n\
+         {} amended, {expired} expired; {from_history} of the late subscriber's {} came from its history\n\
          {repeats} repeats among the {} other arrivals\n{} faults in {} s: {:?}\n\
          {} of Kafka's first requests refused, {} of its answers lost",
         plan.seed,
@@ -143,6 +156,8 @@ pub async fn run(plan: Plan) -> String {
         purged.len(),
         decisions.backfilled.len(),
         copies.len(),
+        decisions.amended.len(),
+        late.len(),
         arrivals.len(),
         schedule.struck(),
         started.elapsed().as_secs(),

@@ -1,6 +1,6 @@
 //! Plays the person on call. It discards the blocked entries that can never be delivered, and reopens
-//! the rest. It also purges, backfills and changes a policy, and leaves its transaction open for a
-//! while. It records each decision.
+//! the rest, having amended some. It also purges, backfills, subscribes with history, lets entries
+//! expire and changes a policy, and leaves its transaction open for a while. It records each decision.
 //!
 //! It reads the views in transactions of their own. A transaction that reads a table and then writes
 //! it can deadlock with `REINDEX`, in the outbox as anywhere else.
@@ -16,7 +16,7 @@ use super::accounts::KEY_PREFIX;
 use super::waits::OPERATOR;
 use super::writer::{HOPELESS, MENDABLE, assert_is_from_a_crash};
 use crate::harness::checker::number_in;
-use crate::harness::{Session, pause};
+use crate::harness::{Build, Session, pause};
 
 /// What the operator did, by message number. A decision is recorded before its SQL call is made,
 /// because a crash can lose the reply to a call that committed.
@@ -33,6 +33,9 @@ pub struct Decisions {
     pub backfilled: HashSet<u64>,
     /// The highest id that was offered to a backfill.
     backfilled_up_to: i64,
+    pub amended: HashSet<u64>,
+    /// The highest rank in the accounts' history just after `late` had subscribed.
+    pub subscribed_at: Option<u64>,
     rounds: usize,
 }
 
@@ -83,14 +86,23 @@ impl Decisions {
         let blocked = "SELECT id, substr(e.payload_bytes, 1, 20), b.type, destination, b.last_failure
                        FROM outbox.blocked b JOIN (SELECT id, payload_bytes FROM outbox.entries) e USING (id)";
         let (mut discard, mut reopen) = (Vec::<i64>::new(), Vec::<i64>::new());
+        let (mut amend, mut payloads) = (Vec::<i64>::new(), Vec::new());
+        // The last release has no amend, set_ttl or history.
+        let is_current = Build::under_test() == Build::Current;
         for row in session.client.query(blocked, &[]).await? {
             let (number, kind) = (number_in(row.get(1)), row.get::<_, Option<&str>>(2));
-            if kind == Some(HOPELESS) {
+            // Kafka refuses an entry for its size alone, so a short payload gets even a hopeless one through.
+            let is_for_kafka = row.get::<_, &str>(3).starts_with("kafka");
+            if is_current && number % 2 == 0 && (is_for_kafka || kind == Some(MENDABLE)) {
+                self.amended.insert(number);
+                amend.push(row.get(0));
+                payloads.push(number.to_string().into_bytes());
+            } else if kind == Some(HOPELESS) {
                 self.discarded.insert(number);
                 discard.push(row.get(0));
                 continue;
             }
-            if kind != Some(MENDABLE) {
+            if !matches!(kind, Some(MENDABLE | HOPELESS)) {
                 self.unexpected.insert(row.get(4));
             }
             // The policy of `copies` keeps changing.
@@ -100,6 +112,11 @@ impl Decisions {
             mended.lock().unwrap().insert(number);
             self.reopened.insert(number);
             reopen.push(row.get(0));
+        }
+        if is_current {
+            let sql = "SELECT outbox.amend_bytes($1, $2, 'too long')";
+            session.client.execute(sql, &[&amend, &payloads]).await?;
+            self.subscribe_late(session).await?;
         }
         session
             .client
@@ -117,6 +134,10 @@ impl Decisions {
         self.backfill(session).await?;
         let action = match self.rounds % 6 {
             0 => "configure('copies', on_blocked => 'hold')".into(),
+            // The checker takes this number for uncommitted if it arrives.
+            2 if is_current => "set_ttl('http_hold', '1 ms');
+                 SELECT outbox.enqueue_bytes('t', '7', 'http_hold-0-20', destination => 'http_hold');
+                 SELECT outbox.set_ttl('http_hold', NULL)".into(),
             4 => "configure('copies', on_blocked => 'pass')".into(),
             _ => format!(
                 "purge(ARRAY{:?}::bigint[], 'asked')",
@@ -129,6 +150,18 @@ impl Decisions {
             .await?;
         pause(300).await;
         session.client.batch_execute("COMMIT").await
+    }
+
+    /// Once the accounts have some entries, gives `late` their history and all that follows.
+    async fn subscribe_late(&mut self, session: &Session) -> Result<(), Error> {
+        if self.rounds >= 5 && self.subscribed_at.is_none() {
+            let subscribe = "SELECT outbox.subscribe_with_history('late', source => 'accounts')";
+            session.client.batch_execute(subscribe).await?;
+            let rank = "SELECT coalesce(max(rank), 0) FROM history";
+            let rank: i64 = session.client.query_one(rank, &[]).await?.get(0);
+            self.subscribed_at = Some(rank as u64);
+        }
+        Ok(())
     }
 
     /// Gives the archive the new entries of one account.

@@ -28,6 +28,8 @@ pub struct World {
     pub receiver: Receiver,
     /// Gets what the operator backfills.
     pub archive: Receiver,
+    /// Subscribes during the run, with history.
+    pub late: Receiver,
     pub to_endpoint: Proxy,
     pub kafka_faults: Arc<KafkaFaults>,
     _to_kafka: Vec<KafkaProxy>,
@@ -65,6 +67,7 @@ impl World {
         }
         let mut settings = String::from("database_timeout = '2s'\n");
         let archive = Receiver::start(receiver.mended.clone()).await;
+        let late = Receiver::start(receiver.mended.clone()).await;
         let http = |port| format!("http = {{ url = 'http://127.0.0.1:{port}', timeout = '2s' }}");
         let to_brokers = format!("kafka = {{ brokers = '{brokers}', timeout = '2s' }}");
         for (name, policy, sink) in [
@@ -75,6 +78,7 @@ impl World {
             ("accounts", "hold", &to_brokers),
             ("copies", "hold", &http(to_endpoint.port)),
             ("archive", "hold", &http(archive.endpoint.port)),
+            ("late", "hold", &http(late.endpoint.port)),
         ] {
             settings += &format!("destinations.{name}.{sink}\n");
             // Few attempts are allowed, so an outage that wrongly cost attempts would block an
@@ -100,6 +104,7 @@ impl World {
             settings,
             receiver,
             archive,
+            late,
             to_endpoint,
             kafka_faults,
             _to_kafka: to_kafka,
