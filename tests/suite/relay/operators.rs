@@ -45,6 +45,35 @@ async fn no_call_starts_for_an_entry_two_seconds_after_it_was_erased() {
 }
 
 #[tokio::test]
+async fn no_call_starts_for_an_entry_that_expires_in_the_relays_hands() {
+    let (db, (endpoint, gate)) = (Db::new().await, Endpoint::gated().await);
+    db.configure("lease => '1 hour'").await;
+    let relay = Relay::http(&db, &endpoint.url, "timeout = '5m'").await;
+    db.sql(
+        "SELECT outbox.enqueue('t', '1', 'k');
+         SELECT outbox.set_ttl('default', '2 s'); SELECT outbox.enqueue('t', '2', 'k');
+         SELECT outbox.set_ttl('default', NULL); SELECT outbox.enqueue('t', '3', 'k')",
+    )
+    .await;
+    endpoint.until_calls(1).await;
+    db.until(
+        "SELECT expires_at < now() FROM outbox.entries WHERE id = 2",
+        "t",
+    )
+    .await;
+    gate.add_permits(3);
+    db.until_drained().await;
+    assert_eq!(
+        endpoint.calls().iter().map(Call::text).collect::<Vec<_>>(),
+        ["1", "3"]
+    );
+    assert_has(
+        &relay.get("/metrics").await.1,
+        "outbox_expired{destination=\"default\"} 1",
+    );
+}
+
+#[tokio::test]
 async fn the_relay_settles_the_other_keys_beside_an_open_erase() {
     let (db, (endpoint, gate)) = (Db::new().await, Endpoint::gated().await);
     db.configure("lease => '1 hour'").await;
