@@ -56,7 +56,7 @@ pub async fn pgbench(postgres: &Postgres, db: &Db, store: Store, topic: &str, ea
 }
 
 /// Claims and settles until nothing is left, checks what came if it is numbered, and returns entries a second.
-async fn deliver(db: &Db, store: Store, expected: Option<Range<usize>>) -> f64 {
+pub async fn deliver(db: &Db, store: Store, expected: Option<Range<usize>>) -> f64 {
     let (worker, mut batches, started) = (store.worker(db, BATCH), Vec::new(), Instant::now());
     loop {
         let rows = worker.claim().await;

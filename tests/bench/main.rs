@@ -10,6 +10,7 @@ mod latency;
 mod load;
 mod order;
 mod producer;
+mod recovery;
 mod report;
 mod scale;
 mod senders;
@@ -31,6 +32,7 @@ enum Part {
     Wal,
     Burdens,
     SqlBurdens,
+    Recovery,
     Drain,
     HotKey,
     Relays,
@@ -125,6 +127,9 @@ async fn main() {
     }
     if plan.wants(Part::SqlBurdens) {
         database::burdens(&plan, stores::Store::OutboxSql, &mut report).await;
+    }
+    if plan.wants(Part::Recovery) {
+        recovery::compare(&plan, &mut report).await;
     }
     if [
         Part::Drain,
