@@ -58,15 +58,21 @@ async fn the_runbook_runs() {
             assert_ne!(Session::connect(&operator).await.sql(block).await, "");
             continue;
         }
-        for line in block.lines() {
-            cli(&operator, line.strip_prefix("outbox-relay ").unwrap())
-                .await
-                .exits(0);
-        }
+        let mut shell = std::process::Command::new("sh");
+        let script = format!(
+            "set -e; outbox_relay() {{ \"$0\" \"$@\"; }}; {}",
+            block.replace("outbox-relay", "outbox_relay")
+        );
+        shell
+            .args(["-c", &script])
+            .arg(Build::under_test().relay().get_program())
+            .env("OUTBOX_DATABASE_URL", &operator)
+            .current_dir(scratch("runbook"));
+        Run::of(shell).await.exits(0);
     }
     db.expect(
         "SELECT action FROM outbox.audit ORDER BY id",
-        "allow reopen retry_now discard purge replay configure configure",
+        "allow reopen retry_now discard amend amend reopen purge replay configure configure",
     )
     .await;
 }
@@ -84,7 +90,7 @@ async fn the_sql_references_examples_run() {
     }
     db.expect(
         "SELECT DISTINCT action FROM outbox.audit ORDER BY 1",
-        "allow backfill create_destination disallow discard purge reset subscribe",
+        "allow amend backfill create_destination disallow discard history purge reset set_ttl subscribe",
     )
     .await;
 }
