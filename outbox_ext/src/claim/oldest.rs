@@ -1,5 +1,7 @@
 //! The usual claim: the oldest entries first, with retries kept to their share.
 
+use rustc_hash::FxHashSet;
+
 use super::batch::Batch;
 use super::pick::Picker;
 use super::queue::Queue;
@@ -78,8 +80,9 @@ fn due_lanes(
 /// If the search hits its row limit or the deadline before it finds such a row, the answer is true.
 fn has_ready_head(queue: &Queue, from: ReadyCursor) -> bool {
     let (mut scan, mut finder) = (queue.scan(from), queue.finder());
+    let mut seen = FxHashSet::default();
     let found = std::iter::from_fn(|| scan.next())
         .take(2 * MOST_PASSED)
-        .any(|row| queue.could_send(&mut finder, &row));
+        .any(|row| seen.insert(row.lane) && queue.could_send(&mut finder, &row));
     found || scan.is_unfinished()
 }

@@ -82,3 +82,20 @@ async fn a_probe_takes_the_keys_that_the_newest_untried_entries_head() {
     db.expect(&probe(""), "").await;
     db.claims("", &[1, 8]).await;
 }
+
+#[tokio::test]
+async fn retries_leave_no_room_for_an_entry_that_waits_behind_a_locked_one() {
+    let db = Db::new().await;
+    db.enqueue("a b").await;
+    let lease = db.claims("", &[1, 2]).await;
+    db.sql(&format!(
+        "SELECT outbox.fail({lease}, n, 'no', '0') FROM generate_series(1, 2) n"
+    ))
+    .await;
+    db.sql("SELECT outbox.enqueue('t', '1', 'k', idempotency_key => 'op')")
+        .await;
+    db.enqueue("k").await;
+    let application = db.begin().await;
+    application.expect("SELECT outbox.cancel('op')", "t").await;
+    db.claims("max_entries => 2", &[1, 2]).await;
+}
