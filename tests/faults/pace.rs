@@ -5,10 +5,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use crate::harness::{Session, pause};
 
-/// The writers pause at this backlog. With a deeper backlog, leases are full when a fault makes
-/// them expire. An entry whose lease has expired twice gets a lease to itself, and the faults would
-/// produce such entries faster than the relays can send them one by one.
-const DEEPEST_BACKLOG: usize = 5_000;
+/// The writers pause at this backlog, so that the run ends soon after its last entry. It is deep
+/// enough for leases to be full when a fault makes them expire.
+const DEEPEST_BACKLOG: usize = 50_000;
 
 pub const BACKLOG: &str = "SELECT sum(pending + blocked) FROM outbox.stats";
 
