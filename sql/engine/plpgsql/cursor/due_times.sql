@@ -23,6 +23,7 @@ DECLARE
     most_passed CONSTANT int := 16;
     seen pg_snapshot := pg_current_snapshot();
     reached timestamptz := transaction_timestamp() - interval '1 second';
+    old_low_water timestamptz;
     times timestamptz[];
     noted record;
 BEGIN
@@ -32,6 +33,9 @@ BEGIN
         cursor.due_times := NULL;
         cursor.due_low_water_until := clock_timestamp() + interval '1 minute';
     END IF;
+    -- A transaction that is not noted yet began after the mark had got here. Noting it with the mark
+    -- that is pulled back below would keep the mark there for as long as the server is busy.
+    old_low_water := cursor.due_low_water;
     IF (cursor.due_writers).xids IS NOT NULL THEN
         noted := outbox._strike_ended(cursor.due_writers, seen);
         cursor.due_writers := noted.writers;
@@ -56,7 +60,7 @@ BEGIN
         RETURN;
     END IF;
     noted := outbox._note_running(cursor.due_writers, seen,
-                                  floor(date_part('epoch', cursor.due_low_water))::bigint);
+                                  floor(date_part('epoch', old_low_water))::bigint);
     IF noted.may_move THEN
         cursor.due_writers := noted.writers;
         cursor.due_times := ARRAY(SELECT DISTINCT at FROM unnest(times) AS at

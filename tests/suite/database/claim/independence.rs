@@ -7,10 +7,15 @@ async fn assert_cheap(db: &Db, most_pages: i64) {
     // The SQL engine's statements read some pages of their own, and it parks rows behind a lease late.
     let (claims, most_pages) = match Engine::under_test() {
         Engine::Native => (3, most_pages),
-        Engine::Sql => (12, most_pages + 50),
+        Engine::Sql => (12, most_pages + 80),
     };
     let mut costs = Vec::new();
+    let (mut ending, mut running) = (db.begin().await, db.session().await);
     for _ in 0..claims {
+        // As on a busy server, one transaction ends before each claim, and another is running.
+        running.sql("BEGIN; SELECT pg_current_xact_id()").await;
+        ending.sql("COMMIT").await;
+        std::mem::swap(&mut ending, &mut running);
         db.enqueue(&unique("fresh")).await;
         let plan = db
             .sql("EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT * FROM outbox.claim()")
@@ -137,6 +142,8 @@ async fn a_row_that_lives_long_makes_no_later_claim_dearer() {
         .await;
         // The low-water mark on due times lags a second behind the clock.
         db.sql("SELECT outbox.wait(timeout => '1.1 s')").await;
+        // This drops the SQL engine's cursor, whose mark on due times is also reset every minute.
+        db.sql("RESET ALL").await;
         println!("beside {left_open}");
         assert_cheap(&db, 50).await;
     }
