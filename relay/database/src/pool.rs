@@ -200,7 +200,7 @@ impl Database {
             let connection = kept.insert(self.connection().await?);
             let (client, connection) = (&connection.client, &*connection);
             let statement = async {
-                let send = |(sql, parameters): &Statement<'a>| client.query_typed(*sql, parameters);
+                let send = |(sql, parameters): &Statement<'a>| client.query_typed(sql, parameters);
                 // This sends all statements, in order, before it waits for any answer.
                 let rows = try_join_all(statements.iter().map(send).collect::<Vec<_>>())
                     .map_ok(|answers| answers.into_iter().flatten().collect());
