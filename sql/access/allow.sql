@@ -5,9 +5,10 @@ BEGIN
     PERFORM outbox._require_read_committed(), outbox._require_text('role', role, 63),
             outbox._require('access', access),
             outbox._require_text('destination', coalesce(destination, 'all'), 255);
-    IF access NOT IN ('writer', 'worker', 'operator', 'monitor') THEN
-        RAISE invalid_parameter_value USING MESSAGE =
-            format('access must be writer, worker, operator or monitor, not %L', left(access, 80));
+    IF access NOT IN ('writer', 'worker', 'operator', 'monitor', 'endpoints') THEN
+        RAISE invalid_parameter_value USING MESSAGE = format(
+            'access must be writer, worker, operator, monitor or endpoints, not %L',
+            left(access, 80));
     END IF;
 END $$;
 
@@ -20,6 +21,7 @@ BEGIN
             'role "%s" does not exist; give its name as it is spelled, without quotes', role);
     END IF;
     PERFORM outbox._destination_id(destination) WHERE destination IS NOT NULL;
+    PERFORM outbox._endpoint_id(destination) WHERE destination IS NOT NULL AND access = 'endpoints';
     PERFORM outbox._follow_renames();
     INSERT INTO outbox._permission (role, access, destination, role_oid, cluster_id)
     VALUES (role, access, coalesce(destination, ''), to_regrole(quote_ident(role)),
@@ -36,8 +38,7 @@ BEGIN
     WHERE destination IS NOT NULL;
 END $$;
 COMMENT ON FUNCTION outbox.allow IS
-    'Makes a role a writer, worker, operator or monitor of one destination, or of all in this '
-    'database.';
+    'Gives a role one kind of access to one destination, or to all in this database.';
 
 CREATE FUNCTION outbox.disallow(role text, access text, destination text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$

@@ -9,7 +9,8 @@ CREATE FUNCTION outbox._former_holders() RETURNS TABLE (role name, access text, 
 LANGUAGE sql STABLE AS $$
 SELECT DISTINCT holder.rolname, access, former.rolname
 FROM outbox._rights()
-JOIN pg_roles former ON former.rolname = 'outbox_' || access AND access NOT IN ('owner', 'public')
+JOIN pg_roles former ON former.rolname = 'outbox_' || access
+                    AND access IN ('writer', 'worker', 'operator', 'monitor')
 LEFT JOIN pg_auth_members m ON m.roleid = former.oid
 JOIN pg_roles holder ON CASE
     WHEN holder.oid <> former.oid

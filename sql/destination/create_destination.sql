@@ -13,8 +13,10 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE =
             'destination must not hold a control character';
     ELSIF EXISTS (SELECT FROM outbox._settings WHERE name = destination AND NOT dropped) THEN
+        PERFORM outbox._refuse_endpoint(destination, 'choose another name');
         RETURN;
     END IF;
+    PERFORM outbox._free_endpoint_name(destination);
     PERFORM outbox._require_sequence('outbox._destination_id_seq', max(id))
     FROM outbox._destination;
     -- A destination that was dropped comes back with default settings. It keeps its former id, and

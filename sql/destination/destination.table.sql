@@ -22,6 +22,7 @@ CREATE TABLE outbox._destination (
     retention interval NOT NULL DEFAULT '7 days',
     dedup_window interval NOT NULL DEFAULT '0',
     ttl interval,
+    is_endpoint boolean NOT NULL DEFAULT false,  -- see sql/endpoint
     PRIMARY KEY (name, builtin)
 );
 COMMENT ON TABLE outbox._destination IS 'Private. Destinations and their settings.';

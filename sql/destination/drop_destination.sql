@@ -8,7 +8,8 @@ BEGIN
     -- Take the writer's lock before the table is read; see _lock_for_writing.
     LOCK outbox._destination IN ROW EXCLUSIVE MODE;
     dropped_id := outbox._managed_destination(caller, 'drop_destination', destination);
-    PERFORM outbox._require_read_committed();
+    PERFORM outbox._require_read_committed(),
+            outbox._refuse_endpoint(destination, 'use outbox.remove_endpoint');
     LOCK outbox._subscription IN EXCLUSIVE MODE;
     IF destination = 'default' THEN
         RAISE invalid_parameter_value USING MESSAGE = 'the destination "default" cannot be dropped';

@@ -27,3 +27,26 @@ BEGIN
             outbox._require_reach(used, destination, outbox._entitled(caller, used));
     RETURN outbox._destination_id(destination);
 END $$;
+
+-- Raises an error if the destination is a customer's endpoint.
+CREATE FUNCTION outbox._refuse_endpoint(destination text, advice text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF EXISTS (SELECT FROM outbox._destination WHERE name = destination AND is_endpoint) THEN
+        RAISE wrong_object_type USING MESSAGE =
+            format('destination "%s" is a customer''s endpoint; %s', destination, advice);
+    END IF;
+END $$;
+
+-- Returns an endpoint's id. Raises an error if no endpoint has this name.
+CREATE FUNCTION outbox._endpoint_id(destination text) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+    found_id int := (SELECT id FROM outbox._destination
+                     WHERE name = destination AND is_endpoint AND NOT dropped);
+BEGIN
+    IF found_id IS NULL THEN
+        RAISE undefined_object USING MESSAGE =
+            format('no endpoint is named "%s"', left(destination, 80));
+    END IF;
+    RETURN found_id;
+END $$;

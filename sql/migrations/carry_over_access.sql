@@ -19,7 +19,7 @@ BEGIN
     FOR former IN
         SELECT r.rolname AS role, access, objects
         FROM outbox._rights() JOIN pg_roles r ON r.rolname = 'outbox_' || access
-        WHERE access NOT IN ('owner', 'public') AND NOT EXISTS (
+        WHERE access IN ('writer', 'worker', 'operator', 'monitor') AND NOT EXISTS (
             SELECT FROM outbox._objects o
             WHERE (o.kind = 'SCHEMA' OR (o.name = ANY (objects) AND o.oid = ANY (installed)))
               AND r.oid NOT IN (SELECT grantee FROM aclexplode(o.acl)))

@@ -31,7 +31,7 @@ ALTER TABLE outbox._state ADD scheduled_at timestamptz;
 ALTER TABLE outbox._state ALTER scheduled_at SET DEFAULT clock_timestamp();
 CREATE INDEX _state_scheduled ON outbox._state (scheduled_at) WHERE status = 'open';
 ALTER TABLE outbox._state ADD max_batch int;
-ALTER TABLE outbox._destination ADD ttl interval;
+ALTER TABLE outbox._destination ADD ttl interval, ADD is_endpoint boolean NOT NULL DEFAULT false;
 ALTER TABLE outbox._message ADD expires_at timestamptz;
 ALTER TABLE outbox._ready ADD expires_at timestamptz;
 COMMENT ON TABLE outbox._message IS

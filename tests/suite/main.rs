@@ -38,6 +38,10 @@ mod database {
         mod ttl;
     }
 
+    pub mod endpoints {
+        pub mod setting;
+    }
+
     pub mod access {
         pub mod allow;
         mod privileges;

@@ -8,9 +8,10 @@ static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../sql");
 
 /// The subject folders of `sql/`. Each contains tables (`*.table.sql`), views (`*.view.sql`) and
 /// functions (all other files).
-const SUBJECTS: [&str; 17] = [
+const SUBJECTS: [&str; 18] = [
     "arguments",
     "destination",
+    "endpoint",
     "enqueue",
     "order",
     "lease",
@@ -117,6 +118,7 @@ fn tables_added_after(release: &str) -> &'static [&'static str] {
             "intent/intent.table.sql",
             "ttl/ttl.table.sql",
             "fan_out/history.table.sql",
+            "endpoint/endpoint.table.sql",
         ],
         _ => &[],
     }

@@ -13,7 +13,7 @@ BEGIN
     -- The SQL engine's owner could use everything, and must keep that access. If the role owns the
     -- database, it has the access already through pg_database_owner.
     PERFORM outbox.allow(pg_get_userbyid(nspowner), access)
-    FROM pg_namespace, unnest('{writer, worker, operator}'::text[]) AS access
+    FROM pg_namespace, unnest('{writer, worker, operator, endpoints}'::text[]) AS access
     WHERE nspname = 'outbox_former' AND NOT pg_has_role(nspowner, 'pg_database_owner', 'USAGE');
     PERFORM outbox._repair_rights();
 
