@@ -16,7 +16,7 @@ pub enum Duplicate {
     Keep,
 }
 
-/// Returns the entry's id, or `None` if the entry is dropped as a duplicate.
+/// Returns the entry's id, or `None` if the entry is a duplicate or its endpoint was removed.
 pub fn enqueue(entry: &Entry, duplicate: Duplicate) -> Option<i64> {
     session::require_writable(c"outbox.enqueue");
     let messages = message::write();
@@ -26,7 +26,7 @@ pub fn enqueue(entry: &Entry, duplicate: Duplicate) -> Option<i64> {
     };
     access::require_of_caller(function, entry.destination);
     ids::verify_now_and_then(session::now());
-    let destination = Destination::keep(entry.destination);
+    let destination = Destination::keep(entry.destination)?;
     let body = validate::entry(entry, destination.max_payload_bytes);
 
     let idempotency_key = entry

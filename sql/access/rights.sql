@@ -16,7 +16,7 @@ VALUES
                    audit, stats, destinations, permissions, subscriptions, failing, failures,
                    failures_of, groups_of, retry_now, unchanged, risks, amend, amend_bytes,
                    set_ttl, backfill_any, subscribe_with_history, _everywhere_operator}'),
-    ('endpoints', '{set_endpoint, version, _everywhere_endpoints}'),
+    ('endpoints', '{set_endpoint, remove_endpoint, version, _everywhere_endpoints}'),
     ('monitor', '{check, version, stats, destinations, _everywhere_monitor}'),
     ('owner', '{allow, disallow, reset, version, permissions}'),
     ('public', '{_allowed_destinations, _hidden_destinations, _enqueue, _replace, _cancel,
@@ -25,7 +25,8 @@ VALUES
                  _drop_destination_as, _erase_as, _failures_of_as, _housekeep_as, _last_polled_as,
                  _purge_as, _reopen_as, _repair_as, _replay_as, _retry_now_as, _risks_as,
                  _set_aside_as, _subscribe_as, _unchanged_as, _unsubscribe_as,
-                 _amend_as, _set_ttl_as, _subscribe_with_history_as, _set_endpoint_as}')
+                 _amend_as, _set_ttl_as, _subscribe_with_history_as, _set_endpoint_as,
+                 _remove_endpoint_as}')
 $$;
 
 -- These functions are never called. The right to execute one of them is a marker: the role has that

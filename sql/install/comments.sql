@@ -1,7 +1,7 @@
 -- Descriptions of the public functions that each engine supplies.
 COMMENT ON FUNCTION outbox.enqueue IS
     'Adds an entry in the calling transaction. Returns its id, or NULL when it is dropped as a '
-    'duplicate.';
+    'duplicate or because its endpoint was removed.';
 COMMENT ON FUNCTION outbox.enqueue_bytes IS
     'Like enqueue, for a payload that is delivered byte for byte.';
 COMMENT ON FUNCTION outbox.claim IS

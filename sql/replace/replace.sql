@@ -14,13 +14,16 @@ BEGIN
     IF sequence_no IS NOT NULL THEN
         RAISE invalid_parameter_value USING MESSAGE =
             'replace takes no sequence_no, since the entry that it replaces may arrive too';
+    ELSIF old.source_id IS NULL THEN
+        RETURN NULL;
     END IF;
     PERFORM outbox._supersede(old.holder || outbox._open_copies(old.source_id, idempotency_key));
     new_id := outbox._enqueue_twin(topic, payload, bytes, content_type, key, type, headers,
                                    idempotency_key, NULL, destination, not_before, message_id,
                                    tombstone);
     DELETE FROM outbox._held_key WHERE digest = old.wanted;
-    INSERT INTO outbox._held_key (digest, entry_id) VALUES (old.wanted, new_id);
+    INSERT INTO outbox._held_key (digest, entry_id)
+    SELECT old.wanted, new_id WHERE new_id IS NOT NULL;
     RETURN new_id;
 END $$;
 

@@ -2,7 +2,8 @@
 -- takes the key's turn, which waits for any other transaction that is taking or freeing the key.
 --
 -- Returns the destination's id (source_id), the key's digest (wanted), and the open entry that has
--- the key (holder). The holder is NULL if there is no such entry.
+-- the key (holder). The holder is NULL if there is no such entry. For a removed endpoint, all
+-- three are NULL.
 CREATE FUNCTION outbox._begin_replacing(
     caller name, used name, destination text, idempotency_key text,
     OUT source_id int, OUT wanted uuid, OUT holder bigint
@@ -13,7 +14,11 @@ BEGIN
             outbox._require('idempotency_key', idempotency_key),
             outbox._check_idempotency_key(idempotency_key),
             outbox._reserve_destination(destination);
-    source_id := outbox._destination_id(destination);
+    source_id := (SELECT id FROM outbox._settings WHERE name = destination AND NOT dropped);
+    IF source_id IS NULL AND outbox._is_removed(destination) THEN
+        RETURN;
+    END IF;
+    source_id := coalesce(source_id, outbox._destination_id(destination));
     wanted := outbox._key_digest(source_id, idempotency_key);
 
     -- The turn is the lock on the key's row. If there is no row, one is inserted and deleted at

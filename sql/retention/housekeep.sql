@@ -90,6 +90,7 @@ BEGIN
     PERFORM outbox._apply_intents(destination_id)
     FROM (SELECT DISTINCT destination_id FROM outbox._intent) waiting;
     room := room - outbox._sweep_expired(room);
+    room := room - outbox._clear_removed_endpoints(room);
     room := room - outbox._advance_histories(room);
     -- Skip locked rows. An application may hold the lock, and workers never wait for applications.
     FOR expiring IN VALUES ('_held_key', 'free_at'), ('_inbox', 'expires_at'),
@@ -127,5 +128,5 @@ LANGUAGE sql AS $$
 SELECT outbox._housekeep_as(current_user, max_rows)
 $$;
 COMMENT ON FUNCTION outbox.housekeep IS
-    'Discards expired entries, copies histories, and removes what has outlived its retention. '
+    'Discards what has expired or lost its endpoint, copies histories, and applies retention. '
     'Returns how many entries and rows it has dealt with, max_rows at most.';

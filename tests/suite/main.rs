@@ -39,6 +39,7 @@ mod database {
     }
 
     pub mod endpoints {
+        mod removing;
         pub mod setting;
     }
 

@@ -119,6 +119,8 @@ BEGIN
         IF destination_id = 0 AND (octet_length(body) <= max_payload_bytes) IS NOT TRUE THEN
             max_payload_bytes := (SELECT d.max_payload_bytes FROM outbox._settings d
                                   WHERE d.id = 0);
+        ELSIF destination_id IS NULL AND outbox._is_removed(destination) THEN
+            RETURN NULL;
         END IF;
         PERFORM outbox._require_destination(destination, destination_id);
         body := outbox._checked_body(topic, payload, bytes, content_type, key, type, headers,

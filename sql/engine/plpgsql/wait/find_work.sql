@@ -1,24 +1,3 @@
--- Returns the ids of the destinations that have any ready row, lane or lease, and so might have
--- work. In _ready and _lane it skips through the index from one destination to the next.
-CREATE FUNCTION outbox._occupied() RETURNS int[] LANGUAGE plpgsql AS $$
-BEGIN
-    RETURN ARRAY(
-        WITH RECURSIVE ready (id) AS (
-            SELECT min(destination_id) FROM outbox._ready
-            UNION ALL
-            SELECT (SELECT min(destination_id) FROM outbox._ready WHERE destination_id > ready.id)
-            FROM ready WHERE id IS NOT NULL
-        ), parked (id) AS (
-            SELECT min(destination_id) FROM outbox._lane
-            UNION ALL
-            SELECT (SELECT min(destination_id) FROM outbox._lane WHERE destination_id > parked.id)
-            FROM parked WHERE id IS NOT NULL
-        )
-        SELECT id FROM (TABLE ready UNION TABLE parked
-                        UNION SELECT destination_id FROM outbox._lease) occupied
-        WHERE id IS NOT NULL);
-END $$;
-
 -- Checks the wanted destinations once. Returns the names of those that have work, the ids of all of
 -- them, and in next_check the latest time at which to check again.
 --
@@ -51,7 +30,7 @@ BEGIN
             SELECT coalesce(array_agg(d.name), '{}'), coalesce(array_agg(d.id), '{}')
             INTO known, ids FROM outbox._settings d
             WHERE (d.name IN (SELECT unnest(wanted))) IS TRUE AND NOT d.dropped
-              AND d.id NOT IN (SELECT unnest(outbox._occupied()))
+              AND d.id NOT IN (SELECT unnest(outbox._occupied(0)))
               AND (allowed IS NULL OR d.name = ANY (allowed));
             wanted := ARRAY(SELECT name FROM unnest(wanted) AS name
                             WHERE name NOT IN (SELECT unnest(known)));

@@ -13,7 +13,7 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         .await;
     for (access, expected) in [
         ("", ""),
-        ("endpoints", "set_endpoint version"),
+        ("endpoints", "remove_endpoint set_endpoint version"),
         ("monitor", "check destinations stats version"),
         (
             "writer",
