@@ -67,6 +67,8 @@ export! {
     outbox_lane_of, pg_finfo_outbox_lane_of => lane_of;
     outbox_key_digest, pg_finfo_outbox_key_digest => key_digest;
     outbox_sequence_digest, pg_finfo_outbox_sequence_digest => sequence_digest;
+    outbox_listen, pg_finfo_outbox_listen => listen;
+    outbox_sleep, pg_finfo_outbox_sleep => sleep;
     outbox_wake, pg_finfo_outbox_wake => wake;
     outbox_invalidate_caches, pg_finfo_outbox_invalidate_caches => invalidate_caches;
     outbox_try_lock_destination, pg_finfo_outbox_try_lock_destination => try_lock_destination;
@@ -195,9 +197,8 @@ fn wait(call: &Call) -> Value<'_> {
 }
 
 fn served_at(call: &Call) -> Value<'_> {
-    let [name] = call.arguments();
-    let name = name.text().unwrap_or(destination::DEFAULT);
-    polls::last(destination::Destination::read(name).id).into()
+    let [destination] = call.arguments();
+    polls::last(destination_id(destination)).into()
 }
 
 fn note_poll(call: &Call) -> Value<'_> {
@@ -317,6 +318,16 @@ fn wake(call: &Call) -> Value<'_> {
     let [destination] = call.arguments();
     wakeups::wake_at_end(destination_id(destination));
     NULL
+}
+
+fn listen(_: &Call) -> Value<'_> {
+    wakeups::Listener::everywhere().to_text().as_str().into()
+}
+
+fn sleep(call: &Call) -> Value<'_> {
+    let [seen, until, _since] = call.arguments();
+    let listener = required("seen", seen.text().and_then(wakeups::Listener::from_text));
+    listener.sleep(required("until", until.time())).into()
 }
 
 fn invalidate_caches(_: &Call) -> Value<'_> {

@@ -12,7 +12,8 @@ SELECT d.id, d.name AS destination,
              (SELECT created_at FROM outbox._message WHERE id = coalesce(
                  (SELECT id FROM outbox._moved WHERE position = ready.first_id), ready.first_id)))
            AS claimable_since,
-       blocked.since_last_settled AS blocked_in_a_row
+       blocked.since_last_settled AS blocked_in_a_row,
+       d.is_endpoint
 FROM outbox._settings d,
 LATERAL (
     SELECT count(*) AS entries, min(id) AS first_id FROM outbox._ready WHERE destination_id = d.id

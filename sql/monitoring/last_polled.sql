@@ -1,9 +1,18 @@
+-- The id under which a destination's polls are noted. A relay asks for all endpoints at once, so
+-- they share an id that no destination has.
+CREATE FUNCTION outbox._poll_id(destination_id int, is_endpoint boolean) RETURNS int
+LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN is_endpoint THEN 2147483647 ELSE destination_id END;
+
 CREATE FUNCTION outbox._last_polled_as(caller outbox._caller, destination text)
 RETURNS timestamptz
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    polled_id int :=
+        outbox._managed_destination(caller, 'last_polled', coalesce(destination, 'default'));
 BEGIN
-    PERFORM outbox._managed_destination(caller, 'last_polled', coalesce(destination, 'default'));
-    RETURN outbox._served_at(coalesce(destination, 'default'));
+    RETURN (SELECT outbox._served_at(outbox._poll_id(id, is_endpoint))
+            FROM outbox._settings WHERE id = polled_id);
 END $$;
 
 CREATE FUNCTION outbox.last_polled(destination text DEFAULT 'default') RETURNS timestamptz

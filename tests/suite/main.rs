@@ -39,6 +39,7 @@ mod database {
     }
 
     pub mod endpoints {
+        mod following;
         mod removing;
         pub mod setting;
     }

@@ -64,8 +64,28 @@ pub struct Listener {
 
 impl Listener {
     pub fn new(destinations: impl Iterator<Item = i32>) -> Self {
-        let channels =
-            destinations.fold(0, |channels, destination| channels | channel(destination));
+        Self::on(destinations.fold(0, |channels, destination| channels | channel(destination)))
+    }
+
+    /// A listener for all destinations.
+    pub fn everywhere() -> Self {
+        Self::on(u64::MAX)
+    }
+
+    /// The listener in a form that SQL can keep between two calls.
+    pub fn to_text(&self) -> String {
+        format!("{} {}", self.channels, self.signals)
+    }
+
+    pub fn from_text(text: &str) -> Option<Self> {
+        let (channels, signals) = text.split_once(' ')?;
+        Some(Listener {
+            channels: channels.parse().ok()?,
+            signals: signals.parse().ok()?,
+        })
+    }
+
+    fn on(channels: u64) -> Self {
         let listener = Listener {
             channels,
             signals: Self::signals(channels),
@@ -78,8 +98,9 @@ impl Listener {
         each_signal(shared(), channels).fold(0, |sum, signal| sum.wrapping_add(signal.load(SeqCst)))
     }
 
-    /// Returns once there has been a wake-up on one of the listener's channels, or at `until`.
-    pub fn sleep(self, until: Time) {
+    /// Returns true once there has been a wake-up on one of the listener's channels, or false at
+    /// `until`.
+    pub fn sleep(self, until: Time) -> bool {
         let sleepers = shared().sleepers;
         // SAFETY: the usual loop around a condition variable. An abort cancels the sleep.
         unsafe {
@@ -98,5 +119,6 @@ impl Listener {
             }
             pg_sys::ConditionVariableCancelSleep();
         }
+        Self::signals(self.channels) != self.signals
     }
 }

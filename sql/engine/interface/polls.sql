@@ -25,7 +25,7 @@ END $$;
 
 -- When a worker last asked for a destination's entries, truncated to the second. NULL if no worker
 -- has asked since the server started.
-CREATE FUNCTION outbox._served_at(destination text) RETURNS timestamptz
+CREATE FUNCTION outbox._served_at(for_destination int) RETURNS timestamptz
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     -- A standby cannot read an unlogged table.
@@ -33,6 +33,5 @@ BEGIN
         RETURN NULL;
     END IF;
     RETURN (SELECT date_trunc('second', at) FROM outbox._poll
-            WHERE destination_id = (SELECT id FROM outbox._settings WHERE name = destination)
-              AND outbox._is_since_start(at));
+            WHERE destination_id = for_destination AND outbox._is_since_start(at));
 END $$;

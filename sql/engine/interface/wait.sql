@@ -24,9 +24,7 @@ BEGIN
     PERFORM outbox._require('an element of destinations', NULL::text)
     WHERE array_position(names, NULL) IS NOT NULL;
     LOOP
-        -- Take the snapshot before checking for work. Any commit that the check misses then changes
-        -- the snapshot, which ends the sleep.
-        seen := pg_current_snapshot();
+        seen := outbox._listen();
         found_work := outbox._find_work(names);
         EXIT WHEN found_work.names <> '{}' OR clock_timestamp() >= deadline
                OR clock_timestamp() < started;
@@ -43,4 +41,35 @@ END $$;
 -- since a waiting worker watches for commits by itself.
 CREATE FUNCTION outbox._wake(destination_id int) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
+END $$;
+
+-- Call this before checking for work, and give the result to _sleep. Any commit that the check
+-- misses then ends the sleep.
+CREATE FUNCTION outbox._listen() RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN pg_current_snapshot();
+END $$;
+
+-- Sleeps until a transaction that may have brought work has ended since the _listen that returned
+-- "seen", and returns true. Returns false if the time "until" comes first.
+--
+-- The SQL engine polls pg_current_snapshot(), which costs far less than checking for work. Each
+-- pause is a quarter of the time that has passed from "since" on, within the bounds below.
+CREATE FUNCTION outbox._sleep(seen text, until timestamptz, since timestamptz) RETURNS boolean
+LANGUAGE plpgsql AS $$
+DECLARE
+    shortest CONSTANT interval := '1 ms';
+    longest CONSTANT interval := '50 ms';
+    moment timestamptz := clock_timestamp();
+BEGIN
+    -- Also stop if the clock is set back, which would otherwise prolong the sleep.
+    WHILE moment < until AND moment >= since LOOP
+        PERFORM pg_sleep(date_part('epoch', least(
+            greatest((moment - since) / 4, shortest), longest, until - moment)));
+        IF pg_current_snapshot()::text <> seen THEN
+            RETURN true;
+        END IF;
+        moment := clock_timestamp();
+    END LOOP;
+    RETURN false;
 END $$;

@@ -19,7 +19,7 @@ BEGIN
             ('_enqueue_twin', ''), ('_admit', ''), ('_move_to_end', ''),
             ('_add_to_lanes', ''), ('_remove_from_lanes', ''), ('_try_lock_lanes', ''),
             ('_reserve_destination', ''), ('_try_lock_destination', ''),
-            ('_invalidate_caches', ''), ('_wake', ''),
+            ('_invalidate_caches', ''), ('_wake', ''), ('_listen', ''), ('_sleep', ''),
             ('_note_poll', ''), ('_served_at', 'STABLE'),
             ('_lane_of', 'IMMUTABLE'), ('_key_digest', 'IMMUTABLE'),
             ('_sequence_digest', 'IMMUTABLE')

@@ -3,7 +3,7 @@
 use outbox_tests::harness::*;
 
 /// Views and functions call these with their caller's rights.
-const FOR_ALL: &str = "_base_type _cancel _failure_hash _hidden_destinations _holder _is_text _allowed_destinations _replace _served_at status_line";
+const FOR_ALL: &str = "_base_type _cancel _failure_hash _hidden_destinations _holder _is_text _allowed_destinations _replace _served_at _poll_id status_line";
 
 #[tokio::test]
 async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
@@ -22,7 +22,7 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         (
             "worker",
             "ack block check claim defer destinations exchange extend fail housekeep last_polled postpone probe release \
-             report_blocks report_outage settle stats version wait",
+             report_blocks report_outage follow_endpoints require_endpoint settle stats version wait",
         ),
         (
             "operator",
