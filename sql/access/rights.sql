@@ -10,7 +10,7 @@ VALUES
     ('worker', '{claim, probe, exchange, wait, ack, fail, postpone, block, release, defer,
                  settle, extend, report_blocks, housekeep, last_polled, check, version, stats,
                  destinations, report_outage, follow_endpoints, require_endpoint,
-                 _everywhere_worker}'),
+                 report_endpoint, _everywhere_worker}'),
     ('operator', '{create_destination, configure, drop_destination, reopen, discard, erase,
                    purge, replay, backfill, set_aside, subscribe, unsubscribe, housekeep,
                    last_polled, check, repair, version, entries, pending, blocked, activity,

@@ -55,8 +55,13 @@ LATERAL (
 ) seen,
 LATERAL (
     SELECT min(since) AS since, (array_agg(reason ORDER BY expires_at DESC))[1] AS reason
-    FROM outbox._outage
-    WHERE destination_id = b.id AND expires_at > clock.now AND expires_at < clock.future
+    FROM (SELECT since, reason, expires_at FROM outbox._outage WHERE destination_id = b.id
+          UNION ALL
+          -- An endpoint's outage lasts through the break, and for as long as a probe may take.
+          SELECT since, reason, least(next_call_at + interval '40 s', clock.now + interval '1 s')
+          FROM outbox._endpoint_failure JOIN outbox._endpoint USING (destination_id, revision)
+          WHERE b.is_endpoint AND destination_id = b.id AND next_call_at IS NOT NULL) report
+    WHERE expires_at > clock.now AND expires_at < clock.future
 ) outage,
 LATERAL (
     SELECT coalesce(sum(entries), 0)::bigint AS entries,

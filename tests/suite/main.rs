@@ -39,6 +39,7 @@ mod database {
     }
 
     pub mod endpoints {
+        mod disabling;
         mod following;
         mod removing;
         pub mod setting;
