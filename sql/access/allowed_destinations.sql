@@ -4,7 +4,10 @@
 CREATE FUNCTION outbox._allowed_destinations(caller name, used name[]) RETURNS text[]
 LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    -- These reach nothing but endpoints, whoever uses them.
+    only_endpoints CONSTANT name[] := '{set_endpoint, remove_endpoint, endpoints, endpoint_entries}';
     kinds text[];
+    everywhere text[];
     allowed text[];
 BEGIN
     -- Here current_user is the outbox's owner.
@@ -13,9 +16,10 @@ BEGIN
     END IF;
     kinds := ARRAY(SELECT access FROM outbox._rights()
                    WHERE objects && used AND access NOT IN ('owner', 'public'));
-    IF EXISTS (SELECT FROM unnest(kinds) AS access
-               WHERE has_function_privilege(caller, format('outbox._everywhere_%s()', access),
-                                            'EXECUTE')) THEN
+    everywhere := ARRAY(
+        SELECT access FROM unnest(kinds) AS access
+        WHERE has_function_privilege(caller, format('outbox._everywhere_%s()', access), 'EXECUTE'));
+    IF everywhere <> '{}' AND (everywhere <> '{endpoints}' OR used <@ only_endpoints) THEN
         RETURN NULL;
     END IF;
     -- A member of pg_read_all_data can read the tables behind a view anyway.
@@ -24,8 +28,13 @@ BEGIN
         RETURN NULL;
     END IF;
     allowed := ARRAY(SELECT destination FROM outbox._allowed
-                   WHERE access = ANY (kinds) AND pg_has_role(caller, holder, 'USAGE'));
-    IF allowed = '{}' THEN
+                     WHERE access = ANY (kinds) AND pg_has_role(caller, holder, 'USAGE')
+                       -- Here an empty name stands for all endpoints, not for all destinations.
+                       AND (access, destination) <> ('endpoints', ''));
+    IF everywhere = '{endpoints}' THEN
+        allowed := allowed || ARRAY(SELECT name FROM outbox._destination
+                                    WHERE is_endpoint AND NOT dropped);
+    ELSIF allowed = '{}' THEN
         RAISE insufficient_privilege USING MESSAGE = format(
             'role "%s" has no access to outbox.%s; the outbox''s owner can give it with '
             'outbox.allow', caller, used[1]);

@@ -10,15 +10,17 @@ VALUES
     ('worker', '{claim, probe, exchange, wait, ack, fail, postpone, block, release, defer,
                  settle, extend, report_blocks, housekeep, last_polled, check, version, stats,
                  destinations, report_outage, follow_endpoints, require_endpoint,
-                 report_endpoint, _everywhere_worker}'),
+                 report_endpoint, endpoint_totals, _everywhere_worker}'),
     ('operator', '{create_destination, configure, drop_destination, reopen, discard, erase,
                    purge, replay, backfill, set_aside, subscribe, unsubscribe, housekeep,
                    last_polled, check, repair, version, entries, pending, blocked, activity,
                    audit, stats, destinations, permissions, subscriptions, failing, failures,
                    failures_of, groups_of, retry_now, unchanged, risks, amend, amend_bytes,
-                   set_ttl, backfill_any, subscribe_with_history, _everywhere_operator}'),
-    ('endpoints', '{set_endpoint, remove_endpoint, version, _everywhere_endpoints}'),
-    ('monitor', '{check, version, stats, destinations, _everywhere_monitor}'),
+                   set_ttl, backfill_any, subscribe_with_history, endpoints, endpoint_entries,
+                   endpoint_totals, _everywhere_operator}'),
+    ('endpoints', '{set_endpoint, remove_endpoint, endpoints, endpoint_entries, configure, reopen,
+                    replay, version, _everywhere_endpoints}'),
+    ('monitor', '{check, version, stats, destinations, endpoint_totals, _everywhere_monitor}'),
     ('owner', '{allow, disallow, reset, version, permissions}'),
     ('public', '{_allowed_destinations, _hidden_destinations, _enqueue, _replace, _cancel,
                  _failure_hash, _served_at, _poll_id, _base_type, _is_text, _holder, status_line,
@@ -27,11 +29,11 @@ VALUES
                  _purge_as, _reopen_as, _repair_as, _replay_as, _retry_now_as, _risks_as,
                  _set_aside_as, _subscribe_as, _unchanged_as, _unsubscribe_as,
                  _amend_as, _set_ttl_as, _subscribe_with_history_as, _set_endpoint_as,
-                 _remove_endpoint_as}')
+                 _remove_endpoint_as, _endpoint_entries_as, _endpoints_with_entries}')
 $$;
 
 -- These functions are never called. The right to execute one of them is a marker: the role has that
--- kind of access to all destinations.
+-- kind of access to all destinations, or in the case of "endpoints" to all endpoints.
 --
 -- A confined role has the same grants on the public functions as any other role, so something else
 -- must tell the two apart. Rows of _permission cannot do that alone. If rows restricted access, a

@@ -10,6 +10,18 @@ BEGIN
     END IF;
 END $$;
 
+-- The access "endpoints" includes configure, but only to pause and resume. Every other setting
+-- needs what only an operator has, such as the right to drop the destination.
+CREATE FUNCTION outbox._require_operator(caller name, destination text) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM outbox._require_reach('drop_destination', destination, caller);
+EXCEPTION WHEN insufficient_privilege THEN
+    RAISE insufficient_privilege USING MESSAGE = format(
+        'role "%s" may only pause and resume "%s"; other settings need the access operator',
+        caller, destination);
+END $$;
+
 CREATE FUNCTION outbox._configure_as(
     caller outbox._caller, destination text, retry_delay interval, retry_delay_max interval,
     block_after_attempts int, wait_at_most interval, on_blocked text, lease interval,
@@ -26,6 +38,10 @@ BEGIN
     -- Take the writer's lock before the table is read; see _lock_for_writing.
     LOCK outbox._destination IN ROW EXCLUSIVE MODE;
     configured_id := outbox._managed_destination(caller, 'configure', destination);
+    IF num_nonnulls(retry_delay, retry_delay_max, block_after_attempts, wait_at_most, on_blocked,
+                    lease, retention, dedup_window, max_payload_bytes) > 0 THEN
+        PERFORM outbox._require_operator(caller, destination);
+    END IF;
     PERFORM outbox._check_interval('retry_delay', retry_delay, '0', '100 years'),
             outbox._check_interval('retry_delay_max', retry_delay_max, '0', '100 years'),
             outbox._check_range('block_after_attempts', block_after_attempts, 1, 2000000000),

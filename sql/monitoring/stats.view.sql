@@ -1,4 +1,4 @@
-CREATE VIEW outbox.stats AS
+CREATE VIEW outbox._stats AS
 SELECT b.destination, b.pending, b.blocked, b.oldest_pending_age, b.leased, b.paused,
        seen.served_at, outage.since AS outage_since, outage.reason AS outage_reason,
        retrying.entries AS retrying,
@@ -38,7 +38,8 @@ SELECT b.destination, b.pending, b.blocked, b.oldest_pending_age, b.leased, b.pa
                    THEN '; commits wait for a synchronous standby, and none is connected'
                    ELSE '' END AS summary,
        retrying.topics AS retrying_topics,
-       expired.entries AS expired
+       expired.entries AS expired,
+       b.is_endpoint, b.id
 FROM outbox._backlog b,
 -- How long a destination may go without a poll before it counts as unserved. A relay polls about
 -- once a second (grace). Other workers may sleep for 30 s while nothing is due (idle_grace).
@@ -105,7 +106,13 @@ LATERAL (
         WHEN b.holding > 0 THEN 'held'
         ELSE 'flowing'
     END AS state
-) verdict
-WHERE (SELECT outbox._hidden_destinations(current_user, '{stats}'))[b.id] IS NOT TRUE;
+) verdict;
+COMMENT ON VIEW outbox._stats IS 'Private. The rows of stats, whoever asks.';
+
+CREATE VIEW outbox.stats AS
+SELECT destination, pending, blocked, oldest_pending_age, leased, paused, served_at, outage_since,
+       outage_reason, retrying, state, summary, retrying_topics, expired, is_endpoint
+FROM outbox._stats
+WHERE (SELECT outbox._hidden_destinations(current_user, '{stats}'))[id] IS NOT TRUE;
 COMMENT ON VIEW outbox.stats IS
     'The backlog of each destination, and why it waits. Its cost follows the open entries.';

@@ -39,6 +39,7 @@ mod database {
     }
 
     pub mod endpoints {
+        mod access;
         mod disabling;
         mod following;
         mod removing;

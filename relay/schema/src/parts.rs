@@ -30,7 +30,7 @@ const SUBJECTS: [&str; 18] = [
 ];
 
 /// Other views are built on these, so they come first.
-const BASE_VIEWS: [&str; 7] = [
+const BASE_VIEWS: [&str; 8] = [
     "access/permissions.view.sql",
     "destination/settings.view.sql",
     "enqueue/queue.view.sql",
@@ -38,6 +38,7 @@ const BASE_VIEWS: [&str; 7] = [
     "integrity/restore.view.sql",
     "monitoring/entries.view.sql",
     "monitoring/backlog.view.sql",
+    "monitoring/stats.view.sql",
 ];
 
 #[derive(PartialEq)]

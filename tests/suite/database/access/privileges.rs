@@ -3,7 +3,7 @@
 use outbox_tests::harness::*;
 
 /// Views and functions call these with their caller's rights.
-const FOR_ALL: &str = "_base_type _cancel _failure_hash _hidden_destinations _holder _is_text _allowed_destinations _replace _served_at _poll_id status_line";
+const FOR_ALL: &str = "_base_type _cancel _failure_hash _hidden_destinations _holder _is_text _allowed_destinations _replace _served_at _poll_id _endpoints_with_entries status_line";
 
 #[tokio::test]
 async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
@@ -13,8 +13,14 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         .await;
     for (access, expected) in [
         ("", ""),
-        ("endpoints", "remove_endpoint set_endpoint version"),
-        ("monitor", "check destinations stats version"),
+        (
+            "endpoints",
+            "configure endpoint_entries endpoints remove_endpoint reopen replay set_endpoint version",
+        ),
+        (
+            "monitor",
+            "check destinations endpoint_totals stats version",
+        ),
         (
             "writer",
             "adopt begin_request cancel enqueue enqueue_bytes finish_request forget_request receive replace replace_bytes unadopt version",
@@ -22,14 +28,14 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         (
             "worker",
             "ack block check claim defer destinations exchange extend fail housekeep last_polled postpone probe release \
-             report_blocks report_outage follow_endpoints require_endpoint report_endpoint settle stats version wait",
+             report_blocks report_outage follow_endpoints require_endpoint report_endpoint endpoint_totals settle stats version wait",
         ),
         (
             "operator",
             "activity amend amend_bytes audit backfill backfill_any blocked check configure create_destination destinations \
              discard drop_destination entries erase failing failures failures_of groups_of housekeep last_polled pending \
              permissions purge reopen repair replay retry_now risks set_aside set_ttl stats subscribe subscribe_with_history \
-             subscriptions unchanged unsubscribe version",
+             subscriptions unchanged unsubscribe version endpoints endpoint_entries endpoint_totals",
         ),
     ] {
         let role = db.new_role(access).await;

@@ -5,11 +5,16 @@ use outbox_tests::harness::*;
 /// Two destinations. On each, in this order: one entry done, one blocked, one leased and one ready.
 /// So `ours` has the ids 1 to 4, and `theirs` 5 to 8. Returns the lease of 7.
 async fn two_teams() -> (Db, Lease) {
+    two_teams_made_by("create_destination('@')").await
+}
+
+async fn two_teams_made_by(call: &str) -> (Db, Lease) {
     let (db, mut last) = (Db::new().await, None);
     for name in ["ours", "theirs"] {
         db.sql(&format!(
-            "SELECT outbox.create_destination('{name}');
-             SELECT outbox.enqueue('{name}', '\"{name}\"', '{name}' || n, destination => '{name}') FROM generate_series(1, 4) n"
+            "SELECT outbox.{};
+             SELECT outbox.enqueue('{name}', '\"{name}\"', '{name}' || n, destination => '{name}') FROM generate_series(1, 4) n",
+            call.replace('@', name)
         ))
         .await;
         let lease = db.claim(&format!("'{name}', 3, '1 hour', '{name}'")).await;
@@ -135,7 +140,9 @@ async fn another_destinations_ids_and_leases_count_as_not_found() {
 
 #[tokio::test]
 async fn views_show_no_other_destination_even_to_a_prying_condition() {
-    let (db, _) = two_teams().await;
+    let (db, _) = two_teams_made_by("set_endpoint('@', 'http://@/')").await;
+    db.sql("SELECT outbox.report_endpoint(destination, revision, destination, true) FROM outbox.follow_endpoints()")
+        .await;
     let (_, team) = member(&db, "operator").await;
     db.sql("SELECT outbox.allow('pg_monitor', 'monitor', 'theirs'), outbox.subscribe('theirs'), outbox.subscribe('ours')")
         .await;
@@ -153,6 +160,10 @@ async fn views_show_no_other_destination_even_to_a_prying_condition() {
                 "SET cpu_operator_cost = {cost}; SELECT FROM outbox.{view} WHERE pg_temp.pry({column}::text)"
             ))
             .await;
+        }
+        if view == "endpoint_totals" {
+            team.expect("TABLE outbox.endpoint_totals", "").await;
+            continue;
         }
         let shown = format!("SELECT DISTINCT destination FROM outbox.{view}");
         team.expect(&shown, "ours").await;
