@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use ipnet::IpNet;
 use serde::Deserialize;
 
 use super::Secret;
@@ -30,6 +31,9 @@ pub struct Http {
     pub retry_statuses: Vec<u16>,
     pub block_statuses: Vec<u16>,
     pub outage_statuses: Vec<u16>,
+    /// Set for a customer's endpoint, which may lead only to these networks and to public addresses.
+    #[serde(skip)]
+    pub allowed_networks: Option<Vec<IpNet>>,
 }
 
 impl Http {
@@ -69,6 +73,7 @@ impl Default for Http {
             retry_statuses: Vec::new(),
             block_statuses: Vec::new(),
             outage_statuses: Vec::new(),
+            allowed_networks: None,
         }
     }
 }

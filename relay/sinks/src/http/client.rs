@@ -15,6 +15,7 @@ use hyper::header::{
 use hyper::{Request, Response};
 use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use ipnet::IpNet;
 use native_tls::TlsConnector;
 use percent_encoding::percent_decode_str;
 use url::Url;
@@ -37,10 +38,10 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(tls: TlsConnector, timeout: Duration) -> Self {
+    pub fn new(tls: TlsConnector, timeout: Duration, allowed_networks: Option<&[IpNet]>) -> Self {
         Client {
             pool: Mutex::default(),
-            connector: Connector::new(tls, timeout / 2),
+            connector: Connector::new(tls, timeout / 2, allowed_networks),
             timeout,
         }
     }
@@ -112,10 +113,9 @@ impl Client {
             .try_entry(ACCEPT)?
             .or_try_insert(HeaderValue::from_static("*/*"))?;
         let mut request = Request::post(url.as_str()).body(Full::new(body))?;
-        // Only a plain HTTP request carries the proxy's credentials. For HTTPS they were sent with
-        // `CONNECT`, and a header inside the tunnel would reveal them to the receiver.
-        if url.scheme() == "http"
-            && let Some(proxy) = self.connector.proxies.intercept(request.uri())
+        // A tunnel's proxy has got its credentials with `CONNECT`. A header inside the tunnel would
+        // reveal them to the receiver.
+        if let Some(proxy) = self.connector.forwarding_proxy(request.uri())
             && let Some(credentials) = proxy.basic_auth()
         {
             headers

@@ -16,34 +16,48 @@ use hyper::Uri;
 use hyper_tls::HttpsConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
-use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
+use ipnet::IpNet;
 use native_tls::TlsConnector;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tower_service::Service;
+
+use super::addresses::Restricted;
 
 /// How many bytes may be read since the last write. This leaves room for the largest headers that
 /// hyper accepts, plus the part of a body that the sink reads.
 const MOST_ANSWER_BYTES: usize = 512 << 10;
 const KEEPALIVE: Duration = Duration::from_secs(15);
 
-type Cause = Box<dyn Error + Send + Sync>;
+pub type Cause = Box<dyn Error + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Connector {
     tls: TlsConnector,
     timeout: Duration,
     /// From `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY`.
-    pub proxies: Arc<Matcher>,
+    proxies: Arc<Matcher>,
+    /// If set, only public addresses and those in these networks are connected to.
+    allowed_networks: Option<Arc<[IpNet]>>,
 }
 
 impl Connector {
-    pub fn new(tls: TlsConnector, timeout: Duration) -> Self {
+    pub fn new(tls: TlsConnector, timeout: Duration, allowed_networks: Option<&[IpNet]>) -> Self {
         Connector {
             tls,
             timeout,
             proxies: Arc::new(Matcher::from_env()),
+            allowed_networks: allowed_networks.map(Arc::from),
         }
+    }
+
+    /// The proxy that is sent the request itself, if any. Every other request that has a proxy goes
+    /// through a tunnel.
+    pub fn forwarding_proxy(&self, target: &Uri) -> Option<Intercept> {
+        // A proxy that forwards resolves the host by itself, to any address.
+        let forwards = target.scheme_str() == Some("http") && self.allowed_networks.is_none();
+        self.proxies.intercept(target).filter(|_| forwards)
     }
 
     async fn connect(self, target: Uri) -> Result<Metered, Cause> {
@@ -54,23 +68,44 @@ impl Connector {
         tcp.set_keepalive_interval(Some(KEEPALIVE));
         // If the host has several addresses, `HttpConnector` divides this timeout among them.
         tcp.set_connect_timeout(Some(self.timeout));
-        let mut direct = HttpsConnector::from((tcp, self.tls.clone().into()));
-        let Some(proxy) = self.proxies.intercept(&target) else {
-            return Ok(Metered::new(direct.call(target).await?, false));
-        };
-        if target.scheme_str() == Some("http") {
-            return Ok(Metered::new(direct.call(proxy.uri().clone()).await?, true));
+        let mut to_proxy = HttpsConnector::from((tcp.clone(), self.tls.clone().into()));
+        if let Some(proxy) = self.forwarding_proxy(&target) {
+            return Ok(Metered::new(
+                to_proxy.call(proxy.uri().clone()).await?,
+                true,
+            ));
         }
-        let mut tunnel = Tunnel::new(proxy.uri().clone(), direct);
+        let Some(proxy) = self.proxies.intercept(&target) else {
+            return self.connect_by(tcp, target).await;
+        };
+        let mut tunnel = Tunnel::new(proxy.uri().clone(), to_proxy);
         if let Some(credentials) = proxy.basic_auth() {
             tunnel = tunnel.with_auth(credentials.clone());
         }
-        Ok(Metered::new(
-            HttpsConnector::from((tunnel, self.tls.into()))
-                .call(target)
-                .await?,
-            false,
-        ))
+        self.connect_by(tunnel, target).await
+    }
+
+    /// Connects to an allowed address of the target, and starts TLS if its scheme asks for that.
+    async fn connect_by<C>(self, transport: C, target: Uri) -> Result<Metered, Cause>
+    where
+        C: Service<Uri> + Clone + Send + 'static,
+        C::Response: hyper::rt::Read + hyper::rt::Write + Unpin + Send,
+        C::Error: Into<Cause>,
+        C::Future: Send,
+    {
+        let tls = self.tls.into();
+        let stream = match self.allowed_networks {
+            None => HttpsConnector::from((transport, tls)).call(target).await?,
+            Some(allowed_networks) => {
+                let restricted = Restricted {
+                    inner: transport,
+                    allowed_networks,
+                    timeout: self.timeout,
+                };
+                HttpsConnector::from((restricted, tls)).call(target).await?
+            }
+        };
+        Ok(Metered::new(stream, false))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Delivering by HTTP POST.
 
+mod addresses;
 mod client;
 mod connector;
 mod request;
@@ -38,7 +39,11 @@ struct Caller {
 impl HttpSink {
     pub fn new(http: &Http, cloudevents_source: Option<String>) -> Result<Self> {
         let caller = Caller {
-            client: Client::new(tls::connector(http, tls::Peer::Receiver)?, http.timeout),
+            client: Client::new(
+                tls::connector(http, tls::Peer::Receiver)?,
+                http.timeout,
+                http.allowed_networks.as_deref(),
+            ),
             template: request::Template::new(http, cloudevents_source)?,
             statuses: statuses::Statuses::new(http)?,
             tokens: token::Tokens::new(http)?,

@@ -129,6 +129,7 @@ impl Grant {
             client: Client::new(
                 tls::connector(http, tls::Peer::TokenProvider)?,
                 http.timeout,
+                None,
             ),
             url: config.token_url.parse().context("token_url")?,
             headers,
