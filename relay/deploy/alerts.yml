@@ -1,8 +1,9 @@
 groups:
   - name: outbox
     rules:
+      # What a customer's endpoint refuses is that customer's matter.
       - alert: OutboxEntriesBlocked
-        expr: max by (job, database, destination) (outbox_blocked) > 0
+        expr: max by (job, database, destination) (outbox_blocked{destination!="(endpoints)"}) > 0
         labels: { severity: critical }
         annotations:
           summary: "{{ $value }} entries for {{ $labels.destination }} wait for an operator. Run: outbox-relay blocked"

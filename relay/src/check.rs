@@ -16,9 +16,14 @@ pub fn log_level(config: &Config) -> Result<tracing::Level> {
 pub fn runnable(config: &Config) -> Result<()> {
     log_level(config)?;
     ensure!(
-        !config.destinations.is_empty(),
-        "no destination to serve; pass --kafka-brokers, or --config with [destinations.NAME]"
+        !config.destinations.is_empty() || config.endpoints.is_some(),
+        "no destination to serve; pass --kafka-brokers, or --config with [destinations.NAME] or [endpoints]"
     );
+    if let Some(endpoints) = &config.endpoints {
+        let any = endpoints.destination("http://stand-in", &[], &Default::default());
+        endpoints.check().context("endpoints")?;
+        outbox_sinks::check_endpoint(&any).context("endpoints")?;
+    }
     ensure!(
         config.admin.is_none() || config.listen.is_some(),
         "[admin] needs listen, the address to serve it on"

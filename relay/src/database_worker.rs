@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
-use outbox_config::Config;
+use outbox_config::{Config, Endpoints};
 use outbox_database::{self as database, Database, DestinationQueue, Keep, Waiter};
-use outbox_operator::Outbox;
 use outbox_operator::backlog::Backlog;
+use outbox_operator::{ALL_ENDPOINTS, Outbox};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -17,6 +17,7 @@ use tracing::{Instrument, Span};
 
 use crate::contact;
 use crate::destination_worker::DestinationWorker;
+use crate::endpoints::EndpointServer;
 use crate::metrics::{DatabaseMetrics, Metrics};
 use crate::sink_handle::{SinkHandle, SinkHandles};
 use crate::upkeep::{self, BlockLog};
@@ -30,6 +31,8 @@ pub struct WorkerConfig {
     connections: usize,
     worker: String,
     runbook: String,
+    /// With the `shutdown_timeout` of their dispatchers.
+    endpoints: Option<(Endpoints, Duration)>,
 }
 
 impl WorkerConfig {
@@ -40,6 +43,7 @@ impl WorkerConfig {
             connections: config.database_connections,
             worker: config.worker.clone().unwrap_or_else(default_worker),
             runbook: config.runbook.clone(),
+            endpoints: config.endpoints.clone().zip(Some(config.shutdown_timeout)),
         }
     }
 }
@@ -49,6 +53,7 @@ pub struct DatabaseWorker {
     pub metrics: DatabaseMetrics,
     pub backlog: Arc<Backlog>,
     pub served: Mutex<BTreeMap<String, Arc<DestinationWorker>>>,
+    pub endpoints: Option<Arc<EndpointServer>>,
     pub stopping: CancellationToken,
     database: Arc<Database>,
     waiter: Arc<Waiter>,
@@ -82,8 +87,19 @@ impl DatabaseWorker {
             )
         };
         let database = Arc::new(open(config.connections, config.timeout, Keep::One)?);
+        let metrics = metrics.database(name);
+        let serve_endpoints = |(settings, shutdown_timeout)| {
+            Arc::new(EndpointServer::new(
+                settings,
+                database.beside(config.connections, Duration::ZERO),
+                config.worker.clone(),
+                shutdown_timeout,
+                metrics.destination(ALL_ENDPOINTS),
+            ))
+        };
         Ok(DatabaseWorker {
-            metrics: metrics.database(name),
+            endpoints: span.in_scope(|| config.endpoints.clone().map(serve_endpoints)),
+            metrics,
             backlog: Arc::new(Backlog::for_scrapes(Outbox(open(
                 1,
                 outbox_operator::STATEMENT_TIMEOUT,
@@ -140,6 +156,7 @@ impl DatabaseWorker {
     ) -> Arc<DestinationWorker> {
         let queue = DestinationQueue {
             destination: name.into(),
+            revision: None,
             worker: self.config.worker.clone(),
             database: self.database.clone(),
             waiter: self.waiter.clone(),
@@ -203,6 +220,24 @@ impl DatabaseWorker {
             database: &self.database,
             metrics: &self.metrics,
             runbook: &self.config.runbook,
+            is_for_endpoints: false,
+        };
+        let serve_endpoints = async {
+            let Some(endpoints) = &self.endpoints else {
+                return;
+            };
+            let log = BlockLog {
+                is_for_endpoints: true,
+                ..log
+            };
+            tokio::join!(
+                endpoints.serve(&self.dispatchers, &self.stopping),
+                log.keep_up(
+                    || endpoints.active_names(),
+                    &endpoints.blocked,
+                    &self.stopping
+                )
+            );
         };
         let endless = async {
             tokio::join!(
@@ -212,6 +247,7 @@ impl DatabaseWorker {
         };
         tokio::join!(
             self.stopping.run_until_cancelled(endless),
+            serve_endpoints,
             log.keep_up(|| self.destinations(), &self.blocked, &self.stopping)
         );
         self.dispatchers.close();

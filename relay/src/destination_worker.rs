@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use outbox_database::DestinationQueue;
-use outbox_delivery::{Observer, Outcome, deliver};
+use outbox_delivery::{Failure, Observer, Outcome, deliver};
 use tokio_util::sync::CancellationToken;
 
 use crate::metrics::DestinationMetrics;
@@ -74,7 +74,7 @@ impl Observer for &DestinationWorker {
         self.metrics.delivered(ages);
     }
 
-    fn nack(&self, outcome: Outcome) {
+    fn nack(&self, outcome: Outcome, _: &Failure) {
         self.metrics.nack(outcome);
     }
 

@@ -8,6 +8,7 @@ mod cli;
 mod contact;
 mod database_worker;
 mod destination_worker;
+mod endpoints;
 mod heartbeat;
 mod install;
 mod listen;

@@ -116,6 +116,10 @@ async fn metrics(State(observed): State<Observed>) -> impl IntoResponse {
     )
     .await;
     for database_worker in &workers {
+        // No customer's outage is an outage of the relay's.
+        if let Some(endpoints) = &database_worker.endpoints {
+            endpoints.metrics.set_health(database_worker.is_up(), false);
+        }
         for served in database_worker.served.lock().unwrap().values() {
             served
                 .metrics

@@ -52,7 +52,7 @@ impl SinkHandle {
     }
 }
 
-fn limits(destination: &Destination, shutdown_timeout: Duration) -> Result<Limits> {
+pub fn limits(destination: &Destination, shutdown_timeout: Duration) -> Result<Limits> {
     let batch_size = destination.batch_size();
     let (keys, concurrency, rate_limit) = match destination.target()? {
         Target::Http(http) => (2 * http.concurrency, http.concurrency, http.rate_limit),

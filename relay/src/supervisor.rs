@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use axum::Router;
 use outbox_config::Config;
+use outbox_operator::ALL_ENDPOINTS;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -81,7 +82,7 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Opens the sink of each destination. This fails only if none of them can be opened.
+    /// Opens the sink of each destination. This fails only if that leaves nothing to serve.
     fn open_sink_handles(&self, config: &Config) -> Result<SinkHandles> {
         let open = |name: &String| {
             (
@@ -95,7 +96,7 @@ impl Supervisor {
             .filter_map(|sink_handle| sink_handle.mistake())
             .collect();
         ensure!(
-            mistakes.len() < sink_handles.len(),
+            mistakes.len() < sink_handles.len() || config.endpoints.is_some(),
             "{}",
             mistakes.join("\n")
         );
@@ -143,6 +144,9 @@ fn retire(
         if successor.is_none() || !sink_handles.contains_key(&name) {
             database_worker.metrics.forget_destination(&name);
         }
+    }
+    if successor.is_none_or(|successor| successor.endpoints.is_none()) {
+        database_worker.metrics.forget_destination(ALL_ENDPOINTS);
     }
     if successor.is_none() {
         database_worker.metrics.forget();

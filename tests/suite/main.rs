@@ -82,6 +82,7 @@ mod relay {
     mod connections;
     mod crashes;
     mod databases;
+    pub mod endpoints;
     mod fairness;
     mod faults;
     mod hangs;
@@ -95,6 +96,7 @@ mod relay {
 }
 
 mod sinks {
+    mod addresses;
     mod answers;
     mod conformance;
     mod http;

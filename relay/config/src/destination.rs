@@ -11,14 +11,14 @@ use super::{Amqp, Http, Kafka, Nats, Sqs, check_duration};
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Destination {
-    batch_size: Option<usize>,
+    pub(crate) batch_size: Option<usize>,
     pub max_in_flight_bytes: ByteSize,
     pub cloudevents_source: Option<String>,
     pub(crate) kafka: Option<Kafka>,
-    http: Option<Http>,
-    nats: Option<Nats>,
-    amqp: Option<Amqp>,
-    sqs: Option<Sqs>,
+    pub(crate) http: Option<Http>,
+    pub(crate) nats: Option<Nats>,
+    pub(crate) amqp: Option<Amqp>,
+    pub(crate) sqs: Option<Sqs>,
 }
 
 impl Default for Destination {

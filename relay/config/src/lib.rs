@@ -6,6 +6,7 @@ mod admin;
 mod brokers;
 mod database;
 mod destination;
+mod endpoints;
 mod file;
 mod flags;
 mod http;
@@ -23,6 +24,7 @@ pub use admin::{Admin, Console};
 pub use brokers::{Amqp, Nats, Sqs};
 pub use database::Database;
 pub use destination::{Destination, Target};
+pub use endpoints::Endpoints;
 pub use file::stamp;
 pub use flags::{CommonFlags, KafkaFlags, LogFormat, RunFlags};
 pub use http::{ClientAuth, Http, OAuth2};
@@ -47,6 +49,7 @@ pub struct Config {
     pub runbook: String,
     pub admin: Option<Admin>,
     pub destinations: BTreeMap<String, Destination>,
+    pub endpoints: Option<Endpoints>,
     /// The names of the file's settings that a flag or an environment variable has overridden.
     #[serde(skip)]
     overridden: Vec<&'static str>,
@@ -68,6 +71,7 @@ impl Default for Config {
             runbook: "docs/blocked-entries.md".into(),
             admin: None,
             destinations: BTreeMap::new(),
+            endpoints: None,
             overridden: Vec::new(),
         }
     }

@@ -4,6 +4,7 @@
 
 mod connect;
 mod conninfo;
+mod endpoints;
 mod error;
 mod idle;
 mod installed;
@@ -18,6 +19,7 @@ mod worker;
 use anyhow::{Context, Result};
 
 pub use connect::{Connector, check_url};
+pub use endpoints::{Calls, Endpoint, EndpointChange, Revision};
 pub use error::{Unusable, explain, sql_state};
 pub use idle::Keep;
 pub use installed::{Engine, Installed};

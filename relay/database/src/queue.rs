@@ -10,6 +10,7 @@ use tokio::sync::Notify;
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
+use uuid::Uuid;
 
 use crate::error::sql_state;
 use crate::packed;
@@ -24,6 +25,9 @@ const BETWEEN_MISSES: Duration = Duration::from_secs(10);
 
 pub struct DestinationQueue {
     pub destination: String,
+    /// For an endpoint, the revision that the sink was made from. Under any other revision, the
+    /// destination counts as missing.
+    pub revision: Option<Uuid>,
     pub worker: String,
     pub database: Arc<Database>,
     pub waiter: Arc<Waiter>,
@@ -68,13 +72,16 @@ impl Queue for DestinationQueue {
             (&wanted.map(|wanted| wanted.one_each), Type::BOOL),
             (&patience.map(Interval), Type::INTERVAL),
             (&Interval(database.server_timeout()), Type::INTERVAL),
+            (&self.revision, Type::UUID),
         ];
-        let rows = database
-            .query_bare(
-                "SELECT outbox.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-                parameters,
-            )
-            .await;
+        let sql = match self.revision {
+            None => "SELECT outbox.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+            Some(_) => {
+                "SELECT packed, outbox.require_endpoint($1, $10)
+                 FROM outbox.exchange($1, $2, $3, $4, $5, $6, $7, $8, $9) AS packed"
+            }
+        };
+        let rows = database.query_bare(sql, parameters).await;
         let is_missing = rows
             .as_ref()
             .is_err_and(|error| sql_state(error) == Some(&SqlState::UNDEFINED_OBJECT));

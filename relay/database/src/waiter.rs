@@ -11,8 +11,10 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep_until};
+use tokio_postgres::error::SqlState;
 use tracing::Instrument;
 
+use crate::error::sql_state;
 use crate::pool::Database;
 
 const CONNECTIONS: usize = 3;
@@ -61,9 +63,7 @@ async fn serve(database: Database, mut incoming: mpsc::UnboundedReceiver<Request
         idle.retain(|_, wake| !wake.is_closed());
         if calls.len() < CONNECTIONS
             && resting_until.is_none()
-            && idle
-                .keys()
-                .any(|name| covering.get(name).is_none_or(|calls| *calls == 0))
+            && idle.keys().any(|name| !covering.contains_key(name))
         {
             let names: Vec<String> = idle.keys().cloned().collect();
             names
@@ -79,7 +79,10 @@ async fn serve(database: Database, mut incoming: mpsc::UnboundedReceiver<Request
             );
             calls.push(async move {
                 let working = database.wait(&names, timeout).await;
-                if let Err(error) = &working {
+                // A destination that has just been removed is no trouble. Its next claim finds out.
+                if let Err(error) = &working
+                    && sql_state(error) != Some(&SqlState::UNDEFINED_OBJECT)
+                {
                     tracing::warn!(error = format!("{error:#}"), "cannot wait for work");
                     tokio::time::sleep(Duration::from_millis(250)).await;
                 }
@@ -97,6 +100,7 @@ async fn serve(database: Database, mut incoming: mpsc::UnboundedReceiver<Request
                     resting_until.get_or_insert(Instant::now() + BETWEEN_LARGE_CALLS);
                 }
                 names.into_iter().for_each(|name| *covering.entry(name).or_default() -= 1);
+                covering.retain(|_, calls| *calls > 0);
                 working.iter().filter_map(|name| idle.remove(name)).for_each(|wake| _ = wake.send(()));
             }
         }

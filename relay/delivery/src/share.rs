@@ -30,6 +30,13 @@ struct Use {
 #[derive(Default)]
 pub struct Allowance(Mutex<(Use, Option<Instant>)>);
 
+impl Allowance {
+    /// Whether any of its dispatchers has a lease, or is making a claim.
+    pub fn is_in_use(&self) -> bool {
+        self.0.lock().unwrap().0.holders > 0
+    }
+}
+
 /// One dispatcher's view of an [`Allowance`].
 pub struct Share {
     allowance: Arc<Allowance>,

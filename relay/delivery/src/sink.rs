@@ -109,6 +109,8 @@ pub struct Failure {
     pub retry_after: Option<Duration>,
     /// The entry was sent and no answer came, so the destination may still be working on it.
     pub is_unanswered: bool,
+    /// The destination has said that it is gone for good.
+    pub is_gone: bool,
 }
 
 impl Failure {
@@ -157,6 +159,7 @@ impl FailureKind {
             answer: None,
             retry_after: None,
             is_unanswered: false,
+            is_gone: false,
         }
     }
 }

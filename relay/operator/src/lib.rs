@@ -13,3 +13,6 @@ pub use sql::Outbox;
 
 /// The timeout for one SQL statement of the metrics, `doctor` or the admin API.
 pub const STATEMENT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
+
+/// The name under which all customers' endpoints together appear in `status`, the API and metrics.
+pub const ALL_ENDPOINTS: &str = "(endpoints)";

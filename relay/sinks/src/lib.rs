@@ -18,7 +18,7 @@ mod sqs;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
-use outbox_config::{Destination, Target};
+use outbox_config::{Destination, Http, Target};
 use outbox_delivery::Sink;
 
 fn section(name: &str, target: Target) -> String {
@@ -63,6 +63,27 @@ pub fn open(name: &str, config: &Destination) -> Result<Arc<dyn Sink>> {
         })
     };
     open().context(section(name, target))
+}
+
+fn http_of_endpoint(config: &Destination) -> Result<&Http> {
+    config.check()?;
+    match config.target()? {
+        Target::Http(http) => Ok(http),
+        _ => unreachable!("an endpoint is an HTTP destination"),
+    }
+}
+
+/// Like [`open`], for the settings of a customer's endpoint, which belong to no section of the file.
+pub fn open_endpoint(config: &Destination) -> Result<Arc<dyn Sink>> {
+    Ok(Arc::new(http::HttpSink::new(
+        http_of_endpoint(config)?,
+        None,
+    )?))
+}
+
+/// Like [`check`], for those settings.
+pub fn check_endpoint(config: &Destination) -> Result<()> {
+    http::check(http_of_endpoint(config)?)
 }
 
 /// Makes those checks of [`open`] that need no secret, no other file and no network.

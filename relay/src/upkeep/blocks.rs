@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use outbox_database::Database;
+use outbox_operator::ALL_ENDPOINTS;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -16,6 +17,8 @@ pub struct BlockLog<'a> {
     pub database: &'a Database,
     pub metrics: &'a DatabaseMetrics,
     pub runbook: &'a str,
+    /// A block at a customer's endpoint is that customer's matter, so it is only a warning.
+    pub is_for_endpoints: bool,
 }
 
 impl BlockLog<'_> {
@@ -37,10 +40,22 @@ impl BlockLog<'_> {
     pub async fn catch_up(&self, destinations: &[String]) {
         // If the call fails, the blocks stay marked as unreported, and the next round picks them
         // up.
-        while let Ok(blocks) = self.database.report_blocks(destinations).await
+        while !destinations.is_empty()
+            && let Ok(blocks) = self.database.report_blocks(destinations).await
             && !blocks.is_empty()
         {
             for block in blocks {
+                if self.is_for_endpoints {
+                    self.metrics.blocked(ALL_ENDPOINTS, &block.cause);
+                    tracing::warn!(
+                        id = block.id,
+                        destination = block.destination,
+                        cause = block.cause,
+                        reason = block.reason,
+                        "an entry for an endpoint is blocked"
+                    );
+                    continue;
+                }
                 self.metrics.blocked(&block.destination, &block.cause);
                 tracing::error!(
                     id = block.id,

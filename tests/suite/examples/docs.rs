@@ -17,13 +17,14 @@ pub fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// The sections of the relay's config file, each as the prefix of its keys.
-pub const CONFIG_SECTIONS: [&str; 11] = [
+pub const CONFIG_SECTIONS: [&str; 12] = [
     "",
     "admin.",
     "admin.console.",
     "destinations.d.",
     "destinations.d.kafka.",
     "databases.d.",
+    "endpoints.",
     "destinations.d.nats.",
     "destinations.d.amqp.",
     "destinations.d.sqs.",

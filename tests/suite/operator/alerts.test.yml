@@ -4,6 +4,7 @@ tests:
     interval: 1m
     input_series:
       - { series: 'outbox_blocked{job="j",destination="d"}', values: '0x20' }
+      - { series: 'outbox_blocked{job="j",destination="(endpoints)"}', values: '7x20' }
       - { series: 'outbox_oldest_pending_age_seconds{job="j",destination="d"}', values: '5x20' }
       - { series: 'outbox_outage{job="j",destination="d",instance="a"}', values: '0x20' }
       - { series: 'outbox_outage{job="j",destination="d",instance="b"}', values: '1x20' }

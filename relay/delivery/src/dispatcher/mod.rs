@@ -15,7 +15,7 @@ use crate::outage::policy::Policy;
 use crate::outage::probes::Probes;
 use crate::pace::Pace;
 use crate::share::Share;
-use crate::{Allowance, Outcome, Ticket, Wanted};
+use crate::{Allowance, Failure, Outcome, Ticket, Wanted};
 pub use calls::{Answer, Call};
 
 /// The dispatcher wakes at least this often. No deadline depends on it, but it bounds how long an
@@ -58,7 +58,7 @@ impl Limits {
 pub trait Observer {
     /// Entries were delivered. Each age is the time from an entry's enqueue to its confirmation.
     fn delivered(&self, ages: &[Duration]);
-    fn nack(&self, outcome: Outcome);
+    fn nack(&self, outcome: Outcome, failure: &Failure);
     /// Why the destination is down, if it is.
     fn outage(&self, reason: Option<&str>);
 }

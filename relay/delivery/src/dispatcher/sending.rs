@@ -214,7 +214,7 @@ impl<O: Observer> Dispatcher<O> {
                 Fate::Failed(failure) => {
                     let nack = self.policy.judge(id, &failure, send, lease.purpose);
                     tracing::debug!(destination = self.name, id, outcome = ?nack.outcome, reason = failure.reason, "not delivered");
-                    self.observer.nack(nack.outcome);
+                    self.observer.nack(nack.outcome, &failure);
                     lease.nack(place, nack);
                 }
             }

@@ -93,7 +93,7 @@ struct Unobserved;
 
 impl Observer for Unobserved {
     fn delivered(&self, _: &[Duration]) {}
-    fn nack(&self, _: Outcome) {}
+    fn nack(&self, _: Outcome, _: &Failure) {}
     fn outage(&self, _: Option<&str>) {}
 }
 

@@ -82,12 +82,21 @@ impl Outbox {
         Ok(rows.first().map(|row| row.get(0)))
     }
 
+    /// A row for each destination, but one row for all endpoints together.
     pub async fn stats(&self) -> Result<Vec<Value>> {
-        let sql = "SELECT destination, pending, leased, blocked, \
-                     round(extract(epoch FROM oldest_pending_age), 3) AS oldest_pending_age_seconds, paused, \
-                     served_at, outage_since, outage_reason, retrying, state, summary, expired \
-                   FROM outbox.stats ORDER BY destination";
-        self.objects(sql, &[]).await
+        let age = "round(extract(epoch FROM oldest_pending_age), 3) AS oldest_pending_age_seconds";
+        let sql = format!(
+            "SELECT destination, pending, leased, blocked, {age}, paused, served_at, outage_since, outage_reason,
+                    retrying, state, summary, expired
+             FROM outbox.stats WHERE NOT is_endpoint
+             UNION ALL
+             SELECT $1, pending, leased, blocked, {age}, false, served_at, NULL, NULL,
+                    retrying, state, summary, expired
+             FROM outbox.endpoint_totals
+             ORDER BY destination"
+        );
+        self.objects(&sql, &[(&crate::ALL_ENDPOINTS, Type::TEXT)])
+            .await
     }
 
     pub async fn activity(&self, destination: Option<&str>) -> Result<Vec<Value>> {

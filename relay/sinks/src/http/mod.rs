@@ -131,6 +131,7 @@ impl Caller {
         Err(Failure {
             answer: Some(answer).filter(|answer| self.quotes_responses && !answer.is_empty()),
             retry_after,
+            is_gone: status == StatusCode::GONE && kind == FailureKind::Outage,
             ..kind.because(format!("HTTP {status}"))
         })
     }

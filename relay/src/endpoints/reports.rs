@@ -1,0 +1,48 @@
+//! Tells the database how the calls to each endpoint have gone. The database decides what follows.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use outbox_database::{Calls, Database, Revision};
+
+const BETWEEN_REPORTS: Duration = Duration::from_millis(500);
+
+/// What is not reported yet.
+#[derive(Default)]
+pub struct Reports(Mutex<BTreeMap<Revision, Calls>>);
+
+impl Reports {
+    /// Of several results, a 410 counts first, then a success, and otherwise the latest failure.
+    pub fn note(&self, endpoint: &Revision, calls: Calls) {
+        let mut all = self.0.lock().unwrap();
+        match (all.get(endpoint), &calls) {
+            (None | Some(Calls::Failed { .. }), _) | (_, Calls::Gone { .. }) => {
+                all.insert(endpoint.clone(), calls);
+            }
+            _ => {}
+        }
+    }
+
+    pub async fn keep_up(&self, database: &Database, disable_after: Duration) {
+        loop {
+            tokio::time::sleep(BETWEEN_REPORTS).await;
+            let report = std::mem::take(&mut *self.0.lock().unwrap());
+            if report.is_empty() {
+                continue;
+            }
+            match database.report_endpoints(&report, disable_after).await {
+                Ok(disabled) => disabled.iter().for_each(|destination| {
+                    tracing::warn!(destination, "an endpoint is disabled until it is resumed")
+                }),
+                // A success must not be lost, or an endpoint that works could be disabled.
+                Err(error) => {
+                    tracing::debug!(error = format!("{error:#}"), "cannot report on endpoints");
+                    report
+                        .into_iter()
+                        .for_each(|(endpoint, calls)| self.note(&endpoint, calls));
+                }
+            }
+        }
+    }
+}
