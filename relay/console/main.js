@@ -5,6 +5,7 @@ import { audit } from "./audit.js";
 import { databases } from "./databases.js";
 import { interrupted } from "./dialog.js";
 import { element, h } from "./dom.js";
+import { endpoint, endpoints } from "./endpoints.js";
 import { search } from "./entries.js";
 import { entry } from "./entry.js";
 import { failures } from "./failures.js";
@@ -19,7 +20,7 @@ import { localTime } from "./time.js";
 
 /** @type {Map<string, Page>} */
 const PAGES = new Map(
-  Object.entries({ overview, blocked: failures("blocked"), retrying: failures("retrying"), entries: search, key: search, entry, subscriptions, audit }),
+  Object.entries({ overview, blocked: failures("blocked"), retrying: failures("retrying"), entries: search, key: search, entry, endpoints, endpoint, subscriptions, audit }),
 );
 
 const [main, notice, who] = ["main", "#notice", "#who"].map(element);

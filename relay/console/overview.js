@@ -1,11 +1,11 @@
 // The overview page: whether each destination is delivering, and if not, why.
 
-import { call, may } from "./api.js";
 import { AUDIT_COLUMNS } from "./audit.js";
 import { WINDOW, chart } from "./chart.js";
-import { ask } from "./dialog.js";
 import { badge, card, duration, h, keyed, link, number, quiet, time } from "./dom.js";
+import { ALL_ENDPOINTS, endpoint } from "./endpoints.js";
 import { filterNote } from "./filter.js";
+import { pauseButton } from "./pause.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {import("./audit.js").Audit} Audit */
@@ -37,17 +37,6 @@ export function rank({ state, pending, blocked }) {
 function remember({ destination, pending }) {
   const recent = (backlogs.get(destination) ?? []).filter(([at]) => at > Date.now() - WINDOW);
   backlogs.set(destination, [...recent, [Date.now(), pending]]);
-}
-
-/** @type {(stats: Stats) => Child} */
-function pauseButton({ destination, paused }) {
-  const verb = paused ? "Resume" : "Pause";
-  const onclick = () =>
-    ask(verb, [h("p", {}, `${verb} delivery to ${destination}. Enqueue goes on either way.`)], async ({ reason }) => {
-      await call(`destinations/${encodeURIComponent(destination)}/${verb.toLowerCase()}`, { reason });
-      return { text: `${destination} is ${paused ? "resumed" : "paused"}.`, isGood: true };
-    });
-  return may("admin") && h("button", { onclick }, `${verb}…`);
 }
 
 /** @type {(destination: string, activity: Activity[]) => HTMLElement} */
@@ -89,19 +78,33 @@ function destinationCard(stats, activity, pause) {
   );
 }
 
+/** @type {(stats: Stats) => HTMLElement} */
+function endpointsCard({ state, summary, pending, blocked }) {
+  return card(
+    null,
+    h("h2", {}, link("endpoints", {}, "Endpoints"), " ", badge(state)),
+    h("p", { className: "sentence" }, summary),
+    quiet(`${number(pending)} pending and ${number(blocked)} blocked. `, link("endpoints", { only: "failing" }, "Show those that fail")),
+  );
+}
+
 /** @type {import("./live.js").Page} */
-export async function overview(filter, { get, aged }) {
+export async function overview(filter, loading) {
+  const { get, aged } = loading;
   /** @type {Stats[]} */
   const all = await get("stats");
   aged(all[0]?.age_seconds ?? 0);
   all.forEach(remember);
   const shown = all.filter(({ destination }) => destination === (filter.destination ?? destination)).sort((a, b) => rank(a) - rank(b));
+  // Other pages link here by a destination's name, which may be that of an endpoint.
+  if (!shown.length) return endpoint(filter, loading);
   const activities = await Promise.all(shown.slice(0, WITH_CHARTS).map(({ destination }) => get("activity", { destination })));
   const pauses = await Promise.all(shown.map(({ destination, paused }) => (paused ? get("audit", { destination, action: "pause", limit: "1" }) : undefined)));
   return [
     h("h1", {}, "Overview"),
     filterNote("overview", filter),
-    ...shown.map((stats, place) => keyed(stats.destination, destinationCard(stats, activities[place], pauses[place]?.[0]))),
-    !shown.length && quiet("There is no such destination."),
+    ...shown.map((stats, place) =>
+      keyed(stats.destination, stats.destination === ALL_ENDPOINTS ? endpointsCard(stats) : destinationCard(stats, activities[place], pauses[place]?.[0])),
+    ),
   ];
 }

@@ -3,6 +3,7 @@
 import { Refused, call, may } from "./api.js";
 import { ask } from "./dialog.js";
 import { card, h, link, row, table } from "./dom.js";
+import { ALL_ENDPOINTS } from "./endpoints.js";
 
 /** @typedef {{ destination: string, source: string | null, topic: string | null, type: string | null, history?: boolean }} Subscription */
 
@@ -52,6 +53,7 @@ export async function subscriptions(_, { get }) {
   const all = await get("subscriptions");
   /** @type {import("./overview.js").Stats[]} */
   const stats = may("admin") ? await get("stats") : [];
+  const destinations = stats.map(({ destination }) => destination).filter((name) => name !== ALL_ENDPOINTS);
   const list = table(all, {
     Destination: ({ destination }) => link("overview", { destination }, destination),
     "Copies from": ({ source }) => source,
@@ -61,7 +63,7 @@ export async function subscriptions(_, { get }) {
   });
   return [
     h("h1", {}, "Subscriptions"),
-    may("admin") && row(h("button", { onclick: () => subscribe(stats.map(({ destination }) => destination)) }, "Subscribe…")),
+    may("admin") && row(h("button", { onclick: () => subscribe(destinations) }, "Subscribe…")),
     card(null, all.length ? list : "No destination is subscribed to another."),
   ];
 }

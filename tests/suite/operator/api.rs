@@ -28,13 +28,14 @@ async fn every_described_route_needs_a_token_with_its_scope() {
     let paths = description["paths"].as_object().unwrap();
     stage
         .db
-        .sql("SELECT outbox.create_destination('partner')")
+        .sql("SELECT outbox.create_destination('partner'), outbox.set_endpoint('acme', 'https://acme.example/')")
         .await;
     assert!(paths.len() > 13);
     for (path, methods) in paths {
         let (method, operation) = methods.as_object().unwrap().iter().next().unwrap();
         let path = path
             .replace("{id}", &FIRST.to_string())
+            .replace("/endpoints/{destination}", "/endpoints/acme")
             .replace("{destination}", "partner");
         let body = match (method.as_str(), path.starts_with("/destinations")) {
             ("get", _) => Value::Null,

@@ -5,6 +5,7 @@ use std::process::Command;
 use outbox_tests::harness::*;
 
 use super::stage::{AUDIENCE, FIRST, Provider, Stage, with_blocked_entries};
+use crate::relay::endpoints::{ON_LOOPBACK, set_and_enqueue};
 
 async fn browse(scenario: &str, url: &str, db: &Db) {
     let mut node = Command::new("node");
@@ -63,6 +64,19 @@ async fn a_brokers_outage_and_a_refusing_receiver_come_first() {
         .await;
     let (_console, link) = local_console(&db).await;
     browse("outage", &link, &db).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Node; in make test-more"]
+async fn one_endpoint_is_found_among_many_with_its_state_and_failures() {
+    let (db, customer) = (Db::new().await, Endpoint::with_status(|_| 410).await);
+    db.sql("SELECT outbox.set_endpoint('+' || n, 'https://' || n || '.invalid/') FROM generate_series(1, 1000) n")
+        .await;
+    let url = format!("{}/gone/?token=hunter2", customer.url);
+    set_and_enqueue(&db, "<b>a/c?me</b>", &url, "").await;
+    let _relay = Relay::start(&db.url, ON_LOOPBACK).await;
+    let (_console, link) = local_console(&db).await;
+    browse("endpoints", &link, &db).await;
 }
 
 #[tokio::test]

@@ -188,6 +188,27 @@ async fn more_endpoints_than_max_active_take_turns() {
 }
 
 #[tokio::test]
+async fn status_and_doctor_have_one_line_for_all_endpoints() {
+    let db = Db::new().await;
+    let nowhere = format!("http://127.0.0.1:{}/", free_port());
+    for name in ["acme", "other"] {
+        set_and_enqueue(&db, name, &nowhere, OLD).await;
+    }
+    let doctor = cli(&db.url, "doctor").await.exits(3).out;
+    assert_has(&doctor, "Start a relay with [endpoints]");
+    let _relay = start(&db, "").await;
+    db.until("SELECT down FROM outbox.endpoint_totals", "2")
+        .await;
+    let (status, doctor) = (
+        cli(&db.url, "status").await,
+        cli(&db.url, "doctor").await.exits(0),
+    );
+    assert_has(&status.out, "(endpoints)");
+    assert_has(&doctor.out, "2 in all, of which");
+    assert!(!status.out.contains("acme") && !doctor.out.contains("acme"));
+}
+
+#[tokio::test]
 async fn a_reload_begins_and_ends_serving_endpoints() {
     let (db, customer) = (Db::new().await, Endpoint::accepting().await);
     let relay = Relay::http(&db, &customer.url, "").await;

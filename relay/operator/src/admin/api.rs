@@ -33,6 +33,8 @@ pub(super) fn routes() -> Router<Arc<Admin>> {
         .route("/audit", get(audit))
         .route("/audit/lines", get(audit_lines))
         .route("/subscriptions", get(subscriptions))
+        .route("/endpoints", get(endpoints))
+        .route("/endpoints/{destination}/entries", get(endpoint_entries))
 }
 
 /// Splits the query parameters of a listing into its filter, `before` and `limit`.
@@ -165,4 +167,20 @@ async fn audit_lines(State(admin): Shared, caller: Caller, parameters: Parameter
 async fn subscriptions(State(admin): Shared, caller: Caller) -> Answer {
     caller.require(READ)?;
     answer(admin.database.subscriptions().await?)
+}
+
+async fn endpoints(State(admin): Shared, caller: Caller, parameters: Parameters) -> Answer {
+    caller.require(READ)?;
+    let (filter, _, limit) = listing(parameters)?;
+    answer(admin.database.endpoints(&filter, limit).await?)
+}
+
+async fn endpoint_entries(
+    State(admin): Shared,
+    caller: Caller,
+    destination: Result<Path<String>, PathRejection>,
+) -> Answer {
+    caller.require(READ)?;
+    let Path(destination) = destination.map_err(|error| Problem::bad_request(error.body_text()))?;
+    answer(admin.database.endpoint_entries(&destination).await?)
 }

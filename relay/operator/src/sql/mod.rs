@@ -6,6 +6,7 @@ mod amendment;
 mod audit;
 mod clause;
 mod destinations;
+mod endpoints;
 mod entries;
 mod failures;
 mod filter;

@@ -119,7 +119,20 @@ pub async fn examine(
     super::logins::examine(report, database).await?;
     stored_outbox(report, database).await?;
     old_transactions(report, database, old_after).await?;
+    endpoints(report, database).await?;
     destinations(report, database, config, operator).await
+}
+
+/// A customer's trouble is no finding. It is one only if no relay serves the endpoints.
+async fn endpoints(report: &mut Report, database: &Outbox) -> Result<()> {
+    let sql = "SELECT state = 'unserved', summary FROM outbox.endpoint_totals";
+    for row in database.query(sql, &[]).await? {
+        match row.get(0) {
+            true => report.problem("endpoints", row.get(1), "Start a relay with [endpoints]."),
+            false => report.ok("endpoints", row.get(1)),
+        }
+    }
+    Ok(())
 }
 
 async fn destinations(
@@ -136,7 +149,7 @@ async fn destinations(
     let sql = format!(
         "SELECT destination, blocked, leased, state, summary, max_payload_bytes, {topics} AS topics,
                 coalesce(oldest_pending_age > '1 minute', false) AS is_overdue, pending = 0 AS is_empty
-         FROM outbox.destinations d JOIN outbox.stats USING (destination) ORDER BY 1"
+         FROM outbox.destinations d JOIN outbox.stats USING (destination) WHERE NOT is_endpoint ORDER BY 1"
     );
     let mut known = HashMap::new();
     for row in database.objects(&sql, &[]).await? {
