@@ -60,6 +60,13 @@ pub fn cache() -> &'static Path {
     &CACHE
 }
 
+/// A command that runs a script under `tests`, with the packages that `tests/setup` has installed.
+pub fn python(script: &str) -> std::process::Command {
+    let mut command = std::process::Command::new(cache().join("python/bin/python"));
+    command.arg(repository().join("tests").join(script));
+    command
+}
+
 /// Polls until `check` gives a value.
 pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {
     let started = Instant::now();

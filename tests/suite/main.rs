@@ -132,6 +132,7 @@ mod upgrade {
 mod examples {
     pub mod clients;
     pub mod docs;
+    mod webhooks;
 }
 
 /// What tests of several subjects use.

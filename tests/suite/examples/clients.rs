@@ -5,12 +5,6 @@ use std::process::Command;
 use outbox_tests::harness::*;
 use serde_json::{Value, json};
 
-fn python(script: &str) -> Command {
-    let mut command = Command::new(cache().join("python/bin/python"));
-    command.arg(repository().join("tests").join(script));
-    command
-}
-
 pub fn java_client(class: &str) -> Command {
     let (mut command, built) = (
         Command::new("java"),

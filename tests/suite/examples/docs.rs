@@ -253,7 +253,8 @@ fn the_pages_quote_the_clients() {
             ])
             .current_dir(repository().join("tests/clients")),
     );
-    let pages = ["clients", "testing", "recipes"].map(|name| page(&format!("docs/{name}.md")));
+    let pages =
+        ["clients", "testing", "recipes", "webhooks"].map(|name| page(&format!("docs/{name}.md")));
     let in_python = pages[1..]
         .iter()
         .flat_map(|page| blocks(page))
