@@ -171,6 +171,7 @@ lint: clients
 faults bench: TOOLS += --config profile.release.package.outbox-tests.opt-level=3
 
 faults: tools
+	@tests/setup suite
 	@$(if $(findstring --sink,$(ARGS)),tests/setup brokers && tests/setup nats)
 	@"$(RELEASE)/faults" $(ARGS)
 

@@ -1,10 +1,11 @@
-//! The fault run: writers, an operator, three relays, three brokers and an endpoint, under a seeded
-//! schedule of faults and maintenance.
+//! The fault run: writers, an operator, three relays, three brokers, HTTP receivers and customers,
+//! under a seeded schedule of faults and maintenance.
 
 mod accounts;
 mod arrivals;
 #[cfg(feature = "all-sinks")]
 pub mod brokers;
+mod customers;
 mod operator;
 mod pace;
 mod schedule;
@@ -19,9 +20,10 @@ use std::time::Instant;
 use futures_util::future::try_join_all;
 use tokio::task::JoinHandle;
 
-use crate::harness::Session;
+use crate::harness::{Build, Session};
 use accounts::{History, KEY_PREFIX};
 use arrivals::Arrival;
+use customers::Customers;
 use pace::{BACKLOG, Pace};
 use schedule::Schedule;
 use world::World;
@@ -73,6 +75,10 @@ pub async fn run(plan: Plan) -> String {
         .collect();
     let waits = tokio::spawn(waits::watch(world.url.clone(), pace.clone()));
     let operator = operator::Operator::start(world.url.clone(), world.receiver.mended.clone());
+    let customers = match Build::under_test() {
+        Build::Current => Some(Customers::start(&world.url, plan.seed, pace.clone()).await),
+        Build::Release(_) => None,
+    };
 
     let mut schedule = Schedule::new(plan.seed, &world);
     while schedule.struck() < plan.faults || pace.committed.load(SeqCst) < plan.entries {
@@ -81,7 +87,8 @@ pub async fn run(plan: Plan) -> String {
                 .iter()
                 .chain([&pacing])
                 .any(JoinHandle::is_finished)
-            || operator.has_failed();
+            || operator.has_failed()
+            || customers.as_ref().is_some_and(Customers::has_failed);
         assert!(!has_failed, "a writer or the operator failed");
         let share = plan.entries * (schedule.struck() + 1) / plan.faults;
         let last_share = pace.share.swap(share.min(plan.entries), SeqCst);
@@ -136,6 +143,10 @@ pub async fn run(plan: Plan) -> String {
         .count();
     assert!(!decisions.backfilled.is_empty() && !purged.is_empty());
 
+    let customers = customers
+        .expect("this release has no endpoints")
+        .check(&session)
+        .await;
     let expired = session
         .number("SELECT sum(expired) FROM outbox.stats")
         .await;
@@ -146,6 +157,7 @@ pub async fn run(plan: Plan) -> String {
          {}; no consumer ended on a stale state, and no deadlock or forbidden wait was seen\n\
          {} reopened, {} discarded, {} purged, {} backfilled; {} copies arrived\n\
          {} amended, {expired} expired; {from_history} of the late subscriber's {} came from its history\n\
+         {customers}\n\
          {repeats} repeats among the {} other arrivals\n{} faults in {} s: {:?}\n\
          {} of Kafka's first requests refused, {} of its answers lost",
         plan.seed,

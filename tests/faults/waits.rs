@@ -11,6 +11,8 @@ use crate::harness::{Session, pause};
 pub const APPLICATION: &str = "application";
 /// Its calls share idempotency keys with earlier entries, and may wait for those keys.
 pub const REPLACING_APPLICATION: &str = "application_that_replaces";
+/// Its changes to an endpoint may wait for a relay that is disabling the endpoint.
+pub const SERVICE: &str = "application_with_endpoints";
 pub const OPERATOR: &str = "operator";
 
 /// Locks on whole tables are left out, because maintenance takes those. A prepared transaction has no
@@ -30,7 +32,8 @@ const FORBIDDEN: &str = "
       AND CASE WHEN waiter.party ^@ 'outbox-relay' THEN holder.party ^@ 'application'
                WHEN waiter.party ^@ 'application' AND holder.party ~ '^(outbox-relay|operator)'
                THEN waiter.party = 'application' OR waiter.locktype = 'advisory'
-                    OR tuple.relation <> 'outbox._held_key'::regclass END
+                    OR tuple.relation <> CASE waiter.party WHEN 'application_with_endpoints'
+                                         THEN 'outbox._destination' ELSE 'outbox._held_key' END::regclass END
     UNION
     SELECT 'deadlock' FROM pg_stat_database WHERE datname = current_database() AND deadlocks > 0";
 

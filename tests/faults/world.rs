@@ -10,7 +10,7 @@ use tokio::task::block_in_place;
 use super::accounts::{self, LARGEST_COPY};
 use super::arrivals::Receiver;
 use crate::harness::{
-    Db, Kafka, KafkaFaults, KafkaOptions, KafkaProxy, Link, Postgres, Proxy, Relay, unique,
+    Build, Db, Kafka, KafkaFaults, KafkaOptions, KafkaProxy, Link, Postgres, Proxy, Relay, unique,
 };
 
 /// The two values of `max.message.bytes` that the topics swing between.
@@ -66,6 +66,9 @@ impl World {
             db.sql("CREATE EXTENSION pg_repack").await;
         }
         let mut settings = String::from("database_timeout = '2s'\n");
+        if Build::under_test() == Build::Current {
+            settings += "endpoints = { allowed_networks = ['127.0.0.1/32'], timeout = '2s' }\n";
+        }
         let archive = Receiver::start(receiver.mended.clone()).await;
         let late = Receiver::start(receiver.mended.clone()).await;
         let http = |port| format!("http = {{ url = 'http://127.0.0.1:{port}', timeout = '2s' }}");
