@@ -7,6 +7,7 @@
 //! A failure prints its seed and the statements that led to it.
 
 mod contract;
+mod customers;
 mod operator;
 mod workers;
 mod writers;
@@ -27,6 +28,8 @@ struct Game {
     is_subscribed: bool,
     /// The entries of `upstream` that got no copy.
     uncopied: Vec<Original>,
+    /// How often the endpoint `customer` was added or removed. It exists while this is odd.
+    customer: u32,
 }
 
 impl Game {
@@ -48,6 +51,7 @@ impl Game {
             workers: vec![db.session().await, db.session().await],
             is_subscribed: false,
             uncopied: Vec::new(),
+            customer: 0,
         };
         for number in 0..WRITERS {
             game.writers
@@ -55,6 +59,7 @@ impl Game {
         }
         game.change_policy().await;
         game.change_subscription().await;
+        game.change_customer().await;
         game
     }
 
@@ -119,7 +124,7 @@ async fn random_interleavings_match_the_contract() {
         let db = Db::new().await;
         let mut game = Game::new(&db, seed).await;
         for step in 1..=1200 {
-            match game.random.random_range(0..53) {
+            match game.random.random_range(0..56) {
                 0..10 => game.enqueue().await,
                 10..16 => game.end_transaction().await,
                 16..25 => game.claim().await,
@@ -127,6 +132,7 @@ async fn random_interleavings_match_the_contract() {
                 41..45 => game.cancel_or_replace().await,
                 45..47 => game.deliver_upstream().await,
                 47 => game.housekeep().await,
+                48..51 => game.serve_customer().await,
                 _ => game.operate().await,
             }
             if step % 100 == 0 {
@@ -134,6 +140,7 @@ async fn random_interleavings_match_the_contract() {
             }
         }
         game.end_prepared_transactions().await;
+        game.check_former_customers().await;
         let done = game.model.ids(|entry| entry.status == "done");
         assert!(done.len() > 30, "the run got stuck");
         let was_moved = |id: &i64| game.model.entries[id].position != *id;

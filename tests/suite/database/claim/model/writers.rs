@@ -10,12 +10,12 @@ use super::contract::{Entry, Operation};
 
 /// The last writer uses REPEATABLE READ, and only for plain enqueues.
 pub const WRITERS: usize = 4;
-const WITH_OLD_SNAPSHOT: usize = WRITERS - 1;
+pub const WITH_OLD_SNAPSHOT: usize = WRITERS - 1;
 /// The most that `default` accepts.
 pub const MOST_BYTES: usize = 5;
 
 pub struct Writer {
-    session: Session,
+    pub session: Session,
     begin: &'static str,
     /// The name under which its transaction is prepared.
     name: String,
@@ -73,7 +73,7 @@ fn destination(upstream: bool) -> &'static str {
 
 impl Game {
     /// A writer whose transaction is not prepared.
-    fn writer(&mut self, among: usize) -> Option<usize> {
+    pub fn writer(&mut self, among: usize) -> Option<usize> {
         let writer = self.random.random_range(0..among);
         self.writers[writer].must_follow.is_none().then_some(writer)
     }
