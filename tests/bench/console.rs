@@ -53,6 +53,40 @@ const PAGES: [(&str, &[&str]); 13] = [
     ("Audit, by entry", &["audit/lines?entry_id=101"]),
 ];
 
+/// The API of a local console.
+pub struct Api {
+    client: reqwest::Client,
+    root: String,
+    token: String,
+    _console: Process,
+}
+
+impl Api {
+    pub async fn start(db: &Db) -> Self {
+        let mut console =
+            Process::start(relay_command().args(["console", "--database-url", &db.url]));
+        console.await_start(|console| console.log().contains("works once"));
+        let (log, client) = (console.log(), reqwest::Client::new());
+        let link = log.lines().next().unwrap();
+        let (root, code) = link.split_once("/console/#link=").unwrap();
+        let redeem = client.post(format!("{root}/console/token"));
+        let redeemed = redeem.json(&json!({ "code": code })).send().await;
+        let answer: Value = redeemed.unwrap().json().await.unwrap();
+        Api {
+            client,
+            root: root.into(),
+            token: answer["token"].as_str().unwrap().into(),
+            _console: console,
+        }
+    }
+
+    pub async fn get(&self, path: &str) {
+        let request = self.client.get(format!("{}/{path}", self.root));
+        let response = request.bearer_auth(&self.token).send().await.unwrap();
+        response.error_for_status().unwrap().bytes().await.unwrap();
+    }
+}
+
 /// Every hundredth entry is blocked, with a reason of its own. The rest are done.
 async fn fill(db: &Db, batches: impl Iterator<Item = usize>) {
     let session = db.session().await;
@@ -99,37 +133,11 @@ pub async fn pages(plan: &Plan, report: &mut Report) {
     )
     .await;
 
-    let mut console = Process::start(relay_command().args(["console", "--database-url", &db.url]));
-    console.await_start(|console| console.log().contains("works once"));
-    let log = console.log();
-    let (root, code) = log
-        .lines()
-        .next()
-        .unwrap()
-        .split_once("/console/#link=")
-        .unwrap();
-    let client = reqwest::Client::new();
-    let redeemed = client
-        .post(format!("{root}/console/token"))
-        .json(&json!({ "code": code }))
-        .send()
-        .await;
-    let token: Value = redeemed.unwrap().json().await.unwrap();
+    let api = Api::start(&db).await;
     for (page, paths) in plan.turns(&PAGES) {
         let started = Instant::now();
         for path in paths {
-            let request = client
-                .get(format!("{root}/{path}"))
-                .bearer_auth(token["token"].as_str().unwrap());
-            request
-                .send()
-                .await
-                .unwrap()
-                .error_for_status()
-                .unwrap()
-                .bytes()
-                .await
-                .unwrap();
+            api.get(path).await;
         }
         report.add(
             "The console with ten million entries, ms",

@@ -2,6 +2,7 @@
 
 mod console;
 mod database;
+mod endpoints;
 mod fan_out;
 mod growth;
 mod idle;
@@ -44,6 +45,7 @@ enum Part {
     Sinks,
     Destinations,
     Databases,
+    Endpoints,
     Console,
     Soak,
     Upgrade,
@@ -183,6 +185,9 @@ async fn main() {
     }
     if plan.wants(Part::Databases) {
         scale::databases(&plan, &mut report).await;
+    }
+    if plan.wants(Part::Endpoints) {
+        endpoints::compare(&plan, &mut report).await;
     }
     if plan.wants(Part::Console) {
         console::pages(&plan, &mut report).await;

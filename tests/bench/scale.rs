@@ -9,18 +9,27 @@ use crate::report::Report;
 use crate::stores::{Store, drop_database};
 use crate::{Plan, server};
 
-const RELAYS_SESSIONS: &str = "FROM pg_stat_activity WHERE application_name = 'outbox-relay'";
+pub const RELAYS_SESSIONS: &str = "FROM pg_stat_activity WHERE application_name = 'outbox-relay'";
 const MEMORY: &str = "The relay's peak memory for many, MB";
 const START: &str = "Seconds from a relay's start until each has delivered an entry";
 
-/// The nanoseconds that each of the relay's server processes has run.
-async fn cpu(db: &Db) -> HashMap<String, u64> {
-    let pids = db.sql(&format!("SELECT pid {RELAYS_SESSIONS}")).await;
+/// The nanoseconds that each of the relay's server processes in this database has run.
+pub async fn cpu(db: &Db) -> HashMap<String, u64> {
+    let pids = db
+        .sql(&format!(
+            "SELECT pid {RELAYS_SESSIONS} AND datname = current_database()"
+        ))
+        .await;
     let time = |pid: &str| {
         let times = std::fs::read_to_string(format!("/proc/{pid}/schedstat")).ok()?;
         Some((pid.to_owned(), times.split(' ').next()?.parse().ok()?))
     };
     pids.split(' ').filter_map(time).collect()
+}
+
+pub async fn cpu_since(db: &Db, before: &HashMap<String, u64>) -> u64 {
+    let spent = |(pid, time): (String, u64)| time - before.get(&pid).unwrap_or(&0);
+    cpu(db).await.into_iter().map(spent).sum()
 }
 
 async fn millis_for_an_entry(
@@ -65,11 +74,7 @@ async fn millis_for_an_entry(
         .await;
     }
     endpoint.until_calls(destinations + entries).await;
-    let spent: u64 = cpu(&db)
-        .await
-        .iter()
-        .map(|(pid, time)| time - before.get(pid).unwrap_or(&0))
-        .sum();
+    let spent = cpu_since(&db, &before).await;
     drop(relay);
     drop_database(postgres, db).await;
     spent as f64 / 1e6 / entries as f64
