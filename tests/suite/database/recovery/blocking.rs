@@ -201,6 +201,9 @@ async fn each_of_a_keys_blocked_entries_counts_the_open_ones_behind_it() {
 #[tokio::test]
 async fn twins_of_many_blocked_entries_with_one_idempotency_key_are_found_once() {
     let db = Db::new().await;
+    // Once it is analysed, so small a table is read without its indexes, whose use this test counts.
+    db.sql("ALTER TABLE outbox._message SET (autovacuum_enabled = off); ALTER TABLE outbox._state SET (autovacuum_enabled = off)")
+        .await;
     db.sql(
         "DO $$ BEGIN FOR n IN 1..300 LOOP
              PERFORM outbox.set_aside(ARRAY[outbox.enqueue('t', '1', idempotency_key => 'op')], 'no');
