@@ -17,7 +17,7 @@ VALUES
                    audit, stats, destinations, permissions, subscriptions, failing, failures,
                    failures_of, groups_of, retry_now, unchanged, risks, amend, amend_bytes,
                    set_ttl, backfill_any, subscribe_with_history, endpoints, endpoint_entries,
-                   endpoint_totals, _everywhere_operator}'),
+                   endpoint_totals, default_settings, _everywhere_operator}'),
     ('endpoints', '{set_endpoint, remove_endpoint, endpoints, endpoint_entries, configure, reopen,
                     replay, version, _everywhere_endpoints}'),
     ('monitor', '{check, version, stats, destinations, endpoint_totals, _everywhere_monitor}'),

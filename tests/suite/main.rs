@@ -111,6 +111,7 @@ mod sinks {
 
 mod operator {
     mod api;
+    mod as_code;
     mod command_line;
     mod console;
     mod mending;

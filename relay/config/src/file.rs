@@ -1,4 +1,4 @@
-//! Reads the TOML file. An error names the setting and its position, but never quotes the line,
+//! Reads a TOML file. An error names the setting and its position, but never quotes the line,
 //! because the line may contain a secret.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -6,13 +6,16 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
-
-use super::Config;
+use serde::de::DeserializeOwned;
 
 const MOST_BYTES: u64 = 1 << 20;
 
-pub fn read(path: &Path) -> Result<Config> {
-    let text = read_text(path)?;
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse(path, &read_text(path)?)
+}
+
+/// Parses the text of the file at `path`.
+pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     let explain = |setting: Option<&str>, error: toml::de::Error| {
         let before = error
             .span()
@@ -36,7 +39,7 @@ pub fn read(path: &Path) -> Result<Config> {
             path.display()
         )
     };
-    let document = toml::Deserializer::parse(&text).map_err(|error| explain(None, error))?;
+    let document = toml::Deserializer::parse(text).map_err(|error| explain(None, error))?;
     serde_path_to_error::deserialize(document)
         .map_err(|error| explain(Some(&error.path().to_string()), error.into_inner()))
 }

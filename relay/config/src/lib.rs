@@ -25,7 +25,7 @@ pub use brokers::{Amqp, Nats, Sqs};
 pub use database::Database;
 pub use destination::{Destination, Target};
 pub use endpoints::Endpoints;
-pub use file::stamp;
+pub use file::{parse, read_text, stamp};
 pub use flags::{CommonFlags, KafkaFlags, LogFormat, RunFlags};
 pub use http::{ClientAuth, Http, OAuth2};
 pub use kafka::{Kafka, Timestamp};

@@ -2,6 +2,7 @@
 
 mod act;
 mod amend;
+mod as_code;
 mod destination;
 mod doctor;
 mod look;
@@ -109,6 +110,10 @@ pub enum Command {
     Unsubscribe(destination::Subscribing),
     /// Which destinations get copies of which entries
     Subscriptions,
+    /// Print the destinations, their rules, the subscriptions and the rights, as TOML
+    Export,
+    /// Make the database match such a file, in one transaction
+    Apply(as_code::Applying),
     /// Check the set-up, and say what to do about each problem
     Doctor {
         /// Report transactions older than this
@@ -203,6 +208,8 @@ impl Command {
             Command::Subscribe(subscribing) => subscribing.set(&writer()?, out, true).await,
             Command::Unsubscribe(subscribing) => subscribing.set(&writer()?, out, false).await,
             Command::Subscriptions => look::subscriptions(&reader()?, out).await,
+            Command::Export => as_code::export(connector()?, out).await,
+            Command::Apply(applying) => applying.apply(connector()?.writable(), out).await,
             Command::Doctor { old_after, .. } => doctor::examine(&config, out, old_after).await,
             Command::Console { port, actor } => crate::admin::local::serve(&config, port, actor)
                 .await

@@ -9,14 +9,14 @@ async fn configure_changes_what_is_named_for_every_connection() {
     writer.enqueue("k").await;
     db.expect(
         "SELECT * FROM outbox.destinations",
-        "default|00:00:01|00:05:00|55|04:00:00|hold|00:00:30|7 days|00:00:00|16777216|f|",
+        "default|00:00:01|00:05:00|55|04:00:00|hold|00:00:30|7 days|00:00:00|16777216|f||f",
     )
     .await;
     db.configure("max_payload_bytes => 1, lease => '5 s'").await;
     db.configure("paused => true").await;
     db.expect(
         "SELECT * FROM outbox.destinations",
-        "default|00:00:01|00:05:00|55|04:00:00|hold|00:00:05|7 days|00:00:00|1|t|",
+        "default|00:00:01|00:05:00|55|04:00:00|hold|00:00:05|7 days|00:00:00|1|t||f",
     )
     .await;
     assert_has(

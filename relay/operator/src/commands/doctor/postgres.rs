@@ -149,7 +149,7 @@ async fn destinations(
     let sql = format!(
         "SELECT destination, blocked, leased, state, summary, max_payload_bytes, {topics} AS topics,
                 coalesce(oldest_pending_age > '1 minute', false) AS is_overdue, pending = 0 AS is_empty
-         FROM outbox.destinations d JOIN outbox.stats USING (destination) WHERE NOT is_endpoint ORDER BY 1"
+         FROM outbox.destinations d JOIN outbox.stats USING (destination) WHERE NOT d.is_endpoint ORDER BY 1"
     );
     let mut known = HashMap::new();
     for row in database.objects(&sql, &[]).await? {

@@ -1,0 +1,100 @@
+//! The file's format. `Spanned` keeps where a value stands, so that an error can name its line.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use toml::{Spanned, Value};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    #[serde(default)]
+    pub destinations: BTreeMap<Spanned<String>, Rules>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub subscriptions: Vec<Spanned<Subscription>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rights: Vec<Spanned<Right>>,
+}
+
+pub type Rules = BTreeMap<Rule, Spanned<Value>>;
+
+/// The settings of `outbox.configure` but for `paused`, and the time to live.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rule {
+    OnBlocked,
+    RetryDelay,
+    RetryDelayMax,
+    BlockAfterAttempts,
+    WaitAtMost,
+    Lease,
+    Retention,
+    DedupWindow,
+    MaxPayloadBytes,
+    Ttl,
+}
+
+impl Rule {
+    pub fn name(self) -> String {
+        let name = Value::try_from(self).expect("a variant's name is a string");
+        name.as_str().unwrap_or_default().into()
+    }
+
+    pub fn sql_type(self) -> &'static str {
+        match self {
+            Rule::OnBlocked => "text",
+            Rule::BlockAfterAttempts | Rule::MaxPayloadBytes => "int",
+            _ => "interval",
+        }
+    }
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Subscription {
+    pub destination: String,
+    #[serde(default = "default_source")]
+    pub source: String,
+    pub topic: Option<String>,
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+}
+
+fn default_source() -> String {
+    "default".into()
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Right {
+    pub role: String,
+    pub access: String,
+    pub destination: Option<String>,
+}
+
+impl Settings {
+    pub fn has(&self, destination: &str) -> bool {
+        destination == "default" || self.destinations.contains_key(destination)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        // With --prune, a file that was cut off at its start would remove everything.
+        ensure!(
+            !self.destinations.is_empty(),
+            "it has no [destinations.NAME]; start from what outbox-relay export prints"
+        );
+        let subscriptions = self.subscriptions.iter().map(Spanned::get_ref);
+        let rights = self.rights.iter().map(Spanned::get_ref);
+        for name in subscriptions
+            .flat_map(|subscription| [&subscription.destination, &subscription.source])
+            .chain(rights.filter_map(|right| right.destination.as_ref()))
+        {
+            ensure!(
+                self.has(name),
+                "a subscription or a right names {name:?}, but there is no [destinations.{name}]"
+            );
+        }
+        Ok(())
+    }
+}
