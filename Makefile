@@ -49,8 +49,8 @@ extension:
 
 # Built together, so that they share one build of their dependencies.
 TOOLS = --release --locked $(FEATURES)
-FEATURES ?= --features all-sinks
-# These need only Kafka and HTTP, and the other sinks take minutes to build.
+FEATURES ?= --features full
+# These need only Kafka and HTTP, and the other features take minutes to build.
 demo dev: FEATURES =
 
 relay:

@@ -1,7 +1,7 @@
 # From the top of the checkout: docker build -f relay/deploy/Dockerfile -t outbox-relay:0.3.0 .
 FROM rust:1.95-bookworm AS build
 COPY . /source
-RUN cargo install --locked --path /source/relay --features all-sinks --root /built
+RUN cargo install --locked --path /source/relay --features full --root /built
 
 FROM debian:bookworm-slim
 RUN apt-get update \

@@ -31,7 +31,9 @@ pub fn java(quick_start: bool, class: &str) -> Command {
         "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
         "-cp",
     ]);
-    command.arg(super::cache().join("kafka/*")).arg(class);
+    let own_classes = super::repository().join("tests/clients/java/target/classes");
+    let class_path = std::env::join_paths([super::cache().join("kafka/*"), own_classes]);
+    command.arg(class_path.unwrap()).arg(class);
     command
 }
 
@@ -178,6 +180,10 @@ impl Kafka {
             proxies.push(KafkaProxy::start(*port, *behind, faults.clone()).await);
         }
         (addresses.join(","), proxies)
+    }
+
+    pub fn log(&self, broker: usize) -> String {
+        self.nodes[broker].process.as_ref().unwrap().log()
     }
 
     pub fn kill(&mut self, broker: usize) {

@@ -121,6 +121,10 @@ mod operator {
     mod trouble;
 }
 
+mod platform {
+    mod aws_iam;
+}
+
 mod upgrade {
     mod adopted_tables;
     mod compatibility;

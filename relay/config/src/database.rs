@@ -11,6 +11,8 @@ pub struct Database {
     pub name: Option<String>,
     pub url: Option<Secret>,
     pub password: Option<Secret>,
+    /// Sign in with a token of AWS IAM in place of a password.
+    pub aws_iam: Option<bool>,
     /// A separate login for the admin API, so that the login in `url` needs only a worker's rights.
     pub admin_url: Option<Secret>,
 }

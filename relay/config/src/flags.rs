@@ -39,6 +39,9 @@ pub struct CommonFlags {
         value_name = "FILE"
     )]
     pub(crate) database_password_file: Option<PathBuf>,
+    /// Sign in to Amazon RDS with IAM, in place of a password
+    #[arg(long, env = "OUTBOX_DATABASE_AWS_IAM", global = true)]
+    pub(crate) database_aws_iam: bool,
 }
 
 /// Serve the destination 'default' without a file.

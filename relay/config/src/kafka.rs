@@ -16,6 +16,8 @@ pub struct Kafka {
     #[serde(with = "humantime_serde")]
     pub timeout: Duration,
     pub timestamp: Timestamp,
+    /// Sign in to Amazon MSK with IAM.
+    pub aws_iam: bool,
     pub properties: Properties,
 }
 
@@ -48,6 +50,7 @@ impl Default for Kafka {
             brokers: String::new(),
             timeout: Duration::from_secs(10),
             timestamp: Timestamp::default(),
+            aws_iam: false,
             properties: Properties::default(),
         }
     }

@@ -36,6 +36,7 @@ pub use secret::Secret;
 pub struct Config {
     database_url: Option<Secret>,
     database_password: Option<Secret>,
+    database_aws_iam: bool,
     databases: BTreeMap<String, Database>,
     #[serde(with = "humantime_serde")]
     pub database_timeout: Duration,
@@ -60,6 +61,7 @@ impl Default for Config {
         Config {
             database_url: None,
             database_password: None,
+            database_aws_iam: false,
             databases: BTreeMap::new(),
             database_timeout: Duration::from_secs(10),
             database_connections: 4,
@@ -97,6 +99,7 @@ impl Config {
             prefer(run.worker, &mut config.worker).then_some("worker"),
         ];
         config.overridden.extend(changes.into_iter().flatten());
+        config.database_aws_iam |= common.database_aws_iam;
         config.log_format = run.log_format.unwrap_or(config.log_format);
         config.log_level = run.log_level.unwrap_or(config.log_level);
         config.apply(run.kafka)?;
@@ -169,6 +172,7 @@ impl Config {
                 name: None,
                 url: self.database_url.clone(),
                 password: self.database_password.clone(),
+                aws_iam: Some(self.database_aws_iam),
                 admin_url: self
                     .admin
                     .as_ref()
@@ -178,6 +182,7 @@ impl Config {
         let named = |(name, database): (&String, &Database)| Database {
             name: Some(name.clone()),
             password: database.password.clone().or(self.database_password.clone()),
+            aws_iam: database.aws_iam.or(Some(self.database_aws_iam)),
             ..database.clone()
         };
         self.databases.iter().map(named).collect()
@@ -228,4 +233,11 @@ fn check_duration(name: &str, duration: Duration) -> Result<()> {
         "{name} must be between 10ms and 1h"
     );
     Ok(())
+}
+
+/// The error for a setting that needs a feature which this build lacks.
+pub fn not_built(feature: &str) -> anyhow::Error {
+    anyhow::anyhow!(
+        "this relay was built without {feature}; use a package, or build with --features full"
+    )
 }

@@ -80,6 +80,7 @@ pub struct Connector {
     password: Option<Secret>,
     timeout: Duration,
     only_writable: bool,
+    uses_aws_iam: bool,
     /// The count of lost connections, which the clones of this connector share.
     losses: Arc<AtomicU64>,
 }
@@ -129,6 +130,7 @@ impl Connector {
             password: password.cloned(),
             timeout,
             only_writable: false,
+            uses_aws_iam: false,
             losses: Arc::default(),
         }
     }
@@ -158,11 +160,21 @@ impl Connector {
         }
     }
 
+    pub fn with_aws_iam(self, uses_aws_iam: bool) -> Self {
+        Connector {
+            uses_aws_iam,
+            ..self
+        }
+    }
+
     pub async fn connect(&self) -> Result<Connection> {
         let (servers, tls) = self.read_settings()?;
         let (patience, mut failure) = (self.timeout / servers.len() as u32, anyhow!("no host"));
-        for server in &servers {
-            failure = match self.connect_to(server, &tls, patience).await {
+        for mut server in servers {
+            if self.uses_aws_iam {
+                crate::iam::sign_in(&mut server).await?;
+            }
+            failure = match self.connect_to(&server, &tls, patience).await {
                 Ok(connection) => return Ok(connection),
                 Err(error) => error.context(format!(
                     "cannot connect to PostgreSQL at {}:{}",

@@ -6,6 +6,7 @@ mod connect;
 mod conninfo;
 mod endpoints;
 mod error;
+mod iam;
 mod idle;
 mod installed;
 mod packed;
@@ -31,11 +32,14 @@ pub use worker::{Block, CAUSES, Login};
 
 pub fn connector(config: &Config, database: &outbox_config::Database) -> Result<Connector> {
     let (url, password) = (database.url.as_ref(), database.password.as_ref());
-    match database.name {
+    let connector = match database.name {
         // A named database is one of many. A mistake in its settings must not stop the others.
-        Some(_) => Ok(Connector::unchecked(url, password, config.database_timeout)),
-        None => Connector::new(url, password, config.database_timeout).context(database.setting()),
-    }
+        Some(_) => Connector::unchecked(url, password, config.database_timeout),
+        None => {
+            Connector::new(url, password, config.database_timeout).context(database.setting())?
+        }
+    };
+    Ok(connector.with_aws_iam(database.aws_iam == Some(true)))
 }
 
 /// Advice for an error message: how to make a role a `writer`, `worker`, `operator` or `monitor`.

@@ -17,8 +17,8 @@ mod sqs;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
-use outbox_config::{Destination, Http, Target};
+use anyhow::{Context, Result};
+use outbox_config::{Destination, Http, Target, not_built};
 use outbox_delivery::Sink;
 
 fn section(name: &str, target: Target) -> String {
@@ -30,12 +30,6 @@ fn section(name: &str, target: Target) -> String {
         Target::Sqs(_) => "sqs",
     };
     format!("destinations.{name}.{kind}")
-}
-
-fn not_built() -> anyhow::Error {
-    anyhow!(
-        "this relay was built without that sink; use a package, or build with --features all-sinks"
-    )
 }
 
 /// Checks the destination's settings and opens its sink. This must be called inside a Tokio
@@ -59,7 +53,7 @@ pub fn open(name: &str, config: &Destination) -> Result<Arc<dyn Sink>> {
             Target::Amqp(amqp) => Arc::new(amqp::AmqpSink::new(amqp, source)?),
             #[cfg(feature = "sqs")]
             Target::Sqs(sqs) => Arc::new(sqs::SqsSink::new(sqs, source)?),
-            _ => return Err(not_built()),
+            _ => return Err(not_built("that sink")),
         })
     };
     open().context(section(name, target))
@@ -102,7 +96,7 @@ pub fn check(name: &str, config: &Destination) -> Result<()> {
         Target::Amqp(amqp) => amqp::address(&amqp.url.or_stand_in("amqp://stand-in")).map(drop),
         #[cfg(feature = "sqs")]
         Target::Sqs(sqs) => sqs::address(sqs).map(drop),
-        _ => Err(not_built()),
+        _ => Err(not_built("that sink")),
     };
     checked.context(section(name, target))
 }
@@ -118,6 +112,6 @@ pub async fn examine(target: Target<'_>, topics: &[String]) -> Result<String> {
         Target::Amqp(amqp) => amqp::examine(amqp).await,
         #[cfg(feature = "sqs")]
         Target::Sqs(sqs) => sqs::examine(sqs).await,
-        _ => Err(not_built()),
+        _ => Err(not_built("that sink")),
     }
 }

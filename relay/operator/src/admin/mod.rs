@@ -74,7 +74,8 @@ pub fn routes(config: &Config, admin: &config::Admin) -> Result<Router> {
     for database in config.databases() {
         let connector = match &database.admin_url {
             Some(url) => Connector::new(Some(url), None, config.database_timeout)
-                .context("the admin API's database URL")?,
+                .context("the admin API's database URL")?
+                .with_aws_iam(database.aws_iam == Some(true)),
             None => outbox_database::connector(config, &database)?,
         };
         connectors.push((database.name, connector.writable()));

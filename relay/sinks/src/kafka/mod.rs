@@ -6,6 +6,7 @@
 mod client;
 mod cluster;
 mod errors;
+mod iam;
 mod partitioner;
 mod producer;
 mod record;

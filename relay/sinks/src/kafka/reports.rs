@@ -1,9 +1,11 @@
 //! Handles librdkafka's callbacks, and turns its delivery reports into outcomes for the dispatcher.
 //! The callbacks run on the producer's polling thread, not on the async runtime.
 
+use std::error::Error;
 use std::sync::Arc;
 
 use outbox_delivery::{Failure, FailureKind, Reporter, Ticket};
+use rdkafka::client::OAuthToken;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{BorrowedHeaders, BorrowedMessage};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
@@ -100,6 +102,12 @@ fn send_again(
 impl Context for Reports {}
 
 impl ClientContext for Reports {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn generate_oauth_token(&self, hint: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {
+        super::iam::renew(hint)
+    }
+
     fn log(&self, _: rdkafka::config::RDKafkaLogLevel, facility: &str, message: &str) {
         tracing::debug!(facility, message, "librdkafka");
     }

@@ -17,11 +17,13 @@
 //!    producer is purged and replaced.
 
 use std::collections::{BTreeMap, HashSet};
+use std::error::Error;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use outbox_delivery::{Reporter, Run, Ticket};
+use rdkafka::client::OAuthToken;
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientConfig, ClientContext, Message};
 use tokio::sync::oneshot;
@@ -191,6 +193,12 @@ pub struct Confirming;
 impl Context for Confirming {}
 
 impl ClientContext for Confirming {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn generate_oauth_token(&self, hint: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {
+        super::iam::renew(hint)
+    }
+
     fn log(&self, _: rdkafka::config::RDKafkaLogLevel, facility: &str, message: &str) {
         tracing::debug!(facility, message, "librdkafka");
     }

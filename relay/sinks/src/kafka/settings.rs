@@ -3,6 +3,8 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use rdkafka::ClientConfig;
+use rdkafka::admin::AdminClient;
+use rdkafka::client::DefaultClientContext;
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
 
@@ -65,7 +67,17 @@ const GUARDED: [(&[&str], &[&str], &str); 7] = [
     ),
 ];
 
-/// The configuration that the producers share with the admin client of `doctor`.
+/// The admin client of `doctor`.
+pub fn admin(kafka: &Kafka) -> Result<AdminClient<DefaultClientContext>> {
+    let config = client(kafka)?;
+    let admin: AdminClient<_> = config.create().map_err(explain)?;
+    if kafka.aws_iam {
+        super::iam::sign_in_once(admin.inner(), &config)?;
+    }
+    Ok(admin)
+}
+
+/// The configuration that all clients share.
 pub fn client(kafka: &Kafka) -> Result<ClientConfig> {
     let mut config = ClientConfig::new();
     config.extend(DEFAULTS.map(|(name, value)| (name.to_owned(), value.to_owned())));
@@ -74,6 +86,9 @@ pub fn client(kafka: &Kafka) -> Result<ClientConfig> {
         .set("acks", "all")
         .set("enable.idempotence", "true")
         .set("partitioner", "murmur2_random");
+    if kafka.aws_iam {
+        super::iam::configure(&mut config, &kafka.brokers)?;
+    }
     for (name, value) in &kafka.properties.0 {
         let value = value.reveal().with_context(|| format!("property {name}"))?;
         // librdkafka also takes a topic's properties with this prefix.
@@ -89,6 +104,7 @@ pub fn client(kafka: &Kafka) -> Result<ClientConfig> {
         // no fixed order, so map the alias to the main name.
         let name = match name.as_str() {
             "queue.buffering.max.ms" => "linger.ms",
+            "sasl.mechanism" => "sasl.mechanisms",
             "max.in.flight" => "max.in.flight.requests.per.connection",
             name => name,
         };

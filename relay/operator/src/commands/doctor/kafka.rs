@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
-use rdkafka::client::DefaultClientContext;
+use rdkafka::admin::{AdminOptions, ResourceSpecifier};
 
 use super::Report;
 use super::postgres::Known;
@@ -19,9 +18,7 @@ pub async fn examine(
     kafka: &Kafka,
     known: Option<&Known>,
 ) -> Result<()> {
-    let admin: AdminClient<DefaultClientContext> = settings::client(kafka)?
-        .create()
-        .map_err(settings::explain)?;
+    let admin = settings::admin(kafka)?;
     // Fetch the metadata of all topics, because asking for a topic by name could create it.
     let metadata = match admin.inner().fetch_metadata(None, TIMEOUT) {
         Ok(metadata) => metadata,
