@@ -230,6 +230,7 @@ impl<'s> Message<'s> {
                 _ if body.is_null() => NULL,
                 _ => self.json,
             },
+            is_json_as_bytes: column(CONTENT_TYPE).text_bytes() == Some(b"application/json"),
             created_at: column(CREATED_AT),
         }
     }
@@ -245,5 +246,7 @@ pub struct Columns<'s> {
     pub headers: Value<'s>,
     pub body: Value<'s>,
     pub content_type: Value<'s>,
+    /// It came from `enqueue_bytes`, which its content type does not show.
+    pub is_json_as_bytes: bool,
     pub created_at: Value<'s>,
 }

@@ -84,7 +84,10 @@ impl Output for Packed {
         ] {
             self.part(text.text_bytes());
         }
-        self.part(entry.message.headers_text);
+        match (entry.message.headers_text, columns.is_json_as_bytes) {
+            (headers, false) => self.part(headers),
+            (headers, true) => self.part(Some(&[headers.unwrap_or(b"{}"), b" "].concat())),
+        }
         self.part(columns.body.bytes());
     }
 }

@@ -37,34 +37,41 @@ pub fn read(mut bytes: Bytes) -> Result<Exchanged> {
     })
 }
 
-/// The initialisers below run from top to bottom, so their order must match the wire format.
 fn entry(bytes: &mut Bytes) -> Result<Entry> {
     let (id, lane, attempt) = (
         bytes.try_get_i64()?,
         bytes.try_get_i64()?,
         bytes.try_get_i32()?,
     );
+    let expires_at = (attempt < 0).then(|| time(bytes)).transpose()?;
+    let (created_at, message_id) = (time(bytes)?, Uuid::from_u128(bytes.try_get_u128()?));
+    let sequence_no = part(bytes)?
+        .map(|mut number| number.try_get_i64())
+        .transpose()?;
+    let topic = text(bytes)?.context("an entry has no topic")?;
+    let (key, kind, content_type) = (text(bytes)?, text(bytes)?, text(bytes)?);
+    let (headers, payload) = (part(bytes)?, part(bytes)?);
+    let is_json_as_bytes = headers.as_ref().is_some_and(|json| json.ends_with(b" "));
     Ok(Entry {
         id,
         lane,
         attempt: attempt.abs(),
-        expires_at: (attempt < 0).then(|| time(bytes)).transpose()?,
-        created_at: time(bytes)?,
-        message_id: Uuid::from_u128(bytes.try_get_u128()?),
-        sequence_no: part(bytes)?
-            .map(|mut number| number.try_get_i64())
-            .transpose()?,
-        topic: text(bytes)?.context("an entry has no topic")?,
-        key: text(bytes)?,
-        kind: text(bytes)?,
-        content_type: text(bytes)?,
-        headers: match part(bytes)? {
+        expires_at,
+        created_at,
+        message_id,
+        sequence_no,
+        topic,
+        key,
+        kind,
+        is_jsonb: content_type.as_deref() == Some("application/json") && !is_json_as_bytes,
+        content_type,
+        headers: match headers {
             Some(json) => serde_json::from_slice::<BTreeMap<_, _>>(&json)?
                 .into_iter()
                 .collect(),
             None => Vec::new(),
         },
-        payload: part(bytes)?,
+        payload,
     })
 }
 

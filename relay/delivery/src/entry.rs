@@ -21,6 +21,8 @@ pub struct Entry {
     /// None for a tombstone.
     pub payload: Option<Bytes>,
     pub content_type: Option<ByteString>,
+    /// The payload was enqueued as `jsonb`, and not as bytes.
+    pub is_jsonb: bool,
     pub attempt: i32,
     /// By the database's clock, which may differ from ours.
     pub created_at: SystemTime,

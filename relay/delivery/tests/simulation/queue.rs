@@ -225,6 +225,7 @@ fn entry(id: i64, stored: &Stored) -> Entry {
         headers: Vec::new(),
         payload: None,
         content_type: None,
+        is_jsonb: false,
         attempt: stored.attempts + 1,
         created_at: SystemTime::UNIX_EPOCH,
         expires_at: None,

@@ -2,11 +2,13 @@
 CREATE FUNCTION outbox._rows_of(batch outbox._batch) RETURNS TABLE (
     id bigint, message_id uuid, topic text, key text, type text, sequence_no bigint, headers jsonb,
     payload bytea, content_type text, attempt int, created_at timestamptz, lane bigint,
-    expires_at timestamptz
+    expires_at timestamptz, packed_headers text
 ) LANGUAGE sql STABLE AS $$
 SELECT id, message_id, topic, key COLLATE "default", type, sequence_no, headers, body,
        coalesce(content_type, CASE WHEN body IS NOT NULL THEN 'application/json' END),
-       coalesce(batch.attempts[place], 0) + 1, created_at, batch.lanes[place], expires_at
+       coalesce(batch.attempts[place], 0) + 1, created_at, batch.lanes[place], expires_at,
+       CASE content_type WHEN 'application/json' THEN coalesce(headers, '{}')::text || ' '
+                         ELSE headers::text END
 FROM (
     -- Usually no entry was moved, and one index scan finds the ids in the right order.
     (SELECT *, width_bucket(id, batch.ids) AS place FROM outbox._message
@@ -36,7 +38,7 @@ BEGIN
                     ELSE int4send(-attempt) || timestamptz_send(expires_at) END
             || timestamptz_send(created_at) || uuid_send(message_id)
             || coalesce(int4send(8) || int8send(sequence_no), no_part)
-            || substr(array_send(ARRAY[topic, key, type, content_type, headers::text]), 21)
+            || substr(array_send(ARRAY[topic, key, type, content_type, packed_headers]), 21)
             || coalesce(int4send(length(payload)), no_part) || coalesce(payload, ''), NULL)
         INTO entries FROM outbox._rows_of(batch);
     END IF;
