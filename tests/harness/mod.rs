@@ -17,6 +17,7 @@ mod pgbouncer;
 mod postgres;
 mod process;
 mod proxy;
+mod registry;
 mod relay;
 
 use std::path::{Path, PathBuf};
@@ -36,6 +37,7 @@ pub use pgbouncer::PgBouncer;
 pub use postgres::Postgres;
 pub use process::{Process, free_port, output, scratch};
 pub use proxy::{Link, Proxy};
+pub use registry::Registry;
 pub use relay::{Relay, Run, cli, cli_of, relay_command};
 
 /// The timeout for every wait, longer than anything takes on a loaded machine. Tests wait for

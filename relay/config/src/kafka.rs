@@ -1,7 +1,7 @@
 //! The settings under `[destinations.NAME.kafka]`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -18,6 +18,7 @@ pub struct Kafka {
     pub timestamp: Timestamp,
     /// Sign in to Amazon MSK with IAM.
     pub aws_iam: bool,
+    pub schema_registry: Option<SchemaRegistry>,
     pub properties: Properties,
 }
 
@@ -30,8 +31,34 @@ impl Kafka {
                 secret => secret.file(),
             });
         }
+        if let Some(registry) = &self.schema_registry {
+            let secrets = [
+                Some(&registry.url),
+                registry.username.as_ref(),
+                registry.password.as_ref(),
+            ];
+            files.extend(secrets.into_iter().flatten().filter_map(Secret::file));
+            files.extend(registry.ca_file.as_deref());
+        }
         files
     }
+}
+
+#[derive(Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SchemaRegistry {
+    pub url: Secret,
+    pub format: SchemaFormat,
+    pub username: Option<Secret>,
+    pub password: Option<Secret>,
+    pub ca_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SchemaFormat {
+    Avro,
+    Json,
 }
 
 /// Where a record's timestamp comes from.
@@ -51,6 +78,7 @@ impl Default for Kafka {
             timeout: Duration::from_secs(10),
             timestamp: Timestamp::default(),
             aws_iam: false,
+            schema_registry: None,
             properties: Properties::default(),
         }
     }

@@ -28,7 +28,7 @@ pub use endpoints::Endpoints;
 pub use file::{parse, read_text, stamp};
 pub use flags::{CommonFlags, KafkaFlags, LogFormat, RunFlags};
 pub use http::{ClientAuth, Http, OAuth2};
-pub use kafka::{Kafka, Timestamp};
+pub use kafka::{Kafka, SchemaFormat, SchemaRegistry, Timestamp};
 pub use secret::Secret;
 
 #[derive(Deserialize)]

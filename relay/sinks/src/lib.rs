@@ -88,7 +88,7 @@ pub fn check(name: &str, config: &Destination) -> Result<()> {
         .with_context(|| format!("destinations.{name}"))?;
     let target = config.target()?;
     let checked = match target {
-        Target::Kafka(kafka) => kafka::settings::check(kafka),
+        Target::Kafka(kafka) => kafka::check(kafka),
         Target::Http(http) => http::check(http),
         #[cfg(feature = "nats")]
         Target::Nats(nats) => nats::servers(&nats.url.or_stand_in("nats://stand-in")).map(drop),

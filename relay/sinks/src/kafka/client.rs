@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use outbox_config::Kafka;
+use outbox_delivery::{Failure, FailureKind};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::producer::Rebuilding;
+use super::producer::{Producer, Rebuilding};
 use super::reports::Reports;
 use super::runs::Runs;
 use super::settings;
@@ -19,7 +20,7 @@ const LONGEST_PROBE: Duration = Duration::from_secs(5);
 pub struct Client {
     /// The main producer, and the only one that chooses partitions. After a topic has grown, two
     /// producers could disagree on its partition count, and send one key to two partitions in turn.
-    pub producer: Arc<Rebuilding<Reports>>,
+    producer: Arc<Rebuilding<Reports>>,
     pub reports: Reports,
     pub runs: Arc<Runs>,
     pub hurried: Arc<Notify>,
@@ -43,6 +44,19 @@ impl Client {
         let client = Arc::new(Self::new(kafka)?);
         open.push((kafka.clone(), stamp, Arc::downgrade(&client)));
         Ok(client)
+    }
+
+    #[cfg(feature = "schema-registry")]
+    pub async fn partitions(&self, topic: &str) -> Result<i32, Failure> {
+        let (producer, name) = (self.get_producer()?, topic.to_owned());
+        let asking = tokio::task::spawn_blocking(move || producer.partitions(&name, LONGEST_PROBE));
+        let answer = asking.await.expect("a panic ends the process");
+        answer.map_err(|code| self.reports.failure(topic, code))
+    }
+
+    pub fn get_producer(&self) -> Result<Arc<Producer<Reports>>, Failure> {
+        let outage = |error| FailureKind::Outage.because(format!("Kafka: {error:#}"));
+        self.producer.get().map_err(outage)
     }
 
     fn new(kafka: &Kafka) -> Result<Self> {

@@ -32,3 +32,22 @@ impl Partitioner for Chosen {
         PARTITION.take().unwrap_or(NO_PARTITION)
     }
 }
+
+/// The partition that the Java client chooses for this key.
+#[cfg(feature = "schema-registry")]
+#[allow(unsafe_code)]
+pub fn of_key(key: &str, partitions: i32) -> i32 {
+    use std::ptr::{null, null_mut};
+
+    // SAFETY: the function reads only the key's bytes and the count, which is above zero.
+    unsafe {
+        rdkafka::bindings::rd_kafka_msg_partitioner_murmur2(
+            null(),
+            key.as_ptr().cast(),
+            key.len(),
+            partitions,
+            null_mut(),
+            null_mut(),
+        )
+    }
+}

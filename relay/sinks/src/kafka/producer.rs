@@ -69,6 +69,21 @@ impl<C: Context> Producer<C> {
         self.inner().purge(everything.non_blocking());
     }
 
+    /// How many partitions the topic has. This blocks the thread for up to `patience`.
+    #[cfg(feature = "schema-registry")]
+    pub fn partitions(&self, topic: &str, patience: Duration) -> Result<i32, RDKafkaErrorCode> {
+        let metadata = self.inner().client().fetch_metadata(Some(topic), patience);
+        let metadata = metadata.map_err(|error| super::errors::code(&error))?;
+        let topic = metadata
+            .topics()
+            .first()
+            .ok_or(RDKafkaErrorCode::UnknownTopic)?;
+        match (topic.partitions().len(), topic.error()) {
+            (0, error) => Err(error.map_or(RDKafkaErrorCode::UnknownTopic, Into::into)),
+            (count, _) => Ok(count as i32),
+        }
+    }
+
     /// Whether a broker answers a metadata request. This blocks the thread for up to `patience`.
     pub fn reaches_cluster(&self, patience: Duration) -> bool {
         self.inner().client().fetch_metadata(None, patience).is_ok()

@@ -170,7 +170,10 @@ fn queue(
             let (Ok(timestamp), true) = (timestamp, bytes + entry.size() <= MOST_BYTES) else {
                 break;
             };
-            let record = format.record(entry, timestamp, tally.clone());
+            let Some(encoded) = format.try_encode(entry) else {
+                break;
+            };
+            let record = format.record(entry, &encoded, timestamp, tally.clone());
             let (Ok(()), is_assigned) = Chosen::assign(run.partition, || producer.send(record))
             else {
                 return;
