@@ -2,20 +2,21 @@
 //! for the metrics and the health checks.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use outbox_database::DestinationQueue;
-use outbox_delivery::{Failure, Observer, Outcome, deliver};
+use outbox_delivery::{Delivered, Entry, Failure, Nack, Observer, deliver};
 use tokio_util::sync::CancellationToken;
 
 use crate::metrics::DestinationMetrics;
 use crate::sink_handle::SinkHandle;
+use crate::traces::Spans;
 
 pub struct DestinationWorker {
     pub metrics: DestinationMetrics,
     pub sink_handle: Arc<SinkHandle>,
     pub stopping: CancellationToken,
     queue: Arc<DestinationQueue>,
+    spans: Spans,
     /// Why the dispatcher's circuit breaker considers the destination down, if it does. The sink
     /// can also detect an outage on its own, so `outage_reason` checks both.
     unanswered: Mutex<Option<String>>,
@@ -33,6 +34,7 @@ impl DestinationWorker {
             sink_handle,
             stopping,
             queue: Arc::new(queue),
+            spans: Spans::default(),
             unanswered: Mutex::default(),
         }
     }
@@ -70,12 +72,19 @@ impl DestinationWorker {
 }
 
 impl Observer for &DestinationWorker {
-    fn delivered(&self, ages: &[Duration]) {
-        self.metrics.delivered(ages);
+    fn claimed(&self, entries: &[Entry]) {
+        self.spans
+            .begin(entries, &self.queue.destination, self.sink_handle.system());
     }
 
-    fn nack(&self, outcome: Outcome, _: &Failure) {
-        self.metrics.nack(outcome);
+    fn delivered(&self, entries: &[Delivered]) {
+        self.metrics.delivered(entries);
+        self.spans.end(entries);
+    }
+
+    fn nack(&self, nack: &Nack, failure: &Failure) {
+        self.metrics.nack(nack.outcome);
+        self.spans.note_failure(nack, failure);
     }
 
     fn outage(&self, reason: Option<&str>) {

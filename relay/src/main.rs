@@ -19,6 +19,8 @@ mod run;
 mod sink_handle;
 mod supervisor;
 mod threads;
+#[cfg_attr(not(feature = "traces"), path = "traces/not_built.rs")]
+mod traces;
 mod upkeep;
 
 use std::process::ExitCode;

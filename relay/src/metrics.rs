@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -11,7 +11,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 use serde_json::Value;
 
-use outbox_delivery::Outcome;
+use outbox_delivery::{Delivered, Outcome};
 
 const LATENCY_BUCKETS: [f64; 17] = [
     0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0,
@@ -244,10 +244,11 @@ impl DatabaseMetrics {
 }
 
 impl DestinationMetrics {
-    pub fn delivered(&self, ages: &[Duration]) {
-        ages.iter()
-            .for_each(|age| self.latency.observe(age.as_secs_f64()));
-        self.attempts("done").inc_by(ages.len() as u64);
+    pub fn delivered(&self, entries: &[Delivered]) {
+        for entry in entries {
+            self.latency.observe(entry.age.as_secs_f64());
+        }
+        self.attempts("done").inc_by(entries.len() as u64);
         self.last_success.set(now());
     }
 

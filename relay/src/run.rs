@@ -24,6 +24,7 @@ pub async fn run(load: impl Fn() -> Result<Config>) -> Result<()> {
     let (mut config, mut supervisor) = (load()?, Supervisor::default());
     check::runnable(&config)?;
     let _log = crate::log::start(&config, supervisor.metrics.dropped_log_lines.clone())?;
+    let _traces = crate::traces::start();
     supervisor.apply(&config)?;
     supervisor.metrics.last_reload_successful.set(1);
     config

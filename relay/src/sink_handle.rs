@@ -47,6 +47,17 @@ impl SinkHandle {
         })
     }
 
+    /// The sink's kind, as OpenTelemetry's `messaging.system` names it.
+    pub fn system(&self) -> &'static str {
+        match self.settings.target() {
+            Ok(Target::Kafka(_)) => "kafka",
+            Ok(Target::Nats(_)) => "nats",
+            Ok(Target::Amqp(_)) => "rabbitmq",
+            Ok(Target::Sqs(_)) => "aws_sqs",
+            Ok(Target::Http(_)) | Err(_) => "http",
+        }
+    }
+
     pub fn mistake(&self) -> Option<&str> {
         self.opened.as_ref().err().map(String::as_str)
     }

@@ -6,6 +6,7 @@ pub mod brokers;
 mod build;
 mod certificates;
 pub mod checker;
+mod collector;
 mod connect;
 mod db;
 mod endpoint;
@@ -26,6 +27,7 @@ use std::time::{Duration, Instant};
 
 pub use build::Build;
 pub use certificates::Authority;
+pub use collector::Collector;
 pub use connect::Connect;
 pub use db::{Db, Lease, Session};
 pub use endpoint::{Call, Endpoint};

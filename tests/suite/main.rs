@@ -124,6 +124,7 @@ mod operator {
 mod platform {
     mod aws_iam;
     mod schemas;
+    mod traces;
 }
 
 mod upgrade {

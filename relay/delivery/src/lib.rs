@@ -15,7 +15,7 @@ mod queue;
 mod share;
 mod sink;
 
-pub use dispatcher::{Limits, Observer};
+pub use dispatcher::{Delivered, Limits, Observer};
 pub use driver::deliver;
 pub use entry::Entry;
 pub use pace::{is_worth_logging, pause_after};

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use outbox_database::{Calls, DestinationQueue, Endpoint, Revision};
 use outbox_delivery::{
-    Allowance, Exchange, Exchanged, Failure, Observer, Outcome, Queue, Settled, Settlement, deliver,
+    Allowance, Delivered, Entry, Exchange, Exchanged, Failure, Nack, Observer, Outcome, Queue,
+    Settled, Settlement, deliver,
 };
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -138,15 +139,21 @@ impl Queue for Active {
 }
 
 impl Observer for &Active {
-    fn delivered(&self, ages: &[Duration]) {
-        self.server.metrics.delivered(ages);
+    fn claimed(&self, entries: &[Entry]) {
+        self.server.spans.begin(entries, &self.revision.0, "http");
+    }
+
+    fn delivered(&self, entries: &[Delivered]) {
+        self.server.metrics.delivered(entries);
+        self.server.spans.end(entries);
         self.note(Calls::Succeeded);
     }
 
-    fn nack(&self, outcome: Outcome, failure: &Failure) {
-        self.server.metrics.nack(outcome);
+    fn nack(&self, nack: &Nack, failure: &Failure) {
+        self.server.metrics.nack(nack.outcome);
+        self.server.spans.note_failure(nack, failure);
         let (reason, outage_since) = (failure.reason.clone(), *self.outage_since.lock().unwrap());
-        self.note(match outcome {
+        self.note(match nack.outcome {
             _ if failure.is_gone => Calls::Gone { reason },
             // The receiver works, and only asks for time.
             Outcome::Postpone => Calls::Succeeded,

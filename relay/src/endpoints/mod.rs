@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::metrics::DestinationMetrics;
+use crate::traces::Spans;
 use active::Active;
 use reports::Reports;
 
@@ -43,6 +44,7 @@ pub struct EndpointServer {
     shutdown_timeout: Duration,
     active: Mutex<BTreeMap<String, Arc<Active>>>,
     reports: Reports,
+    spans: Spans,
 }
 
 impl EndpointServer {
@@ -63,6 +65,7 @@ impl EndpointServer {
             shutdown_timeout,
             active: Mutex::default(),
             reports: Reports::default(),
+            spans: Spans::default(),
         }
     }
 

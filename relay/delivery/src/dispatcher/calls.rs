@@ -228,6 +228,7 @@ impl<O: Observer> Dispatcher<O> {
             self.variety.claimed(false);
             return self.probes.ended(purpose, false, now);
         };
+        self.observer.claimed(&claim.entries);
         let (mut lease, heads) = Lease::new(claim, purpose, asked, now);
         self.variety.claimed(
             self.limits.one_batch_at_a_time && heads.len() > self.limits.batch_size * 3 / 4,

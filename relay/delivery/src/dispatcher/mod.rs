@@ -15,7 +15,7 @@ use crate::outage::policy::Policy;
 use crate::outage::probes::Probes;
 use crate::pace::Pace;
 use crate::share::Share;
-use crate::{Allowance, Failure, Outcome, Ticket, Wanted};
+use crate::{Allowance, Entry, Failure, Nack, Ticket, Wanted};
 pub use calls::{Answer, Call};
 
 /// The dispatcher wakes at least this often. No deadline depends on it, but it bounds how long an
@@ -54,11 +54,18 @@ impl Limits {
     }
 }
 
-/// Is told of deliveries, nacks and outages, for metrics and health checks.
+/// An entry that the destination has confirmed.
+pub struct Delivered {
+    pub id: i64,
+    /// The time from its enqueue to its confirmation.
+    pub age: Duration,
+}
+
+/// Is told of claims, deliveries, nacks and outages, for metrics, traces and health checks.
 pub trait Observer {
-    /// Entries were delivered. Each age is the time from an entry's enqueue to its confirmation.
-    fn delivered(&self, ages: &[Duration]);
-    fn nack(&self, outcome: Outcome, failure: &Failure);
+    fn claimed(&self, entries: &[Entry]);
+    fn delivered(&self, entries: &[Delivered]);
+    fn nack(&self, nack: &Nack, failure: &Failure);
     /// Why the destination is down, if it is.
     fn outage(&self, reason: Option<&str>);
 }

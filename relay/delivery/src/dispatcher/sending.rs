@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Dispatcher, Observer};
+use super::{Delivered, Dispatcher, Observer};
 use crate::lease::Turn;
 use crate::outage::breaker::Span;
 use crate::outage::policy::LONGEST_DEFERRAL;
@@ -180,7 +180,7 @@ impl<O: Observer> Dispatcher<O> {
     }
 
     pub fn receive(&mut self, reports: impl Iterator<Item = Report>, now: Instant) {
-        let mut ages = Vec::new();
+        let mut delivered = Vec::new();
         for Report { ticket: sent, fate } in reports {
             self.sending.under_way -= 1;
             self.sending.stalled.retain(|stalled| *stalled != sent.0);
@@ -203,7 +203,10 @@ impl<O: Observer> Dispatcher<O> {
             match fate {
                 Fate::Stored { partition } => {
                     self.policy.succeeded(id, send, lease.purpose);
-                    ages.extend(lease.sent_with(place).map(|place| lease.age(place, now)));
+                    delivered.extend(lease.sent_with(place).map(|place| Delivered {
+                        id: lease.id_at(place),
+                        age: lease.age(place, now),
+                    }));
                     let next = lease.deliver(place, partition);
                     self.turns.extend(next.map(|next| ticket(number, next)));
                 }
@@ -214,13 +217,13 @@ impl<O: Observer> Dispatcher<O> {
                 Fate::Failed(failure) => {
                     let nack = self.policy.judge(id, &failure, send, lease.purpose);
                     tracing::debug!(destination = self.name, id, outcome = ?nack.outcome, reason = failure.reason, "not delivered");
-                    self.observer.nack(nack.outcome, &failure);
+                    self.observer.nack(&nack, &failure);
                     lease.nack(place, nack);
                 }
             }
         }
-        if !ages.is_empty() {
-            self.observer.delivered(&ages);
+        if !delivered.is_empty() {
+            self.observer.delivered(&delivered);
         }
     }
 }

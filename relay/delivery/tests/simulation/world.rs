@@ -92,8 +92,9 @@ impl<F: FnMut(&Entry) -> Answer + std::marker::Send> Sink for Scripted<F> {
 struct Unobserved;
 
 impl Observer for Unobserved {
-    fn delivered(&self, _: &[Duration]) {}
-    fn nack(&self, _: Outcome, _: &Failure) {}
+    fn claimed(&self, _: &[Entry]) {}
+    fn delivered(&self, _: &[Delivered]) {}
+    fn nack(&self, _: &Nack, _: &Failure) {}
     fn outage(&self, _: Option<&str>) {}
 }
 
