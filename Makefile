@@ -144,9 +144,11 @@ before-release:
 	$(MAKE) test-all
 	$(MAKE) package try-systemd
 	.ci/try-packages "$(CARGO_TARGET_DIR)/package"
+	.ci/try-image "$(RELEASE)/outbox-relay"
 	.ci/try-source
 
 lint: PYTHON = $(shell tests/setup cache)/python/bin
+lint: HELM = $(shell tests/setup cache)/helm/bin/helm
 lint: clients
 	@tests/setup linters
 	cargo fmt --all --check
@@ -164,7 +166,9 @@ lint: clients
 	go vet -C tests/clients/go && test -z "$$(gofmt -l tests/clients/go)"
 	$(MAVEN) org.apache.maven.plugins:maven-pmd-plugin:3.28.0:check -Dpmd.printFailingErrors
 	$(PYTHON)/check-jsonschema --builtin-schema vendor.compose-spec relay/deploy/compose.yaml
-	$(PYTHON)/kubernetes-validate --strict relay/deploy/kubernetes.yaml
+	$(HELM) lint --strict relay/deploy/chart --set podMonitor.enabled=true,alerts.enabled=true
+	$(HELM) template shop relay/deploy/chart > "$(CARGO_TARGET_DIR)/chart.yaml"
+	$(PYTHON)/kubernetes-validate --strict "$(CARGO_TARGET_DIR)/chart.yaml"
 	promtool check rules relay/deploy/alerts.yml
 
 # These two make their own load, and the benchmark holds two of the peers, so they are optimised as fully as the relay.

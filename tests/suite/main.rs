@@ -123,6 +123,7 @@ mod operator {
 
 mod platform {
     mod aws_iam;
+    mod chart;
     mod schemas;
     mod traces;
 }
