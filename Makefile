@@ -175,11 +175,11 @@ lint: clients
 faults bench: TOOLS += --config profile.release.package.outbox-tests.opt-level=3
 
 faults: tools
-	@tests/setup suite
+	@tests/setup suite && tests/setup registry && tests/setup collector
 	@$(if $(findstring --sink,$(ARGS)),tests/setup brokers && tests/setup nats)
 	@"$(RELEASE)/faults" $(ARGS)
 
 # make bench ARGS=--quick, or ARGS='--only drain,latency'
 bench: released tools
-	@tests/setup brokers
+	@tests/setup brokers && tests/setup collector
 	@"$(RELEASE)/bench" $(ARGS)

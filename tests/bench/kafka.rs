@@ -200,6 +200,25 @@ pub async fn expired(plan: &Plan, stage: &Stage, report: &mut Report) {
     }
 }
 
+pub async fn traces(plan: &Plan, stage: &Stage, report: &mut Report) {
+    let backlog = Backlog {
+        is_traced: true,
+        ..Backlog::of(plan.size(500_000), MANY_KEYS)
+    };
+    for (name, sender) in plan.turns(&[
+        ("exporting spans", Sender::TracingRelay),
+        ("not exporting", RELAY),
+    ]) {
+        let rate = drain_backlog(stage, sender, backlog).await.rate;
+        report.add(
+            "Draining with 1% of traces sampled, entries a second",
+            name,
+            rate,
+        );
+    }
+    outbox_tests::harness::assert_has(&stage.collector.printed(), "messaging.system");
+}
+
 pub async fn batch_sizes(plan: &Plan, stage: &Stage, report: &mut Report) {
     for (size, count) in plan.turns(&[
         (1000, 200_000),

@@ -38,6 +38,7 @@ enum Part {
     HotKey,
     Relays,
     Expired,
+    Traces,
     BatchSizes,
     Latency,
     Load,
@@ -161,7 +162,7 @@ async fn main() {
             idle::compare(&plan, &stage, &mut report).await;
         }
     }
-    if [Part::Relays, Part::Expired, Part::BatchSizes]
+    if [Part::Relays, Part::Expired, Part::Traces, Part::BatchSizes]
         .into_iter()
         .any(|part| plan.wants(part))
     {
@@ -172,6 +173,9 @@ async fn main() {
         }
         if plan.wants(Part::Expired) {
             kafka::expired(&plan, &stage, &mut report).await;
+        }
+        if plan.wants(Part::Traces) {
+            kafka::traces(&plan, &stage, &mut report).await;
         }
         if plan.wants(Part::BatchSizes) {
             kafka::batch_sizes(&plan, &stage, &mut report).await;

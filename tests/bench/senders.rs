@@ -2,12 +2,13 @@
 
 use std::cell::RefCell;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, LazyLock};
 
 use futures_util::future::join_all;
 use outbox_tests::harness::{
-    Connect, Db, Kafka, KafkaFaults, KafkaOptions, KafkaProxy, Postgres, Relay, pause, unique,
+    Collector, Connect, Db, Kafka, KafkaFaults, KafkaOptions, KafkaProxy, Postgres, Relay, pause,
+    unique,
 };
 use serde_json::json;
 use tokio_util::task::AbortOnDropHandle;
@@ -22,6 +23,7 @@ pub struct Stage {
     pub postgres: Postgres,
     pub kafka: Kafka,
     connect: Option<Connect>,
+    pub collector: LazyLock<Collector>,
     backlogs: RefCell<Vec<Written>>,
 }
 
@@ -32,6 +34,8 @@ pub struct Backlog {
     pub key: &'static str,
     /// How often a worker has claimed each entry and let the lease expire.
     pub expiries: usize,
+    /// Each entry has a `traceparent`, and one in a hundred is sampled.
+    pub is_traced: bool,
 }
 
 /// A database with a backlog, kept to be copied.
@@ -55,6 +59,8 @@ pub enum Sender {
     },
     /// One relay, whose requests to Kafka take [`ROUND_TRIP_MILLIS`].
     FarRelay,
+    /// One relay that exports spans.
+    TracingRelay,
     Poller,
     Debezium,
     /// No database: the limit.
@@ -79,7 +85,9 @@ impl Sender {
 
     pub fn store(self) -> Store {
         match self {
-            Sender::Relays { .. } | Sender::FarRelay | Sender::Producer => Store::Outbox,
+            Sender::Relays { .. } | Sender::FarRelay | Sender::TracingRelay | Sender::Producer => {
+                Store::Outbox
+            }
             Sender::SqlEngine { .. } => Store::OutboxSql,
             Sender::Poller => Store::HandWritten,
             Sender::Debezium => Store::Debezium,
@@ -120,6 +128,7 @@ impl Stage {
         });
         Stage {
             connect: None,
+            collector: LazyLock::new(|| Collector::start("normal")),
             backlogs: RefCell::default(),
             postgres,
             kafka,
@@ -190,6 +199,7 @@ impl Backlog {
             count,
             key,
             expiries: 0,
+            is_traced: false,
         }
     }
 
@@ -199,6 +209,13 @@ impl Backlog {
 
     async fn write(self, store: Store, db: &Db, topic: &str) {
         store.fill(db, topic, self.key, self.numbers()).await;
+        if self.is_traced {
+            db.sql(
+                "UPDATE outbox._message SET headers = jsonb_build_object('traceparent',
+                     format('00-%s-00f067aa0ba902b7-0%s', md5(id::text), (id % 100 = 0)::int))",
+            )
+            .await;
+        }
         for _ in 0..self.expiries {
             expire_all(db, self.count).await;
         }
@@ -231,6 +248,15 @@ impl Turn<'_> {
                 self.start_relays(count, batch, &kafka.brokers).await
             }
             Sender::SqlEngine { count } => self.start_relays(count, None, &kafka.brokers).await,
+            Sender::TracingRelay => {
+                let settings = format!("destinations.default.kafka.brokers = '{}'", kafka.brokers);
+                let variables = [(
+                    "OTEL_EXPORTER_OTLP_ENDPOINT",
+                    &*self.stage.collector.http_url,
+                )];
+                self.relays
+                    .push(Relay::spawn(&self.db.url, &settings, &variables));
+            }
             Sender::FarRelay => {
                 let faults = Arc::<KafkaFaults>::default();
                 faults.round_trip_millis.store(ROUND_TRIP_MILLIS, SeqCst);

@@ -56,10 +56,12 @@ pub fn in_kafka(world: &World) -> Vec<Arrival> {
     let mut records = Vec::new();
     for topic in world.topics.borrow().iter() {
         world.kafka.scan(topic, |record| {
-            let arrival = (
-                record.key().unwrap().into(),
-                number_in(record.payload().unwrap()),
-            );
+            let payload = match record.payload().unwrap() {
+                // The schema's id comes first.
+                [0, _, _, _, _, value @ ..] => value,
+                plain => plain,
+            };
+            let arrival = (record.key().unwrap().into(), number_in(payload));
             records.push((record.timestamp().to_millis().unwrap(), arrival));
         });
     }

@@ -42,12 +42,15 @@ pub struct Plan {
     /// At least this many; they go on until the last entry has arrived
     #[arg(long, default_value_t = 200)]
     pub faults: usize,
+    /// Leave out the schema registry and the collector of traces
+    #[arg(long)]
+    pub plain: bool,
 }
 
 /// Runs the plan. Panics if a guarantee was broken, and otherwise returns a summary.
 pub async fn run(plan: Plan) -> String {
     let started = Instant::now();
-    let mut world = World::start().await;
+    let mut world = World::start(plan.plain || Build::under_test() != Build::Current).await;
     let pace = Arc::<Pace>::default();
     let pacing = tokio::spawn(pace.clone().follow_backlog(world.url.clone()));
     let write = |n| {
@@ -151,13 +154,14 @@ pub async fn run(plan: Plan) -> String {
         .number("SELECT sum(expired) FROM outbox.stats")
         .await;
     assert_eq!(unsettled, 0, "entries stayed open or blocked");
+    let platform = world.check_platform().await;
     session.expect("SELECT * FROM outbox.check()", "").await;
     format!(
         "seed {}: {} entries committed; none lost, none uncommitted, none out of order, none blocked without cause\n\
          {}; no consumer ended on a stale state, and no deadlock or forbidden wait was seen\n\
          {} reopened, {} discarded, {} purged, {} backfilled; {} copies arrived\n\
          {} amended, {expired} expired; {from_history} of the late subscriber's {} came from its history\n\
-         {customers}\n\
+         {customers}\n{platform}\n\
          {repeats} repeats among the {} other arrivals\n{} faults in {} s: {:?}\n\
          {} of Kafka's first requests refused, {} of its answers lost",
         plan.seed,

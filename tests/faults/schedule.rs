@@ -153,8 +153,8 @@ async fn begin(fault: Fault, n: usize, world: &mut World) {
         FreezeRelay => world.relays[n].0.signal(Signal::SIGSTOP),
         CutDatabase => world.relays[n].1.set(Link::Cut),
         SilenceDatabase => world.relays[n].1.set(Link::Silent),
-        CutEndpoint => world.to_endpoint.set(Link::Cut),
-        SilenceEndpoint => world.to_endpoint.set(Link::Silent),
+        CutEndpoint => world.set_http_links(Link::Cut),
+        SilenceEndpoint => world.set_http_links(Link::Silent),
         KillBroker => world.kafka.kill(n),
         RefuseFirstRequests => {
             world
@@ -168,7 +168,7 @@ async fn begin(fault: Fault, n: usize, world: &mut World) {
             world.replace_relay(n);
         }
         LoseKafkasAnswers => world.kafka_faults.loses_answers.store(true, SeqCst),
-        LoseEndpointsAnswers => world.to_endpoint.set(Link::OneWay),
+        LoseEndpointsAnswers => world.set_http_links(Link::OneWay),
         CrashPostgres => block_in_place(|| world.postgres.restart()),
         FailOver => world.postgres.fail_over().await,
         Repack => repack(world).await,
@@ -185,7 +185,7 @@ fn end(fault: Fault, n: usize, world: &mut World) {
     match fault {
         FreezeRelay => world.relays[n].0.signal(Signal::SIGCONT),
         CutDatabase | SilenceDatabase => world.relays[n].1.set(Link::Up),
-        CutEndpoint | SilenceEndpoint | LoseEndpointsAnswers => world.to_endpoint.set(Link::Up),
+        CutEndpoint | SilenceEndpoint | LoseEndpointsAnswers => world.set_http_links(Link::Up),
         RefuseFirstRequests => world
             .kafka_faults
             .refuses_first_requests

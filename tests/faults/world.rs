@@ -10,12 +10,20 @@ use tokio::task::block_in_place;
 use super::accounts::{self, LARGEST_COPY};
 use super::arrivals::Receiver;
 use crate::harness::{
-    Build, Db, Kafka, KafkaFaults, KafkaOptions, KafkaProxy, Link, Postgres, Proxy, Relay, unique,
+    Build, Collector, Db, Kafka, KafkaFaults, KafkaOptions, KafkaProxy, Link, Postgres, Proxy,
+    Registry, Relay, assert_has, cli, scratch, unique,
 };
 
 /// The two values of `max.message.bytes` that the topics swing between.
 pub const LOW_LIMIT: usize = 500_000;
 pub const HIGH_LIMIT: usize = 700_000;
+
+/// The registry is reached through a proxy, which shares the faults of the HTTP receiver's.
+struct Platform {
+    registry: Registry,
+    to_registry: Proxy,
+    collector: Collector,
+}
 
 pub struct World {
     pub url: String,
@@ -30,7 +38,8 @@ pub struct World {
     pub archive: Receiver,
     /// Subscribes during the run, with history.
     pub late: Receiver,
-    pub to_endpoint: Proxy,
+    to_endpoint: Proxy,
+    platform: Option<Platform>,
     pub kafka_faults: Arc<KafkaFaults>,
     _to_kafka: Vec<KafkaProxy>,
     pub kafka: Kafka,
@@ -38,7 +47,16 @@ pub struct World {
 }
 
 impl World {
-    pub async fn start() -> Self {
+    pub async fn start(is_plain: bool) -> Self {
+        let mut platform = None;
+        if !is_plain {
+            let registry = block_in_place(Registry::start);
+            platform = Some(Platform {
+                to_registry: Proxy::to(registry.port).await,
+                registry,
+                collector: Collector::start("normal"),
+            });
+        }
         let (postgres, kafka) = block_in_place(|| {
             (
                 // The run crashes only PostgreSQL's processes, so turning fsync off loses nothing.
@@ -73,9 +91,16 @@ impl World {
         let late = Receiver::start(receiver.mended.clone()).await;
         let http = |port| format!("http = {{ url = 'http://127.0.0.1:{port}', timeout = '2s' }}");
         let to_brokers = format!("kafka = {{ brokers = '{brokers}', timeout = '2s' }}");
+        let with_schemas = platform.as_ref().map_or(to_brokers.clone(), |platform| {
+            let url = platform.to_registry.reroute(&platform.registry.url);
+            to_brokers.replace(
+                " }",
+                &format!(", schema_registry = {{ url = '{url}', format = 'json' }} }}"),
+            )
+        });
         for (name, policy, sink) in [
             ("kafka_pass", "pass", &to_brokers),
-            ("kafka_hold", "hold", &to_brokers),
+            ("kafka_hold", "hold", &with_schemas),
             ("http_pass", "pass", &http(to_endpoint.port)),
             ("http_hold", "hold", &http(to_endpoint.port)),
             ("accounts", "hold", &to_brokers),
@@ -109,6 +134,7 @@ impl World {
             archive,
             late,
             to_endpoint,
+            platform,
             kafka_faults,
             _to_kafka: to_kafka,
             kafka,
@@ -123,7 +149,37 @@ impl World {
     }
 
     fn relay(&self, proxy: &Proxy) -> Relay {
-        Relay::spawn(&proxy.reroute(&self.url), &self.settings, &[])
+        let traces = self
+            .platform
+            .as_ref()
+            .map(|platform| ("OTEL_EXPORTER_OTLP_ENDPOINT", &*platform.collector.http_url));
+        Relay::spawn(&proxy.reroute(&self.url), &self.settings, traces.as_slice())
+    }
+
+    /// Sets the links to the HTTP receiver and to the registry.
+    pub fn set_http_links(&self, link: Link) {
+        self.to_endpoint.set(link);
+        if let Some(platform) = &self.platform {
+            platform.to_registry.set(link);
+        }
+    }
+
+    /// Checks that the settings can be exported and applied, and that spans have arrived.
+    pub async fn check_platform(&self) -> String {
+        let file = scratch("export").join("outbox.toml");
+        cli(&self.url, &format!("export > {file:?}")).await.exits(0);
+        let applied = cli(&self.url, &format!("apply {file:?} --prune")).await;
+        assert_has(&applied.exits(0).out, "nothing to change");
+        let Some(platform) = &self.platform else {
+            return "without a schema registry or traces".into();
+        };
+        let spans = platform
+            .collector
+            .printed()
+            .matches("messaging.system")
+            .count();
+        assert!(spans > 0);
+        format!("with a schema registry; {spans} spans arrived")
     }
 
     pub fn replace_relay(&mut self, n: usize) {
@@ -141,6 +197,15 @@ impl World {
         self.kafka
             .create_topic(&name, self.partitions as i32, &topic_settings(&limit))
             .await;
+        if let Some(Platform { registry, .. }) = &self.platform {
+            let schema = serde_json::json!({
+                "$schema": "http://json-schema.org/draft-07/schema#",
+                "type": "integer",
+            });
+            registry
+                .register(&format!("{name}-value"), "JSON", &schema)
+                .await;
+        }
         self.topics.send_modify(|topics| topics.push(name));
     }
 
@@ -165,7 +230,7 @@ impl World {
     }
 
     pub fn mend(&mut self) {
-        self.to_endpoint.set(Link::Up);
+        self.set_http_links(Link::Up);
         self.kafka_faults
             .refuses_first_requests
             .store(false, SeqCst);

@@ -24,6 +24,11 @@ pub const MENDABLE: &str = "mendable";
 /// Refused at the first attempt only.
 pub const FLAKY: &str = "flaky";
 
+const OPTIONS: &str = "
+    destination => to_, key => concat_ws('-', to_, writer, key), type => nullif(type, ''),
+    idempotency_key => CASE WHEN n % 7 = 0 THEN n::text END,
+    headers => CASE WHEN n % 100 = 0 THEN jsonb_build_object('traceparent', '00-' || md5(n::text) || '-00f067aa0ba902b7-01') END";
+
 /// The rows of one transaction, as `(n, destination, key, type, size)`.
 fn entries(random: &mut StdRng, numbers: Range<u64>) -> String {
     let policy = *["pass", "hold"].choose(random).unwrap();
@@ -97,10 +102,10 @@ pub async fn write(
         next = numbers.end;
         let enqueue = format!(
             "BEGIN; INSERT INTO business VALUES ({first});
-             SELECT count(outbox.enqueue_bytes('{topic}', rpad(n::text, greatest(size, 10))::bytea, destination => to_,
-                 key => concat_ws('-', to_, {writer}, key), type => nullif(type, ''),
-                 idempotency_key => CASE WHEN n % 7 = 0 THEN n::text END))
-             FROM (VALUES {rows}) entry (n, to_, key, type, size)",
+             SELECT count(CASE WHEN size = 0 AND type = '' AND n % 3 = 0
+                 THEN outbox.enqueue('{topic}', to_jsonb(n), {OPTIONS})
+                 ELSE outbox.enqueue_bytes('{topic}', rpad(n::text, greatest(size, 10))::bytea, {OPTIONS}) END)
+             FROM (VALUES {rows}) entry (n, to_, key, type, size), (VALUES ({writer})) own (writer)",
             first = numbers.start,
             topic = topics.borrow().last().unwrap(),
             rows = entries(&mut random, numbers.clone()),

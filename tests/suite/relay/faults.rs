@@ -9,6 +9,7 @@ async fn nothing_is_lost_under_faults() {
         seed: 7,
         entries: 20_000,
         faults: 29,
+        plain: true,
     })
     .await;
     outbox_tests::harness::assert_has(&summary, "FailOver: ");
@@ -21,6 +22,7 @@ async fn nothing_is_lost_under_the_faults_of_a_nats_cluster() {
         seed: 7,
         entries: 8_000,
         faults: 8,
+        plain: true,
     };
     let summary = brokers::run::<Nats<FalseDuplicates>>(&plan).await;
     outbox_tests::harness::assert_has(&summary, "8000 entries and 8 faults");
