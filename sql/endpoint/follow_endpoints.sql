@@ -42,14 +42,15 @@ BEGIN
               SELECT destination, (endpoint).revision FROM outbox._callable_endpoints(served_ids)
               WHERE allowed IS NULL OR destination = ANY (allowed)) outdated
         UNION ALL
-        -- In random order, so that none starves while a relay has no room for all.
         (SELECT destination, endpoint
-         FROM outbox._callable_endpoints(ARRAY(
-             SELECT unnest(outbox._occupied(outbox._first_endpoint_id()))
-             EXCEPT SELECT unnest(served_ids)))
+         FROM (SELECT * FROM outbox._callable_endpoints(ARRAY(
+                   SELECT unnest(outbox._occupied(outbox._first_endpoint_id()))
+                   EXCEPT SELECT unnest(served_ids)))
+               -- In random order, so that none starves while a relay has no room for all.
+               ORDER BY random() OFFSET 0) shuffled
          WHERE (allowed IS NULL OR destination = ANY (allowed))
            AND outbox._may_have_work((endpoint).destination_id, moment)
-         ORDER BY random() LIMIT most)) changes;
+         LIMIT most)) changes;
     RAISE no_data_found;
 EXCEPTION WHEN no_data_found OR lock_not_available THEN
     RETURN;

@@ -114,7 +114,11 @@ BEGIN
         WHERE id = ANY (ARRAY(TABLE outbox._purging)) AND status IN ('done', 'discarded')));
     -- In random order, so that a destination with much to remove starves no other.
     FOR destination IN
-        SELECT id, retention FROM outbox._settings WHERE hidden[id] IS NOT TRUE ORDER BY random()
+        SELECT id, retention FROM outbox._settings d
+        WHERE hidden[id] IS NOT TRUE
+          AND (SELECT min(settled_at) FROM outbox._receipt WHERE destination_id = d.id)
+              < outbox._from_now(-retention)
+        ORDER BY random()
     LOOP
         EXIT WHEN room = 0;
         room := room - outbox._remove_settled(

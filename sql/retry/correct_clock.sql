@@ -18,7 +18,10 @@ BEGIN
             OR EXISTS (SELECT FROM outbox._lease
                        WHERE expires_at > future + outbox._longest_lease())
             OR EXISTS (SELECT FROM outbox._settings d
-                       WHERE (SELECT max(settled_at) FROM outbox._receipt
+                       -- Thousands of idle endpoints have neither a lane nor a key to correct.
+                       WHERE (NOT is_endpoint OR dedup_window > '0' OR id IN (
+                                 SELECT unnest(outbox._occupied(outbox._first_endpoint_id()))))
+                         AND (SELECT max(settled_at) FROM outbox._receipt
                               WHERE destination_id = d.id) > future)) THEN
         RETURN;
     END IF;

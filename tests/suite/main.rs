@@ -42,6 +42,7 @@ mod database {
         mod access;
         mod disabling;
         mod following;
+        mod many;
         mod removing;
         pub mod setting;
     }

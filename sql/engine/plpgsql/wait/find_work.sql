@@ -29,8 +29,11 @@ BEGIN
         IF cardinality(wanted) > few THEN
             SELECT coalesce(array_agg(d.name), '{}'), coalesce(array_agg(d.id), '{}')
             INTO known, ids FROM outbox._settings d
-            WHERE (d.name IN (SELECT unnest(wanted))) IS TRUE AND NOT d.dropped
-              AND d.id NOT IN (SELECT unnest(outbox._occupied(0)))
+            WHERE d.name = ANY (wanted) AND NOT d.dropped
+              AND coalesce((SELECT true FROM outbox._ready WHERE destination_id = d.id LIMIT 1),
+                           (SELECT true FROM outbox._lane WHERE destination_id = d.id LIMIT 1),
+                           (SELECT true FROM outbox._lease WHERE destination_id = d.id LIMIT 1))
+                  IS NULL
               AND (allowed IS NULL OR d.name = ANY (allowed));
             wanted := ARRAY(SELECT name FROM unnest(wanted) AS name
                             WHERE name NOT IN (SELECT unnest(known)));
