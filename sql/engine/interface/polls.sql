@@ -4,8 +4,8 @@ CREATE FUNCTION outbox._note_poll(for_destination int) RETURNS void LANGUAGE plp
 DECLARE
     -- While an old snapshot lives, the row in _poll gathers dead versions and gets slow to read. So
     -- each connection reads it at most once a second, and keeps that second in this setting.
-    own_note text := 'outbox.polled_' || for_destination;
-    this_second text := floor(date_part('epoch', clock_timestamp()))::bigint;
+    own_note text := outbox._setting_for('polled', for_destination);
+    this_second text := for_destination || ' ' || floor(date_part('epoch', clock_timestamp()));
 BEGIN
     IF current_setting(own_note, true) = this_second THEN
         RETURN;

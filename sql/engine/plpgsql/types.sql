@@ -8,7 +8,7 @@ CREATE TYPE outbox._writers AS (
 -- What a connection remembers of its scans of one destination, so that it steps over each dead row
 -- only about once.
 CREATE TYPE outbox._cursor AS (
-    -- The value of _generation() for which the cursor is valid.
+    -- The value of _generation() and the destination's id, for which the cursor is valid.
     generation text,
     author xid8,  -- the transaction that saved the cursor; NULL if that transaction had no xid
 

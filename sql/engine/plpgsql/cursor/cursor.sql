@@ -17,6 +17,14 @@ BEGIN
     RETURN CASE WHEN micros > drawn THEN setval(sequence, micros) ELSE drawn END;
 END $$;
 
+-- The name of the session setting in which a connection remembers something about a destination.
+-- A setting can never be removed, and each one slows its connection down a little. So destinations
+-- share a limited number of names, and the value has to say which destination it is about.
+CREATE FUNCTION outbox._setting_for(subject text, for_destination int) RETURNS text
+LANGUAGE sql IMMUTABLE AS $$
+SELECT 'outbox.' || subject || '_' || (for_destination & 1023)::text
+$$;
+
 -- Returns this connection's cursor for a destination, with its fence brought up to date. Returns a
 -- cursor that starts at zero if none was saved, or if the saved cursor is no longer valid.
 --
@@ -25,10 +33,10 @@ END $$;
 CREATE FUNCTION outbox._load_cursor(for_destination int) RETURNS outbox._cursor
 LANGUAGE plpgsql AS $$
 DECLARE
-    cursor outbox._cursor := json_populate_record(NULL::outbox._cursor, coalesce(
-        nullif(current_setting('outbox.cursor_' || for_destination, true), ''), '{}')::json);
+    cursor outbox._cursor := json_populate_record(NULL::outbox._cursor, coalesce(nullif(
+        current_setting(outbox._setting_for('cursor', for_destination), true), ''), '{}')::json);
     own xid8 := pg_current_xact_id_if_assigned();
-    generation text := outbox._generation();
+    generation text := outbox._generation() || ' ' || for_destination;
     -- Read with SELECT, because the lock that pg_sequence_last_value takes lasts until the
     -- transaction ends. wait can release the lock of a SELECT before it sleeps.
     drawn bigint := (SELECT last_value - (NOT is_called)::int FROM outbox._message_id_seq);
@@ -58,5 +66,6 @@ CREATE FUNCTION outbox._save_cursor(for_destination int, cursor outbox._cursor) 
 LANGUAGE plpgsql AS $$
 BEGIN
     cursor.author := pg_current_xact_id_if_assigned();
-    PERFORM set_config('outbox.cursor_' || for_destination, to_json(cursor)::text, false);
+    PERFORM set_config(outbox._setting_for('cursor', for_destination), to_json(cursor)::text,
+                       false);
 END $$;

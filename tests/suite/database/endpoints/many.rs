@@ -34,3 +34,15 @@ async fn a_call_for_a_few_endpoints_does_not_read_the_others() {
         db.sql("COMMIT").await;
     }
 }
+
+/// On the SQL engine, destinations whose ids are 1,024 apart share a connection's cursor.
+#[tokio::test]
+async fn one_connection_serves_more_endpoints_than_it_has_cursors() {
+    let db = with_endpoints(1025).await;
+    db.sql("SELECT outbox.enqueue('t', '1', 'k', destination => 'c1025')")
+        .await;
+    for (name, id) in [("c1025", 1025), ("c1025", 1026), ("c1", 1)] {
+        db.ack(&db.claims(&format!("'{name}', 1"), &[id]).await)
+            .await;
+    }
+}
