@@ -56,7 +56,7 @@ export! {
     outbox_probe, pg_finfo_outbox_probe => probe;
     outbox_exchange, pg_finfo_outbox_exchange => exchange;
     outbox_wait, pg_finfo_outbox_wait => wait;
-    outbox_served_at, pg_finfo_outbox_served_at => served_at;
+    outbox_polled_at, pg_finfo_outbox_polled_at => polled_at;
     outbox_note_poll, pg_finfo_outbox_note_poll => note_poll;
     outbox_admit, pg_finfo_outbox_admit => admit;
     outbox_move_to_end, pg_finfo_outbox_move_to_end => move_to_end;
@@ -196,7 +196,7 @@ fn wait(call: &Call) -> Value<'_> {
     wait::wait(&names, timeout.micros().unwrap_or(1_000_000)).into()
 }
 
-fn served_at(call: &Call) -> Value<'_> {
+fn polled_at(call: &Call) -> Value<'_> {
     let [destination] = call.arguments();
     polls::last(destination_id(destination)).into()
 }

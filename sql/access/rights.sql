@@ -23,7 +23,7 @@ VALUES
     ('monitor', '{check, version, stats, destinations, endpoint_totals, _everywhere_monitor}'),
     ('owner', '{allow, disallow, reset, version, permissions}'),
     ('public', '{_allowed_destinations, _hidden_destinations, _enqueue, _replace, _cancel,
-                 _failure_hash, _served_at, _poll_id, _base_type, _is_text, _holder, status_line,
+                 _failure_hash, _polled_at, _poll_id, _base_type, _is_text, _holder, status_line,
                  _backfill_as, _check_as, _configure_as, _create_destination_as, _discard_as,
                  _drop_destination_as, _erase_as, _failures_of_as, _housekeep_as, _last_polled_as,
                  _purge_as, _reopen_as, _repair_as, _replay_as, _retry_now_as, _risks_as,

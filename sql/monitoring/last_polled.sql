@@ -11,7 +11,7 @@ DECLARE
     polled_id int :=
         outbox._managed_destination(caller, 'last_polled', coalesce(destination, 'default'));
 BEGIN
-    RETURN (SELECT outbox._served_at(outbox._poll_id(id, is_endpoint))
+    RETURN (SELECT outbox._polled_at(outbox._poll_id(id, is_endpoint))
             FROM outbox._settings WHERE id = polled_id);
 END $$;
 

@@ -48,7 +48,7 @@ FROM outbox._backlog b,
         statement_timestamp() + interval '1 minute' AS future) clock,
 LATERAL (
     -- Ignore times in the future. They were written while the clock was ahead.
-    SELECT (SELECT at FROM outbox._served_at(outbox._poll_id(b.id, b.is_endpoint)) AS at
+    SELECT (SELECT at FROM outbox._polled_at(outbox._poll_id(b.id, b.is_endpoint)) AS at
             WHERE at < clock.future) AS served_at,
            EXISTS (SELECT FROM outbox._receipt WHERE destination_id = b.id
                    AND settled_at > clock.now - clock.grace AND settled_at < clock.future)

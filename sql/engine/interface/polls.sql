@@ -1,4 +1,4 @@
--- Records that a worker has asked for this destination's entries, for _served_at to report. It
+-- Records that a worker has asked for this destination's entries, for _polled_at to report. It
 -- writes nothing if a recent enough record exists.
 CREATE FUNCTION outbox._note_poll(for_destination int) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -25,7 +25,7 @@ END $$;
 
 -- When a worker last asked for a destination's entries, truncated to the second. NULL if no worker
 -- has asked since the server started.
-CREATE FUNCTION outbox._served_at(for_destination int) RETURNS timestamptz
+CREATE FUNCTION outbox._polled_at(for_destination int) RETURNS timestamptz
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     -- A standby cannot read an unlogged table.

@@ -20,7 +20,7 @@ BEGIN
             ('_add_to_lanes', ''), ('_remove_from_lanes', ''), ('_try_lock_lanes', ''),
             ('_reserve_destination', ''), ('_try_lock_destination', ''),
             ('_invalidate_caches', ''), ('_wake', ''), ('_listen', ''), ('_sleep', ''),
-            ('_note_poll', ''), ('_served_at', 'STABLE'),
+            ('_note_poll', ''), ('_polled_at', 'STABLE'),
             ('_lane_of', 'IMMUTABLE'), ('_key_digest', 'IMMUTABLE'),
             ('_sequence_digest', 'IMMUTABLE')
         ) AS native (name, options), CAST('outbox.' || name AS regproc) AS function

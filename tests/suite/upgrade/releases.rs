@@ -15,6 +15,9 @@ async fn schema(postgres: &Postgres, db: &Db) -> String {
     let local = [
         "binary_upgrade_set_next",
         "create_empty_extension",
+        // How the rows that are older than a column get its default.
+        "set missing value",
+        "set_missing_value",
         "frozenxid",
         "WHERE oid = ",
         "restrict ",

@@ -3,7 +3,7 @@
 use outbox_tests::harness::*;
 
 /// Views and functions call these with their caller's rights.
-const FOR_ALL: &str = "_base_type _cancel _failure_hash _hidden_destinations _holder _is_text _allowed_destinations _replace _served_at _poll_id _endpoints_with_entries status_line";
+const FOR_ALL: &str = "_base_type _cancel _failure_hash _hidden_destinations _holder _is_text _allowed_destinations _replace _polled_at _poll_id _endpoints_with_entries status_line";
 
 #[tokio::test]
 async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
