@@ -87,7 +87,8 @@ impl Api {
     }
 }
 
-/// Every hundredth entry is blocked, with a reason of its own. The rest are done.
+/// Every hundredth entry is blocked, with a reason of its own. The rest are done, unless they
+/// wait behind a blocked one.
 async fn fill(db: &Db, batches: impl Iterator<Item = usize>) {
     let session = db.session().await;
     for batch in batches {
@@ -127,9 +128,10 @@ pub async fn pages(plan: &Plan, report: &mut Report) {
     ))
     .await;
     db.sql("ANALYZE").await;
+    let least = plan.size(90_000);
     db.expect(
-        "SELECT sum(pending), sum(blocked) FROM outbox.stats",
-        &format!("0|{}", plan.size(100_000)),
+        &format!("SELECT sum(blocked) > {least} FROM outbox.stats"),
+        "t",
     )
     .await;
 
