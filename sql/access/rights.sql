@@ -17,7 +17,7 @@ VALUES
                    audit, stats, destinations, permissions, subscriptions, failing, failures,
                    failures_of, groups_of, retry_now, unchanged, risks, amend, amend_bytes,
                    set_ttl, backfill_any, subscribe_with_history, endpoints, endpoint_entries,
-                   endpoint_totals, default_settings, _everywhere_operator}'),
+                   endpoint_totals, default_settings, waiting_behind, _everywhere_operator}'),
     ('endpoints', '{set_endpoint, remove_endpoint, endpoints, endpoint_entries, configure, reopen,
                     replay, version, _everywhere_endpoints}'),
     ('monitor', '{check, version, stats, destinations, endpoint_totals, _everywhere_monitor}'),
@@ -29,7 +29,8 @@ VALUES
                  _purge_as, _reopen_as, _repair_as, _replay_as, _retry_now_as, _risks_as,
                  _set_aside_as, _subscribe_as, _unchanged_as, _unsubscribe_as,
                  _amend_as, _set_ttl_as, _subscribe_with_history_as, _set_endpoint_as,
-                 _remove_endpoint_as, _endpoint_entries_as, _endpoints_with_entries}')
+                 _remove_endpoint_as, _endpoint_entries_as, _endpoints_with_entries,
+                 _waiting_behind_as}')
 $$;
 
 -- These functions are never called. The right to execute one of them is a marker: the role has that

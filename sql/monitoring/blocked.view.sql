@@ -1,7 +1,4 @@
--- Counting separately for each blocked entry would read a key's queue once for each of its blocked
--- entries. So one pass over the queue counts for all of them. A query runs it at most once, and
--- only if it needs a count.
-CREATE VIEW outbox._waiting_behind AS
+CREATE VIEW outbox._holders AS
 WITH holder AS (
     SELECT array_agg(id) AS ids, array_agg(lane) AS lanes FROM outbox._state
     WHERE status = 'blocked' AND holds
@@ -9,9 +6,19 @@ WITH holder AS (
     SELECT *, (id IN (SELECT unnest(ids) FROM holder)) IS TRUE AS holds FROM outbox._queue
     WHERE (lane IN (SELECT unnest(lanes) FROM holder)) IS TRUE
 ), counted AS (
-    SELECT id, holds, count(*) FILTER (WHERE NOT holds) OVER from_the_end AS behind FROM queued
+    SELECT id, destination_id, lane, holds,
+           count(*) FILTER (WHERE NOT holds) OVER from_the_end AS behind
+    FROM queued
     WINDOW from_the_end AS (PARTITION BY destination_id, lane ORDER BY position DESC))
-SELECT jsonb_object_agg(id, behind) AS counts FROM counted WHERE holds;
+SELECT id, destination_id, lane, behind FROM counted WHERE holds;
+COMMENT ON VIEW outbox._holders IS
+    'Private. The blocked entries that hold their keys, and how many open entries wait behind each.';
+
+-- Counting separately for each blocked entry would read a key's queue once for each of its blocked
+-- entries. So one pass over the queue counts for all of them. A query runs it at most once, and
+-- only if it needs a count. For a single entry there is the function outbox.waiting_behind.
+CREATE VIEW outbox._waiting_behind AS
+SELECT jsonb_object_agg(id, behind) AS counts FROM outbox._holders;
 COMMENT ON VIEW outbox._waiting_behind IS
     'Private. How many open entries wait behind each blocked entry that holds its key, by its id.';
 

@@ -125,7 +125,7 @@ impl Outbox {
         let sql = "SELECT e.id, e.message_id, e.destination, e.topic, e.key, e.type, e.sequence_no, e.idempotency_key,
                 e.status, e.attempts, e.created_at, e.not_before, e.expires_at, e.next_attempt_at, e.leased_by, e.leased_until, e.done_at,
                 e.discarded_at, e.blocked_at, e.blocked_cause, e.last_failure,
-                b.twin_id, b.twin_status, b.twin_may_be_gone, b.waiting_behind, e.erased, e.content_type, e.payload_size,
+                b.twin_id, b.twin_status, b.twin_may_be_gone, outbox.waiting_behind(e.id), e.erased, e.content_type, e.payload_size,
                 e.copy_of, e.copied_by, e.revision,
                 CASE WHEN $2 THEN e.headers END AS headers, CASE WHEN $2 THEN e.payload::text END AS payload,
                 CASE WHEN $2 THEN translate(encode(e.payload_bytes, 'base64'), E'\\n', '') END AS payload_base64,

@@ -35,7 +35,7 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
             "activity amend amend_bytes audit backfill backfill_any blocked check configure create_destination destinations \
              discard drop_destination entries erase failing failures failures_of groups_of housekeep last_polled pending \
              permissions purge reopen repair replay retry_now risks set_aside set_ttl stats subscribe subscribe_with_history \
-             subscriptions unchanged unsubscribe version endpoints endpoint_entries endpoint_totals default_settings",
+             subscriptions unchanged unsubscribe version endpoints endpoint_entries endpoint_totals default_settings waiting_behind",
         ),
     ] {
         let role = db.new_role(access).await;

@@ -113,6 +113,7 @@ async fn another_destinations_ids_and_leases_count_as_not_found() {
         ("outbox.fail(@, 7, 'no')", ""),
         ("outbox.block(@, 7, 'no')", ""),
         ("outbox.release(@)", "0"),
+        ("outbox.waiting_behind(2), outbox.waiting_behind(6)", "0|"),
         ("outbox.extend(@)", "f"),
         (
             "remaining FROM outbox.settle(@, '{7}', renew => true)",

@@ -196,6 +196,11 @@ async fn each_of_a_keys_blocked_entries_counts_the_open_ones_behind_it() {
         "1|2 3|1 4|1 6|0",
     )
     .await;
+    db.expect(
+        "SELECT n, outbox.waiting_behind(n) FROM generate_series(1, 6) n",
+        "1|2 2| 3|1 4|1 5| 6|0",
+    )
+    .await;
 }
 
 #[tokio::test]
