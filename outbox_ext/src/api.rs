@@ -118,18 +118,24 @@ fn entry<'a>(topic: Value<'a>, payload: Payload<'a>, options: [Value<'a>; 9]) ->
         message_id,
         tombstone,
     ] = options;
+    let tombstone = tombstone.boolean().unwrap_or(false);
+    // Drivers bind their language's "nothing" to a jsonb argument as the JSON null.
+    let payload = match payload {
+        Payload::Json(json) if tombstone => Payload::Json(json.unless_json_null()),
+        other => other,
+    };
     Entry {
         topic: required("topic", topic.text()),
         payload,
         key: key.text(),
         kind: kind.text(),
-        headers,
+        headers: headers.unless_json_null(),
         idempotency_key: idempotency_key.text(),
         sequence_no: sequence_no.bigint(),
         destination: destination.text().unwrap_or(destination::DEFAULT),
         not_before: not_before.time(),
         message_id: message_id.uuid(),
-        tombstone: tombstone.boolean().unwrap_or(false),
+        tombstone,
     }
 }
 

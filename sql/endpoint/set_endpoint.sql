@@ -96,7 +96,8 @@ CREATE FUNCTION outbox.set_endpoint(
     destination text, url text, signing_secrets text[] DEFAULT NULL, headers jsonb DEFAULT NULL
 ) RETURNS void
 LANGUAGE sql AS $$
-SELECT outbox._set_endpoint_as(current_user, destination, url, signing_secrets, headers)
+SELECT outbox._set_endpoint_as(current_user, destination, url, signing_secrets,
+                               nullif(headers, 'null'))
 $$;
 COMMENT ON FUNCTION outbox.set_endpoint IS
     'Creates or changes a customer''s endpoint. NULL keeps its secrets or headers as they are.';

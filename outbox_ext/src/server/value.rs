@@ -158,6 +158,15 @@ impl<'a> Value<'a> {
         )
     }
 
+    /// `nullif(value, 'null')` for a `jsonb`.
+    pub fn unless_json_null(self) -> Self {
+        const STORED_SIZE_OF_NULL: usize = 8;
+        match self.size() == STORED_SIZE_OF_NULL && self.json_text() == Some(b"null") {
+            true => NULL,
+            false => self,
+        }
+    }
+
     /// The bytes of `value::text` for a `jsonb`.
     pub fn json_text(self) -> Option<&'a [u8]> {
         let datum = self.expect(pg_sys::JSONBOID)?;

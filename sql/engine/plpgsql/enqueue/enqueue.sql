@@ -123,6 +123,9 @@ BEGIN
             RETURN NULL;
         END IF;
         PERFORM outbox._require_destination(destination, destination_id);
+        -- Drivers bind their language's "nothing" to a jsonb argument as the JSON null.
+        headers := nullif(headers, 'null');
+        payload := CASE WHEN NOT (tombstone AND payload = 'null') THEN payload END;
         body := outbox._checked_body(topic, payload, bytes, content_type, key, type, headers,
                                      idempotency_key, sequence_no, not_before, tombstone IS TRUE,
                                      max_payload_bytes);

@@ -58,6 +58,10 @@ async fn null_keeps_secrets_and_headers_and_a_repeat_changes_nothing() {
         ),
         ("'http://b/'".into(), r#"http://b/|1|{"X-Key": "k"}"#),
         ("'http://b/'".into(), r#"http://b/|1|{"X-Key": "k"}"#),
+        (
+            "'http://b/', NULL, 'null'".into(),
+            r#"http://b/|1|{"X-Key": "k"}"#,
+        ),
         ("'http://b/', '{}', '{}'".into(), "http://b/|0|{}"),
     ] {
         db.sql(&format!("SELECT outbox.set_endpoint('acme', {arguments})"))

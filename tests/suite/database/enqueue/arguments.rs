@@ -142,6 +142,23 @@ async fn null_for_an_optional_argument_means_its_default() {
     .await;
 }
 
+/// This is how psycopg and SQLAlchemy bind Python's `None` to a `jsonb` argument.
+#[tokio::test]
+async fn the_json_null_means_no_headers_and_for_a_tombstone_no_payload() {
+    let db = Db::new().await;
+    db.sql(
+        "SELECT outbox.enqueue('t', 'null', headers => 'null'), outbox.enqueue_bytes('t', 'x', headers => 'null'),
+                outbox.replace('t', '1', headers => 'null', idempotency_key => 'op'),
+                outbox.enqueue('t', 'null', 'k', tombstone => true)",
+    )
+    .await;
+    db.expect(
+        "SELECT headers IS NULL, convert_from(payload, 'UTF8') FROM outbox.claim()",
+        "t|null t|x t|1 t|",
+    )
+    .await;
+}
+
 /// Calls each function with awkward values for one argument at a time. The connection must survive.
 #[tokio::test]
 async fn no_argument_crashes_the_server_or_raises_an_internal_error() {
