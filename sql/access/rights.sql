@@ -6,7 +6,7 @@ LANGUAGE sql IMMUTABLE AS $$
 VALUES
     ('writer', '{enqueue, enqueue_bytes, replace, replace_bytes, cancel,
                  receive, begin_request, finish_request, forget_request,
-                 adopt, unadopt, version, _everywhere_writer}'::name[]),
+                 adopt, unadopt, enqueued, version, _everywhere_writer}'::name[]),
     ('worker', '{claim, probe, exchange, wait, ack, fail, postpone, block, release, defer,
                  settle, extend, report_blocks, housekeep, last_polled, check, version, stats,
                  destinations, report_outage, follow_endpoints, require_endpoint,
@@ -30,7 +30,7 @@ VALUES
                  _set_aside_as, _subscribe_as, _unchanged_as, _unsubscribe_as,
                  _amend_as, _set_ttl_as, _subscribe_with_history_as, _set_endpoint_as,
                  _remove_endpoint_as, _endpoint_entries_as, _endpoints_with_entries,
-                 _waiting_behind_as}')
+                 _waiting_behind_as, _enqueued_as}')
 $$;
 
 -- These functions are never called. The right to execute one of them is a marker: the role has that

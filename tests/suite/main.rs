@@ -8,6 +8,7 @@ mod database {
         mod fan_out;
         mod history;
         mod inbox;
+        mod own_entries;
         mod payloads;
         mod replacing;
     }

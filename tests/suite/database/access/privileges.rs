@@ -23,7 +23,7 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
         ),
         (
             "writer",
-            "adopt begin_request cancel enqueue enqueue_bytes finish_request forget_request receive replace replace_bytes unadopt version",
+            "adopt begin_request cancel enqueue enqueue_bytes enqueued finish_request forget_request receive replace replace_bytes unadopt version",
         ),
         (
             "worker",
@@ -205,7 +205,8 @@ async fn no_private_half_of_an_operators_function_works_without_the_right() {
                                             WHEN type::regtype::text LIKE '%[]' THEN quote_literal('{1}')
                                             WHEN type = 'text'::regtype THEN quote_literal('default') ELSE 'NULL' END, ',')
                      FROM unnest(proargtypes) WITH ORDINALITY AS argument (type, place)))
-                 FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND proname ~ '^_.*_as$'";
+                 FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND proname ~ '^_.*_as$'
+                   AND proname <> '_enqueued_as' -- It is the writer's.";
     let calls = db.sql(calls).await;
     db.block_all("no").await;
     assert_has(&calls, "outbox._purge_as(current_user,");
