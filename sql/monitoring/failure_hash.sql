@@ -12,9 +12,9 @@ DECLARE
     answer text COLLATE "C" := regexp_replace(reason, '^waited [^;]*; the last answer: ', '');
     status text := substring(answer FROM $re$^HTTP \d{3}$re$);
     words text COLLATE "C" := regexp_replace(
-        answer, '^(?:HTTP|Kafka|NATS|RabbitMQ|SQS)[^:]*: ', '');
-    code text := substring(
-        words FROM $re$(?i)\y(?:error_?)?(?:code|errno)"?\s*[:=]\s*"?([\w.-]{1,40})$re$);
+        answer, '^(HTTP|Kafka|NATS|RabbitMQ|SQS)[^:]*: ', '');
+    code text := (regexp_match(
+        words, $re$(?i)\y(error_?)?(code|errno)"?\s*[:=]\s*"?([\w.-]{1,40})$re$))[3];
     opening text;
 BEGIN
     -- Mask numbers, addresses and ids.

@@ -67,7 +67,7 @@ LATERAL (
 LATERAL (
     SELECT coalesce(sum(entries), 0)::bigint AS entries,
            (array_agg(first_id ORDER BY entries DESC))[1] AS typical_id,
-           (array_remove(coalesce(array_agg(DISTINCT topic), '{}'), NULL))[:100] AS topics
+           (array_remove(coalesce(array_agg(DISTINCT topic), '{}'), NULL))[1:100] AS topics
     FROM (SELECT count(*) AS entries, min(id) AS first_id, min(failed_topic) AS topic
           FROM outbox._state
           WHERE status = 'open' AND destination_id = b.id AND last_failure IS NOT NULL

@@ -1,6 +1,6 @@
 -- The first few items of a list, for a sentence.
 CREATE FUNCTION outbox._some_of(items text[]) RETURNS text LANGUAGE sql STABLE AS $$
-SELECT array_to_string(items[:10], ', ')
+SELECT array_to_string(items[1:10], ', ')
        || CASE WHEN cardinality(items) > 10 THEN format(' and %s more', cardinality(items) - 10)
                ELSE '' END
 $$;

@@ -134,6 +134,7 @@ mod upgrade {
     mod adopted_tables;
     mod compatibility;
     mod former_roles;
+    mod migration_tools;
     mod other_engine;
     pub mod releases;
     mod sql_engine;

@@ -17,10 +17,8 @@ const HELPERS: [&str; 5] = [
 /// The script that installs the SQL engine in a database that has no outbox.
 pub fn install() -> String {
     let preflight = read(&["engine/plpgsql/preflight.sql", "install/preflight.sql"]);
-    one_statement(
-        &format!("Installs outbox {VERSION}"),
-        execute(&[preflight, tables(), read(&[STATE]), plpgsql_code()]),
-    )
+    let body = execute(&[preflight, tables(), read(&[STATE]), plpgsql_code()]);
+    one_statement(&format!("Installs outbox {VERSION}"), unless_current(body))
 }
 
 /// The script that upgrades the SQL engine from the version `from`.

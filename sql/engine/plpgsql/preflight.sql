@@ -1,6 +1,8 @@
 -- Checks that the SQL engine can be installed, and creates its schema if need be.
 
 DO $$
+DECLARE
+    installed text := current_setting('outbox.sql_engine_version');
 BEGIN
     IF current_setting('server_version_num')::int < 140000 THEN
         RAISE feature_not_supported USING MESSAGE = 'outbox needs PostgreSQL 14 or later';
@@ -11,10 +13,14 @@ BEGIN
             'they hide its own; first run ALTER ROLE outbox SET search_path = public and reconnect';
     ELSIF to_regnamespace('outbox') IS NULL THEN
         CREATE SCHEMA outbox;
-    ELSIF EXISTS (SELECT FROM pg_proc
-                  WHERE pronamespace = 'outbox'::regnamespace AND proname = '_finish') THEN
+    ELSIF EXISTS (SELECT FROM pg_extension WHERE extname = 'outbox') THEN
         RAISE duplicate_object USING MESSAGE =
-            'the outbox is installed already; to upgrade it, print the script with --from';
+            'the outbox is installed already, as an extension; '
+            'to upgrade it, run ALTER EXTENSION outbox UPDATE';
+    ELSIF installed <> '' THEN
+        RAISE duplicate_object USING MESSAGE = format(
+            'outbox %1$s is installed already; to upgrade it, use the script that '
+            '"outbox-relay install --print --from %1$s" prints', installed);
     -- An existing schema must be ours and have no functions. The owner of a schema can replace what
     -- is in it, and our functions run with the rights of the installing role.
     ELSIF NOT EXISTS (SELECT FROM pg_namespace

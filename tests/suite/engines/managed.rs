@@ -2,7 +2,6 @@
 
 use outbox_tests::harness::*;
 
-use crate::examples::clients::java_client;
 use crate::{assert_complete_and_ordered, of_calls};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -159,36 +158,6 @@ async fn an_install_that_fails_leaves_what_was_there() {
         "t",
     )
     .await;
-}
-
-#[tokio::test]
-async fn flyway_applies_the_printed_script() {
-    let (postgres, folder) = (Postgres::stock(), scratch("migrations"));
-    let db = Db::empty(&postgres, "").await;
-    db.hand_to_owner().await;
-    let script = cli("", "install --engine sql --print").await.exits(0).out;
-    for (name, text) in [
-        // The table lands where it should only if the script has put search_path back.
-        (
-            "V1__outbox.sql",
-            &*format!("{script}\nCREATE TABLE orders (id int);"),
-        ),
-        ("V2__first_entry.sql", "SELECT outbox.enqueue('t', '1');"),
-    ] {
-        std::fs::write(folder.join(name), text).unwrap();
-    }
-    let mut flyway = java_client("Migrate");
-    let url = format!("jdbc:postgresql://127.0.0.1:{}/{}", postgres.port, db.name);
-    flyway.args([&url, "shop_owner"]).arg(&folder);
-    Run::of(flyway).await.exits(0);
-    db.sql("TABLE public.orders").await;
-    db.expect(
-        "SELECT version FROM flyway_schema_history WHERE success ORDER BY 1",
-        "1 2",
-    )
-    .await;
-    assert_eq!(db.drain().await, [1]);
-    assert_has(&db.error(&script).await, "installed already");
 }
 
 #[tokio::test]

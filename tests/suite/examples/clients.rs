@@ -24,6 +24,14 @@ pub fn java_client(class: &str) -> Command {
     command
 }
 
+/// A command that runs a TypeScript file under `tests`.
+pub fn typescript(arguments: &[&str]) -> Command {
+    let tests = repository().join("tests");
+    let mut command = Command::new(tests.join("node_modules/.bin/tsx"));
+    command.current_dir(tests).args(arguments);
+    command
+}
+
 #[tokio::test]
 async fn the_rust_python_and_java_clients_enqueue_once_and_roll_back() {
     each_enqueues_once_and_rolls_back([
@@ -39,8 +47,7 @@ async fn the_rust_python_and_java_clients_enqueue_once_and_roll_back() {
 #[tokio::test]
 #[ignore = "needs Node and Go; in make test-more"]
 async fn the_typescript_and_go_clients_enqueue_once_and_roll_back() {
-    let mut node = Command::new(repository().join("tests/node_modules/.bin/tsx"));
-    node.arg(repository().join("tests/clients/node/orders.ts"));
+    let node = typescript(&["clients/node/orders.ts"]);
     each_enqueues_once_and_rolls_back([node, Command::new(target().join("go-client"))]).await;
 }
 

@@ -113,7 +113,7 @@ LATERAL (
             WINDOW so_far AS (ORDER BY first_id)
         ) chunk WHERE entries >= share LIMIT 1), 9223372036854775807) AS id OFFSET 0) last,
 LATERAL (
-    (SELECT id, false FROM outbox._parked, unnest(ids[:share]) AS id
+    (SELECT id, false FROM outbox._parked, unnest(ids[1:share]) AS id
      WHERE (destination_id, lane) = (for_destination, l.lane)
        AND first_id >= l.first_id AND first_id <= last.id AND id <= last.id
      ORDER BY id LIMIT share)

@@ -63,9 +63,9 @@ CREATE FUNCTION outbox._take(
     OUT batch outbox._batch, OUT busy bigint[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
-    positions bigint[] := ready.ids[:room];
-    lanes bigint[] := ready.lanes[:room];
-    tids tid[] := ready.tids[:room];
+    positions bigint[] := ready.ids[1:room];
+    lanes bigint[] := ready.lanes[1:room];
+    tids tid[] := ready.tids[1:room];
     ids bigint[];
     free record;
     contested boolean;

@@ -57,7 +57,7 @@ BEGIN
             SELECT array_agg(id) FILTER (WHERE leaves) AS leaving,
                    array_agg(id) FILTER (WHERE NOT leaves) AS staying
             FROM (SELECT id, (id IN (SELECT unnest(positions))) IS TRUE AS leaves
-                  FROM unnest(chunk.ids[:chunk.upto]) AS id OFFSET 0) entry) front
+                  FROM unnest(chunk.ids[1:chunk.upto]) AS id OFFSET 0) entry) front
         WHERE front.leaving IS NOT NULL),
     emptied AS (
         DELETE FROM outbox._parked

@@ -10,6 +10,8 @@ public final class Migrate {
         Flyway.configure()
                 .dataSource(arguments[0], arguments[1], "")
                 .locations("filesystem:" + arguments[2])
+                .baselineOnMigrate(true)
+                .baselineVersion("0")
                 .load()
                 .migrate();
     }
