@@ -17,7 +17,7 @@ pub fn runnable(config: &Config) -> Result<()> {
     log_level(config)?;
     ensure!(
         !config.destinations.is_empty() || config.endpoints.is_some(),
-        "no destination to serve; pass --kafka-brokers, or --config with [destinations.NAME] or [endpoints]"
+        "no destination to serve; pass --stdout, --kafka-brokers, or --config with [destinations.NAME] or [endpoints]"
     );
     if let Some(endpoints) = &config.endpoints {
         let any = endpoints.destination("http://stand-in", &[], &Default::default());

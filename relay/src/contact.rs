@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use outbox_config::{DEFAULT_DESTINATION, Printing};
 use outbox_database::{Database, Login, Unusable, access_advice, sql_state};
 use outbox_delivery::{is_worth_logging, pause_after};
+use tokio_postgres::error::SqlState;
 
 /// Retries until the database is usable, and returns the installed version of the outbox and the
 /// relay's login. With `may_give_up`, an error that retrying will not fix, such as a wrong
@@ -12,13 +14,16 @@ use outbox_delivery::{is_worth_logging, pause_after};
 pub async fn make(
     database: &Database,
     destinations: impl Fn() -> Vec<String>,
+    printing: Option<Printing>,
     may_give_up: bool,
 ) -> Result<(String, Login)> {
     let mut failures = 0;
     loop {
-        let error = match attempt(database, &destinations()).await {
+        let error = match attempt(database, &destinations(), printing).await {
             Ok(found) => return Ok(found),
-            Err(error) if may_give_up && is_refusal(&error) => return Err(error),
+            Err(error) if (may_give_up || printing.is_some()) && is_refusal(&error) => {
+                return Err(error);
+            }
             Err(error) => format!("{error:#}"),
         };
         failures += 1;
@@ -29,7 +34,11 @@ pub async fn make(
     }
 }
 
-async fn attempt(database: &Database, wanted: &[String]) -> Result<(String, Login)> {
+async fn attempt(
+    database: &Database,
+    wanted: &[String],
+    printing: Option<Printing>,
+) -> Result<(String, Login)> {
     let advice = || format!("the relay's role needs {}", access_advice("worker"));
     let version = database.installed().await?.version;
     let existing = database.existing(wanted).await.with_context(advice)?;
@@ -37,6 +46,10 @@ async fn attempt(database: &Database, wanted: &[String]) -> Result<(String, Logi
         bail!(Unusable(format!(
             "destination {name:?} does not exist; create it with outbox.create_destination"
         )));
+    }
+    // This comes before the wait, which counts as serving the destination.
+    if let Some(Printing { force }) = printing {
+        database.begin_printing(DEFAULT_DESTINATION, force).await?;
     }
     database
         .wait(&existing, Duration::ZERO)
@@ -49,5 +62,6 @@ fn is_refusal(error: &anyhow::Error) -> bool {
     // The SQLSTATE classes for failed authentication, a missing database and a missing privilege.
     const CLASSES: [&str; 3] = ["28", "3D", "42"];
     error.is::<Unusable>()
+        || sql_state(error) == Some(&SqlState::OBJECT_IN_USE)
         || sql_state(error).is_some_and(|state| CLASSES.contains(&&state.code()[..2]))
 }

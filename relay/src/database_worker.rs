@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
-use outbox_config::{Config, Endpoints};
+use outbox_config::{Config, DEFAULT_DESTINATION, Endpoints, Printing};
 use outbox_database::{self as database, Database, DestinationQueue, Keep, Waiter};
 use outbox_operator::backlog::Backlog;
 use outbox_operator::{ALL_ENDPOINTS, Outbox};
@@ -19,6 +19,7 @@ use crate::contact;
 use crate::destination_worker::DestinationWorker;
 use crate::endpoints::EndpointServer;
 use crate::metrics::{DatabaseMetrics, Metrics};
+use crate::printing;
 use crate::sink_handle::{SinkHandle, SinkHandles};
 use crate::upkeep::{self, BlockLog};
 
@@ -33,6 +34,7 @@ pub struct WorkerConfig {
     runbook: String,
     /// With the `shutdown_timeout` of their dispatchers.
     endpoints: Option<(Endpoints, Duration)>,
+    printing: Option<Printing>,
 }
 
 impl WorkerConfig {
@@ -44,6 +46,7 @@ impl WorkerConfig {
             worker: config.worker.clone().unwrap_or_else(default_worker),
             runbook: config.runbook.clone(),
             endpoints: config.endpoints.clone().zip(Some(config.shutdown_timeout)),
+            printing: config.printing,
         }
     }
 }
@@ -170,9 +173,21 @@ impl DatabaseWorker {
             self.stopping.child_token(),
         ));
         let (its_own, contact) = (served.clone(), self.contact.clone());
+        let database = self.database.clone();
+        let ends_printing = name == DEFAULT_DESTINATION && self.config.printing.is_none();
         let dispatcher = async move {
-            let contact = its_own.stopping.run_until_cancelled(contact.cancelled());
-            if contact.await.is_some() {
+            let preparation = async {
+                contact.cancelled().await;
+                if ends_printing {
+                    printing::end_printing(&database).await;
+                }
+            };
+            if its_own
+                .stopping
+                .run_until_cancelled(preparation)
+                .await
+                .is_some()
+            {
                 its_own.deliver().await
             }
         };
@@ -185,7 +200,13 @@ impl DatabaseWorker {
     /// returns an error if the database refuses the relay at first contact.
     pub async fn serve(self: Arc<Self>, may_give_up: bool) -> Result<()> {
         let work = async {
-            let contact = contact::make(&self.database, || self.destinations(), may_give_up);
+            let printing = self.config.printing;
+            let contact = contact::make(
+                &self.database,
+                || self.destinations(),
+                printing,
+                may_give_up,
+            );
             let Some(found) = self.stopping.run_until_cancelled(contact).await else {
                 return Ok(());
             };
@@ -202,10 +223,22 @@ impl DatabaseWorker {
                 "started"
             );
             self.contact.cancel();
-            self.do_chores().await;
-            Ok(())
+            let ((), printed) = tokio::join!(self.do_chores(), self.keep_printing());
+            printed
         };
         work.instrument(self.span.clone()).await
+    }
+
+    /// Under `--stdout`, stops this worker once it may no longer print, and returns the reason.
+    async fn keep_printing(&self) -> Result<()> {
+        let Some(printing) = self.config.printing else {
+            return Ok(());
+        };
+        let why_broken = || self.served.lock().unwrap()[DEFAULT_DESTINATION].outage_reason();
+        let reports = printing::keep_printing(&self.database, printing, why_broken);
+        let reason = self.stopping.run_until_cancelled(reports).await;
+        self.stopping.cancel();
+        reason.map_or(Ok(()), Err)
     }
 
     async fn do_chores(&self) {

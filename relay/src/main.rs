@@ -14,6 +14,7 @@ mod install;
 mod listen;
 mod log;
 mod metrics;
+mod printing;
 mod probes;
 mod run;
 mod sink_handle;

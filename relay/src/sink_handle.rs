@@ -8,6 +8,8 @@ use anyhow::Result;
 use outbox_config::{Config, Destination, Target, stamp};
 use outbox_delivery::{Allowance, Limits, Sink};
 
+use crate::printing::StdoutSink;
+
 pub struct SinkHandle {
     settings: Destination,
     /// A hash of the secret and certificate files, taken when the sink was opened.
@@ -34,8 +36,11 @@ impl SinkHandle {
         if let Some(former) = former.filter(is_current) {
             return former.clone();
         }
-        let opened = outbox_sinks::open(name, settings)
-            .and_then(|sink| Ok((sink, limits(settings, config.shutdown_timeout)?)));
+        let sink: Result<Arc<dyn Sink>> = match settings.target() {
+            Ok(Target::Stdout) => Ok(Arc::new(StdoutSink::start())),
+            _ => outbox_sinks::open(name, settings),
+        };
+        let opened = sink.and_then(|sink| Ok((sink, limits(settings, config.shutdown_timeout)?)));
         Arc::new(SinkHandle {
             settings: settings.clone(),
             stamp,
@@ -54,6 +59,7 @@ impl SinkHandle {
             Ok(Target::Nats(_)) => "nats",
             Ok(Target::Amqp(_)) => "rabbitmq",
             Ok(Target::Sqs(_)) => "aws_sqs",
+            Ok(Target::Stdout) => "stdout",
             Ok(Target::Http(_)) | Err(_) => "http",
         }
     }

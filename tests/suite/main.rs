@@ -92,6 +92,7 @@ mod relay {
     mod neighbours;
     mod operators;
     mod outages;
+    pub mod printing;
     mod reloading;
     mod settings;
     mod topology;

@@ -19,6 +19,9 @@ pub struct Destination {
     pub(crate) nats: Option<Nats>,
     pub(crate) amqp: Option<Amqp>,
     pub(crate) sqs: Option<Sqs>,
+    /// Only the flag `--stdout` sets this.
+    #[serde(skip)]
+    pub(crate) stdout: bool,
 }
 
 impl Default for Destination {
@@ -32,6 +35,7 @@ impl Default for Destination {
             nats: None,
             amqp: None,
             sqs: None,
+            stdout: false,
         }
     }
 }
@@ -43,6 +47,7 @@ pub enum Target<'a> {
     Nats(&'a Nats),
     Amqp(&'a Amqp),
     Sqs(&'a Sqs),
+    Stdout,
 }
 
 impl Destination {
@@ -53,6 +58,7 @@ impl Destination {
             self.nats.as_ref().map(Target::Nats),
             self.amqp.as_ref().map(Target::Amqp),
             self.sqs.as_ref().map(Target::Sqs),
+            self.stdout.then_some(Target::Stdout),
         ];
         match sections.into_iter().flatten().collect::<Vec<_>>()[..] {
             [target] => Ok(target),
@@ -77,7 +83,7 @@ impl Destination {
             Ok(Target::Nats(nats)) => nats.files(),
             Ok(Target::Amqp(amqp)) => amqp.files(),
             Ok(Target::Sqs(sqs)) => sqs.files(),
-            Err(_) => Vec::new(),
+            Ok(Target::Stdout) | Err(_) => Vec::new(),
         }
     }
 
@@ -103,6 +109,7 @@ impl Destination {
             Target::Nats(nats) => nats.check(),
             Target::Amqp(amqp) => amqp.check(),
             Target::Sqs(sqs) => sqs.check(),
+            Target::Stdout => Ok(()),
             Target::Http(http) => {
                 ensure!(
                     (1..=10_000).contains(&http.concurrency),

@@ -59,6 +59,12 @@ pub struct KafkaFlags {
 pub struct RunFlags {
     #[command(flatten)]
     pub kafka: KafkaFlags,
+    /// Print the entries of 'default' as JSON lines and mark them done, and serve nothing else
+    #[arg(long, conflicts_with_all = ["kafka_brokers", "kafka_property"])]
+    pub stdout: bool,
+    /// With --stdout: even though a real sink has served 'default' lately, and will miss them
+    #[arg(long, requires = "stdout")]
+    pub force: bool,
     /// Serve /metrics, /healthz and /readyz here
     #[arg(long, env = "OUTBOX_LISTEN", value_name = "IP:PORT")]
     pub listen: Option<SocketAddr>,

@@ -31,6 +31,15 @@ pub use http::{ClientAuth, Http, OAuth2};
 pub use kafka::{Kafka, SchemaFormat, SchemaRegistry, Timestamp};
 pub use secret::Secret;
 
+/// The destination that flags can serve without a file.
+pub const DEFAULT_DESTINATION: &str = "default";
+
+/// The flags of `run --stdout`.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Printing {
+    pub force: bool,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Config {
@@ -51,6 +60,8 @@ pub struct Config {
     pub admin: Option<Admin>,
     pub destinations: BTreeMap<String, Destination>,
     pub endpoints: Option<Endpoints>,
+    #[serde(skip)]
+    pub printing: Option<Printing>,
     /// The names of the file's settings that a flag or an environment variable has overridden.
     #[serde(skip)]
     overridden: Vec<&'static str>,
@@ -74,6 +85,7 @@ impl Default for Config {
             admin: None,
             destinations: BTreeMap::new(),
             endpoints: None,
+            printing: None,
             overridden: Vec::new(),
         }
     }
@@ -104,6 +116,9 @@ impl Config {
         config.log_level = run.log_level.unwrap_or(config.log_level);
         config.apply(run.kafka)?;
         config.choose_database(common.database)?;
+        if run.stdout {
+            config.print_only(Printing { force: run.force })?;
+        }
 
         ensure!(
             (1..=100).contains(&config.database_connections),
@@ -188,6 +203,25 @@ impl Config {
         self.databases.iter().map(named).collect()
     }
 
+    /// Replaces all that the file would serve, so that a relay which prints sends nothing anywhere.
+    fn print_only(&mut self, printing: Printing) -> Result<()> {
+        ensure!(
+            self.databases.len() <= 1,
+            "--stdout serves one database; name it with --database"
+        );
+        if !self.destinations.is_empty() || self.endpoints.is_some() {
+            self.overridden.push("destinations and endpoints");
+        }
+        let printed = Destination {
+            stdout: true,
+            ..Destination::default()
+        };
+        self.destinations = [(DEFAULT_DESTINATION.into(), printed)].into();
+        self.endpoints = None;
+        self.printing = Some(printing);
+        Ok(())
+    }
+
     /// Applies the `--kafka-*` flags to the destination `default`, and adds that destination if the
     /// file has none.
     fn apply(&mut self, flags: KafkaFlags) -> Result<()> {
@@ -196,7 +230,7 @@ impl Config {
         }
         let kafka = self
             .destinations
-            .entry("default".into())
+            .entry(DEFAULT_DESTINATION.into())
             .or_default()
             .kafka
             .get_or_insert_default();

@@ -5,6 +5,7 @@
 pub mod admin;
 pub mod backlog;
 pub mod commands;
+pub mod entry_line;
 pub mod listener;
 pub mod printable;
 mod sql;

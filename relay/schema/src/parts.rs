@@ -8,7 +8,7 @@ static SQL: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../sql");
 
 /// The subject folders of `sql/`. Each contains tables (`*.table.sql`), views (`*.view.sql`) and
 /// functions (all other files).
-const SUBJECTS: [&str; 18] = [
+const SUBJECTS: [&str; 19] = [
     "arguments",
     "destination",
     "endpoint",
@@ -27,6 +27,7 @@ const SUBJECTS: [&str; 18] = [
     "integrity",
     "inbox",
     "adopt",
+    "printing",
 ];
 
 /// Other views are built on these, so they come first.
@@ -120,6 +121,7 @@ fn tables_added_after(release: &str) -> &'static [&'static str] {
             "ttl/ttl.table.sql",
             "fan_out/history.table.sql",
             "endpoint/endpoint.table.sql",
+            "printing/printing.table.sql",
         ],
         _ => &[],
     }

@@ -28,6 +28,7 @@ fn section(name: &str, target: Target) -> String {
         Target::Nats(_) => "nats",
         Target::Amqp(_) => "amqp",
         Target::Sqs(_) => "sqs",
+        Target::Stdout => "stdout",
     };
     format!("destinations.{name}.{kind}")
 }
@@ -90,6 +91,7 @@ pub fn check(name: &str, config: &Destination) -> Result<()> {
     let checked = match target {
         Target::Kafka(kafka) => kafka::check(kafka),
         Target::Http(http) => http::check(http),
+        Target::Stdout => Ok(()),
         #[cfg(feature = "nats")]
         Target::Nats(nats) => nats::servers(&nats.url.or_stand_in("nats://stand-in")).map(drop),
         #[cfg(feature = "amqp")]

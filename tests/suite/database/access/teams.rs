@@ -62,6 +62,9 @@ async fn naming_another_destination_is_refused() {
         "report_blocks(ARRAY[@])",
         "report_outage(@, 'w', NULL)",
         "last_polled(@)",
+        "begin_printing(@, true)",
+        "keep_printing(@)",
+        "end_printing(@)",
         "configure(@, paused => false)",
         "create_destination(@)",
     ] {
