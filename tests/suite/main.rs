@@ -121,6 +121,7 @@ mod operator {
     mod metrics;
     mod set_up;
     pub mod stage;
+    mod tail;
     mod trouble;
 }
 

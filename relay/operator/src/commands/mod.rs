@@ -8,6 +8,7 @@ mod doctor;
 mod look;
 mod output;
 mod status;
+mod tail;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -58,6 +59,8 @@ pub enum Command {
         #[command(flatten)]
         filter: Filter,
     },
+    /// Show entries as they are committed, as JSON lines, and with --since earlier ones first
+    Tail(Filter),
     /// Send blocked entries again
     Reopen {
         /// Also those that have a twin, which sends the operation twice
@@ -168,6 +171,7 @@ impl Command {
             Command::Show {
                 id, limit, filter, ..
             } => look::show(&reader()?, out, id, filter, limit).await,
+            Command::Tail(filter) => tail::follow(&reader()?, filter).await,
             Command::Reopen {
                 force,
                 restart_wait,

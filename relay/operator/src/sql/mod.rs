@@ -5,6 +5,7 @@ mod actions;
 mod amendment;
 mod audit;
 mod clause;
+mod commits;
 mod destinations;
 mod endpoints;
 mod entries;
@@ -23,6 +24,7 @@ use tokio_postgres::error::SqlState;
 
 pub use actions::{Action, Effect, Selected, Verb, count_outcomes};
 pub use amendment::{Amendment, Payload, id_in};
+pub use commits::Commits;
 pub use destinations::Subscription;
 pub use filter::Filter;
 
