@@ -28,6 +28,8 @@ pub struct Cli {
 enum Command {
     /// Install or upgrade the outbox in a database, or change its engine; safe to repeat
     Install(crate::install::Install),
+    /// Remove the outbox from a database, unless entries are undelivered
+    Uninstall(crate::install::Uninstall),
     /// Deliver entries until SIGTERM; SIGHUP reloads the settings
     Run(RunFlags),
     /// Check the settings for run, with no network and no secrets
@@ -42,6 +44,7 @@ impl Cli {
     pub async fn execute(self) -> Result<ExitCode> {
         match self.command {
             Command::Install(install) => install.execute(self.common, self.json).await?,
+            Command::Uninstall(uninstall) => uninstall.execute(self.common, self.json).await?,
             Command::Run(flags) => {
                 ensure!(
                     !self.json,

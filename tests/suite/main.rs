@@ -78,6 +78,7 @@ mod engines {
     pub mod dumps;
     mod managed;
     mod seam;
+    mod uninstall;
 }
 
 mod relay {

@@ -1,8 +1,9 @@
-//! The scripts of the SQL engine, for `outbox-relay install` and for migration tools.
+//! The scripts that `outbox-relay install` and `uninstall` run, or print for a migration tool.
 
 use crate::parts::{code, last_steps, read, replacing, table_changes, tables};
 use crate::{RELEASES, VERSION};
 
+const AS_OWNER: &str = "migrations/require_owner.sql";
 const LOCK: &str = "migrations/lock_everything.sql";
 const KEEP_RIGHTS: &str = "migrations/note_installed.sql";
 const STATE: &str = "engine/plpgsql/state.sql";
@@ -18,19 +19,22 @@ const HELPERS: [&str; 5] = [
 pub fn install() -> String {
     let preflight = read(&["engine/plpgsql/preflight.sql", "install/preflight.sql"]);
     let body = execute(&[preflight, tables(), read(&[STATE]), plpgsql_code()]);
-    one_statement(&format!("Installs outbox {VERSION}"), unless_current(body))
+    one_statement(
+        &format!("Installs outbox {VERSION}, with the SQL engine"),
+        unless_current(body),
+    )
 }
 
 /// The script that upgrades the SQL engine from the version `from`.
 pub fn upgrade(from: &str) -> String {
     let body = execute(&[
         starting_from(from, "migrations/require_upgradable.sql"),
-        read(&[LOCK, KEEP_RIGHTS]),
+        read(&[AS_OWNER, LOCK, KEEP_RIGHTS]),
         table_changes(from),
         replacing(plpgsql_code()),
         last_steps(from),
     ]);
-    let purpose = format!("Upgrades outbox {from} to {VERSION}");
+    let purpose = format!("Upgrades the SQL engine of outbox {from} to {VERSION}");
     one_statement(&purpose, unless_current(body))
 }
 
@@ -47,7 +51,7 @@ pub fn from_extension(from: &str, forget_keys: bool) -> String {
         )],
         last_steps(from),
     ]);
-    let purpose = format!("Replaces the extension outbox {from} with outbox {VERSION}");
+    let purpose = format!("Replaces the extension outbox {from} with the SQL engine of {VERSION}");
     one_statement(&purpose, unless_current(body))
 }
 
@@ -64,11 +68,40 @@ pub fn set_aside() -> String {
 
 /// The last step of a move to the native engine, run once the rows of `outbox_former` are copied.
 pub fn drop_former() -> String {
-    read(&[
-        "migrations/to_native/take_over.sql",
-        "migrations/to_native/drop_former.sql",
-    ])
+    [
+        read(&["migrations/to_native/take_over.sql"]),
+        drop_sql_engine("outbox_former"),
+    ]
     .concat()
+    .concat()
+}
+
+/// The script that removes the outbox, with either engine. It does nothing where there is none.
+pub fn uninstall() -> String {
+    let checks = execute(&[read(&[AS_OWNER, LOCK, "migrations/require_unused.sql"])]);
+    let drop_extension = execute(&[read(&["migrations/drop_extension.sql"])]);
+    let drop_sql_engine = execute(&[drop_sql_engine("outbox")]);
+    let body = format!(
+        "IF EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('outbox') AND proname = '_finish') THEN
+
+{checks}IF EXISTS (SELECT FROM pg_extension WHERE extname = 'outbox') THEN
+
+{drop_extension}ELSE
+
+{drop_sql_engine}END IF;
+END IF;
+
+"
+    );
+    one_statement(&format!("Removes outbox {VERSION}"), body)
+}
+
+fn drop_sql_engine(schema: &str) -> Vec<String> {
+    vec![
+        read(&["migrations/drop_sql_engine.sql"])
+            .concat()
+            .replace("@SCHEMA@", schema),
+    ]
 }
 
 fn plpgsql_code() -> Vec<String> {
@@ -97,7 +130,7 @@ fn unless_current(body: String) -> String {
 /// tool begins a transaction, and no tool has to split it into statements.
 fn one_statement(purpose: &str, body: String) -> String {
     format!(
-        "-- {purpose}, with the SQL engine. Printed by outbox-relay install.
+        "-- {purpose}. Printed by outbox-relay.
 DO $outbox$
 DECLARE
     own_search_path text := pg_catalog.current_setting('search_path');

@@ -2,6 +2,7 @@
 //! Each database is changed in one transaction, and keeps its data.
 
 mod to_native;
+mod uninstall;
 
 use std::cmp::Ordering;
 use std::io::Write;
@@ -11,6 +12,8 @@ use outbox_config::{CommonFlags, Config, RunFlags};
 use outbox_database::{Engine, Installed, explain};
 use outbox_schema::{RELEASES, VERSION, plain};
 use tokio_postgres::Client;
+
+pub use uninstall::Uninstall;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Choice {
@@ -87,17 +90,7 @@ impl Install {
     /// Returns the engine and a description of what was done. An error needs no `ROLLBACK`, because
     /// the caller then drops the connection, which aborts the transaction.
     async fn apply(&self, client: &Client) -> Result<(Engine, &'static str)> {
-        // Several replicas of a service may run `install` at once, so an advisory lock makes them
-        // take turns. The lock's key is "outbox" in ASCII.
-        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED;
-                     SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL statement_timeout = 0;
-                     SELECT pg_advisory_xact_lock(x'6f7574626f78'::bigint)";
-        run(client, begin).await?;
-        let rows = client
-            .query_typed(Installed::QUERY, &[])
-            .await
-            .map_err(explain)?;
-        let installed = Installed::read(&rows);
+        let installed = begin(client).await?;
         let engine = self.choose(client, installed.as_ref()).await?;
 
         let action = match installed {
@@ -193,6 +186,21 @@ impl Install {
             }
         })
     }
+}
+
+/// Begins the transaction of a change, and returns what the database has.
+async fn begin(client: &Client) -> Result<Option<Installed>> {
+    // Several replicas of a service may run `install` at once, so an advisory lock makes them take
+    // turns. The lock's key is "outbox" in ASCII.
+    let begin = "BEGIN ISOLATION LEVEL READ COMMITTED;
+                 SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL statement_timeout = 0;
+                 SELECT pg_advisory_xact_lock(x'6f7574626f78'::bigint)";
+    run(client, begin).await?;
+    let rows = client
+        .query_typed(Installed::QUERY, &[])
+        .await
+        .map_err(explain)?;
+    Ok(Installed::read(&rows))
 }
 
 fn known(version: &str) -> Result<&str> {

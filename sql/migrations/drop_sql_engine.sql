@@ -1,8 +1,8 @@
--- Drops the SQL engine's objects, in the schema outbox_former, once the extension has taken over.
--- CASCADE is not used, so that no object of a user's is dropped with them.
+-- Drops the SQL engine, which stands in the schema @SCHEMA@. CASCADE is not used, so that no
+-- object of a user's is dropped with it.
 DO $$
 DECLARE
-    former CONSTANT oid := 'outbox_former'::regnamespace;
+    engine CONSTANT oid := '@SCHEMA@'::regnamespace;
     -- Private objects are recognised by their leading underscore, because the SQL engine has some
     -- that the extension does not know. Public objects are recognised by this list.
     public name[] := ARRAY(SELECT unnest(objects) FROM outbox._rights());
@@ -11,27 +11,27 @@ DECLARE
 BEGIN
     FOR statement IN
         SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
-        FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE pronamespace = former
+        FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE pronamespace = engine
         UNION ALL
         SELECT 'DROP VIEW ' || string_agg(oid::regclass::text, ', ') FROM pg_class
-        WHERE relnamespace = former AND relkind = 'v' AND (relname ^@ '_' OR relname = ANY (public))
+        WHERE relnamespace = engine AND relkind = 'v' AND (relname ^@ '_' OR relname = ANY (public))
         UNION ALL
         SELECT 'DROP FUNCTION ' || string_agg(oid::regprocedure::text, ', ') FROM pg_proc
-        WHERE pronamespace = former AND (proname ^@ '_' OR proname = ANY (public))
+        WHERE pronamespace = engine AND (proname ^@ '_' OR proname = ANY (public))
         UNION ALL
         (SELECT format('DROP %s IF EXISTS %s',
                        CASE relkind WHEN 'r' THEN 'TABLE' WHEN 'S' THEN 'SEQUENCE' ELSE 'TYPE' END,
                        string_agg(oid::regclass::text, ', '))
-         FROM pg_class WHERE relnamespace = former AND relkind IN ('r', 'S', 'c') AND relname ^@ '_'
+         FROM pg_class WHERE relnamespace = engine AND relkind IN ('r', 'S', 'c') AND relname ^@ '_'
          GROUP BY relkind ORDER BY relkind <> 'r')
         UNION ALL
-        SELECT 'DROP DOMAIN outbox_former._caller; DROP SCHEMA outbox_former'
+        SELECT 'DROP DOMAIN @SCHEMA@._caller; DROP SCHEMA @SCHEMA@'
     LOOP
         EXECUTE statement;
     END LOOP;
 EXCEPTION WHEN dependent_objects_still_exist THEN
     GET STACKED DIAGNOSTICS dependants = PG_EXCEPTION_DETAIL;
     RAISE dependent_objects_still_exist USING MESSAGE = format(
-        'drop what is built on the outbox, and create it again afterwards: %s',
-        replace(dependants, 'outbox_former', 'outbox'));
+        'drop what is built on the outbox first: %s',
+        replace(dependants, '@SCHEMA@', 'outbox'));
 END $$;
