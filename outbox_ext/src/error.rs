@@ -1,4 +1,4 @@
-//! The errors that callers can cause. `docs/sql-reference.md` lists their SQLSTATEs.
+//! The errors that callers can cause. `docs/reference/sql.md` lists their SQLSTATEs.
 
 use pgrx::PgSqlErrorCode::{self, *};
 

@@ -1,7 +1,7 @@
 //! The native engine of the `outbox` extension: the hot paths enqueue, claim and wait.
 //!
-//! Everything else is SQL under `sql/`. `docs/glossary.md` defines the words used here, and
-//! `docs/design.md` explains the tables and why order holds. Start with the module comments of
+//! Everything else is SQL under `sql/`. `docs/internals/glossary.md` defines the words used here, and
+//! `docs/internals/design.md` explains the tables and why order holds. Start with the module comments of
 //! [`claim`] and [`ready`], which explain the two central algorithms.
 //!
 //! # Map of the crate

@@ -1,4 +1,4 @@
-//! A claim as one `bytea`, in the format of `docs/design.md`.
+//! A claim as one `bytea`, in the format of `docs/internals/design.md`.
 //!
 //! If the claim were returned as rows, the server would store, check and encode each column of each
 //! entry separately.

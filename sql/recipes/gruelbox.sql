@@ -1,4 +1,4 @@
--- Brings over the rows of gruelbox's transaction-outbox. See docs/moving-in.md.
+-- Brings over the rows of gruelbox's transaction-outbox. See docs/how-to/moving-in.md.
 --
 -- gruelbox keeps order within a topic, where * means none. Its times have the application's zone.
 DO $$

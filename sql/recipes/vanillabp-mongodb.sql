@@ -1,5 +1,5 @@
 -- Brings over the OPEN and BLOCKED documents of VanillaBP's MongoDB outbox, from the export
--- vanillabp-outbox.json in the current folder. For psql; see docs/moving-in.md.
+-- vanillabp-outbox.json in the current folder. For psql; see docs/how-to/moving-in.md.
 \set ON_ERROR_STOP on
 BEGIN;
 CREATE TEMP TABLE exported (document jsonb) ON COMMIT DROP;

@@ -1,4 +1,4 @@
--- Brings over the OPEN and BLOCKED rows of VanillaBP's phase-two outbox. See docs/moving-in.md.
+-- Brings over the OPEN and BLOCKED rows of VanillaBP's phase-two outbox. See docs/how-to/moving-in.md.
 DO $$
 DECLARE
     source record;

@@ -1,4 +1,4 @@
-//! Reading the result of `outbox.exchange`, whose format is in `docs/design.md`.
+//! Reading the result of `outbox.exchange`, whose format is in `docs/internals/design.md`.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};

@@ -1,4 +1,4 @@
--- What the SQL engine keeps in place of shared memory. docs/design.md says how it is used.
+-- What the SQL engine keeps in place of shared memory. docs/internals/design.md says how it is used.
 
 -- While the extension is replaced by this engine, a call into the library of 0.1.0 may be waiting
 -- for a lock. That call must fail when it resumes, and not go on with the native engine's hash. The

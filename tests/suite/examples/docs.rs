@@ -84,7 +84,7 @@ async fn the_sql_references_examples_run() {
     for role in ["shop", "billing_team"] {
         _ = db.attempt(&format!("CREATE ROLE {role}")).await;
     }
-    let reference = page("docs/sql-reference.md");
+    let reference = page("docs/reference/sql.md");
     for (_, example) in blocks(&reference) {
         db.sql("SELECT outbox.enqueue('orders', '{}', 'customer-' || n || '/1') FROM generate_series(6, 7) n").await;
         db.sql(example).await;
@@ -109,7 +109,7 @@ async fn the_bulk_import_delays_no_interactive_event() {
     let (db, endpoint, recipes) = (
         Db::new().await,
         Endpoint::accepting().await,
-        page("docs/recipes.md"),
+        page("docs/how-to/separate-traffic.md"),
     );
     let [(_, import), (_, settings)] = blocks(&recipes).take(2).collect::<Vec<_>>()[..] else {
         panic!()
@@ -199,7 +199,7 @@ async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() 
     let public = r"SELECT unnest(proname || proargnames::name[]) FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND proname NOT LIKE '\_%'
                    UNION SELECT unnest(ARRAY[table_name, column_name]) FROM information_schema.columns WHERE table_schema = 'outbox' AND table_name NOT LIKE '\_%'";
     assert_in(
-        &["sql-reference", "moving-in"],
+        &["reference/sql", "how-to/moving-in"],
         db.sql(public).await.split(' ').collect(),
     );
     let bare = "SELECT proname FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND obj_description(oid) IS NULL
@@ -213,14 +213,14 @@ async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() 
     let flags = options
         .flat_map(|line| line.split([' ', '"']))
         .filter(|word| word.starts_with("--") && !["--help", "--version"].contains(word));
-    assert_in(&["relay-reference"], flags.collect());
+    assert_in(&["reference/relay"], flags.collect());
 
     let mut keys = BTreeSet::new();
     for section in CONFIG_SECTIONS {
         keys.extend(keys_of(Build::Current, section).await);
     }
     assert_in(
-        &["relay-reference", "admin", "brokers"],
+        &["reference/relay", "how-to/console", "reference/sinks"],
         keys.iter().map(String::as_str).collect(),
     );
 
@@ -232,7 +232,7 @@ async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() 
         .filter(|line| !line.starts_with('#'))
         .filter_map(|line| line.split(['{', ' ']).next());
     assert_in(
-        &["operations"],
+        &["how-to/run-in-production"],
         series
             .map(|name| {
                 name.trim_end_matches("_bucket")
@@ -253,8 +253,8 @@ fn the_pages_quote_the_clients() {
             ])
             .current_dir(repository().join("tests/clients")),
     );
-    let pages =
-        ["clients", "testing", "recipes", "webhooks"].map(|name| page(&format!("docs/{name}.md")));
+    let pages = ["enqueue", "testing", "separate-traffic", "webhooks"]
+        .map(|name| page(&format!("docs/how-to/{name}.md")));
     let in_python = pages[1..]
         .iter()
         .flat_map(|page| blocks(page))
@@ -267,4 +267,50 @@ fn the_pages_quote_the_clients() {
     lines
         .iter()
         .for_each(|line| assert!(sources.contains(line.trim()), "no client has: {line}"));
+}
+
+/// The anchor that a Markdown renderer makes of a heading.
+fn anchor(heading: &str) -> String {
+    let words = heading
+        .trim_start_matches('#')
+        .trim()
+        .to_lowercase()
+        .replace(' ', "-");
+    words.replace(|c: char| !c.is_alphanumeric() && c != '-' && c != '_', "")
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_its_heading() {
+    let mut find = std::process::Command::new("find");
+    find.args([
+        "README.md",
+        "CHANGELOG.md",
+        "docs",
+        "sql",
+        "tests/README.md",
+        "-name",
+        "*.md",
+    ]);
+    let mut broken = Vec::new();
+    for path in output(find.current_dir(repository())).lines() {
+        for rest in page(path).split("](").skip(1) {
+            let link = rest.split(')').next().unwrap();
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let own = repository().join(path);
+            let target = if file.is_empty() {
+                own
+            } else {
+                own.with_file_name(file)
+            };
+            let has_heading = || {
+                let text = std::fs::read_to_string(&target).unwrap();
+                text.lines()
+                    .any(|line| line.starts_with('#') && anchor(line) == heading)
+            };
+            if !(target.exists() && (heading.is_empty() || has_heading())) {
+                broken.push(format!("{path}: {link}"));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
 }

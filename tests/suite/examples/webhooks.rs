@@ -10,7 +10,7 @@ use crate::relay::endpoints::ON_LOOPBACK;
 async fn the_receiver_verifies_the_services_events_across_a_rotation() {
     let (db, page, port, receiver_port) = (
         Db::new().await,
-        page("docs/webhooks.md"),
+        page("docs/how-to/webhooks.md"),
         free_port(),
         free_port(),
     );

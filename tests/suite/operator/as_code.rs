@@ -16,7 +16,7 @@ async fn export(db: &Db) -> String {
 
 #[tokio::test]
 async fn the_how_tos_file_gives_its_output_however_it_is_saved() {
-    let page = page("docs/settings-as-code.md");
+    let page = page("docs/how-to/settings-as-code.md");
     let block = |wanted| {
         blocks(&page)
             .find(|(language, _)| *language == wanted)

@@ -30,7 +30,7 @@ async fn without_rights_claim_check_fails_and_run_delivers_with_the_api_off() {
 
 #[tokio::test]
 async fn the_manuals_set_up_for_each_provider_is_valid_and_trusts_no_scope() {
-    let page = page("docs/admin.md");
+    let page = page("docs/how-to/console.md");
     let set_ups: Vec<_> = blocks(&page)
         .filter(|(language, _)| *language == "toml")
         .collect();

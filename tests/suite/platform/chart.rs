@@ -26,7 +26,7 @@ async fn the_hook_installs_and_the_pod_delivers_and_answers_its_probes() {
     let (db, kafka, page) = (
         Db::empty(Postgres::shared(), "").await,
         Kafka::shared(),
-        page("docs/kubernetes.md"),
+        page("docs/how-to/kubernetes.md"),
     );
     let values = blocks(&page)
         .find(|(language, _)| *language == "yaml")

@@ -36,7 +36,7 @@ async fn avro_has_nulls_defaults_decimals_and_times_and_follows_a_new_schema() {
     let (db, topic, page) = (
         Db::new().await,
         Kafka::shared().topic().await,
-        page("docs/schema-registry.md"),
+        page("docs/how-to/schema-registry.md"),
     );
     let block = |wanted| {
         blocks(&page)

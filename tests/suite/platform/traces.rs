@@ -35,7 +35,7 @@ async fn a_sampled_entry_gets_one_span_from_its_enqueue_with_its_failures() {
         })
         .await;
         db.configure("retry_delay => '0'").await;
-        db.sql(blocks(&page("docs/traces.md")).next().unwrap().1)
+        db.sql(blocks(&page("docs/how-to/traces.md")).next().unwrap().1)
             .await;
         db.sql("UPDATE outbox._message SET created_at = '2020-06-15 12:00Z'")
             .await;

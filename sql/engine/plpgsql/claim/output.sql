@@ -20,7 +20,7 @@ FROM (
     WHERE NOT batch.is_by_id) entry
 $$;
 
--- Turns a batch into the single value that exchange returns. docs/design.md gives the format, in
+-- Turns a batch into the single value that exchange returns. docs/internals/design.md gives the format, in
 -- which a "part" is a 4-byte length (-1 for NULL) followed by that many bytes.
 --
 -- After its 20-byte header, the output of array_send is just the array's elements as such parts.

@@ -99,7 +99,7 @@ async fn our_records_match_debeziums_and_the_cut_over_keeps_order() {
     };
     db.sql(&insert("1, 50")).await;
 
-    // The steps of docs/moving-in.md. The same rows then go our way.
+    // The steps of docs/how-to/moving-in.md. The same rows then go our way.
     db.configure("paused => true").await;
     let _relay = Relay::kafka(&db, &kafka.brokers).await;
     db.sql("BEGIN; SELECT outbox.adopt('outboxevent', 'debezium'); ALTER PUBLICATION events DROP TABLE outboxevent; COMMIT").await;
