@@ -108,9 +108,9 @@ JAVA_CLIENTS := tests/clients/java/target/built
 clients: $(JAVA_CLIENTS)
 	@tests/setup suite
 
-$(JAVA_CLIENTS): tests/clients/java/pom.xml $(wildcard tests/clients/java/src/main/java/example/*)
+$(JAVA_CLIENTS): tests/clients/java/pom.xml $(wildcard tests/clients/java/src/*/java/*/*)
 	@tests/setup servers
-	$(MAVEN) compile dependency:copy-dependencies
+	$(MAVEN) test-compile dependency:copy-dependencies
 	@touch $@
 
 more-clients: clients
@@ -158,10 +158,11 @@ lint: clients
 	shellcheck .ci/* relay/deploy/package relay/deploy/postinst relay/deploy/prerm \
 		relay/deploy/keep-libraries tests/run tests/setup tests/systemd/* tests/harness/janitor.sh
 	$(PYTHON)/ruff check --no-cache tests
-	$(PYTHON)/mypy --strict --cache-dir "$(CARGO_TARGET_DIR)/mypy" tests/clients/python
+	$(PYTHON)/mypy --strict --cache-dir "$(CARGO_TARGET_DIR)/mypy" tests/clients/python tests/clients/sqlalchemy/shop.py
 	cd tests/clients/django && PGDATABASE=unused $(PYTHON)/mypy --cache-dir "$(CARGO_TARGET_DIR)/mypy" .
 	$(PYTHON)/openapi-spec-validator relay/operator/src/admin/openapi.json
-	tests/node_modules/.bin/eslint -c tests/eslint.config.js relay/console tests/suite/browser tests/clients/node
+	tests/node_modules/.bin/eslint -c tests/eslint.config.js relay/console tests/suite/browser tests/clients/node \
+		tests/clients/drizzle
 	tests/node_modules/.bin/tsc -p tests
 	go vet -C tests/clients/go && test -z "$$(gofmt -l tests/clients/go)"
 	$(MAVEN) org.apache.maven.plugins:maven-pmd-plugin:3.28.0:check -Dpmd.printFailingErrors

@@ -146,6 +146,7 @@ mod upgrade {
 mod examples {
     pub mod clients;
     pub mod docs;
+    mod frameworks;
     mod webhooks;
 }
 

@@ -1,4 +1,4 @@
-"""The server and the user come from the PG* variables. The user needs CREATEDB and no more."""
+"""The server and the user come from the PG* variables."""
 
 import os
 

@@ -6,6 +6,10 @@ use outbox_tests::harness::*;
 use serde_json::{Value, json};
 
 pub fn java_client(class: &str) -> Command {
+    java_program(&format!("example.{class}"))
+}
+
+pub fn java_program(class: &str) -> Command {
     let (mut command, built) = (
         Command::new("java"),
         repository()
@@ -18,8 +22,8 @@ pub fn java_client(class: &str) -> Command {
         // Flyway is on the class path for another test.
         "-Dspring.flyway.enabled=false",
         "-cp",
-        &format!("{built}/classes:{built}/dependency/*"),
-        &format!("example.{class}"),
+        &format!("{built}/classes:{built}/test-classes:{built}/dependency/*"),
+        class,
     ]);
     command
 }
@@ -37,9 +41,7 @@ async fn the_rust_python_and_java_clients_enqueue_once_and_roll_back() {
     each_enqueues_once_and_rolls_back([
         Command::new(target().join("release/rust-client")),
         python("clients/python/with_psycopg.py"),
-        python("clients/python/with_sqlalchemy.py"),
         java_client("WithJdbc"),
-        java_client("WithSpring"),
     ])
     .await;
 }
@@ -74,7 +76,7 @@ async fn orms_that_flush_at_the_commit_leave_the_consumer_on_the_rows_last_state
     }
 }
 
-async fn connect_as_writer(client: &mut Command, db: &Db) {
+pub async fn connect_as_writer(client: &mut Command, db: &Db) {
     let url = db.url_as("writer").await;
     let (user, server) = url
         .trim_start_matches("postgres://")
@@ -257,33 +259,6 @@ async fn the_cloudevents_sdk_reads_both_kinds_of_destination() {
         ]));
         assert_eq!(read, format!("1.0 {id} /shop made.v1 k [1]\n"));
     }
-}
-
-#[tokio::test]
-async fn a_django_project_tests_itself_with_no_superuser() {
-    let (postgres, project) = (Postgres::shared(), scratch("django").join("project"));
-    let db = Db::empty(postgres, "").await;
-    db.sql(&format!("CREATE ROLE {} LOGIN CREATEDB", db.name))
-        .await;
-    output(
-        Command::new("cp")
-            .arg("-r")
-            .arg(repository().join("tests/clients/django"))
-            .arg(&project),
-    );
-    let script = cli("", "install --engine sql --print").await.exits(0).out;
-    std::fs::write(project.join("shop/migrations/outbox.sql"), script).unwrap();
-    let mut django = Command::new(cache().join("python/bin/python"));
-    django
-        .args(["manage.py", "test"])
-        .current_dir(project)
-        .envs([
-            ("PGHOST", "127.0.0.1"),
-            ("PGPORT", &postgres.port.to_string()),
-            ("PGUSER", &db.name),
-            ("PGDATABASE", &db.name),
-        ]);
-    assert_has(&Run::of(django).await.exits(0).errors, "Ran 4 tests");
 }
 
 #[tokio::test]

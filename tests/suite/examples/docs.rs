@@ -245,28 +245,23 @@ async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() 
 
 #[test]
 fn the_pages_quote_the_clients() {
-    let sources = output(
-        std::process::Command::new("sh")
-            .args([
-                "-c",
-                "cat python/*.py django/shop/*.py django/shop/migrations/*.py node/* go/*.go rust/* java/src/main/java/*/*",
-            ])
-            .current_dir(repository().join("tests/clients")),
-    );
-    let pages = ["enqueue", "testing", "separate-traffic", "webhooks"]
-        .map(|name| page(&format!("docs/how-to/{name}.md")));
-    let in_python = pages[1..]
-        .iter()
-        .flat_map(|page| blocks(page))
-        .filter(|(language, _)| *language == "python");
-    let lines: Vec<_> = blocks(&pages[0])
-        .chain(in_python)
-        .flat_map(|(_, block)| block.lines())
+    let mut cat = std::process::Command::new("sh");
+    cat.args([
+        "-c",
+        "cat */*.py */*.ts django/shop/*.py java/src/main/java/*/*",
+    ]);
+    let sources = output(cat.current_dir(repository().join("tests/clients")));
+    let how_to = std::fs::read_dir(repository().join("docs/how-to")).unwrap();
+    let pages: Vec<_> = how_to
+        .map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap())
         .collect();
-    assert!(lines.len() > 10);
-    lines
-        .iter()
-        .for_each(|line| assert!(sources.contains(line.trim()), "no client has: {line}"));
+    let code = pages.iter().flat_map(|page| blocks(page));
+    let code = code.filter(|(language, _)| ["java", "python", "ts"].contains(language));
+    let lines: Vec<_> = code.flat_map(|(_, block)| block.lines()).collect();
+    assert!(lines.len() > 50);
+    for line in lines {
+        assert!(sources.contains(line.trim()), "no client has: {line}");
+    }
 }
 
 /// The anchor that a Markdown renderer makes of a heading.

@@ -6,8 +6,10 @@ import jakarta.persistence.EntityManagerFactory;
 import jakarta.persistence.Id;
 import jakarta.persistence.Table;
 import org.springframework.boot.SpringApplication;
+import org.springframework.boot.autoconfigure.SpringBootApplication;
 
 /** Two overlapping transactions on one order. Hibernate updates the row only as each commits. */
+@SpringBootApplication(proxyBeanMethods = false)
 public final class OverlappingHibernate {
     @Entity
     @Table(name = "orders")
@@ -29,7 +31,7 @@ public final class OverlappingHibernate {
     }
 
     public static void main(String[] arguments) {
-        try (var application = SpringApplication.run(WithSpring.class, arguments);
+        try (var application = SpringApplication.run(OverlappingHibernate.class, arguments);
              var first = application.getBean(EntityManagerFactory.class).createEntityManager();
              var second = application.getBean(EntityManagerFactory.class).createEntityManager()) {
             beginToSetStatus(first, "paid");
