@@ -50,8 +50,6 @@ extension:
 # Built together, so that they share one build of their dependencies.
 TOOLS = --release --locked $(FEATURES)
 FEATURES ?= --features full
-# These need only Kafka and HTTP, and the other features take minutes to build.
-demo dev: FEATURES =
 
 relay:
 	@tests/setup build
@@ -95,11 +93,13 @@ $(RELEASED)/%/extension/$(PG_MAJOR): | $(RELEASED)/%/source
 	$(MAKE) -C "$(RELEASED)/$*/source" extension EXTENSION="$@"
 	rm "$(RELEASE)/deps/liboutbox.so"
 
-demo: tools
-	@"$(RELEASE)/demo"
-
-dev: tools
-	@"$(RELEASE)/demo" --stay
+# It needs neither the extension nor the relay's optional features, which take minutes to build.
+demo dev:
+	@echo "[1/4] Installing what is missing of the compilers, PostgreSQL and Kafka"
+	@tests/setup demo
+	@echo "[2/4] Building the relay, which takes a few minutes the first time"
+	@cargo build --quiet --release --locked --bin outbox-relay --bin demo
+	@"$(RELEASE)/demo" $(if $(filter dev,$@),--stay)
 
 MAVEN := mvn -B -q -f tests/clients/java/pom.xml
 

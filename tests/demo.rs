@@ -3,18 +3,23 @@
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
-use outbox_tests::harness::{Db, Kafka, KafkaOptions, Postgres, Process, Relay, relay_command};
+use outbox_tests::harness::{
+    Db, Engine, Kafka, KafkaOptions, Postgres, Process, Relay, relay_command, terminal_settings,
+};
 
+/// The quickstart creates the topic `orders` on the same broker.
+const TOPIC: &str = "demo";
 const ORDERS: [&str; 3] = ["order-1", "order-2", "order-3"];
 const STEPS: [&str; 3] = ["created", "paid", "shipped"];
 
 #[tokio::main]
 async fn main() {
-    println!("Starting a throwaway PostgreSQL and Apache Kafka...");
-    let (postgres, kafka) = (Postgres::start(""), Kafka::start(KafkaOptions::default()));
-    kafka.create_topic("orders", 3, &[]).await;
-    println!("CREATE EXTENSION outbox, and starting the relay...\n");
-    let db = Db::on(&postgres).await;
+    println!("[3/4] Starting a throwaway PostgreSQL and Apache Kafka");
+    let (postgres, kafka) = (Postgres::stock(), Kafka::start(KafkaOptions::default()));
+    kafka.create_topic(TOPIC, 3, &[]).await;
+    println!("[4/4] Installing the outbox, and starting the relay\n");
+    // The SQL engine comes with the relay, so the demo need not wait for the extension's build.
+    let db = Db::with(Engine::Sql, &postgres).await;
     db.sql("CREATE TABLE orders (id text PRIMARY KEY, status text NOT NULL)")
         .await;
     let _relay = Relay::kafka(&db, &kafka.brokers).await;
@@ -24,7 +29,7 @@ async fn main() {
     read_orders(&kafka);
 
     let stay = std::env::args().any(|argument| argument == "--stay");
-    if stay || agrees("Open the console, with a few blocked entries to try?") {
+    if stay || agrees("Keep the servers running, for the console and the quickstart?") {
         block_some(&db).await;
         let mut console = Process::start(relay_command().args([
             "console",
@@ -34,17 +39,27 @@ async fn main() {
             &db.url,
         ]));
         console.await_start(|console| console.log().contains("works once"));
-        println!("\nThe servers keep running until Ctrl-C.\n");
+        let empty = Db::empty(&postgres, "").await;
+        let settings = terminal_settings(&postgres, &empty.name, &kafka);
+        println!(
+            "\nThe servers keep running until Ctrl-C. A few entries are blocked, for you to try.\n"
+        );
         println!("  Console:    {}", console.log().lines().next().unwrap());
         println!("  PostgreSQL: psql {}", db.url);
-        println!("  Kafka:      {} (topic orders)", kafka.brokers);
+        println!("  Kafka:      {} (topic {TOPIC})", kafka.brokers);
+        println!(
+            "\nTo follow docs/getting-started.md in an empty database, run this in each new terminal:\n"
+        );
+        println!("  . {}", settings.display());
         tokio::signal::ctrl_c().await.unwrap();
     }
 }
 
 fn agrees(question: &str) -> bool {
     if !std::io::stdin().is_terminal() {
-        println!("\nTo try the console on a few blocked entries, run: make dev");
+        println!(
+            "\nTo keep the servers running, for the console and the quickstart, run: make dev"
+        );
         return false;
     }
     println!("\n{question} [y/N]");
@@ -56,12 +71,12 @@ fn agrees(question: &str) -> bool {
 
 /// Three that an operator has set aside and that go through once reopened, and one that Kafka refuses.
 async fn block_some(db: &Db) {
-    db.sql(
-        "SELECT outbox.set_aside(array_agg(outbox.enqueue('orders', jsonb_build_object('order', key), key, 'order.created.v1')),
+    db.sql(&format!(
+        "SELECT outbox.set_aside(array_agg(outbox.enqueue('{TOPIC}', jsonb_build_object('order', key), key, 'order.created.v1')),
                                  'held for a fraud check')
-         FROM unnest('{order-5,order-6,order-7}'::text[]) key;
-         SELECT outbox.enqueue('orders', jsonb_build_object('scan', repeat('x', 2000000)), 'order-8', 'order.signed.v1')",
-    )
+         FROM unnest('{{order-5,order-6,order-7}}'::text[]) key;
+         SELECT outbox.enqueue('{TOPIC}', jsonb_build_object('scan', repeat('x', 2000000)), 'order-8', 'order.signed.v1')",
+    ))
     .await;
     db.until("SELECT blocked FROM outbox.stats", "4").await;
 }
@@ -71,7 +86,7 @@ async fn change(db: &Db, order: &str, step: &str, end: &str) {
     let sql = format!(
         "BEGIN;
          INSERT INTO orders VALUES ('{order}', '{step}') ON CONFLICT (id) DO UPDATE SET status = excluded.status;
-         SELECT outbox.enqueue('orders', jsonb_build_object('order', '{order}', 'status', '{step}'),
+         SELECT outbox.enqueue('{TOPIC}', jsonb_build_object('order', '{order}', 'status', '{step}'),
                                key => '{order}', type => 'order.{step}.v1', idempotency_key => '{order}/{step}');
          {end}"
     );
@@ -98,7 +113,7 @@ async fn write_orders(db: &Db) {
 fn read_orders(kafka: &Kafka) {
     println!("\nReading the topic back from Kafka:");
     let mut types = BTreeMap::<String, Vec<String>>::new();
-    for record in kafka.read("orders") {
+    for record in kafka.read(TOPIC) {
         println!(
             "  partition {}  {}  {}",
             record.partition,

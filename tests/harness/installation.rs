@@ -19,6 +19,7 @@ pub(super) fn server_user() -> Option<User> {
 
 pub struct Installation {
     bin: PathBuf,
+    lib: PathBuf,
     extension_folder: PathBuf,
     locales: PathBuf,
     pub major: u32,
@@ -41,14 +42,37 @@ impl Installation {
     /// An installation without the extension, as on a managed server. An installation in the
     /// download cache is shared and not copied, so it keeps the extension.
     pub fn stock() -> Arc<Self> {
-        let installation = Self::copy(&Self::pg_config());
+        let installation = Self::without_ours(&Self::pg_config());
         if !installation.bin.starts_with(super::cache()) {
-            std::fs::remove_file(installation.extension_folder.join("outbox.control")).unwrap();
+            // This is a link, if the developer has installed the extension.
+            _ = std::fs::remove_file(installation.extension_folder.join("outbox.control"));
         }
-        installation
+        Arc::new(installation)
     }
 
     pub fn copy(pg_config: &str) -> Arc<Self> {
+        let installation = Self::without_ours(pg_config);
+        let Installation {
+            lib,
+            extension_folder,
+            major,
+            ..
+        } = &installation;
+        add_extension(
+            &Build::under_test().extension(*major),
+            lib,
+            extension_folder,
+        );
+        let library = lib.join(Build::under_test().library());
+        output(
+            Command::new("chmod")
+                .args(["-R", "a+rX"])
+                .args([&library, extension_folder]),
+        );
+        Arc::new(installation)
+    }
+
+    fn without_ours(pg_config: &str) -> Self {
         let ask = |option| {
             output(Command::new(pg_config).arg(option))
                 .trim()
@@ -90,21 +114,15 @@ impl Installation {
             );
             to
         });
-        let extension_folder = share.join("extension");
-        let built = Build::under_test().extension(major);
-        add_extension(&built, &lib, &extension_folder);
-        output(Command::new("chmod").args(["-R", "a+rX"]).args([
-            &prefix,
-            &lib.join(Build::under_test().library()),
-            &extension_folder,
-        ]));
-        Arc::new(Installation {
+        output(Command::new("chmod").args(["-R", "a+rX"]).arg(&prefix));
+        Installation {
             bin,
-            extension_folder,
+            lib,
+            extension_folder: share.join("extension"),
             locales: prefix,
             major,
             translated: ask("--configure").contains("--enable-nls"),
-        })
+        }
     }
 
     /// Lets `CREATE EXTENSION` name the version of that release.

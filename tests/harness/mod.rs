@@ -20,6 +20,7 @@ mod process;
 mod proxy;
 mod registry;
 mod relay;
+mod terminal;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -41,6 +42,7 @@ pub use process::{Process, free_port, output, scratch};
 pub use proxy::{Link, Proxy};
 pub use registry::Registry;
 pub use relay::{Relay, Run, cli, cli_of, relay_command};
+pub use terminal::terminal_settings;
 
 /// The timeout for every wait, longer than anything takes on a loaded machine. Tests wait for
 /// conditions and never measure speed.
