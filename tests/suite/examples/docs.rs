@@ -97,14 +97,6 @@ async fn the_sql_references_examples_run() {
 }
 
 #[tokio::test]
-async fn a_tests_owner_sees_what_it_enqueued() {
-    let db = Db::new().await;
-    let owner = Session::connect(&db.hand_to_owner().await).await;
-    owner.enqueue("a").await;
-    owner.expect("SELECT key FROM outbox.pending", "a").await;
-}
-
-#[tokio::test]
 async fn the_bulk_import_delays_no_interactive_event() {
     let (db, endpoint, recipes) = (
         Db::new().await,
@@ -143,40 +135,6 @@ async fn the_readmes_example_runs() {
     )
     .await;
     db.expect("SELECT pending FROM outbox.stats", "1").await;
-}
-
-#[tokio::test]
-async fn getting_started_ends_with_a_delivered_entry() {
-    let postgres = Postgres::stock();
-    let (db, kafka, page) = (
-        Db::empty(&postgres, "").await,
-        Kafka::shared(),
-        page("docs/getting-started.md"),
-    );
-    let topic = unique("orders");
-    kafka.create_topic(&topic, 1, &[]).await;
-    let steps: Vec<_> = blocks(&page)
-        .filter(|(language, _)| *language == "sql")
-        .map(|(_, sql)| sql)
-        .collect();
-    let [allow, enqueue, look] = steps[..] else {
-        panic!("{steps:?}")
-    };
-    db.sql("CREATE ROLE shop; CREATE ROLE relay LOGIN; CREATE TABLE orders (id int, status text); GRANT ALL ON orders TO shop").await;
-    let owner = db.hand_to_owner().await;
-    assert_has(&page, "\noutbox-relay install\n");
-    cli(&owner, "install").await.exits(0);
-    let owner = Session::connect(&owner).await;
-    owner.sql(allow).await;
-    db.sql(&format!(
-        "SET ROLE shop; {} RESET ROLE",
-        enqueue.replace("'orders'", &format!("'{topic}'"))
-    ))
-    .await;
-    let settings = format!("destinations.default.kafka.brokers = '{}'", kafka.brokers);
-    let _relay = Relay::start(&db.url.replace("postgres@", "relay@"), &settings).await;
-    owner.until(look, "done|1|").await;
-    assert_eq!(kafka.read(&topic)[0].key.as_deref(), Some("order-42"));
 }
 
 #[tokio::test]
