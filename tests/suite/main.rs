@@ -147,6 +147,7 @@ mod examples {
     pub mod clients;
     pub mod docs;
     mod frameworks;
+    mod how_to;
     mod quickstart;
     mod webhooks;
 }

@@ -81,9 +81,6 @@ async fn the_runbook_runs() {
 #[tokio::test]
 async fn the_sql_references_examples_run() {
     let db = Db::new().await;
-    for role in ["shop", "billing_team"] {
-        _ = db.attempt(&format!("CREATE ROLE {role}")).await;
-    }
     let reference = page("docs/reference/sql.md");
     for (_, example) in blocks(&reference) {
         db.sql("SELECT outbox.enqueue('orders', '{}', 'customer-' || n || '/1') FROM generate_series(6, 7) n").await;
@@ -91,34 +88,7 @@ async fn the_sql_references_examples_run() {
     }
     db.expect(
         "SELECT DISTINCT action FROM outbox.audit ORDER BY 1",
-        "allow amend backfill create_destination disallow discard history purge reset set_ttl subscribe",
-    )
-    .await;
-}
-
-#[tokio::test]
-async fn the_bulk_import_delays_no_interactive_event() {
-    let (db, endpoint, recipes) = (
-        Db::new().await,
-        Endpoint::accepting().await,
-        page("docs/how-to/separate-traffic.md"),
-    );
-    let [(_, import), (_, settings)] = blocks(&recipes).take(2).collect::<Vec<_>>()[..] else {
-        panic!()
-    };
-    db.sql("CREATE TABLE products AS SELECT generate_series(1, 30000) AS id")
-        .await;
-    db.sql(import).await;
-    let _relay = Relay::start(
-        &db.url,
-        &settings.replace("https://search.example/events", &endpoint.url),
-    )
-    .await;
-    endpoint.until_calls(1).await;
-    db.enqueue("interactive").await;
-    db.until(
-        "SELECT destination, pending > 0 FROM outbox.stats ORDER BY 1",
-        "default|f import|t",
+        "amend discard purge reset",
     )
     .await;
 }
@@ -157,7 +127,7 @@ async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() 
     let public = r"SELECT unnest(proname || proargnames::name[]) FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND proname NOT LIKE '\_%'
                    UNION SELECT unnest(ARRAY[table_name, column_name]) FROM information_schema.columns WHERE table_schema = 'outbox' AND table_name NOT LIKE '\_%'";
     assert_in(
-        &["reference/sql", "how-to/moving-in"],
+        &["reference/sql", "reference/sql-workers", "how-to/moving-in"],
         db.sql(public).await.split(' ').collect(),
     );
     let bare = "SELECT proname FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND obj_description(oid) IS NULL
@@ -171,7 +141,7 @@ async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() 
     let flags = options
         .flat_map(|line| line.split([' ', '"']))
         .filter(|word| word.starts_with("--") && !["--help", "--version"].contains(word));
-    assert_in(&["reference/relay"], flags.collect());
+    assert_in(&["reference/relay", "reference/sinks"], flags.collect());
 
     let mut keys = BTreeSet::new();
     for section in CONFIG_SECTIONS {
@@ -190,7 +160,7 @@ async fn every_public_name_is_in_the_reference_and_every_object_has_a_comment() 
         .filter(|line| !line.starts_with('#'))
         .filter_map(|line| line.split(['{', ' ']).next());
     assert_in(
-        &["how-to/run-in-production"],
+        &["reference/metrics"],
         series
             .map(|name| {
                 name.trim_end_matches("_bucket")

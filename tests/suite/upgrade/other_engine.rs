@@ -87,7 +87,7 @@ async fn a_dump_of_the_extension_is_loaded_into_the_sql_engine() {
             &cli(&owner, "install").await.exits(0).out,
             "took over the loaded rows",
         );
-        let manual = std::fs::read_to_string(repository().join("docs/how-to/install.md")).unwrap();
+        let manual = std::fs::read_to_string(repository().join("docs/how-to/backups.md")).unwrap();
         let rest = manual.lines().filter(|line| line.contains("rest.list"));
         let rest = rest
             .collect::<Vec<_>>()

@@ -98,3 +98,26 @@ async fn either_engine_is_upgraded_among_writers_that_replace() {
         assert!(errors.is_empty(), "{errors:?}");
     }
 }
+
+/// The steps of `docs/how-to/upgrade.md`.
+#[tokio::test]
+async fn the_last_release_can_be_gone_back_to() {
+    let (postgres, endpoint) = (Postgres::stock(), Endpoint::accepting().await);
+    let db = last_release(&postgres).await;
+    let owner = db.hand_to_owner().await;
+    Engine::Sql.upgrade(&db).await;
+    let deliver_with_last_release = async |key| {
+        let settings = format!("destinations.default.http.url = '{}'", endpoint.url);
+        let _relay = Relay::spawn_with(Build::LAST_RELEASE.relay(), &owner, &settings);
+        db.enqueue(key).await;
+        db.until_drained().await;
+    };
+    deliver_with_last_release("from-the-new-outbox").await;
+
+    cli(&owner, "uninstall").await.exits(0);
+    cli_of(Build::LAST_RELEASE, &owner, "install")
+        .await
+        .exits(0);
+    deliver_with_last_release("from-the-old-outbox").await;
+    assert_eq!(endpoint.calls().len(), 2);
+}
