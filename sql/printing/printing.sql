@@ -31,14 +31,18 @@ DECLARE
     served_at timestamptz := outbox._last_served(printed_id);
     printed_until timestamptz :=
         (SELECT printed_at + stopping FROM outbox._printing WHERE destination_id = printed_id);
+    has_real_sink boolean := served_at > greatest(clock_timestamp() - lately, printed_until);
 BEGIN
-    IF served_at > greatest(clock_timestamp() - lately, printed_until) AND force IS NOT TRUE THEN
+    IF has_real_sink AND force IS NOT TRUE THEN
         RAISE object_in_use USING MESSAGE = format(
             'a real sink has served "%s" as recently as %s, and would never get the entries that '
             'are printed; use "outbox-relay tail" to watch them, or --force to print them anyway',
             destination, date_trunc('second', served_at));
     END IF;
-    INSERT INTO outbox._printing VALUES (printed_id, clock_timestamp())
+    -- The real sink may still be at work beside a relay that was forced. So that relay's word
+    -- excuses nothing, and the next one must be forced too.
+    INSERT INTO outbox._printing
+    VALUES (printed_id, CASE WHEN has_real_sink IS NOT TRUE THEN clock_timestamp() END)
     ON CONFLICT (destination_id) DO UPDATE SET printed_at = excluded.printed_at;
 END $$;
 COMMENT ON FUNCTION outbox.begin_printing IS
@@ -51,10 +55,9 @@ DECLARE
     printed_id int :=
         outbox._managed_destination(outbox._session_role(), 'keep_printing', destination);
 BEGIN
-    -- The row is missing if a test cleaner has emptied the table.
-    INSERT INTO outbox._printing AS p VALUES (printed_id, clock_timestamp())
-    ON CONFLICT (destination_id) DO UPDATE SET printed_at = excluded.printed_at
-    WHERE p.printed_at IS NOT NULL;
+    -- Without a row, this may be another database than the one in which the printing began.
+    UPDATE outbox._printing SET printed_at = clock_timestamp()
+    WHERE destination_id = printed_id AND printed_at IS NOT NULL;
     RETURN FOUND;
 END $$;
 COMMENT ON FUNCTION outbox.keep_printing IS

@@ -79,6 +79,8 @@ async fn it_refuses_what_a_real_sink_has_served_even_before_a_restart_unless_for
     let forced = Process::start(run_stdout(&db.url).arg("--force"));
     db.until_drained().await;
     assert_has(&json_lines(&forced)[0], "waits");
+    stop(forced).await;
+    refused(&db).await;
 }
 
 #[tokio::test]
