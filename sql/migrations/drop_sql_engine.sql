@@ -8,7 +8,31 @@ DECLARE
     public name[] := ARRAY(SELECT unnest(objects) FROM outbox._rights());
     statement text;
     dependants text;
+    own_timeout text := current_setting('lock_timeout');
+    deadline timestamptz := clock_timestamp() + '40 s';
 BEGIN
+    -- A worker that is inside outbox.wait keeps its locks on our sequences, for up to 30 s, and soon
+    -- asks for a table that the caller has locked. Waiting for it would be a deadlock. So wait in
+    -- turns that are shorter than deadlock_timeout, until that worker has given up.
+    SET LOCAL lock_timeout = '100 ms';
+    LOOP
+        BEGIN
+            -- LOCK does not take a sequence. This changes nothing, and locks it.
+            FOR statement IN
+                SELECT format('ALTER SEQUENCE %s NO CYCLE', oid::regclass) FROM pg_class
+                WHERE relnamespace = engine AND relkind = 'S' AND relname ^@ '_'
+            LOOP
+                EXECUTE statement;
+            END LOOP;
+            EXIT;
+        EXCEPTION WHEN lock_not_available THEN
+            IF clock_timestamp() > deadline THEN
+                RAISE;
+            END IF;
+        END;
+    END LOOP;
+    PERFORM set_config('lock_timeout', own_timeout, true);
+
     FOR statement IN
         SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
         FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE pronamespace = engine
@@ -25,7 +49,7 @@ BEGIN
          FROM pg_class WHERE relnamespace = engine AND relkind IN ('r', 'S', 'c') AND relname ^@ '_'
          GROUP BY relkind ORDER BY relkind <> 'r')
         UNION ALL
-        SELECT 'DROP DOMAIN @SCHEMA@._caller; DROP SCHEMA @SCHEMA@'
+        SELECT 'DROP DOMAIN IF EXISTS @SCHEMA@._caller; DROP SCHEMA @SCHEMA@'
     LOOP
         EXECUTE statement;
     END LOOP;

@@ -82,7 +82,7 @@ pub fn uninstall() -> String {
     let drop_extension = execute(&[read(&["migrations/drop_extension.sql"])]);
     let drop_sql_engine = execute(&[drop_sql_engine("outbox")]);
     let body = format!(
-        "IF EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('outbox') AND proname = '_finish') THEN
+        "IF EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('outbox') AND proname = 'enqueue') THEN
 
 {checks}IF EXISTS (SELECT FROM pg_extension WHERE extname = 'outbox') THEN
 

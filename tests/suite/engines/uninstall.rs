@@ -27,6 +27,7 @@ async fn it_names_each_thing_that_is_in_the_way_and_then_removes_everything() {
         owner
             .sql(
                 "CREATE VIEW backlog AS TABLE outbox.stats; CREATE TABLE events (topic text, payload jsonb);
+                 CREATE FUNCTION announce() RETURNS bigint LANGUAGE sql AS $$ SELECT outbox.enqueue('t', '1') $$;
                  SELECT outbox.adopt('events', topic_column => 'topic', payload_column => 'payload')",
             )
             .await;
@@ -36,8 +37,10 @@ async fn it_names_each_thing_that_is_in_the_way_and_then_removes_everything() {
         db.drain().await;
         refused(&url, "default has 0 open and 1 blocked").await;
         cli(&url, "discard --all --reason test").await.exits(0);
-        refused(&url, "public.events would fail").await;
+        refused(&url, "the adopted table public.events").await;
         owner.sql("SELECT outbox.unadopt('events')").await;
+        refused(&url, "the function public.announce()").await;
+        owner.sql("DROP FUNCTION announce").await;
         refused(&url, "view public.backlog depends on").await;
         owner.sql("DROP VIEW backlog").await;
 
@@ -76,4 +79,56 @@ async fn the_printed_script_is_harmless_to_repeat() {
         Session::connect(&url).await.sql(&script.repeat(2)).await;
         db.expect(HAS_SCHEMA, "f").await;
     }
+}
+
+#[tokio::test]
+async fn a_worker_that_waits_does_not_deadlock_with_it() {
+    for ((db, url), engine) in installations()
+        .await
+        .into_iter()
+        .zip([Engine::Native, Engine::Sql])
+    {
+        db.enqueue("k").await;
+        db.drain().await;
+        let worker = db.session().await;
+        let uninstall = async {
+            db.until_waiting_on(engine.sleep_event()).await;
+            cli(&url, "uninstall").await
+        };
+        let (_, uninstall) = tokio::join!(
+            worker.attempt("SELECT outbox.wait(timeout => '5 s')"),
+            uninstall
+        );
+        uninstall.exits(0);
+    }
+}
+
+#[tokio::test]
+async fn an_entry_that_damage_has_left_out_of_the_queue_counts() {
+    for (db, url) in installations().await {
+        db.enqueue("k").await;
+        db.sql("DELETE FROM outbox._ready").await;
+        assert_has(
+            &cli(&url, "uninstall").await.exits(1).errors,
+            "entry 1 is open",
+        );
+    }
+}
+
+/// This is the moment in a `wait` of the SQL engine at which `uninstall` would be the one to fail.
+#[tokio::test]
+async fn it_outlasts_a_worker_that_has_a_sequence_and_wants_a_table() {
+    let db = Db::with(Engine::Sql, Postgres::shared()).await;
+    let (url, worker) = (db.hand_to_owner().await, db.begin().await);
+    worker
+        .sql("SELECT pg_sequence_last_value('outbox._epoch')")
+        .await;
+    let want_table = async {
+        db.until_waiting_on("Lock").await;
+        worker
+            .error("SET deadlock_timeout = '1 min'; SET lock_timeout = '3 s'; TABLE outbox._poll")
+            .await
+    };
+    let (uninstall, _) = tokio::join!(cli(&url, "uninstall"), want_table);
+    uninstall.exits(0);
 }

@@ -108,3 +108,23 @@ async fn a_dump_of_the_extension_is_loaded_into_the_sql_engine() {
         assert_whole(&copy, &contents(&source).await, &lease).await;
     }
 }
+
+#[tokio::test]
+async fn each_release_can_be_uninstalled_without_an_upgrade() {
+    for (release, engine) in Build::INSTALLATIONS {
+        let postgres = Postgres::with_library_of(release);
+        let db = Db::released_with(release, engine, &postgres).await;
+        let url = match engine {
+            Engine::Native => db.url.clone(),
+            Engine::Sql => db.hand_to_owner().await,
+        };
+        db.enqueue("k").await;
+        assert_has(
+            &cli(&url, "uninstall").await.exits(1).errors,
+            "default has 1 open",
+        );
+        db.drain().await;
+        cli(&url, "uninstall").await.exits(0);
+        db.expect("SELECT to_regnamespace('outbox')", "").await;
+    }
+}
