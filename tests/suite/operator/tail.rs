@@ -40,6 +40,8 @@ async fn entries_show_as_they_commit_and_stay_open() {
     failed.sql("ROLLBACK").await;
     db.enqueue("second").await;
     assert_shows(&tail, &["first", "second"]).await;
+    // Long enough for tail to decide which gaps it can forget.
+    pause(3000).await;
     late.sql("COMMIT").await;
     assert_shows(&tail, &["first", "second", "late"]).await;
     early.sql("COMMIT").await;
@@ -100,4 +102,26 @@ async fn a_filter_selects_and_since_starts_in_the_past() {
             cause,
         );
     }
+}
+
+#[tokio::test]
+async fn it_goes_on_when_a_test_empties_the_outbox_and_its_ids_start_again() {
+    let db = Db::new().await;
+    let tail = tail(&db.url, &[]).await;
+    db.enqueue("a b").await;
+    assert_shows(&tail, &["a", "b"]).await;
+    db.sql("SELECT outbox.reset(); ALTER SEQUENCE outbox._message_id_seq RESTART")
+        .await;
+    db.enqueue("c d e").await;
+    assert_shows(&tail, &["a", "b", "c", "d", "e"]).await;
+}
+
+#[tokio::test]
+async fn a_role_that_is_no_operator_is_told_what_it_needs() {
+    let db = Db::new().await;
+    let errors = cli(&db.url_as("writer").await, "tail")
+        .await
+        .exits(1)
+        .errors;
+    assert_has(&errors, "outbox.allow(its name, 'operator')");
 }

@@ -15,6 +15,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Subcommand;
+use outbox_database::{access_advice, sql_state};
+use tokio_postgres::error::SqlState;
 
 use crate::Outbox;
 use crate::sql::{Filter, Verb};
@@ -219,10 +221,19 @@ impl Command {
                 .await
                 .map(|()| true),
         };
-        Ok(if all_well? {
+        Ok(if all_well.map_err(with_advice)? {
             ExitCode::SUCCESS
         } else {
             ExitCode::from(ATTENTION)
         })
+    }
+}
+
+/// PostgreSQL's own refusal names only the view or function. Ours say what to do already.
+fn with_advice(error: anyhow::Error) -> anyhow::Error {
+    let is_refusal = sql_state(&error) == Some(&SqlState::INSUFFICIENT_PRIVILEGE);
+    match is_refusal && error.to_string().starts_with("permission denied") {
+        true => error.context(format!("this role needs {}", access_advice("operator"))),
+        false => error,
     }
 }

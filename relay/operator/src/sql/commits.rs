@@ -6,6 +6,8 @@
 //! duplicate uses up an id. A gap is forgotten once every transaction that was running when it was
 //! found has ended.
 
+use std::time::{Duration, Instant, SystemTime};
+
 use anyhow::Result;
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
@@ -14,41 +16,61 @@ use super::{Filter, Outbox};
 
 /// How many of the newest entries the first look searches for gaps.
 const LOOK_BACK: i64 = 10_000;
+/// The extension draws an entry's id a moment before its transaction gets an id. After this long,
+/// whoever has drawn an id in a gap is taken to have one.
+const SETTLING: Duration = Duration::from_secs(2);
 
-/// `age` counts from the next transaction id that the server will hand out.
+/// No function returns the next transaction id without using it up. But `age` is the distance from
+/// that id, so adding it to the oldest running one gives the next.
 const LOOK: &str = "
-    SELECT ARRAY(SELECT found.id FROM unnest($1, $2) AS gap (first_id, last_id),
-                 LATERAL (SELECT id FROM outbox.entries WHERE id BETWEEN first_id AND last_id OFFSET 0) found
-                 ORDER BY 1),
-           oldest::text::bigint, oldest::text::bigint + age(oldest::xid)
-    FROM pg_snapshot_xmin(pg_current_snapshot()) AS oldest";
+    SELECT ids, oldest::text::bigint AS oldest_running, oldest::text::bigint + age(oldest::xid) AS next_xid,
+           (SELECT created_at FROM outbox.entries WHERE id = $3) AS former_newest,
+           (SELECT created_at FROM outbox.entries WHERE id = ids[cardinality(ids)]) AS newest
+    FROM pg_snapshot_xmin(pg_current_snapshot()) AS oldest, (
+        SELECT ARRAY(SELECT found.id FROM unnest($1, $2) AS gap (first_id, last_id),
+                     LATERAL (SELECT id FROM outbox.entries WHERE id BETWEEN first_id AND last_id OFFSET 0) found
+                     ORDER BY 1) AS ids OFFSET 0) found";
 
 /// Ids that may still become entries.
 #[derive(Clone, Copy)]
 struct Gap {
     first: i64,
     last: i64,
-    /// Whoever has drawn one of these ids has a lower transaction id than this. The last gap has
-    /// no end, and so no such bound.
+    found_at: Instant,
+    /// Whoever has drawn one of these ids has a lower transaction id than this.
     writers_below: Option<i64>,
+}
+
+impl Gap {
+    fn all_from(first: i64) -> Self {
+        Gap {
+            first,
+            last: i64::MAX,
+            found_at: Instant::now(),
+            writers_below: None,
+        }
+    }
+
+    fn is_endless(&self) -> bool {
+        self.last == i64::MAX
+    }
 }
 
 pub struct Commits<'a> {
     outbox: &'a Outbox,
     gaps: Vec<Gap>,
+    /// The highest id so far, and when its entry was enqueued.
+    newest: Option<(i64, SystemTime)>,
 }
 
 impl<'a> Commits<'a> {
     pub async fn from_now_on(outbox: &'a Outbox) -> Result<Self> {
         let sql = "SELECT coalesce((SELECT id FROM outbox.entries ORDER BY id DESC OFFSET $1 LIMIT 1), 0)";
-        let all_later = Gap {
-            first: outbox.query(sql, &[(&LOOK_BACK, Type::INT8)]).await?[0].get(0),
-            last: i64::MAX,
-            writers_below: None,
-        };
+        let first = outbox.query(sql, &[(&LOOK_BACK, Type::INT8)]).await?[0].get(0);
         let mut commits = Commits {
             outbox,
-            gaps: vec![all_later],
+            gaps: vec![Gap::all_from(first)],
+            newest: None,
         };
         commits.look().await?;
         Ok(commits)
@@ -63,32 +85,68 @@ impl<'a> Commits<'a> {
 
     /// The ids of the entries that were committed since the last look.
     pub async fn look(&mut self) -> Result<Vec<i64>> {
+        let row = self.read_gaps().await?;
+        let Some((_, enqueued_at)) = self
+            .newest
+            .filter(|(_, at)| row.get::<_, Option<_>>("former_newest") != Some(*at))
+        else {
+            return Ok(self.take_in(&row));
+        };
+        // The newest entry is gone, as when a test has emptied the tables. The ids may then start
+        // again at 1, so look at all of them, and tell the new ones by their time.
+        (self.gaps, self.newest) = (vec![Gap::all_from(0)], None);
+        let row = self.read_gaps().await?;
+        let ids = self.take_in(&row);
+        let sql =
+            "SELECT ARRAY(SELECT id FROM outbox.entries WHERE id = ANY ($1) AND created_at > $2)";
+        let rows = self
+            .outbox
+            .query(
+                sql,
+                &[(&ids, Type::INT8_ARRAY), (&enqueued_at, Type::TIMESTAMPTZ)],
+            )
+            .await?;
+        Ok(rows[0].get(0))
+    }
+
+    async fn read_gaps(&self) -> Result<Row> {
         let (firsts, lasts): (Vec<_>, Vec<_>) =
             self.gaps.iter().map(|gap| (gap.first, gap.last)).unzip();
+        let newest = self.newest.map(|(id, _)| id);
         let parameters = [
             (&firsts as _, Type::INT8_ARRAY),
             (&lasts as _, Type::INT8_ARRAY),
+            (&newest as _, Type::INT8),
         ];
-        let row = self.outbox.query(LOOK, &parameters).await?.remove(0);
-        let (ids, oldest_running, next_xid): (Vec<i64>, i64, i64) =
-            (row.get(0), row.get(1), row.get(2));
+        Ok(self.outbox.query(LOOK, &parameters).await?.remove(0))
+    }
+
+    /// Cuts the ids that were found out of the gaps, and returns them.
+    fn take_in(&mut self, row: &Row) -> Vec<i64> {
+        let ids: Vec<i64> = row.get("ids");
+        self.newest = self.newest.max(ids.last().copied().zip(row.get("newest")));
 
         let mut found = ids.iter().peekable();
         for mut gap in std::mem::take(&mut self.gaps) {
+            if gap.is_endless() {
+                gap.found_at = Instant::now();
+            } else if gap.found_at.elapsed() > SETTLING {
+                gap.writers_below.get_or_insert(row.get("next_xid"));
+            }
             while let Some(&id) = found.next_if(|id| **id <= gap.last) {
                 self.gaps.push(Gap {
                     last: id - 1,
-                    writers_below: gap.writers_below.or(Some(next_xid)),
                     ..gap
                 });
                 gap.first = id + 1;
             }
             self.gaps.push(gap);
         }
+        let oldest_running: i64 = row.get("oldest_running");
         self.gaps.retain(|gap| {
             gap.first <= gap.last && gap.writers_below.is_none_or(|bound| oldest_running < bound)
         });
-        Ok(ids)
+        ids
     }
 }
 
