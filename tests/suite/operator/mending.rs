@@ -205,6 +205,10 @@ async fn one_bad_line_is_named_and_nothing_is_amended() {
         (r#"{"id": 1, "payload": 1}"#, "already amended on line 1"),
         (r#"{"id": 2, "payload_base64": "?"}"#, "no base64"),
         (r#"{"id": 2, "payload_base64": "bmV3"}"#, "entry 2 has JSON"),
+        (
+            r#"{"id": 2, "payload": 1, "topic": "other"}"#,
+            "changes only the payload",
+        ),
         (r#"[{"id": 2, "payload": 1}]"#, "an object of its own"),
     ] {
         let text =

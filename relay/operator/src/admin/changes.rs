@@ -79,6 +79,11 @@ async fn act(
     change: Result<Json<Change>, JsonRejection>,
 ) -> Answer {
     let Json(mut change) = change?;
+    let fixed_fields = change
+        .amendments
+        .iter()
+        .map(Amendment::fixed_fields)
+        .collect();
     let (verb, scope) = match action.as_str() {
         "reopen" => (
             Verb::Reopen {
@@ -113,6 +118,9 @@ async fn act(
         _ => return Err(no_such_route()),
     };
     caller.require(scope)?;
+    if matches!(verb, Verb::Amend(_)) {
+        admin.database.refuse_other_changes(fixed_fields).await?;
+    }
     let action = Action {
         verb: &verb,
         reason: required(&change.reason)?,

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::act::report;
@@ -32,6 +33,7 @@ struct File {
     payloads: HashMap<i64, Payload>,
     /// The line on which each entry's amendment begins.
     lines: HashMap<i64, usize>,
+    fixed_fields: Vec<Value>,
 }
 
 impl File {
@@ -69,6 +71,7 @@ impl File {
                     .unwrap_or_default()
             )
         })?;
+        self.fixed_fields.push(amendment.fixed_fields());
         let (id, payload) = amendment.read()?;
         if let Some(earlier) = self.lines.insert(id, line) {
             bail!("entry {id} is already amended on line {earlier}");
@@ -90,8 +93,11 @@ impl Amending {
         let name = self.from.display();
         let text =
             std::fs::read_to_string(&self.from).with_context(|| format!("cannot read {name}"))?;
-        let File { payloads, lines } =
-            File::parse(&text).with_context(|| format!("nothing was changed: {name}"))?;
+        let File {
+            payloads,
+            lines,
+            fixed_fields,
+        } = File::parse(&text).with_context(|| format!("nothing was changed: {name}"))?;
         let mut entries: Vec<_> = lines
             .keys()
             .map(|&id| Selected { id, revision: None })
@@ -103,7 +109,11 @@ impl Amending {
             actor: self.actor.as_deref(),
             dry_run: self.dry_run,
         };
-        match database.act(&action, &entries).await {
+        let amend = async {
+            database.refuse_other_changes(fixed_fields).await?;
+            database.act(&action, &entries).await
+        };
+        match amend.await {
             Ok(effect) => Ok(report(out, &action, &effect)),
             Err(error) => Err(match entry_in(&error).and_then(|id| lines.get(&id)) {
                 Some(line) => error.context(format!("nothing was changed: {name}: line {line}")),

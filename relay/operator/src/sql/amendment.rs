@@ -5,8 +5,11 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use tokio_postgres::types::Type;
+
+use super::{Invalid, Outbox};
 
 #[derive(Clone, PartialEq)]
 pub enum Payload {
@@ -22,6 +25,10 @@ pub struct Amendment {
     id: Value,
     payload: Option<Box<RawValue>>,
     payload_base64: Option<String>,
+    topic: Option<String>,
+    key: Option<String>,
+    #[serde(rename = "type")]
+    kind: Option<String>,
 }
 
 /// An id may be a JSON number or a string.
@@ -31,7 +38,30 @@ pub fn id_in(value: &Value) -> Option<i64> {
         .or_else(|| value.as_str()?.trim().parse().ok())
 }
 
+impl Outbox {
+    /// Somebody who edits an amendment's topic, key or type expects that to change too. Takes what
+    /// [`Amendment::fixed_fields`] has returned.
+    pub async fn refuse_other_changes(&self, fixed_fields: Vec<Value>) -> Result<()> {
+        let sql = "SELECT e.id FROM jsonb_to_recordset($1) AS given (id bigint, topic text, key text, type text),
+                   LATERAL (SELECT id, topic, key, type FROM outbox.entries WHERE id = given.id OFFSET 0) e
+                   WHERE (given.topic, given.key, given.type) <> (e.topic, e.key, e.type) LIMIT 1";
+        let rows = self
+            .query(sql, &[(&Value::from(fixed_fields), Type::JSONB)])
+            .await?;
+        let Some(id) = rows.first().map(|row| row.get::<_, i64>(0)) else {
+            return Ok(());
+        };
+        bail!(Invalid(format!(
+            "entry {id} has another topic, key or type, and amend changes only the payload"
+        )))
+    }
+}
+
 impl Amendment {
+    pub fn fixed_fields(&self) -> Value {
+        json!({ "id": id_in(&self.id), "topic": self.topic, "key": self.key, "type": self.kind })
+    }
+
     pub fn read(self) -> Result<(i64, Payload)> {
         let id = id_in(&self.id).context("the id must be a whole number")?;
         let payload = match (self.payload, self.payload_base64) {
