@@ -214,7 +214,7 @@ impl DatabaseWorker {
             let (worker, destinations) = (&self.config.worker, self.destinations());
             tracing::info!(
                 relay = env!("CARGO_PKG_VERSION"),
-                extension = version,
+                outbox = version,
                 host = login.hosts,
                 dbname = login.database,
                 user = login.user,

@@ -19,12 +19,14 @@
 --    call. The remaining entries stay in the lease for a later claim. The lease's expires_at
 --    becomes -infinity, which makes extend refuse it.
 -- 5. Entries that crash workers. An expiry does not show which entry of a batch was at fault, so it
---    normally costs no attempt. Leasing each entry alone would find the culprit, but would take a
---    claim for each of its neighbours. So from an entry's second expiry on, its next lease may be
---    only half as large as the one that expired (_state.max_batch). The half without the culprit is
---    delivered, and ten steps narrow a thousand entries down to one. The expiry of a lease that
---    began with a single entry does cost an attempt, even the first on a quiet queue. It blocks the
---    entry once block_after_attempts is reached. fail, postpone, block and reopen start this anew.
+--    costs no attempt. Leasing each entry alone would find the culprit, but would take a claim for
+--    each of its neighbours. So from an entry's second expiry on, its next lease may be only half
+--    as large as the one that expired (_state.max_batch). The half without the culprit is
+--    delivered, and ten steps narrow a thousand entries down to one.
+-- 6. The culprit. If a lease began with a single entry, its expiry does cost that entry an attempt.
+--    The entry is blocked once it has used block_after_attempts.
+-- 7. A fresh start. After fail, postpone, block or reopen, the entry's expiries are forgotten, and
+--    its leases have their full size again.
 --
 -- Shared by both engines:
 --   _lease, _state        sql/enqueue/queue.table.sql, sql/enqueue/entry.table.sql

@@ -29,7 +29,7 @@ SELECT b.destination, b.pending, b.blocked, b.oldest_pending_age, b.leased, b.pa
                                      b.pending, round(extract(epoch FROM b.oldest_pending_age)))
            WHEN 'expiring' THEN format('entries have expired unsent, the last at %s',
                                        to_char(expired.last_at, clock.format))
-           WHEN 'held' THEN format('flowing, but for the keys that %s blocked %s', b.holding,
+           WHEN 'held' THEN format('flowing, except for the keys that %s blocked %s', b.holding,
                                    CASE b.holding WHEN 1 THEN 'entry holds' ELSE 'entries hold' END)
            ELSE 'flowing'
        END || CASE WHEN (SELECT current_setting('synchronous_standby_names') <> ''

@@ -104,7 +104,8 @@ BEGIN
                  || outbox._some_of(array_agg(id::text ORDER BY id))
           FROM copies WHERE status IN ('open', 'blocked'))),
         ('may_be_known', (SELECT count(*) FROM chosen WHERE action = 'amend' AND was_sent),
-         'sent before under the same message id, so an inbox that has seen it drops the new payload'),
+         'sent before under the same message id; if that send has arrived, an inbox drops the new '
+         'payload'),
         ('twin_may_be_gone',
          (SELECT count(*) FROM twinned
           WHERE action = 'reopen' AND twin_may_be_gone AND twin_id IS NULL),

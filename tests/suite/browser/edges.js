@@ -118,7 +118,7 @@ async function aPayloadIsAmended() {
   await see("the payload is no valid JSON text");
   assert.ok(await button("Amend").isDisabled());
   await page.getByLabel("Payload, as JSON").fill('{"total": 20.10}');
-  await see("an inbox that has seen it");
+  await see("an inbox drops the new payload");
   await confirm("Amend", "wrong total");
   await see("is amended. Reopen it to send it.");
   await see('{"total": 20.10}');

@@ -19,7 +19,7 @@ async fn a_dry_run_counts_the_copies_that_the_filter_hides() {
         .json();
     assert_eq!(preview["changes"], json!({ "default": 2, "partner": 2 }));
     let preview = cli(&db.url, purge).await.exits(0).out;
-    assert_has(&preview, "Risk for 2: not delivered");
+    assert_has(&preview, "Risk for 2 of them: not delivered");
     assert_has(&preview, "In all, on partner: 2");
     db.expect("SELECT count(*) FROM outbox.entries WHERE erased", "0")
         .await;
@@ -136,7 +136,10 @@ async fn three_hundred_wrong_payloads_are_corrected_and_arrive_in_order_beside_a
         };
         let corrected: String = wrong.lines().map(correct).collect();
         let preview = amend(&db, &corrected, "--dry-run").await.exits(0).out;
-        assert_has(&preview, "would amend: 300\nRisk for 100: sent before");
+        assert_has(
+            &preview,
+            "would amend: 300\nRisk for 100 of them: sent before",
+        );
         assert_has(
             &amend(&db, &corrected, "").await.exits(0).out,
             "amended: 300",

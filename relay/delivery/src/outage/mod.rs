@@ -26,9 +26,9 @@
 //!
 //! 1. [`policy`] defers a suspect. If the suspect fails again, and another key has succeeded in
 //!    between, then the destination works and the entry is at fault. That failure costs an attempt
-//!    or blocks the entry. A success at the same time as the first failure counts too, if no other
-//!    suspect is failing. A suspect is never blamed when the destination cannot be reached, nor
-//!    while the circuit breaker is open.
+//!    or blocks the entry. If no other suspect is failing, it is enough that the other key's
+//!    send overlapped the suspect's last one. A suspect is never blamed when the destination
+//!    cannot be reached, nor while the circuit breaker is open.
 //! 2. With deferral alone, the relay would keep sending the whole backlog to a dead destination. So
 //!    the circuit [`breaker`] opens when eight suspects fail with no conclusive result in between,
 //!    or at once when the destination cannot be reached. While it is open, the usual claims stop.

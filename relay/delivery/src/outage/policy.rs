@@ -78,7 +78,7 @@ impl Policy {
 
     fn nack_for(&mut self, id: i64, failure: &Failure, send: Span, purpose: Purpose) -> Nack {
         let now = send.ended;
-        // The second value is `None` for a conclusive failure. For an inconclusive failure it is
+        // `failing_since` is `None` for a conclusive failure. For an inconclusive failure it is
         // when the trouble began, which sets the length of the deferral.
         let (outcome, failing_since) = match failure.kind {
             FailureKind::Block => (Outcome::Block, None),

@@ -153,7 +153,7 @@ fn totals(counts: &BTreeMap<&str, usize>, rehearsed: Option<&Verb>) -> String {
 fn warnings(risks: &[Value]) -> String {
     let line = |risk: &Value| {
         format!(
-            "Risk for {}: {}.\n",
+            "Risk for {} of them: {}.\n",
             risk["entries"],
             cell("", &risk["meaning"])
         )

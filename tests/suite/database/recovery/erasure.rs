@@ -205,6 +205,6 @@ async fn the_preview_of_a_purge_counts_the_keys() {
     let preview = "purge --key-prefix order-3 --reason asked --dry-run";
     assert_has(
         &cli(&db.url, preview).await.exits(0).out,
-        r#"Risk for 4: of 3 different keys, from "order-3" to "order-39"."#,
+        r#"Risk for 4 of them: of 3 different keys, from "order-3" to "order-39"."#,
     );
 }

@@ -96,7 +96,7 @@ async fn a_preview_names_each_risk_of_reopening() {
         .out;
     assert_has(
         &preview,
-        "would reopen: 2\nRisk for 1: will arrive after younger ones",
+        "would reopen: 2\nRisk for 1 of them: will arrive after younger ones",
     );
 
     db.configure("retention => '0', wait_at_most => '0'").await;
