@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
+use nix::sys::signal::Signal;
 use outbox_tests::harness::checker::{Checker, number_in};
-use outbox_tests::harness::{PATIENCE, pause};
+use outbox_tests::harness::{PATIENCE, pause, until};
 use rdkafka::Message;
 
 use crate::Plan;
@@ -200,21 +201,50 @@ pub async fn expired(plan: &Plan, stage: &Stage, report: &mut Report) {
     }
 }
 
+/// The difference is smaller than the drift of a shared machine's speed. So two relays drain a
+/// backlog each, and are frozen in turn, for a fraction of a second.
 pub async fn traces(plan: &Plan, stage: &Stage, report: &mut Report) {
-    let backlog = Backlog {
-        is_traced: true,
-        ..Backlog::of(plan.size(500_000), MANY_KEYS)
-    };
-    for (name, sender) in plan.turns(&[
-        ("exporting spans", Sender::TracingRelay),
-        ("not exporting", RELAY),
-    ]) {
-        let rate = drain_backlog(stage, sender, backlog).await.rate;
+    const TURN_MILLIS: u64 = 150;
+    let count = plan.size(500_000);
+    for _ in plan.turns(&[()]) {
+        let mut contenders = Vec::new();
+        // Equal backlogs would share a topic.
+        for (sender, count) in [(Sender::TracingRelay, count), (RELAY, count + 1)] {
+            let backlog = Backlog {
+                is_traced: true,
+                ..Backlog::of(count, MANY_KEYS)
+            };
+            let mut turn = stage.turn_with(sender, backlog).await;
+            let arrived = stage.kafka.counter(&turn.topic);
+            turn.start_sending(false).await;
+            until("the first records", || arrived() > 0).await;
+            turn.relays[0].signal(Signal::SIGSTOP);
+            contenders.push((turn, arrived));
+        }
+        let arrived = || [0, 1].map(|index| contenders[index].1() as f64);
+        let before = arrived();
+        loop {
+            for (turn, _) in &contenders {
+                turn.relays[0].signal(Signal::SIGCONT);
+                pause(TURN_MILLIS).await;
+                turn.relays[0].signal(Signal::SIGSTOP);
+            }
+            if arrived()
+                .iter()
+                .any(|records| *records > 0.9 * count as f64)
+            {
+                break;
+            }
+        }
+        let after = arrived();
         report.add(
-            "Draining with 1% of traces sampled, entries a second",
-            name,
-            rate,
+            "Draining with 1% of traces sampled, that without exporting being 1",
+            "exporting spans",
+            (after[0] - before[0]) / (after[1] - before[1]),
         );
+        for (turn, _) in contenders {
+            turn.end().await;
+        }
     }
     outbox_tests::harness::assert_has(&stage.collector.printed(), "messaging.system");
 }
