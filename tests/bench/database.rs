@@ -101,15 +101,10 @@ pub async fn commits(plan: &Plan, report: &mut Report) {
 }
 
 pub async fn claims(plan: &Plan, report: &mut Report) {
-    let (postgres, numbers) = (
-        server_with_last_release(),
-        FIRST..FIRST + plan.size(100_000),
-    );
+    let (postgres, numbers) = (server(""), FIRST..FIRST + plan.size(100_000));
     for store in plan.turns(&[
         Store::Outbox,
-        Store::Released,
         Store::OutboxSql,
-        Store::ReleasedSql,
         Store::HandWritten,
         Store::Pgmq,
     ]) {
@@ -122,6 +117,39 @@ pub async fn claims(plan: &Plan, report: &mut Report) {
             deliver(&db, store, Some(numbers.clone())).await,
         );
         drop_database(&postgres, db).await;
+    }
+}
+
+/// The two versions take turns batch by batch, so that the machine's drift hits both alike.
+pub async fn claims_beside_last_release(plan: &Plan, report: &mut Report) {
+    let (postgres, count) = (server_with_last_release(), plan.size(40_000));
+    for stores in plan.turns(&[
+        [Store::Outbox, Store::Released],
+        [Store::OutboxSql, Store::ReleasedSql],
+    ]) {
+        let mut contenders = Vec::new();
+        for store in stores {
+            let db = store.create(&postgres).await;
+            store
+                .fill(&db, "orders", MANY_KEYS, FIRST..FIRST + count)
+                .await;
+            db.sql("VACUUM ANALYZE").await;
+            contenders.push((store, db, 0.0));
+        }
+        for _ in 0..count / BATCH {
+            for (store, db, seconds) in &mut contenders {
+                let (worker, started) = (store.worker(db, BATCH), Instant::now());
+                let rows = worker.claim().await;
+                worker.settle(&rows).await;
+                *seconds += started.elapsed().as_secs_f64();
+                assert_eq!(rows.len(), BATCH);
+            }
+        }
+        let title = "Claim and settle, that of 0.2.0 being 1";
+        report.add(title, stores[0].name(), contenders[1].2 / contenders[0].2);
+        for (_, db, _) in contenders {
+            drop_database(&postgres, db).await;
+        }
     }
 }
 

@@ -30,6 +30,7 @@ enum Part {
     Growth,
     FanOut,
     Claims,
+    LastRelease,
     Wal,
     Burdens,
     SqlBurdens,
@@ -121,6 +122,9 @@ async fn main() {
     }
     if plan.wants(Part::Claims) {
         database::claims(&plan, &mut report).await;
+    }
+    if plan.wants(Part::LastRelease) {
+        database::claims_beside_last_release(&plan, &mut report).await;
     }
     if plan.wants(Part::Wal) {
         database::wal(&plan, &mut report).await;
