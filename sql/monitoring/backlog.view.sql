@@ -61,13 +61,16 @@ LATERAL (
 LATERAL (
     -- A chunk may begin with a blocked entry that holds its key, and such an entry is not pending.
     -- So read one more chunk than there are such entries.
-    SELECT (SELECT min((
-                SELECT min(entry) FROM unnest(chunk.ids) AS entry
-                WHERE NOT EXISTS (
-                    SELECT FROM outbox._state WHERE holds AND id = coalesce(
-                        (SELECT id FROM outbox._moved WHERE position = entry), entry) OFFSET 0)))
-            FROM (SELECT ids FROM outbox._parked WHERE destination_id = d.id AND lane >= 0
-                  ORDER BY first_id LIMIT blocked.holding + 1) chunk) AS first_id
+    -- The entries are sorted first, so that only those up to the answer are looked up in _state.
+    SELECT (SELECT entry
+            FROM (SELECT unnest(ids) AS entry
+                  FROM (SELECT ids FROM outbox._parked WHERE destination_id = d.id AND lane >= 0
+                        ORDER BY first_id LIMIT blocked.holding + 1) chunk
+                  ORDER BY entry OFFSET 0) sorted
+            WHERE NOT EXISTS (
+                SELECT FROM outbox._state WHERE holds AND id = coalesce(
+                    (SELECT id FROM outbox._moved WHERE position = entry), entry) OFFSET 0)
+            ORDER BY entry LIMIT 1) AS first_id
 ) waiting,
 LATERAL (
     SELECT (SELECT clock_timestamp() - min(due)
