@@ -51,8 +51,14 @@ COMMENT ON VIEW outbox.entries IS 'Every entry. Quick by id, message_id, key and
 CREATE VIEW outbox.pending AS
 SELECT * FROM outbox.entries
 WHERE status = 'open' AND id >= (
-    -- A moved entry's id is below its position. "+ 0" makes the planner search by position.
-    SELECT least(lowest, (SELECT min(id + 0) FROM outbox._moved WHERE position >= lowest))
+    -- A moved entry's id is below its position, so one below "lowest" can be open too. It is found
+    -- among the moved entries before that point, or among those after it, whichever side is
+    -- shorter. "+ 0" keeps the planner from using the other side's index.
+    SELECT least(lowest, CASE
+        WHEN lowest - (SELECT min(id) FROM outbox._moved)
+             < (SELECT max(position) FROM outbox._moved) - lowest
+        THEN (SELECT min(id) FROM outbox._moved WHERE id < lowest AND position + 0 >= lowest)
+        ELSE (SELECT min(id + 0) FROM outbox._moved WHERE position >= lowest) END)
     FROM least((SELECT min((SELECT min(id) FROM outbox._ready WHERE destination_id = d.id))
                 FROM outbox._settings d),
                (SELECT min(id) FROM outbox._lease, unnest(ids) AS id),

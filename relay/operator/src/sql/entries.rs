@@ -9,7 +9,7 @@ use tokio_postgres::types::Type;
 use super::{Filter, Outbox};
 
 /// A search that no index supports scans this many ids in each statement.
-const WINDOW: i64 = 50_000;
+const WINDOW: i64 = 20_000;
 /// After this long, `search_briefly` starts no further statement.
 const MOMENT: Duration = Duration::from_millis(300);
 
