@@ -126,6 +126,9 @@ impl Game {
         let id = session.sql(&call).await.parse::<i64>().ok();
         println!("writer {writer}: {call} = {id:?}");
         let Some(id) = id else { return false };
+        session
+            .expect("SELECT max(id) FROM outbox.enqueued()", &id.to_string())
+            .await;
         let original = Original {
             id,
             key: key.filter(|_| hours.is_none()),
