@@ -203,12 +203,19 @@ impl Config {
         self.databases.iter().map(named).collect()
     }
 
+    /// The database of a command that works on only one.
+    pub fn only_database(&self) -> Result<Database> {
+        let mut databases = self.databases();
+        ensure!(
+            databases.len() == 1,
+            "the settings have several databases; name one with --database"
+        );
+        Ok(databases.remove(0))
+    }
+
     /// Replaces all that the file would serve, so that a relay which prints sends nothing anywhere.
     fn print_only(&mut self, printing: Printing) -> Result<()> {
-        ensure!(
-            self.databases.len() <= 1,
-            "--stdout serves one database; name it with --database"
-        );
+        self.only_database()?;
         if !self.destinations.is_empty() || self.endpoints.is_some() {
             self.overridden.push("destinations and endpoints");
         }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use outbox_config::{CommonFlags, Config, RunFlags};
 use outbox_schema::plain;
 
@@ -21,10 +21,7 @@ impl Uninstall {
             return Ok(std::io::stdout().write_all(plain::uninstall().as_bytes())?);
         }
         let config = Config::load_and_warn(common, RunFlags::default())?;
-        let [database] = &config.databases()[..] else {
-            bail!("the settings have several databases; name one with --database");
-        };
-        let connector = outbox_database::connector(&config, database)?.writable();
+        let connector = outbox_database::connector(&config, &config.only_database()?)?.writable();
         let connection = connector.connect().await?;
         let action = match begin(&connection.client).await? {
             Some(_) => "removed",

@@ -150,10 +150,7 @@ impl Command {
         let (config, out) = (Config::load_and_warn(common, flags)?, Output { json });
         // Only commands that change something need a writable server. The rest work on a standby.
         let open = |connector| Outbox::new(connector, 1, LONGEST_STATEMENT);
-        let connector = || match &config.databases()[..] {
-            [database] => outbox_database::connector(&config, database),
-            _ => anyhow::bail!("the settings have several databases; name one with --database"),
-        };
+        let connector = || outbox_database::connector(&config, &config.only_database()?);
         let reader = || connector().map(open);
         let writer = || connector().map(|connector| open(connector.writable()));
 
