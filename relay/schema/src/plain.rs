@@ -93,7 +93,7 @@ END IF;
 
 "
     );
-    one_statement(&format!("Removes outbox {VERSION}"), body)
+    one_statement("Removes the outbox", body)
 }
 
 fn drop_sql_engine(schema: &str) -> Vec<String> {
