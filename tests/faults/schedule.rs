@@ -9,7 +9,7 @@ use rand::prelude::*;
 use tokio::task::block_in_place;
 
 use super::world::World;
-use crate::harness::{Link, Session, output, pause};
+use crate::harness::{Link, Session, pause};
 
 /// Longer than the lease.
 const LONG: Duration = Duration::from_secs(3);
@@ -214,11 +214,7 @@ async fn on_each_table(command: &str, world: &World) {
 }
 
 async fn repack(world: &World) {
-    let mut repack = world.postgres.installation.command("pg_repack");
-    repack.args(["-h", "127.0.0.1", "-p", &world.postgres.port.to_string()]);
-    for table in tables_in_use(world).await {
-        repack.args(["--table", &table]);
-    }
     let database = world.url.rsplit('/').next().unwrap();
-    block_in_place(|| output(repack.arg(database)));
+    let tables = tables_in_use(world).await;
+    world.postgres.repack(database, &tables).await;
 }

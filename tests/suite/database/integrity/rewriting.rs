@@ -17,17 +17,7 @@ async fn pg_repack_loses_nothing_and_disturbs_no_writer() {
     let files =
         "SELECT pg_relation_filenode('outbox._message'), pg_relation_filenode('outbox._ready')";
     let before = db.sql(files).await;
-    let mut repack = postgres.installation.command("pg_repack");
-    repack.args([
-        "-h",
-        "127.0.0.1",
-        "-p",
-        &postgres.port.to_string(),
-        &db.name,
-    ]);
-    traffic
-        .survives(async { _ = Run::of(repack).await.exits(0) })
-        .await;
+    traffic.survives(postgres.repack(&db.name, &[])).await;
     assert_ne!(db.sql(files).await, before);
     assert_eq!(db.drain().await.len(), 100_000);
 }
