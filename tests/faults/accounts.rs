@@ -104,9 +104,6 @@ pub async fn write(
     let (mut number, mut cancellable) = ((writer + 101) * 1_000_000_000, None);
     while !pace.finished.load(SeqCst) {
         pause(random.random_range(0..30)).await;
-        if !pace.has_room() {
-            continue;
-        }
         let (mut script, topic) = (Script::default(), topics.borrow().last().unwrap().clone());
         if let Some(earlier) = cancellable.take().filter(|_| random.random_bool(0.5)) {
             script.cancel(earlier);

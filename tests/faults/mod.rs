@@ -3,6 +3,7 @@
 
 mod accounts;
 mod arrivals;
+mod backlog;
 #[cfg(feature = "all-sinks")]
 pub mod brokers;
 mod customers;
@@ -23,8 +24,9 @@ use tokio::task::JoinHandle;
 use crate::harness::{Build, Session};
 use accounts::{History, KEY_PREFIX};
 use arrivals::Arrival;
+use backlog::Backlog;
 use customers::Customers;
-use pace::{BACKLOG, Pace};
+use pace::Pace;
 use schedule::Schedule;
 use world::World;
 
@@ -52,7 +54,8 @@ pub async fn run(plan: Plan) -> String {
     let started = Instant::now();
     let mut world = World::start(plan.plain || Build::under_test() != Build::Current).await;
     let pace = Arc::<Pace>::default();
-    let pacing = tokio::spawn(pace.clone().follow_backlog(world.url.clone()));
+    let backlog = Arc::<Backlog>::default();
+    let counting = tokio::spawn(backlog.clone().follow(world.url.clone(), pace.clone()));
     let write = |n| {
         writer::write(
             world.url.clone(),
@@ -84,25 +87,23 @@ pub async fn run(plan: Plan) -> String {
     };
 
     let mut schedule = Schedule::new(plan.seed, &world);
-    while schedule.struck() < plan.faults || pace.committed.load(SeqCst) < plan.entries {
+    while !pace.has_fulfilled(&plan, schedule.struck()) {
         let has_failed = writers.iter().any(JoinHandle::is_finished)
             || account_writers
                 .iter()
-                .chain([&pacing])
+                .chain([&counting])
                 .any(JoinHandle::is_finished)
             || operator.has_failed()
             || customers.as_ref().is_some_and(Customers::has_failed);
         assert!(!has_failed, "a writer or the operator failed");
-        let share = plan.entries * (schedule.struck() + 1) / plan.faults;
-        let last_share = pace.share.swap(share.min(plan.entries), SeqCst);
+        pace.prepare_for_fault(&plan, schedule.struck());
         let fault = schedule.strike(&mut world).await;
-        // Wait only for the previous share, so that the writers are still busy at the next fault.
-        let has_kept_up = || pace.committed.load(SeqCst) >= last_share;
-        schedule.wait_for(&mut world, has_kept_up).await;
         eprintln!(
-            "fault {}: {fault:?}; {} entries so far",
+            "fault {} at {} s: {fault:?}; {} entries so far, {} waiting",
             schedule.struck(),
-            pace.committed.load(SeqCst)
+            started.elapsed().as_secs(),
+            pace.committed.load(SeqCst),
+            backlog.latest.load(SeqCst),
         );
     }
     pace.finished.store(true, SeqCst);
@@ -162,7 +163,7 @@ pub async fn run(plan: Plan) -> String {
          {} reopened, {} discarded, {} purged, {} backfilled; {} copies arrived\n\
          {} amended, {expired} expired; {from_history} of the late subscriber's {} came from its history\n\
          {customers}\n{platform}\n\
-         {repeats} repeats among the {} other arrivals\n{} faults in {} s: {:?}\n\
+         {repeats} repeats among the {} other arrivals; at most {} entries were waiting\n{} faults in {} s: {:?}\n\
          {} of Kafka's first requests refused, {} of its answers lost",
         plan.seed,
         committed.len() + written.len(),
@@ -175,6 +176,7 @@ pub async fn run(plan: Plan) -> String {
         decisions.amended.len(),
         late.len(),
         arrivals.len(),
+        backlog.deepest.load(SeqCst),
         schedule.struck(),
         started.elapsed().as_secs(),
         schedule.counts,
@@ -189,7 +191,10 @@ async fn strike_until_drained(schedule: &mut Schedule, world: &mut World) -> i64
     let (mut fewest, mut progress_at) = (i64::MAX, schedule.struck());
     while fewest > 0 && schedule.struck() < progress_at + FAULTS_WITHOUT_PROGRESS {
         let fault = schedule.strike(world).await;
-        let left = Session::connect(&world.url).await.number(BACKLOG).await;
+        let left = Session::connect(&world.url)
+            .await
+            .number(backlog::COUNT)
+            .await;
         eprintln!(
             "fault {}: {fault:?}; {left} entries left",
             schedule.struck()

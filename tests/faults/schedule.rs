@@ -14,7 +14,6 @@ use crate::harness::{Link, Session, pause};
 /// Longer than the lease.
 const LONG: Duration = Duration::from_secs(3);
 const SHORT: Duration = Duration::from_millis(500);
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -113,15 +112,6 @@ impl Schedule {
         pause(self.random.random_range(500..1300)).await;
         self.end_those_due(world);
         fault
-    }
-
-    /// Delays the next fault until `is_done` returns true, but by no more than `LONGEST_WAIT`.
-    pub async fn wait_for(&mut self, world: &mut World, is_done: impl Fn() -> bool) {
-        let deadline = Instant::now() + LONGEST_WAIT;
-        while !is_done() && Instant::now() < deadline {
-            pause(50).await;
-            self.end_those_due(world);
-        }
     }
 
     fn end_those_due(&mut self, world: &mut World) {
