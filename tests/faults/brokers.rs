@@ -1,10 +1,14 @@
-//! The fault run for NATS, RabbitMQ and SQS: one broker, two relays, and a backlog at each fault.
+//! The fault run for NATS, RabbitMQ and SQS: one broker, two relays and one writer.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use nix::sys::signal::Signal;
 use rand::prelude::*;
 use tokio::task::block_in_place;
 
-use super::Plan;
+use super::writer::assert_is_from_a_crash;
+use super::{Pace, Plan};
 use crate::harness::brokers::Measured;
 use crate::harness::checker::{Checker, number_in};
 use crate::harness::{Db, Link, Postgres, Proxy, Relay, Session, pause};
@@ -12,6 +16,7 @@ use crate::harness::{Db, Link, Postgres, Proxy, Relay, Session, pause};
 const TOPIC: &str = "events";
 /// Longer than the lease and the sink's timeout.
 const LONG_MILLIS: u64 = 3000;
+const ENTRIES_IN_A_TRANSACTION: usize = 100;
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
@@ -58,15 +63,12 @@ impl<B: Measured> World<B> {
         }
     }
 
-    /// Sets up the part of a fault that must exist before the round's entries are enqueued.
-    async fn prepare(&self, fault: Fault, session: &Session, entries: usize) {
-        if let FillTopic = fault {
-            // A limit below the topic's current size would remove messages. So wait until nothing
-            // is being sent before counting them.
-            session.until_drained().await;
-            let room_for_half = self.broker.count(TOPIC).await + entries.div_ceil(2);
-            self.broker.limit(TOPIC, Some(room_for_half)).await;
-        }
+    /// Leaves the topic room for only half of the entries that the writer is about to be allowed.
+    async fn limit_topic(&self, pace: &Pace, entries: usize) {
+        // A limit below the topic's size would remove messages, and more may be on their way.
+        let stored = self.broker.count(TOPIC).await.max(pace.share.load(SeqCst));
+        let limit = stored + ENTRIES_IN_A_TRANSACTION.max(entries / 2);
+        self.broker.limit(TOPIC, Some(limit)).await;
     }
 
     async fn strike(&mut self, fault: Fault, relay: usize) {
@@ -96,6 +98,28 @@ impl<B: Measured> World<B> {
     }
 }
 
+/// Enqueues the numbers from 1 upwards. A crash can hide whether a transaction has committed, so the
+/// writer then repeats it, and the checker may see its numbers as repeats.
+async fn write(url: String, pace: Arc<Pace>) {
+    let mut session = Session::reconnect(&url).await;
+    while !pace.finished.load(SeqCst) {
+        pause(20).await;
+        if !pace.allows_more() {
+            continue;
+        }
+        let committed = pace.committed.load(SeqCst);
+        let enqueue = format!(
+            "SELECT count(outbox.enqueue('{TOPIC}', to_jsonb(n), 'k' || n % 199))
+             FROM generate_series({committed} + 1, {committed} + {ENTRIES_IN_A_TRANSACTION}) n"
+        );
+        while let Err(error) = session.attempt(&enqueue).await {
+            assert_is_from_a_crash(&error);
+            session = Session::reconnect(&url).await;
+        }
+        pace.committed.fetch_add(ENTRIES_IN_A_TRANSACTION, SeqCst);
+    }
+}
+
 /// Runs the plan. Panics if a guarantee was broken, and otherwise returns a summary.
 pub async fn run<B: Measured>(plan: &Plan) -> String {
     let mut world = World::<B>::start().await;
@@ -111,29 +135,30 @@ pub async fn run<B: Measured>(plan: &Plan) -> String {
     faults.extend(B::KEEPS_MESSAGES_IN_A_CRASH.then_some(CrashBroker));
     faults.extend(B::HAS_A_LIMIT.then_some(FillTopic));
 
-    let each = plan.entries.div_ceil(plan.faults);
-    for round in 0..plan.faults {
-        if round % faults.len() == 0 {
+    let pace = Arc::<Pace>::default();
+    let writer = tokio::spawn(write(world.url.clone(), pace.clone()));
+    let mut struck = 0;
+    while !pace.has_fulfilled(plan, struck) {
+        assert!(!writer.is_finished(), "the writer failed");
+        if struck % faults.len() == 0 {
             faults.shuffle(&mut random);
         }
-        let (first, last) = (round * each + 1, (round + 1) * each);
-        let session = Session::reconnect(&world.url).await;
-        let fault = faults[round % faults.len()];
-        world.prepare(fault, &session, each).await;
-        session
-            .sql(&format!(
-                "SELECT count(outbox.enqueue('{TOPIC}', to_jsonb(n), 'k' || n % 199))
-                 FROM generate_series({first}, {last}) n"
-            ))
-            .await;
-        // Inject the fault only after delivery of this round's entries has begun.
-        let has_begun = format!(
-            "SELECT count(*) > 0 FROM outbox.entries WHERE id >= currval('outbox._message_id_seq') - {each} + 1 AND status = 'done'"
-        );
-        session.until(&has_begun, "t").await;
+        let fault = faults[struck % faults.len()];
+        if let FillTopic = fault {
+            world.limit_topic(&pace, plan.entries / plan.faults).await;
+        }
+        pace.prepare_for_fault(plan, struck);
+        // The pause lets the fault fall among the sends of the new entries.
+        pause(random.random_range(50..400)).await;
         world.strike(fault, random.random_range(0..2)).await;
-        eprintln!("fault {}: {fault:?}; {last} entries so far", round + 1);
+        struck += 1;
+        eprintln!(
+            "fault {struck}: {fault:?}; {} entries so far",
+            pace.committed.load(SeqCst)
+        );
     }
+    pace.finished.store(true, SeqCst);
+    writer.await.unwrap();
 
     let session = Session::reconnect(&world.url).await;
     session.until_drained().await;
@@ -144,12 +169,11 @@ pub async fn run<B: Measured>(plan: &Plan) -> String {
         let key = record.key.as_deref().unwrap();
         checker.arrive(key.as_bytes(), number_in(record.text().as_bytes()));
     }
-    let committed = plan.faults * each;
+    let committed = pace.committed.load(SeqCst);
     let repeats = checker.judge(1..=committed as u64).assert_clean();
     format!(
-        "{}, seed {}: {committed} entries and {} faults; none lost, none out of order, none blocked; {repeats} repeats",
+        "{}, seed {}: {committed} entries and {struck} faults; none lost, none out of order, none blocked; {repeats} repeats",
         B::NAME,
         plan.seed,
-        plan.faults
     )
 }
