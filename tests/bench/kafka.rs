@@ -10,7 +10,7 @@ use rdkafka::Message;
 use crate::Plan;
 use crate::producer::Producer;
 use crate::report::Report;
-use crate::senders::{Backlog, RELAY, ROUND_TRIP_MILLIS, SQL_RELAY, Sender, Stage};
+use crate::senders::{Backlog, RELAY, ROUND_TRIP_MILLIS, SQL_RELAY, Sender, Stage, Turn};
 use crate::stores::MANY_KEYS;
 
 const SENDERS: [Sender; 5] = [
@@ -156,27 +156,19 @@ pub async fn relays(plan: &Plan, stage: &Stage, report: &mut Report) {
         count: 4,
         batch: None,
     };
-    let four_on_sql = Sender::SqlEngine { count: 4 };
-    for (title, key) in [
-        ("Draining 10,000 keys, entries a second", MANY_KEYS),
-        (
-            "Draining 2,000 keys, entries a second",
-            "'order-' || abs(hashint4(n) % 2000)",
-        ),
-        (
-            "Draining 100 keys, entries a second",
-            "'order-' || abs(hashint4(n) % 100)",
-        ),
-    ] {
-        for (name, sender, count) in plan.turns(&[
-            ("four relays", four, 300_000),
-            ("one relay", RELAY, 300_000),
-            ("four relays, SQL engine", four_on_sql, 100_000),
-            ("one relay, SQL engine", SQL_RELAY, 100_000),
-        ]) {
-            let rate = drain_once(stage, sender, plan.size(count), key).await.rate;
-            report.add(title, name, rate);
-        }
+    let (native, sql) = ([four, RELAY], [Sender::SqlEngine { count: 4 }, SQL_RELAY]);
+    let few_keys = "'order-' || abs(hashint4(n) % 100)";
+    for (name, senders, key, count) in plan.turns(&[
+        ("10,000 keys", native, MANY_KEYS, 300_000),
+        ("100 keys", native, few_keys, 300_000),
+        ("10,000 keys, SQL engine", sql, MANY_KEYS, 100_000),
+        ("100 keys, SQL engine", sql, few_keys, 100_000),
+    ]) {
+        report.add(
+            "Draining with four relays, one relay being 1",
+            name,
+            ratio_of_drains(stage, senders, Backlog::of(plan.size(count), key)).await,
+        );
     }
 }
 
@@ -201,52 +193,57 @@ pub async fn expired(plan: &Plan, stage: &Stage, report: &mut Report) {
     }
 }
 
-/// The difference is smaller than the drift of a shared machine's speed. So two relays drain a
-/// backlog each, and are frozen in turn, for a fraction of a second.
 pub async fn traces(plan: &Plan, stage: &Stage, report: &mut Report) {
-    const TURN_MILLIS: u64 = 150;
-    let count = plan.size(500_000);
+    let backlog = Backlog {
+        is_traced: true,
+        ..Backlog::of(plan.size(500_000), MANY_KEYS)
+    };
     for _ in plan.turns(&[()]) {
-        let mut contenders = Vec::new();
-        // Equal backlogs would share a topic.
-        for (sender, count) in [(Sender::TracingRelay, count), (RELAY, count + 1)] {
-            let backlog = Backlog {
-                is_traced: true,
-                ..Backlog::of(count, MANY_KEYS)
-            };
-            let mut turn = stage.turn_with(sender, backlog).await;
-            let arrived = stage.kafka.counter(&turn.topic);
-            turn.start_sending(false).await;
-            until("the first records", || arrived() > 0).await;
-            turn.relays[0].signal(Signal::SIGSTOP);
-            contenders.push((turn, arrived));
-        }
-        let arrived = || [0, 1].map(|index| contenders[index].1() as f64);
-        let before = arrived();
-        loop {
-            for (turn, _) in &contenders {
-                turn.relays[0].signal(Signal::SIGCONT);
-                pause(TURN_MILLIS).await;
-                turn.relays[0].signal(Signal::SIGSTOP);
-            }
-            if arrived()
-                .iter()
-                .any(|records| *records > 0.9 * count as f64)
-            {
-                break;
-            }
-        }
-        let after = arrived();
         report.add(
             "Draining with 1% of traces sampled, that without exporting being 1",
             "exporting spans",
-            (after[0] - before[0]) / (after[1] - before[1]),
+            ratio_of_drains(stage, [Sender::TracingRelay, RELAY], backlog).await,
         );
-        for (turn, _) in contenders {
-            turn.end().await;
-        }
     }
     outbox_tests::harness::assert_has(&stage.collector.printed(), "messaging.system");
+}
+
+/// The first sender's rate divided by the second's.
+///
+/// The difference may be smaller than the drift of a shared machine's speed. So each drains a
+/// backlog of its own, and they are frozen in turn, for a fraction of a second.
+async fn ratio_of_drains(stage: &Stage, senders: [Sender; 2], backlog: Backlog) -> f64 {
+    const TURN_MILLIS: u64 = 150;
+    let signal = |turn: &Turn, signal| turn.relays.iter().for_each(|relay| relay.signal(signal));
+    let mut contenders = Vec::new();
+    for (place, sender) in senders.into_iter().enumerate() {
+        // Equal backlogs would share a topic.
+        let count = backlog.count + place;
+        let mut turn = stage.turn_with(sender, Backlog { count, ..backlog }).await;
+        let arrived = stage.kafka.counter(&turn.topic);
+        turn.start_sending(false).await;
+        until("the first records", || arrived() > 0).await;
+        signal(&turn, Signal::SIGSTOP);
+        contenders.push((turn, arrived));
+    }
+    let arrived = || [0, 1].map(|place| contenders[place].1() as f64);
+    let (before, started) = (arrived(), Instant::now());
+    while arrived()
+        .iter()
+        .all(|records| *records < 0.9 * backlog.count as f64)
+    {
+        assert!(started.elapsed() < 10 * PATIENCE, "the drains are stuck");
+        for (turn, _) in &contenders {
+            signal(turn, Signal::SIGCONT);
+            pause(TURN_MILLIS).await;
+            signal(turn, Signal::SIGSTOP);
+        }
+    }
+    let after = arrived();
+    for (turn, _) in contenders {
+        turn.end().await;
+    }
+    (after[0] - before[0]) / (after[1] - before[1])
 }
 
 pub async fn batch_sizes(plan: &Plan, stage: &Stage, report: &mut Report) {
