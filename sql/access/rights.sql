@@ -1,6 +1,6 @@
 -- The functions and views that each kind of access gives. Two rows are special. "owner" cannot be
--- given with outbox.allow. "public" lists the helpers that every role may execute, because views
--- and public functions call them with the caller's rights.
+-- given with outbox.allow. "public" lists the helpers that every role may execute, because views,
+-- triggers and public functions call them with the caller's rights.
 CREATE FUNCTION outbox._rights() RETURNS TABLE (access text, objects name[])
 LANGUAGE sql IMMUTABLE AS $$
 VALUES
@@ -31,7 +31,7 @@ VALUES
                  _set_aside_as, _subscribe_as, _unchanged_as, _unsubscribe_as,
                  _amend_as, _set_ttl_as, _subscribe_with_history_as, _set_endpoint_as,
                  _remove_endpoint_as, _endpoint_entries_as, _endpoints_with_entries,
-                 _waiting_behind_as, _enqueued_as}')
+                 _waiting_behind_as, _enqueued_as, _is_foreign_insert}')
 $$;
 
 -- These functions are never called. The right to execute one of them is a marker: the role has that

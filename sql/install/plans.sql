@@ -9,8 +9,7 @@ BEGIN
     FOR definer IN
         SELECT oid FROM pg_proc
         WHERE pronamespace = 'outbox'::regnamespace AND prosecdef
-          AND proname NOT IN ('wait', '_check_as', '_repair_as', 'allow', 'disallow', '_rehash',
-                              '_announce_restore')
+          AND proname NOT IN ('wait', '_check_as', '_repair_as', 'allow', 'disallow', '_rehash')
     LOOP
         EXECUTE format('ALTER FUNCTION %s SET enable_seqscan = off SET jit = off '
                        'SET plan_cache_mode = force_generic_plan', definer);

@@ -31,7 +31,7 @@ BEGIN
     LOOP
         EXECUTE format(
             'CREATE OR REPLACE TRIGGER announce_restore BEFORE INSERT ON outbox.%1$I
-             EXECUTE FUNCTION outbox._announce_restore();
+             WHEN (outbox._is_foreign_insert()) EXECUTE FUNCTION outbox._announce_restore();
              ALTER TABLE outbox.%1$I ENABLE ALWAYS TRIGGER announce_restore', stored);
     END LOOP;
 END $$;

@@ -3,7 +3,7 @@
 use outbox_tests::harness::*;
 
 /// Views and functions call these with their caller's rights.
-const FOR_ALL: &str = "_base_type _cancel _failure_hash _hidden_destinations _holder _is_text _allowed_destinations _replace _polled_at _poll_id _endpoints_with_entries status_line";
+const FOR_ALL: &str = "_base_type _cancel _failure_hash _hidden_destinations _holder _is_foreign_insert _is_text _allowed_destinations _replace _polled_at _poll_id _endpoints_with_entries status_line";
 
 #[tokio::test]
 async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
@@ -58,7 +58,6 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
     }
     let unpinned =
         "SELECT proname FROM pg_proc WHERE pronamespace = 'outbox'::regnamespace AND prosecdef
-                    AND proname <> '_announce_restore' -- It asks what the caller's search_path is.
                     AND ('search_path=pg_catalog, pg_temp' = ANY (proconfig)) IS NOT TRUE";
     db.expect(unpinned, "").await;
 }
