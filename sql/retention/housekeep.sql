@@ -116,6 +116,9 @@ BEGIN
     FOR destination IN
         SELECT id, retention FROM outbox._settings d
         WHERE hidden[id] IS NOT TRUE
+          -- A history still has to read the source's entries, and the subscriber's copies of them.
+          AND NOT EXISTS (SELECT FROM outbox._history
+                          WHERE step <> 'done' AND d.id IN (source_id, destination_id))
           AND (SELECT min(settled_at) FROM outbox._receipt WHERE destination_id = d.id)
               < outbox._from_now(-retention)
         ORDER BY random()

@@ -167,3 +167,24 @@ async fn a_destination_that_has_those_keys_is_refused_and_unsubscribe_ends_the_w
         "end with a space",
     );
 }
+
+#[tokio::test]
+async fn retention_keeps_what_a_history_has_yet_to_copy() {
+    let db = with_subscriber().await;
+    db.configure("retention => '0'").await;
+    let (late, dump) = (db.begin().await, db.begin().await);
+    late.sql(&enqueue(1, "k")).await;
+    dump.sql("SELECT pg_current_xact_id()").await;
+    db.sql(SUBSCRIBE).await;
+    late.sql("COMMIT").await;
+    db.drain().await;
+    db.sql("SELECT outbox.housekeep()").await;
+    dump.sql("COMMIT").await;
+    finish(&db).await;
+    assert_eq!(delivered(&db, "new").await, "1");
+    db.until(
+        "SELECT outbox.housekeep(); SELECT count(*) FROM outbox.entries WHERE destination = 'default'",
+        "0",
+    )
+    .await;
+}
