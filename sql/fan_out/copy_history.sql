@@ -17,34 +17,56 @@ BEGIN
         ORDER BY position);
 END $$;
 
--- Step 3. The lock_timeout keeps this worker from waiting for an application's cancel.
-CREATE FUNCTION outbox._discard_early_copies(history outbox._history) RETURNS void
-LANGUAGE plpgsql SET lock_timeout = '1 ms' AS $$
-DECLARE
-    early bigint[] := ARRAY(
-        SELECT copy_id FROM (
-            SELECT copy.id AS copy_id,
-                   bool_or(copy.id IS NULL) OVER (PARTITION BY m.key ORDER BY place DESC) AS is_early
-            FROM unnest(outbox._history_between(history, history.last_id, history.last_position))
-                     WITH ORDINALITY AS entry (id, place),
-            LATERAL (SELECT * FROM outbox._message WHERE id = entry.id OFFSET 0) m
-            LEFT JOIN LATERAL (
-                SELECT c.id FROM outbox._copy c
-                WHERE original_id = m.id AND history.destination_id
-                      = (SELECT destination_id FROM outbox._message WHERE id = c.id)
-                OFFSET 0) copy ON true
-            WHERE outbox._is_ordered(m.key, m.not_before)) judged
-        WHERE is_early AND copy_id IS NOT NULL);
+-- The live copy that the subscriber has of an entry, in any status, or NULL.
+CREATE FUNCTION outbox._live_copy_of(history outbox._history, original bigint) RETURNS bigint
+LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    IF early <> '{}' THEN
-        early := outbox._discard(early, even_if_leased => false);
-        UPDATE outbox._state SET last_failure = 'copied again, in its place in the history'
-        WHERE id = ANY (early);
-    END IF;
+    RETURN (SELECT min(id) FROM (SELECT id FROM outbox._copy WHERE original_id = original OFFSET 0) c
+            WHERE id > history.last_id AND history.destination_id
+                  = (SELECT destination_id FROM outbox._message WHERE id = c.id));
 END $$;
 
--- Stores and queues copies of these entries, in their order, under the next reserved ids. It does
--- for many entries what _copy_for_subscriber does for one, at a fifth of the cost.
+-- Step 3. Returns the live copies whose key has a later entry without one.
+CREATE FUNCTION outbox._early_copies(history outbox._history) RETURNS bigint[]
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT copy_id FROM (
+            SELECT copy_id,
+                   bool_or(copy_id IS NULL) OVER (PARTITION BY m.key ORDER BY place DESC) AS is_early
+            FROM unnest(outbox._history_between(history, history.last_id, history.last_position))
+                     WITH ORDINALITY AS entry (id, place),
+            LATERAL (SELECT * FROM outbox._message WHERE id = entry.id OFFSET 0) m,
+            outbox._live_copy_of(history, m.id) AS copy_id
+            WHERE outbox._is_ordered(m.key, m.not_before)) judged
+        WHERE is_early AND copy_id IS NOT NULL);
+END $$;
+
+-- Gives early copies these positions in the gap. Raises lock_not_available if somebody else is
+-- changing one of them, since a worker waits for nobody.
+CREATE FUNCTION outbox._move_into_gap(subscriber int, copies bigint[], positions bigint[])
+RETURNS void LANGUAGE plpgsql SET lock_timeout = '1 ms' AS $$
+DECLARE
+    lanes bigint[];
+    parked bigint[];
+BEGIN
+    PERFORM outbox._lock_blocked(copies);
+    PERFORM outbox._lock_for_withdrawal(copies);
+    lanes := ARRAY(SELECT (SELECT outbox._lane_of(id, key, not_before) FROM outbox._message
+                           WHERE id = copy_id)
+                   FROM unnest(copies) AS copy_id);
+    parked := outbox._unpark(subscriber, lanes, copies);
+    UPDATE outbox._ready r SET id = positions[array_position(copies, ready.id)]
+    FROM outbox._ready_rows(subscriber, copies) ready WHERE r.ctid = ready.tid;
+    INSERT INTO outbox._moved (id, position) SELECT * FROM unnest(copies, positions)
+    ON CONFLICT (id) DO UPDATE SET position = excluded.position;
+    PERFORM outbox._park(subscriber, array_agg(lane), array_agg(id))
+    FROM unnest(lanes, copies) AS copy (lane, id) WHERE id = ANY (parked) HAVING count(*) > 0;
+END $$;
+
+-- Stores and queues copies of these entries, in their order, under the next reserved ids. A NULL
+-- leaves its id unused. It does for many entries what _copy_for_subscriber does for one, at a fifth
+-- of the cost.
 CREATE FUNCTION outbox._store_history(history outbox._history, originals bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -65,7 +87,9 @@ BEGIN
         FROM unnest(originals) WITH ORDINALITY AS entry (id, place),
         LATERAL (SELECT * FROM outbox._message WHERE id = entry.id OFFSET 0) m),
     stored AS (
-        INSERT INTO outbox._message
+        INSERT INTO outbox._message (
+            id, created_at, not_before, sequence_no, destination_id, message_id, long_key, erased,
+            topic, key, type, idempotency_key, content_type, headers, body, expires_at)
         SELECT copy_id, clock_timestamp(), not_before, sequence_no, history.destination_id,
                message_id, long_key, erased, topic, key, type, idempotency_key, content_type,
                headers, body, copy_expires_at
@@ -101,6 +125,8 @@ DECLARE
                          ELSE history.last_position END;
     last bigint;
     originals bigint[];
+    copyable bigint[];
+    early bigint[];
 BEGIN
     SELECT count(*), max(id) INTO seen, last
     FROM (SELECT id, coalesce(sum(size) OVER (ORDER BY id) - size, 0) AS bytes_before
@@ -109,15 +135,27 @@ BEGIN
     WHERE bytes_before < most_bytes;
     last := coalesce(last, bound);
     originals := outbox._history_between(history, history.after_position, last);
-    -- The lock makes a purge wait, so that it then finds the copies.
+    -- The lock makes a purge wait, so that it then finds the copies. It also keeps a cancel away.
     PERFORM FROM outbox._message WHERE id = ANY (originals) FOR SHARE NOWAIT;
-    originals := ARRAY(
-        SELECT id FROM unnest(originals) WITH ORDINALITY AS entry (id, place)
-        WHERE id IN (SELECT unnest(ARRAY(
-            SELECT id FROM outbox._copy_obstacles(history.destination_id, originals)
-            WHERE obstacle IS NULL)))
-        ORDER BY place);
+    copyable := ARRAY(SELECT id FROM outbox._copy_obstacles(history.destination_id, originals)
+                      WHERE obstacle IS NULL);
+    -- Each of the next ids goes to an entry without a live copy, or to an early copy. A live copy
+    -- that was cancelled or discarded meanwhile must not be made again.
+    SELECT coalesce(array_agg(CASE WHEN copy_id IS NULL THEN id END ORDER BY place), '{}'),
+           array_agg(copy_id ORDER BY place)
+    INTO originals, early
+    FROM (SELECT id, place,
+                 -- Most entries have no copy at all, and the look-up is cheaper than the call.
+                 (SELECT outbox._live_copy_of(history, entry.id) FROM outbox._copy
+                  WHERE original_id = entry.id LIMIT 1) AS copy_id
+          FROM unnest(originals) WITH ORDINALITY AS entry (id, place) OFFSET 0) entry
+    WHERE CASE WHEN copy_id IS NULL THEN id IN (SELECT unnest(copyable))
+               ELSE copy_id IN (SELECT unnest(history.early_copies)) END;
     PERFORM outbox._store_history(history, originals);
+    PERFORM outbox._move_into_gap(history.destination_id, array_agg(copy_id),
+                                  array_agg(history.first_id + history.copied - 1 + place))
+    FROM unnest(early) WITH ORDINALITY AS copy (copy_id, place)
+    WHERE copy_id IS NOT NULL HAVING count(*) > 0;
     history.copied := history.copied + cardinality(originals);
     history.after_position := CASE last WHEN history.first_id - 1 THEN history.last_id ELSE last END;
 END $$;
@@ -136,7 +174,7 @@ BEGIN
         IF history.step = 'prepared' THEN
             history.step := 'copying';
             history.last_position := pg_sequence_last_value('outbox._message_id_seq');
-            PERFORM outbox._discard_early_copies(history);
+            history.early_copies := outbox._early_copies(history);
         ELSE
             history.step := CASE history.step WHEN 'begun' THEN 'transactions' ELSE 'prepared' END;
             history.awaited := ARRAY(SELECT name FROM outbox._running
@@ -160,9 +198,9 @@ BEGIN
         seen := greatest(seen, 1);
     END IF;
     UPDATE outbox._history
-    SET (step, awaited, copied, after_position, last_position)
+    SET (step, awaited, copied, after_position, last_position, early_copies)
         = (history.step, history.awaited, history.copied, history.after_position,
-           history.last_position)
+           history.last_position, history.early_copies)
     WHERE destination_id = history.destination_id;
     RETURN seen;
 EXCEPTION WHEN lock_not_available THEN

@@ -9,9 +9,10 @@
 -- 2. A transaction that was running then may not see the subscription, and makes no copies. So
 --    housekeep waits until each has ended, also if it has become a prepared transaction.
 -- 3. Such a late writer may have committed behind an entry of the same key that has a live copy.
---    That copy is discarded, so that its entry is copied again in its place.
+--    Such an early copy is noted, since it must arrive before the late writer's entry.
 -- 4. housekeep copies, batch by batch and by position, each matching entry that the subscriber
---    lacks. These copies get their ids from the gap, and so stand before every live copy.
+--    lacks. These copies get their ids from the gap, and so stand before every live copy. An
+--    early copy is moved to the position in the gap that a new copy would have got.
 -- 5. Claims go on. They first drop their cursors, which may have passed the gap.
 
 -- Reserves ids for the copies, and returns the first and the last of them.
@@ -80,7 +81,7 @@ BEGIN
             'destination "%s" is still getting the history of another subscription', destination);
     END IF;
     history := ROW(wanted.destination_id, 'begun', wanted.source_id, wanted.topic, wanted.type,
-                   '{}', 0, 0, 0, 0, NULL);
+                   '{}', 0, 0, 0, 0, NULL, '{}');
     PERFORM outbox._require_new_keys(history, destination);
     reserved := outbox._reserve_ids();
     history.first_id := reserved.first_id;

@@ -14,7 +14,8 @@ CREATE TABLE outbox._history (
     copied bigint NOT NULL DEFAULT 0,
     -- The positions in the source that are still to be copied.
     after_position bigint NOT NULL DEFAULT 0,
-    last_position bigint
+    last_position bigint,
+    early_copies bigint[] NOT NULL DEFAULT '{}'  -- the live copies that must move into the gap
 );
 COMMENT ON TABLE outbox._history IS
     'Private. How far each subscriber that asked for the history has got with it.';

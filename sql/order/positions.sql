@@ -30,6 +30,7 @@
 -- Shared by both engines:
 --   Positions             this file, and moved.table.sql
 --   Adopted tables        adopted_rows.sql
+--   Histories             sql/fan_out/history.sql, the only case of a move to a lower position
 -- The SQL engine:         sql/engine/plpgsql/enqueue/commit.sql, a deferred trigger
 -- The native engine:      outbox_ext/src/commit.rs, a callback before the commit
 

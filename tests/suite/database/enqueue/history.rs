@@ -188,3 +188,61 @@ async fn retention_keeps_what_a_history_has_yet_to_copy() {
     )
     .await;
 }
+
+/// Entry 1 has a live copy, and a late writer has committed entry 2 of the same key behind it.
+async fn with_early_copy() -> Db {
+    let db = with_subscriber().await;
+    let late = db.begin().await;
+    late.sql(&enqueue(2, "k")).await;
+    db.sql(SUBSCRIBE).await;
+    db.sql(&enqueue(1, "k")).await;
+    late.sql("COMMIT").await;
+    db
+}
+
+fn id_on(destination: &str) -> String {
+    format!(
+        "ARRAY(SELECT id FROM outbox.entries WHERE destination = '{destination}' AND payload = '1')"
+    )
+}
+
+#[tokio::test]
+async fn a_live_copy_keeps_its_place_and_its_payload_whatever_becomes_of_its_original() {
+    let (original, copy) = (id_on("default"), id_on("new"));
+    for (change, expected) in [
+        (format!("discard({original}, 'no')"), "1 2"),
+        (format!("erase({original}, 'no')"), "1 2"),
+        (format!("amend({copy}, '{{7}}', 'typo')"), "7 2"),
+        (format!("discard({copy}, 'no')"), "2"),
+    ] {
+        let db = with_early_copy().await;
+        db.sql(&format!("SELECT outbox.{change}")).await;
+        finish(&db).await;
+        assert_eq!(delivered(&db, "new").await, expected, "{change}");
+        db.expect("SELECT * FROM outbox.check()", "").await;
+    }
+}
+
+#[tokio::test]
+async fn a_live_copy_that_is_blocked_holds_the_late_writers_entry() {
+    let (db, copy) = (with_early_copy().await, id_on("new"));
+    db.sql(&format!("SELECT outbox.set_aside({copy}, 'wait')"))
+        .await;
+    finish(&db).await;
+    assert_eq!(delivered(&db, "new").await, "");
+    db.sql(&format!("SELECT outbox.reopen({copy}, 'go')")).await;
+    assert_eq!(delivered(&db, "new").await, "1 2");
+    db.expect("SELECT * FROM outbox.check()", "").await;
+}
+
+#[tokio::test]
+async fn a_live_copy_that_was_cancelled_is_not_made_again() {
+    let db = with_subscriber().await;
+    db.sql(SUBSCRIBE).await;
+    db.sql("SELECT outbox.enqueue('t', '1', idempotency_key => 'op')")
+        .await;
+    db.drain().await;
+    db.sql("SELECT outbox.cancel('op')").await;
+    finish(&db).await;
+    assert_eq!(delivered(&db, "new").await, "");
+}
