@@ -42,6 +42,12 @@ BEGIN
     RETURN true;
 END $$;
 
+CREATE FUNCTION outbox._try_lock_entry(entry_id bigint) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM outbox._message WHERE id = entry_id FOR NO KEY UPDATE SKIP LOCKED;
+    RETURN FOUND;
+END $$;
+
 -- Discards an open entry for cancel or replace, and returns whether it did. It never waits. It
 -- fails if the entry is leased, or if a claim or an operator has locked it.
 CREATE FUNCTION outbox._take_back(entry_id bigint) RETURNS boolean LANGUAGE plpgsql AS $$
@@ -54,9 +60,12 @@ BEGIN
     IF NOT FOUND THEN
         RETURN false;
     END IF;
+    -- The lock on the entry keeps a history or a backfill from copying it before we commit.
     DELETE FROM outbox._ready WHERE ctid = (
         SELECT ctid FROM outbox._ready
-        WHERE (destination_id, id) = (entry.destination_id, entry.position) FOR UPDATE SKIP LOCKED);
+        WHERE (destination_id, id) = (entry.destination_id, entry.position)
+          AND outbox._try_lock_entry(entry_id)
+        FOR UPDATE SKIP LOCKED);
     IF NOT FOUND AND NOT outbox._take_back_parked(entry.destination_id, entry_id, entry.lane) THEN
         RETURN false;
     END IF;

@@ -246,3 +246,23 @@ async fn a_live_copy_that_was_cancelled_is_not_made_again() {
     finish(&db).await;
     assert_eq!(delivered(&db, "new").await, "");
 }
+
+#[tokio::test]
+async fn an_entry_is_not_copied_while_its_cancel_is_uncommitted() {
+    let db = with_subscriber().await;
+    db.enqueue("first").await;
+    db.sql("SELECT outbox.enqueue('t', '1', idempotency_key => 'op')")
+        .await;
+    db.sql(SUBSCRIBE).await;
+    db.until(
+        "SELECT outbox.housekeep(1); SELECT copied FROM outbox._history",
+        "1",
+    )
+    .await;
+    let application = db.begin().await;
+    application.expect("SELECT outbox.cancel('op')", "t").await;
+    db.sql("SELECT outbox.housekeep()").await;
+    application.sql("COMMIT").await;
+    finish(&db).await;
+    assert_eq!(delivered(&db, "new").await, "{}");
+}
