@@ -27,7 +27,8 @@ BEGIN
     FOREACH stored IN ARRAY
         '{_destination, _message, _state, _held_key, _held_sequence,
           _ready, _lease, _lane, _parked, _hash, _subscription, _copy,
-          _keyed_copy, _superseded, _moved, _key_release, _intent, _endpoint}'::text[]
+          _keyed_copy, _superseded, _moved, _key_release, _intent, _endpoint,
+          _history}'::text[]
     LOOP
         EXECUTE format(
             'CREATE OR REPLACE TRIGGER announce_restore BEFORE INSERT ON outbox.%1$I

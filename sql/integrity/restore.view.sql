@@ -12,6 +12,7 @@ FROM (VALUES
               (SELECT max(id) FROM outbox._copy),
               (SELECT max(id) FROM outbox._intent),
               (SELECT max(position) FROM outbox._moved),
+              (SELECT max(last_id) FROM outbox._history),
               (SELECT max(first_id) FROM outbox._lane),
               (SELECT max(entry_id) FROM outbox._held_key),
               (SELECT max(entry_id) FROM outbox._held_sequence),

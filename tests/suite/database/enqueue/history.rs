@@ -266,3 +266,22 @@ async fn an_entry_is_not_copied_while_its_cancel_is_uncommitted() {
     finish(&db).await;
     assert_eq!(delivered(&db, "new").await, "{}");
 }
+
+#[tokio::test]
+async fn repair_keeps_the_ids_that_a_history_has_reserved() {
+    let db = with_subscriber().await;
+    db.sql(&format!("{}; {}", enqueue(1, "k"), enqueue(2, "k")))
+        .await;
+    db.sql(SUBSCRIBE).await;
+    db.until(
+        "SELECT outbox.housekeep(1); SELECT copied FROM outbox._history",
+        "1",
+    )
+    .await;
+    // A logical replica has the rows, but not the sequence's position.
+    db.sql("SELECT setval('outbox._message_id_seq', 1); SELECT outbox.repair()")
+        .await;
+    db.sql(&enqueue(3, "k")).await;
+    finish(&db).await;
+    assert_eq!(delivered(&db, "new").await, "1 2 3");
+}
