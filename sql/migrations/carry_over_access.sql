@@ -5,7 +5,8 @@ DO $$
 DECLARE
     installed CONSTANT oid[] := current_setting('outbox.installed_objects');
     former record;
-    statement text;
+    by_hand record;
+    confined name;
 BEGIN
     -- Version 0.2.0 followed a renamed role by its oid alone, while _holder also needs cluster_id.
     UPDATE outbox._permission SET cluster_id = (pg_control_system()).system_identifier
@@ -39,13 +40,29 @@ BEGIN
     -- A grant made by hand covers only the objects that it names, and outbox.allow would give more.
     -- So the grantee gets only the _everywhere_ marker, which keeps the grant working.
     -- outbox.check() reports such grants.
-    FOR statement IN
-        SELECT DISTINCT
-               format('GRANT EXECUTE ON FUNCTION outbox._everywhere_%s TO %I', access, role)
+    FOR by_hand IN
+        SELECT role, grantee, access, array_agg(name) AS granted
         FROM outbox._unlisted_grants, outbox._least_access(name) AS access
-        WHERE name <> 'version' AND grantee NOT IN (
-            SELECT holder FROM outbox._allowed WHERE destination <> '' AND holder IS NOT NULL)
+        WHERE name <> 'version' GROUP BY role, grantee, access
     LOOP
-        EXECUTE statement;
+        -- The marker is inherited, and counts for every object of its access. So it must not reach a
+        -- role that is confined for one of those objects which the grant does not name.
+        confined := (
+            SELECT min(member.rolname)
+            FROM outbox._allowed allowed JOIN outbox._rights() theirs USING (access),
+                 outbox._rights() marked, pg_roles member
+            WHERE allowed.destination <> '' AND marked.access = by_hand.access
+              AND theirs.objects && ARRAY(SELECT unnest(marked.objects)
+                                          EXCEPT SELECT unnest(by_hand.granted || '{version}'))
+              AND NOT member.rolsuper AND pg_has_role(member.oid, allowed.holder, 'USAGE')
+              AND (by_hand.grantee = 0 OR pg_has_role(member.oid, by_hand.grantee, 'USAGE')));
+        IF confined IS NULL THEN
+            EXECUTE format('GRANT EXECUTE ON FUNCTION outbox._everywhere_%s TO %I',
+                           by_hand.access, by_hand.role);
+        ELSE
+            RAISE WARNING 'the grant of % to % no longer gives access by itself, since % would '
+                          'then not be confined; use outbox.allow',
+                          array_to_string(by_hand.granted, ', '), by_hand.role, confined;
+        END IF;
     END LOOP;
 END $$;

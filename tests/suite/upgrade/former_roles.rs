@@ -110,3 +110,23 @@ async fn after_the_restore_of_an_older_dump_check_prints_the_calls_that_give_acc
         }
     }
 }
+
+#[tokio::test]
+async fn a_grant_that_was_made_by_hand_frees_no_confined_role() {
+    for engine in [Engine::Native, Engine::Sql] {
+        let (_postgres, db) = release_with_members(Build::LAST_RELEASE, engine).await;
+        db.sql(
+            "CREATE ROLE staff; CREATE ROLE team LOGIN IN ROLE staff; CREATE ROLE biller LOGIN;
+             SELECT outbox.create_destination('billing');
+             SELECT outbox.allow('team', 'operator', 'billing'), outbox.allow('biller', 'writer', 'billing');
+             GRANT SELECT ON outbox.audit TO staff; GRANT SELECT ON outbox.stats TO biller",
+        )
+        .await;
+        engine.upgrade(&db).await;
+        let entries = as_role(&db, "team", "SELECT count(*) FROM outbox.entries").await;
+        assert_eq!(entries.unwrap(), "0");
+        let stats = as_role(&db, "biller", "SELECT count(*) FROM outbox.stats").await;
+        assert_eq!(stats.unwrap(), "2");
+        assert_has(&as_role(&db, "biller", ENQUEUE).await.unwrap_err(), "42501");
+    }
+}
