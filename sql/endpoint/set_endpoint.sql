@@ -18,7 +18,12 @@ DECLARE
 BEGIN
     UPDATE outbox._destination SET name = format('%s (removed %s)', name, id)
     WHERE name = wanted AND is_endpoint AND dropped RETURNING name INTO new_name;
-    IF FOUND AND EXISTS (SELECT FROM outbox._permission WHERE destination = wanted) THEN
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+    -- The audit trail and the rights go by name.
+    UPDATE outbox._audit SET destination = new_name WHERE destination = wanted;
+    IF EXISTS (SELECT FROM outbox._permission WHERE destination = wanted) THEN
         UPDATE outbox._permission SET destination = new_name WHERE destination = wanted;
     END IF;
 END $$;

@@ -111,6 +111,11 @@ async fn a_name_that_is_used_again_inherits_nothing() {
             "4",
         )
         .await;
+        db.expect(
+            "SELECT destination ^@ 'acme (removed' FROM outbox.audit WHERE action IN ('subscribe', 'allow')",
+            "t t",
+        )
+        .await;
         let team = Session::connect(&db.url_of(&team)).await;
         team.expect("SELECT id FROM outbox.entries ORDER BY 1", "1 2")
             .await;
