@@ -28,6 +28,7 @@ DECLARE
     longest_break CONSTANT interval := '1 minute';
     moment timestamptz := clock_timestamp();
     endpoint_id int;
+    time_allowed interval;
     since timestamptz;
     has_disabled boolean := false;
 BEGIN
@@ -51,12 +52,15 @@ BEGIN
         RETURN false;
     END IF;
 
-    -- An endpoint that was disabled and is resumed starts anew.
+    time_allowed := outbox._duration(coalesce(disable_after, '3 days'));
+    -- An endpoint that was disabled and is resumed starts anew. So does one that was not called for
+    -- long, since two failures that lie days apart do not show that it failed in between.
     since := least(moment, (
         SELECT f.since FROM outbox._endpoint_failure f
-        WHERE (f.destination_id, f.revision) = (endpoint_id, revision) AND NOT f.has_disabled));
+        WHERE (f.destination_id, f.revision) = (endpoint_id, revision) AND NOT f.has_disabled
+          AND moment < f.last_at + greatest(time_allowed, '1 hour')));
     failure := outbox.status_line(outbox._one_line(failure));
-    IF moment >= since + outbox._duration(coalesce(disable_after, '3 days')) THEN
+    IF moment >= since + time_allowed THEN
         has_disabled := outbox._disable_endpoint(endpoint_id, CASE disable_after
             WHEN '0' THEN format('disabled after %s', failure)
             ELSE format('disabled after nothing but failure since %s, last %s',

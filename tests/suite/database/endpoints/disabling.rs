@@ -77,3 +77,12 @@ async fn an_endpoint_that_is_down_gets_a_break_which_a_new_url_ends() {
     db.expect(DUE, "acme").await;
     db.expect(STATE, "flowing").await;
 }
+
+#[tokio::test]
+async fn two_failures_with_four_quiet_days_between_them_disable_nothing() {
+    let db = Db::new().await;
+    add(&db, "acme", 1).await;
+    report(&db, "'HTTP 422'").await;
+    db.sql("UPDATE outbox._endpoint_failure SET (since, last_at) = (now() - interval '4 days', now() - interval '4 days')").await;
+    assert_eq!(report(&db, "'HTTP 503'").await, "f");
+}
