@@ -34,9 +34,10 @@ def rotate(db: Database, name: str) -> object:
     """Signs with a new secret and the one before it, so that the customer can switch at leisure."""
     customer, url = lock_customer(db, name)
     secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+    signing_secrets = [secret]
+    newest = "SELECT secret FROM customer_secrets WHERE customer = %s ORDER BY id DESC LIMIT 1"
+    signing_secrets += [former for (former,) in db.execute(newest, [customer])]
     db.execute("INSERT INTO customer_secrets (customer, secret) VALUES (%s, %s)", [customer, secret])
-    newest = "SELECT secret FROM customer_secrets WHERE customer = %s ORDER BY id DESC LIMIT 2"
-    signing_secrets = [secret for (secret,) in db.execute(newest, [customer])]
     db.execute("SELECT outbox.set_endpoint(%s, %s, %s)", [f"customer-{name}", url, signing_secrets])
     return {"secret": secret}
 
