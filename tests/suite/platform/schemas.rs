@@ -191,3 +191,34 @@ async fn a_registry_that_is_down_or_mistaken_is_an_outage_and_a_missing_schema_i
     db.until("SELECT DISTINCT status FROM outbox.entries", "done")
         .await;
 }
+
+#[tokio::test]
+#[ignore = "needs a registry; in make test-more"]
+async fn bytes_and_tombstones_go_to_a_topic_whose_schemas_are_of_another_format() {
+    let (db, kafka) = (Db::new().await, Kafka::shared());
+    let topic = kafka.topic().await;
+    let schema = json!({ "$schema": "http://json-schema.org/draft-07/schema#", "type": "object" });
+    for part in ["key", "value"] {
+        REGISTRY
+            .register(&format!("{topic}-{part}"), "JSON", &schema)
+            .await;
+    }
+    db.sql(&format!(
+        "SELECT outbox.enqueue_bytes('{topic}', 'framed', 'k');
+         SELECT outbox.enqueue('{topic}', NULL, 'k', tombstone => true);
+         SELECT outbox.enqueue('{topic}', '{{}}')"
+    ))
+    .await;
+    let _relay = start(&db, &REGISTRY.url, "avro").await;
+    db.until(
+        "SELECT status, last_failure ~ 'no schema of this format' FROM outbox.entries ORDER BY id",
+        "done| done| open|t",
+    )
+    .await;
+    let keys: Vec<_> = kafka
+        .read(&topic)
+        .into_iter()
+        .map(|record| record.key.unwrap())
+        .collect();
+    assert_eq!(keys, ["k", "k"]);
+}

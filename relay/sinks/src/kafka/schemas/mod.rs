@@ -69,10 +69,13 @@ impl Schema {
     }
 }
 
+/// A subject's schema, if it has one, or the reason why the relay cannot use it.
+type Subject<T> = Result<Option<T>, Failure>;
+
 struct Topic {
-    value: Option<Schema>,
+    value: Subject<Schema>,
     /// With the topic's number of partitions.
-    key: Option<(Schema, i32)>,
+    key: Subject<(Schema, i32)>,
 }
 
 impl Topic {
@@ -84,10 +87,14 @@ impl Topic {
             ))
         };
         let mut encoded = Encoded::default();
+        // Bytes and tombstones need no schema, so they also go to a topic that uses Protobuf.
         if let (Some(payload), true) = (&entry.payload, entry.is_jsonb) {
+            self.key.as_ref().map_err(Failure::clone)?;
             let missing = || format!("schema registry: there is no subject {}-value", entry.topic);
             let schema = self
                 .value
+                .as_ref()
+                .map_err(Failure::clone)?
                 .as_ref()
                 .ok_or_else(|| FailureKind::Retry.because(missing()))?;
             encoded.payload = Some(
@@ -96,7 +103,7 @@ impl Topic {
                     .map_err(|why| misfit("payload", schema, why))?,
             );
         }
-        if let (Some(key), Some((schema, partitions))) = (&entry.key, &self.key) {
+        if let (Some(key), Ok(Some((schema, partitions)))) = (&entry.key, &self.key) {
             let bytes = schema
                 .encode_key(key)
                 .map_err(|why| misfit("key", schema, why))?;
@@ -165,8 +172,9 @@ impl Schemas {
             self.registry.latest(format!("{topic}-key")),
         )?;
         let key = match key {
-            Some(schema) => Some((schema, client.partitions(topic).await?)),
-            None => None,
+            Ok(Some(schema)) => Ok(Some((schema, client.partitions(topic).await?))),
+            Ok(None) => Ok(None),
+            Err(unusable) => Err(unusable),
         };
         Ok(Topic { value, key })
     }

@@ -9,7 +9,7 @@ use reqwest::{Certificate, StatusCode};
 use serde::Deserialize;
 use url::Url;
 
-use super::Schema;
+use super::{Schema, Subject};
 
 /// The registry's codes for an unknown subject and an unknown version. A 404 without one of them
 /// comes from something else, and must not be taken to mean that keys have no schema.
@@ -55,8 +55,8 @@ impl Registry {
         })
     }
 
-    /// Returns `None` if the subject has no schema.
-    pub async fn latest(&self, subject: String) -> Result<Option<Schema>, Failure> {
+    /// Fails if the registry does not tell what the subject has.
+    pub async fn latest(&self, subject: String) -> Result<Subject<Schema>, Failure> {
         let because =
             |kind: FailureKind, reason: String| kind.because(format!("schema registry: {reason}"));
         let (status, answer) = self.get(&subject).await.map_err(|error| {
@@ -66,20 +66,20 @@ impl Registry {
             )
         })?;
         match (answer.id, answer.schema) {
-            _ if NOT_REGISTERED.contains(&answer.error_code) => Ok(None),
-            _ if answer.references.is_some_and(|others| !others.is_empty()) => Err(because(
+            _ if NOT_REGISTERED.contains(&answer.error_code) => Ok(Ok(None)),
+            _ if answer.references.is_some_and(|others| !others.is_empty()) => Ok(Err(because(
                 FailureKind::Retry,
                 format!("{subject} refers to other subjects, which the relay does not follow"),
-            )),
+            ))),
             (Some(id), Some(text)) => {
-                Schema::parse(self.format, id, &text)
+                Ok(Schema::parse(self.format, id, &text)
                     .map(Some)
                     .map_err(|error| {
                         because(
                             FailureKind::Retry,
                             format!("{subject} has no schema of this format: {error}"),
                         )
-                    })
+                    }))
             }
             // The relay may lack the right to this subject alone.
             _ if status == StatusCode::FORBIDDEN => Err(because(
