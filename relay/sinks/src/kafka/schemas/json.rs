@@ -1,5 +1,7 @@
 //! Checks a payload against a JSON Schema.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, anyhow};
 use jsonschema::Validator;
 use serde_json::Value;
@@ -18,42 +20,81 @@ const ABOUT_OTHER_FIELDS: [&str; 8] = [
     "if",
 ];
 
-pub fn parse(text: &str) -> Result<Validator> {
-    let mut schema = serde_json::from_str(text)?;
-    // With `allOf`, a definition may describe only a part of an object.
-    close(&mut schema, !text.contains("\"allOf\""));
-    jsonschema::validator_for(&schema).map_err(|error| anyhow!("{error}"))
+/// What a schema says about the value at its place.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Describes {
+    Whole,
+    /// Another schema applies to the same value, and may name more fields.
+    Part,
+}
+
+/// The schemas within a document that a value can be checked against, by their JSON pointers.
+type Used = BTreeSet<(String, Describes)>;
+
+fn find_used(document: &Value, pointer: String, describes: Describes, used: &mut Used) {
+    let Some(Value::Object(schema)) = document.pointer(&pointer) else {
+        return;
+    };
+    if !used.insert((pointer.clone(), describes)) {
+        return;
+    }
+    let ways_to_name_fields = ["properties", "allOf", "anyOf", "oneOf", "$ref", "if"]
+        .into_iter()
+        .filter(|keyword| schema.contains_key(*keyword));
+    let of_choices = match ways_to_name_fields.count() {
+        1 => describes,
+        _ => Describes::Part,
+    };
+    for (keyword, value) in schema {
+        let own = format!("{pointer}/{keyword}");
+        let each = |count: usize| (0..count).map(|index| format!("{own}/{index}")).collect();
+        let (inner, describes): (Vec<String>, _) = match (keyword.as_str(), value) {
+            ("properties", Value::Object(named)) => {
+                let escaped = named
+                    .keys()
+                    .map(|name| name.replace('~', "~0").replace('/', "~1"));
+                (
+                    escaped.map(|name| format!("{own}/{name}")).collect(),
+                    describes,
+                )
+            }
+            ("items" | "additionalProperties", _) => (vec![own], describes),
+            ("anyOf" | "oneOf", Value::Array(choices)) => (each(choices.len()), of_choices),
+            ("$ref", Value::String(target)) => (
+                Vec::from_iter(target.strip_prefix('#').map(String::from)),
+                of_choices,
+            ),
+            ("allOf", Value::Array(parts)) => (each(parts.len()), Describes::Part),
+            ("if" | "then" | "else" | "not", _) => (vec![own], Describes::Part),
+            _ => continue,
+        };
+        for pointer in inner {
+            find_used(document, pointer, describes, used);
+        }
+    }
 }
 
 /// JSON Schema allows any field that a schema does not mention. A mistyped or forgotten field would
 /// then reach consumers unnoticed, so this forbids other fields wherever the schema is silent.
-fn close(schema: &mut Value, with_definitions: bool) {
-    let Some(schema) = schema.as_object_mut() else {
-        return;
-    };
-    let is_silent = !ABOUT_OTHER_FIELDS
-        .iter()
-        .any(|keyword| schema.contains_key(*keyword));
-    let has_fields = schema.contains_key("properties");
-    if has_fields && is_silent {
-        schema.insert("additionalProperties".into(), false.into());
+fn forbid_other_fields(document: &mut Value, used: &Used) {
+    let is_whole = |pointer: &String| !used.contains(&(pointer.clone(), Describes::Part));
+    for (pointer, _) in used.iter().filter(|(pointer, _)| is_whole(pointer)) {
+        if let Some(Value::Object(schema)) = document.pointer_mut(pointer)
+            && schema.contains_key("properties")
+            && !ABOUT_OTHER_FIELDS
+                .iter()
+                .any(|keyword| schema.contains_key(*keyword))
+        {
+            schema.insert("additionalProperties".into(), false.into());
+        }
     }
-    for (keyword, value) in schema {
-        let inner: Vec<&mut Value> = match (keyword.as_str(), value) {
-            ("properties", Value::Object(named)) => named.values_mut().collect(),
-            ("$defs" | "definitions", Value::Object(named)) if with_definitions => {
-                named.values_mut().collect()
-            }
-            ("anyOf" | "oneOf", Value::Array(choices)) if !has_fields => {
-                choices.iter_mut().collect()
-            }
-            ("items" | "additionalProperties", one) => vec![one],
-            _ => Vec::new(),
-        };
-        inner
-            .into_iter()
-            .for_each(|schema| close(schema, with_definitions));
-    }
+}
+
+pub fn parse(text: &str) -> Result<Validator> {
+    let (mut document, mut used) = (serde_json::from_str(text)?, Used::new());
+    find_used(&document, String::new(), Describes::Whole, &mut used);
+    forbid_other_fields(&mut document, &used);
+    jsonschema::validator_for(&document).map_err(|error| anyhow!("{error}"))
 }
 
 pub fn validate(validator: &Validator, json: &[u8]) -> Result<(), Misfit> {
@@ -68,4 +109,39 @@ pub fn validate(validator: &Validator, json: &[u8]) -> Result<(), Misfit> {
                 error.masked()
             ),
         })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn check(schema: &Value, payload: Value) -> Result<(), Misfit> {
+        validate(
+            &parse(&schema.to_string()).unwrap(),
+            payload.to_string().as_bytes(),
+        )
+    }
+
+    #[test]
+    fn other_fields_are_refused_except_where_several_schemas_describe_one_object() {
+        let schema = json!({
+            "properties": {
+                "id": {},
+                "address": { "$ref": "#/$defs/address" },
+                "buyer": { "allOf": [{ "$ref": "#/$defs/person" }, { "properties": { "vat": {} } }] },
+            },
+            "oneOf": [{ "$ref": "#/$defs/card" }],
+            "$defs": {
+                "card": { "properties": { "pan": {} } },
+                "person": { "properties": { "name": {} } },
+                "address": { "properties": { "city": {}, "former": { "$ref": "#/$defs/address" } } },
+            },
+        });
+        let valid = json!({ "id": 1, "pan": "x", "buyer": { "name": "a", "vat": 1 } });
+        assert_eq!(check(&schema, valid), Ok(()));
+        let mistyped = check(&schema, json!({ "address": { "former": { "ctiy": 1 } } }));
+        assert!(mistyped.unwrap_err().contains("'ctiy' was unexpected"));
+    }
 }
