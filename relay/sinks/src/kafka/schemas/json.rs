@@ -90,25 +90,53 @@ fn forbid_other_fields(document: &mut Value, used: &Used) {
     }
 }
 
-pub fn parse(text: &str) -> Result<Validator> {
-    let (mut document, mut used) = (serde_json::from_str(text)?, Used::new());
-    find_used(&document, String::new(), Describes::Whole, &mut used);
-    forbid_other_fields(&mut document, &used);
-    jsonschema::validator_for(&document).map_err(|error| anyhow!("{error}"))
+pub struct JsonSchema {
+    validator: Validator,
+    /// Every name in a `properties`.
+    field_names: BTreeSet<String>,
 }
 
-pub fn validate(validator: &Validator, json: &[u8]) -> Result<(), Misfit> {
-    let value = serde_json::from_slice(json).map_err(|error| error.to_string())?;
-    validator
-        .validate(&value)
-        .map_err(|error| match error.instance_path().as_str() {
-            "" => error.masked().to_string(),
-            path => format!(
-                "{}: {}",
-                path.trim_start_matches('/').replace('/', "."),
-                error.masked()
-            ),
+impl JsonSchema {
+    pub fn parse(text: &str) -> Result<Self> {
+        let (mut document, mut used) = (serde_json::from_str(text)?, Used::new());
+        find_used(&document, String::new(), Describes::Whole, &mut used);
+        forbid_other_fields(&mut document, &used);
+        let field_names = used
+            .iter()
+            .filter_map(|(pointer, _)| document.pointer(pointer)?.get("properties")?.as_object())
+            .flat_map(|properties| properties.keys().cloned())
+            .collect();
+        Ok(JsonSchema {
+            validator: jsonschema::validator_for(&document).map_err(|error| anyhow!("{error}"))?,
+            field_names,
         })
+    }
+
+    pub fn validate(&self, json: &[u8]) -> Result<(), Misfit> {
+        let value = serde_json::from_slice(json).map_err(|error| error.to_string())?;
+        self.validator
+            .validate(&value)
+            .map_err(|error| match error.instance_path().as_str() {
+                "" => error.masked().to_string(),
+                pointer => format!("{}: {}", self.path(&value, pointer), error.masked()),
+            })
+    }
+
+    /// Names a place in the payload. A map's keys are data, so each becomes `*`.
+    fn path(&self, payload: &Value, pointer: &str) -> String {
+        let steps = pointer.match_indices('/').zip(pointer.split('/').skip(1));
+        let names = steps.map(|((start, _), name)| {
+            let is_index = payload
+                .pointer(&pointer[..start])
+                .is_some_and(Value::is_array);
+            if is_index || self.field_names.contains(name) {
+                name
+            } else {
+                "*"
+            }
+        });
+        names.collect::<Vec<_>>().join(".")
+    }
 }
 
 #[cfg(test)]
@@ -118,10 +146,9 @@ mod tests {
     use super::*;
 
     fn check(schema: &Value, payload: Value) -> Result<(), Misfit> {
-        validate(
-            &parse(&schema.to_string()).unwrap(),
-            payload.to_string().as_bytes(),
-        )
+        JsonSchema::parse(&schema.to_string())
+            .unwrap()
+            .validate(payload.to_string().as_bytes())
     }
 
     #[test]
@@ -143,5 +170,16 @@ mod tests {
         assert_eq!(check(&schema, valid), Ok(()));
         let mistyped = check(&schema, json!({ "address": { "former": { "ctiy": 1 } } }));
         assert!(mistyped.unwrap_err().contains("'ctiy' was unexpected"));
+    }
+
+    #[test]
+    fn a_misfit_names_fields_and_indexes_but_no_key_of_a_map() {
+        let amounts = json!({ "items": { "type": "integer" } });
+        let schema = json!({ "properties": { "balances": { "additionalProperties": amounts } } });
+        let misfit = check(&schema, json!({ "balances": { "4111": [1, "x"] } }));
+        assert_eq!(
+            misfit.unwrap_err(),
+            r#"balances.*.1: value is not of type "integer""#
+        );
     }
 }

@@ -28,7 +28,7 @@ type Misfit = String;
 
 enum Rules {
     Avro(Box<avro::Avro>),
-    Json(Box<jsonschema::Validator>),
+    Json(Box<json::JsonSchema>),
 }
 
 struct Schema {
@@ -40,7 +40,7 @@ impl Schema {
     fn parse(format: SchemaFormat, id: u32, text: &str) -> Result<Self> {
         let rules = match format {
             SchemaFormat::Avro => Rules::Avro(avro::Avro::parse(text)?.into()),
-            SchemaFormat::Json => Rules::Json(json::parse(text)?.into()),
+            SchemaFormat::Json => Rules::Json(json::JsonSchema::parse(text)?.into()),
         };
         Ok(Schema { id, rules })
     }
@@ -49,8 +49,8 @@ impl Schema {
         let mut framed = [&[0][..], &self.id.to_be_bytes()].concat();
         match &self.rules {
             Rules::Avro(avro) => avro.encode(json, &mut framed)?,
-            Rules::Json(validator) => {
-                json::validate(validator, json)?;
+            Rules::Json(schema) => {
+                schema.validate(json)?;
                 framed.extend(json);
             }
         }
