@@ -4,6 +4,7 @@
 //! a decimal through a float, reads no timestamp from text, and does not say which field is wrong.
 //! So this module walks the schema, and leaves only the encoding to the library.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
@@ -22,6 +23,11 @@ use super::Misfit;
 
 /// Bounds the stack for a schema that refers to itself.
 const DEEPEST: usize = 100;
+/// Trying each variant of unions that contain one another can take exponential time. So the
+/// conversion gives up once it has read the payload this many times, and a megabyte more.
+const MOST_READINGS: usize = 1000;
+/// A union's misfit joins those of its variants, and is cut to this many characters.
+const LONGEST_MISFIT: usize = 500;
 /// A number with a larger exponent is no decimal of any schema, and rescaling it could take for ever.
 const LARGEST_EXPONENT: u64 = 1000;
 const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
@@ -45,9 +51,11 @@ impl Avro {
 
     pub fn encode(&self, json: &[u8], output: &mut Vec<u8>) -> Result<(), Misfit> {
         let schema = &self.schema;
+        let bytes_left = Cell::new(MOST_READINGS * json.len() + (1 << 20));
         let json = serde_json::from_slice(json).map_err(|error| error.to_string())?;
         let top = Place {
             avro: self,
+            bytes_left: &bytes_left,
             within: None,
             depth: 0,
             is_default: false,
@@ -66,6 +74,8 @@ impl Avro {
 #[derive(Clone, Copy)]
 struct Place<'a> {
     avro: &'a Avro,
+    /// How much more text the whole conversion may read.
+    bytes_left: &'a Cell<usize>,
     /// The enclosing place, and this place's name in it.
     within: Option<(&'a Place<'a>, &'a str)>,
     depth: usize,
@@ -118,6 +128,11 @@ impl<'a> Place<'a> {
         let wrong = || format!("{} must be {}", self.path(), expected(schema));
         if self.depth > DEEPEST {
             return Err(format!("it is nested more than {DEEPEST} deep"));
+        }
+        self.bytes_left
+            .set(self.bytes_left.get().saturating_sub(json.get().len()));
+        if self.bytes_left.get() == 0 {
+            return Err("finding the variants of its unions takes too long".into());
         }
         let fields = || read::<BTreeMap<String, &RawValue>>(json).ok_or_else(wrong);
         match schema {
@@ -187,11 +202,12 @@ impl<'a> Place<'a> {
         for (index, variant) in union.variants().iter().enumerate() {
             match self.convert(json, variant) {
                 Ok(value) => return Ok(Value::Union(index as u32, value.into())),
+                Err(misfit) if self.bytes_left.get() == 0 => return Err(misfit),
                 Err(misfit) if !matches!(variant, Schema::Null) => misfits.push(misfit),
                 Err(_) => {}
             }
         }
-        Err(misfits.join(", or "))
+        Err(misfits.join(", or ").chars().take(LONGEST_MISFIT).collect())
     }
 
     fn scalar(&self, json: &RawValue, schema: &Schema) -> Option<Value> {
@@ -345,5 +361,14 @@ mod tests {
             let found = encode(field, json).unwrap_err();
             assert!(found.contains(misfit), "{found}");
         }
+    }
+
+    #[test]
+    fn unions_that_contain_one_another_cannot_keep_the_conversion_going() {
+        let other =
+            r#"{"type": "record", "name": "S", "fields": [{"name": "f", "type": ["R", "S"]}]}"#;
+        let deep = format!("{}1{}", r#"{"f": "#.repeat(40), "}".repeat(40));
+        let misfit = encode(&format!(r#"["R", {other}]"#), &deep).unwrap_err();
+        assert!(misfit.contains("takes too long"), "{misfit}");
     }
 }
