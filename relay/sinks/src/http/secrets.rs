@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use hyper::header::HeaderMap;
+use hyper::header::{AUTHORIZATION, HeaderMap, HeaderName};
 use outbox_config::{Http, Secret};
 use percent_encoding::percent_decode_str;
 use url::Url;
@@ -41,11 +41,11 @@ impl Secrets {
 
     /// Returns the response body as text, with `[secret]` in place of whatever matches a secret.
     pub fn blank(&self, answer: &[u8], sent: &HeaderMap) -> String {
-        let sensitive = sent.values().filter(|value| value.is_sensitive());
-        // Only a header's last word is redacted, since the scheme in "Bearer TOKEN" is not secret.
         // A short value such as "1" is skipped, because it would match unrelated text.
-        let in_headers = sensitive
-            .filter_map(|value| value.as_bytes().rsplit(|byte| *byte == b' ').next())
+        let in_headers = sent
+            .iter()
+            .filter(|(_, value)| value.is_sensitive())
+            .map(|(name, value)| without_scheme(name, value.as_bytes()))
             .filter(|value| value.len() >= PIECE);
         let mut is_secret = vec![false; answer.len()];
         for secret in self.0.iter().map(Vec::as_slice).chain(in_headers) {
@@ -68,8 +68,16 @@ impl Secrets {
     }
 }
 
-/// The parts of a URL that may be secret: the password, and the long parts of the path and the
-/// query. Each is returned both as written and percent-decoded.
+/// The scheme in "Bearer TOKEN" is not secret.
+fn without_scheme<'a>(name: &HeaderName, value: &'a [u8]) -> &'a [u8] {
+    match value.iter().position(|byte| *byte == b' ') {
+        Some(space) if name == AUTHORIZATION => &value[space + 1..],
+        _ => value,
+    }
+}
+
+/// The parts of a URL that may be secret: the password, or a user without one, and the long parts of
+/// the path and the query. Each is returned both as written and percent-decoded.
 fn in_url(url: &Url) -> Vec<Vec<u8>> {
     let parts = url
         .path()
@@ -77,6 +85,7 @@ fn in_url(url: &Url) -> Vec<Vec<u8>> {
         .chain(url.query().unwrap_or_default().split(['&', '=']));
     let tokens = parts.filter(|part| part.len() >= TOKEN_IN_URL);
     url.password()
+        .or(Some(url.username()).filter(|user| !user.is_empty()))
         .into_iter()
         .chain(tokens)
         .flat_map(|secret| [secret.into(), percent_decode_str(secret).collect()])
@@ -102,5 +111,24 @@ mod tests {
                 expected
             );
         }
+    }
+
+    #[test]
+    fn blanks_every_word_of_a_header_and_a_token_that_stands_for_a_user() {
+        let secrets = Secrets(in_url(&Url::parse("https://tok3n@host").unwrap()));
+        let mut sent = HeaderMap::new();
+        for (name, value) in [
+            ("cookie", "session=hunter2; lang=en"),
+            ("authorization", "Bearer abcdefgh"),
+        ] {
+            let mut value = hyper::header::HeaderValue::from_static(value);
+            value.set_sensitive(true);
+            sent.insert(name, value);
+        }
+        let answer = b"session=hunter2 of tok3n, Bearer abcdefgh";
+        assert_eq!(
+            secrets.blank(answer, &sent),
+            "[secret] of [secret], Bearer [secret]"
+        );
     }
 }
