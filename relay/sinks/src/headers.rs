@@ -10,10 +10,13 @@ pub fn encoded(text: &str) -> String {
     utf8_percent_encode(text, ESCAPED).to_string()
 }
 
+/// The database adds this to an entry's headers, to count its amendments.
+pub const AMENDMENT: &str = "outbox-amendment";
+
 /// Whether the header name is reserved for the relay. A receiver trusts `outbox-` headers to come
 /// from the relay, so an entry must not be able to set them.
 pub fn is_relays(name: &str) -> bool {
-    name.to_ascii_lowercase().starts_with("outbox-")
+    name.to_ascii_lowercase().starts_with("outbox-") && name != AMENDMENT
 }
 
 /// Adds the headers that every broker gets: the reserved ones such as `id`, the CloudEvents

@@ -192,6 +192,7 @@ fn failure(code: &str, message: Option<&str>, otherwise: FailureKind) -> Failure
 /// SQS allows ten attributes per message, and the CloudEvents attributes plus the relay's own can
 /// exceed that. This drops attributes until the rest fit: first those of the relay whose value a
 /// CloudEvents attribute repeats, and then `ce-time`, which is optional, unless the entry set it.
+/// The count of amendments goes last, since amending an entry must not make it too large.
 fn make_room(attributes: &mut Vec<(String, String)>, entry: &Entry) {
     let event_says = |attribute: &str, own: Option<&str>| {
         attributes
@@ -207,6 +208,7 @@ fn make_room(attributes: &mut Vec<(String, String)>, entry: &Entry) {
         ),
         ("outbox-key", event_says("ce-subject", entry.key.as_deref())),
         ("ce-time", !has_own_time),
+        (headers::AMENDMENT, true),
     ];
     for (spare, may_go) in candidates {
         if may_go && attributes.len() > MOST_ATTRIBUTES {

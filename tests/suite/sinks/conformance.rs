@@ -118,6 +118,22 @@ async fn bytes_and_headers_arrive_untouched_and_so_does_a_replay<B: Broker>(
     }
 }
 
+async fn an_amended_entry_says_so(db: &Db, broker: &mut impl Broker) {
+    db.sql(&format!(
+        "SELECT outbox.amend(ARRAY[outbox.enqueue('{TOPIC}', '1', 'amended')], '{{2}}', 'typo')"
+    ))
+    .await;
+    db.until_drained().await;
+    let mut arrivals = broker.arrivals(TOPIC).await.into_iter();
+    let record = arrivals
+        .find(|record| record.key.as_deref() == Some("amended"))
+        .unwrap();
+    assert_eq!(
+        [record.text(), &record.headers["outbox-amendment"]],
+        ["2", "1"]
+    );
+}
+
 /// Returns the relay and its database, for what is particular to the sink.
 async fn conforms<B: Broker>() -> (Db, B, Relay) {
     let (db, mut broker) = (Db::new().await, B::start().await);
@@ -128,6 +144,7 @@ async fn conforms<B: Broker>() -> (Db, B, Relay) {
     only_what_it_can_never_take_is_blocked(&db, &mut broker).await;
     a_crash_costs_no_attempt_and_keeps_the_order(&db, &mut broker).await;
     bytes_and_headers_arrive_untouched_and_so_does_a_replay(&db, &mut broker).await;
+    an_amended_entry_says_so(&db, &mut broker).await;
     assert!(!relay.log().contains("hunter2"));
     (db, broker, relay)
 }

@@ -15,7 +15,7 @@ use url::Url;
 use outbox_config::Http;
 use outbox_delivery::Entry;
 
-use crate::headers::{encoded, is_relays};
+use crate::headers::{AMENDMENT, encoded, is_relays};
 
 const IN_URL: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -164,11 +164,7 @@ impl Template {
             }
         }
         // A receiver that has stored its refusal under the message id would replay that refusal.
-        let id = match entry
-            .headers
-            .iter()
-            .find(|(name, _)| name == "outbox-amendment")
-        {
+        let id = match entry.headers.iter().find(|(name, _)| name == AMENDMENT) {
             Some((_, number)) => format!("{}-{}", entry.message_id, encoded(number)),
             None => entry.message_id.to_string(),
         };
