@@ -34,6 +34,11 @@ pub fn sql_state(error: &anyhow::Error) -> Option<&SqlState> {
         .map(|refusal| &refusal.state)
 }
 
+/// Whether the role lacks a right.
+pub fn is_not_allowed(error: &anyhow::Error) -> bool {
+    sql_state(error) == Some(&SqlState::INSUFFICIENT_PRIVILEGE)
+}
+
 /// Whether only the statement failed, so that the connection can be used again. That is not so
 /// after a connection error (08), a shutdown or the like (57P), or once the server has become
 /// read-only (25006).

@@ -21,7 +21,7 @@ use anyhow::{Context, Result};
 
 pub use connect::{Connector, check_url};
 pub use endpoints::{Calls, Endpoint, EndpointChange, Revision};
-pub use error::{Unusable, explain, sql_state};
+pub use error::{Unusable, explain, is_not_allowed, sql_state};
 pub use idle::Keep;
 pub use installed::{Engine, Installed};
 use outbox_config::Config;

@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use outbox_database::{Calls, Database, Revision};
+use outbox_database::{Calls, Database, Revision, is_not_allowed};
 
 const BETWEEN_REPORTS: Duration = Duration::from_millis(500);
+
+/// The role may not report on one of the endpoints.
+struct Refused;
 
 /// What is not reported yet.
 #[derive(Default)]
@@ -31,18 +34,35 @@ impl Reports {
             if report.is_empty() {
                 continue;
             }
-            match database.report_endpoints(&report, disable_after).await {
-                Ok(disabled) => disabled.iter().for_each(|destination| {
-                    tracing::warn!(destination, "an endpoint is disabled until it is resumed")
-                }),
-                // A success must not be lost, or an endpoint that works could be disabled.
-                Err(error) => {
-                    tracing::debug!(error = format!("{error:#}"), "cannot report on endpoints");
-                    report
-                        .into_iter()
-                        .for_each(|(endpoint, calls)| self.note(&endpoint, calls));
+            // The role may have lost its right to one endpoint, which must not hold up the others.
+            if let Err(Refused) = self.send(database, &report, disable_after).await {
+                for one in report {
+                    _ = self.send(database, &[one].into(), disable_after).await;
                 }
             }
         }
+    }
+
+    /// After any failure but a refusal, the report is kept for the next round.
+    async fn send(
+        &self,
+        database: &Database,
+        report: &BTreeMap<Revision, Calls>,
+        disable_after: Duration,
+    ) -> Result<(), Refused> {
+        match database.report_endpoints(report, disable_after).await {
+            Ok(disabled) => disabled.iter().for_each(|destination| {
+                tracing::warn!(destination, "an endpoint is disabled until it is resumed")
+            }),
+            Err(error) if is_not_allowed(&error) => return Err(Refused),
+            // A success must not be lost, or an endpoint that works could be disabled.
+            Err(error) => {
+                tracing::debug!(error = format!("{error:#}"), "cannot report on endpoints");
+                for (endpoint, calls) in report {
+                    self.note(endpoint, calls.clone());
+                }
+            }
+        }
+        Ok(())
     }
 }

@@ -248,3 +248,32 @@ async fn the_section_takes_no_url_or_credential_and_names_each_mistake() {
     .unwrap();
     cli("", &format!("check --config {file:?}")).await.exits(0);
 }
+
+#[tokio::test]
+async fn a_report_that_the_relay_may_no_longer_make_holds_up_no_other() {
+    let db = Db::new().await;
+    let ((slow, gate), gone) = (
+        Endpoint::gated().await,
+        Endpoint::with_status(|_| 410).await,
+    );
+    let role = db.new_role("").await;
+    set_and_enqueue(&db, "a", &slow.url, OLD).await;
+    db.sql(&format!(
+        "SELECT outbox.set_endpoint('b', '{}');
+         SELECT outbox.allow('{role}', 'worker', name) FROM unnest('{{a, b}}'::text[]) name",
+        gone.url
+    ))
+    .await;
+    let _relay = Relay::start(&db.url_of(&role), ON_LOOPBACK).await;
+    db.until("SELECT sum(leased) FROM outbox.stats", "1").await;
+    db.sql(&format!("SELECT outbox.disallow('{role}', 'worker', 'a')"))
+        .await;
+    gate.add_permits(1);
+    slow.until_calls(1).await;
+    set_and_enqueue(&db, "b", &gone.url, OLD).await;
+    db.until(
+        "SELECT paused FROM outbox.destinations WHERE destination = 'b'",
+        "t",
+    )
+    .await;
+}
