@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 
 pub type Options = BTreeMap<String, String>;
 
-const VARIABLES: [(&str, &str); 23] = [
+const VARIABLES: [(&str, &str); 25] = [
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
     ("port", "PGPORT"),
@@ -33,6 +33,8 @@ const VARIABLES: [(&str, &str); 23] = [
     ("sslcrldir", "PGSSLCRLDIR"),
     ("require_auth", "PGREQUIREAUTH"),
     ("requirepeer", "PGREQUIREPEER"),
+    ("sslcertmode", "PGSSLCERTMODE"),
+    ("service", "PGSERVICE"),
 ];
 
 /// Options that psql knows and the relay does not. Most of them restrict which servers to trust, so
@@ -233,6 +235,12 @@ mod tests {
             "host=a password=it's a user=me"
         );
         assert_eq!(flat(""), "user=from_env");
+    }
+
+    #[test]
+    fn a_service_in_the_environment_is_refused_and_not_passed_over() {
+        let error = parse("", |name| (name == "PGSERVICE").then(|| "shop".into())).unwrap_err();
+        assert_eq!(error.to_string(), "service (or PGSERVICE) is not supported");
     }
 
     #[test]
