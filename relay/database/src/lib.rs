@@ -10,6 +10,7 @@ mod iam;
 mod idle;
 mod installed;
 mod packed;
+mod passfile;
 mod pool;
 mod queue;
 mod servers;

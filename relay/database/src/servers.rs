@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use tokio_postgres::config::SslMode;
 
-use super::conninfo::{self, Options, in_home};
+use super::conninfo::{Options, in_home};
+use super::passfile::password_from;
 
 pub struct Server {
     pub host: String,
@@ -86,10 +87,8 @@ pub fn list(mut options: Options, mode: SslMode) -> Result<Vec<Server>> {
                 base.get_dbname().unwrap_or(&user),
                 &user,
             ];
-            if let (None, Some(password)) = (
-                base.get_password(),
-                conninfo::password_from(&passwords, wanted),
-            ) {
+            if let (None, Some(password)) = (base.get_password(), password_from(&passwords, wanted))
+            {
                 server.password(password);
             }
             Ok(Server {
