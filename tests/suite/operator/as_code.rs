@@ -144,3 +144,20 @@ async fn a_mistake_changes_nothing_and_is_named_with_its_line() {
     );
     assert_eq!(export(&db).await, before);
 }
+
+#[tokio::test]
+async fn its_transaction_has_time_limits() {
+    let db = Db::new().await;
+    db.sql(
+        "CREATE TABLE limits (statement text, idle text);
+         CREATE FUNCTION note_limits() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+             INSERT INTO public.limits VALUES (current_setting('statement_timeout'),
+                                               current_setting('idle_in_transaction_session_timeout'));
+             RETURN NULL;
+         END $$;
+         CREATE TRIGGER note_limits AFTER INSERT ON outbox._destination EXECUTE FUNCTION note_limits()",
+    )
+    .await;
+    apply(&db.url, "[destinations.new]", "").await.exits(0);
+    db.expect("SELECT DISTINCT * FROM limits", "1h|1min").await;
+}

@@ -10,12 +10,26 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use outbox_database::{Connector, explain};
 use serde_json::json;
+use tokio_postgres::Client;
 
 use super::output::Output;
 use crate::printable;
 
+/// The limits keep a pipeline that has stalled from holding its locks for ever.
+async fn begin(client: &Client) -> Result<()> {
+    let begin = format!(
+        "BEGIN ISOLATION LEVEL READ COMMITTED;
+         SET LOCAL statement_timeout = {};
+         SET LOCAL idle_in_transaction_session_timeout = '1 min'",
+        super::LONGEST_STATEMENT.as_millis()
+    );
+    client.batch_execute(&begin).await.map_err(explain)
+}
+
 pub async fn export(connector: Connector, out: Output) -> Result<bool> {
-    let settings = stored::read(&connector.connect().await?.client).await?;
+    let connection = connector.connect().await?;
+    begin(&connection.client).await?;
+    let settings = stored::read(&connection.client).await?;
     let text = toml::to_string(&settings)?;
     out.print(&settings, || text);
     Ok(true)
@@ -54,9 +68,10 @@ impl Applying {
 
         let connection = connector.connect().await?;
         let client = &connection.client;
+        begin(client).await?;
         // Two pipelines may apply at once, so they take turns. The lock's key is "apply" in ASCII.
-        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(x'6170706c79'::bigint)";
-        client.batch_execute(begin).await.map_err(explain)?;
+        let lock = "SELECT pg_advisory_xact_lock(x'6170706c79'::bigint)";
+        client.batch_execute(lock).await.map_err(explain)?;
         let (existing, defaults) = (stored::read(client).await?, stored::defaults(client).await?);
         let (mut made, mut kept) = (Vec::new(), Vec::new());
         for change in changes::between(&existing, &wanted, &defaults) {
