@@ -105,6 +105,8 @@ async fn a_mistake_changes_nothing_and_is_named_with_its_line() {
             "retention = '3 dais'",
             "line 3: invalid input syntax for type interval",
         ),
+        ("retention = 7", "line 3: retention needs a unit"),
+        ("retention = '7'", "line 3: retention needs a unit"),
         ("lease = '2 hours'", "line 3: lease must be between"),
         (
             "on_blocked = true",

@@ -8,7 +8,7 @@ use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 use toml::{Spanned, Value};
 
-use super::file::{Right, Rule, Rules, Settings, Subscription};
+use super::file::{Right, Rule, Rules, Settings, Subscription, text_of};
 
 pub struct Change {
     pub description: String,
@@ -115,11 +115,7 @@ fn set(
     old: Option<&Spanned<Value>>,
     new: Option<&Spanned<Value>>,
 ) -> Option<Change> {
-    let text = |value: Option<&Spanned<Value>>| match value?.get_ref() {
-        Value::String(text) => Some(text.clone()),
-        other => Some(other.to_string()),
-    };
-    let (old, new, column) = (text(old), text(new), rule.name());
+    let (old, new, column) = (old.map(text_of), new.map(text_of), rule.name());
     let value = format!("$1[2]::{}", rule.sql_type());
     let call = match rule {
         Rule::Ttl => format!("set_ttl($1[1], {value}, 'apply', $2)"),

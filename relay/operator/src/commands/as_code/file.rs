@@ -19,6 +19,14 @@ pub struct Settings {
 
 pub type Rules = BTreeMap<Rule, Spanned<Value>>;
 
+/// The value as PostgreSQL gets it.
+pub fn text_of(value: &Spanned<Value>) -> String {
+    match value.get_ref() {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
 /// The settings of `outbox.configure` but for `paused`, and the time to live.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -76,6 +84,15 @@ pub struct Right {
 impl Settings {
     pub fn has(&self, destination: &str) -> bool {
         destination == "default" || self.destinations.contains_key(destination)
+    }
+
+    /// An interval that is a bare number other than 0. PostgreSQL would read `retention = 7` as
+    /// seconds, where days may be meant.
+    pub fn interval_without_unit(&self) -> Option<(&Rule, &Spanned<Value>)> {
+        self.destinations.values().flatten().find(|(rule, value)| {
+            let number = text_of(value).trim().parse::<f64>();
+            rule.sql_type() == "interval" && number.is_ok_and(|number| number != 0.0)
+        })
     }
 
     pub fn check(&self) -> Result<()> {

@@ -5,9 +5,10 @@ mod changes;
 mod file;
 mod stored;
 
+use std::ops::Range;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use outbox_database::{Connector, explain};
 use serde_json::json;
 use tokio_postgres::Client;
@@ -55,13 +56,23 @@ impl Applying {
     pub async fn apply(self, connector: Connector, out: Output) -> Result<bool> {
         let text = outbox_config::read_text(&self.file)?;
         let wanted: file::Settings = outbox_config::parse(&self.file, &text)?;
-        let place = |change: &changes::Change| match &change.span {
-            Some(span) => {
-                let line = text[..span.start].matches('\n').count() + 1;
-                format!("{}, line {line}", self.file.display())
-            }
-            None => change.description.clone(),
+        let line_of = |span: Range<usize>| {
+            let line = text[..span.start].matches('\n').count() + 1;
+            format!("{}, line {line}", self.file.display())
         };
+        let place = |change: &changes::Change| {
+            change
+                .span
+                .clone()
+                .map_or(change.description.clone(), line_of)
+        };
+        if let Some((rule, value)) = wanted.interval_without_unit() {
+            bail!(
+                "{}: {} needs a unit, as in \"7 days\"",
+                line_of(value.span()),
+                rule.name()
+            );
+        }
         wanted
             .check()
             .with_context(|| self.file.display().to_string())?;
