@@ -125,3 +125,11 @@ async fn a_role_that_is_no_operator_is_told_what_it_needs() {
         .errors;
     assert_has(&errors, "outbox.allow(its name, 'operator')");
 }
+
+#[tokio::test]
+async fn it_fails_when_the_disk_is_full() {
+    let db = Db::new().await;
+    db.enqueue("a").await;
+    let run = cli(&db.url, "tail --since 1h > /dev/full").await;
+    assert_has(&run.exits(1).errors, "No space left");
+}

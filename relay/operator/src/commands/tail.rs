@@ -1,9 +1,9 @@
 //! `outbox-relay tail`: shows entries as they are committed, and claims nothing.
 
-use std::io::{Write, stdout};
+use std::io::{ErrorKind, Write, stdout};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tokio_postgres::Row;
 
 use crate::Outbox;
@@ -29,8 +29,9 @@ pub async fn follow(database: &Outbox, filter: Filter) -> Result<bool> {
     loop {
         for part in ids.chunks(PART) {
             for row in database.contents(part).await? {
-                if stdout().write_all(line(&row)?.as_bytes()).is_err() {
-                    return Ok(true);
+                match stdout().write_all(line(&row)?.as_bytes()) {
+                    Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(true),
+                    written => written.context("cannot print")?,
                 }
             }
         }
