@@ -133,3 +133,24 @@ async fn it_fails_when_the_disk_is_full() {
     let run = cli(&db.url, "tail --since 1h > /dev/full").await;
     assert_has(&run.exits(1).errors, "No space left");
 }
+
+#[tokio::test]
+async fn it_misses_no_late_commit_when_retention_removes_the_newest_entry() {
+    let db = Db::new().await;
+    db.sql(
+        "SELECT outbox.create_destination('brief'), outbox.configure('brief', retention => '0')",
+    )
+    .await;
+    db.enqueue("kept").await;
+    let (tail, late) = (tail(&db.url, &[]).await, db.begin().await);
+    late.enqueue("late").await;
+    db.sql("SELECT outbox.enqueue('t', '1', 'brief', destination => 'brief')")
+        .await;
+    assert_shows(&tail, &["brief"]).await;
+    db.sql("SELECT outbox.ack(lease_id, ARRAY[id]) FROM outbox.claim('brief')")
+        .await;
+    late.sql("SELECT outbox.housekeep(); COMMIT").await;
+    assert_shows(&tail, &["brief", "late"]).await;
+    db.expect("SELECT key FROM outbox.entries ORDER BY id", "kept late")
+        .await;
+}

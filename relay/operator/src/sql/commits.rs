@@ -25,6 +25,7 @@ const SETTLING: Duration = Duration::from_secs(2);
 const LOOK: &str = "
     SELECT ids, oldest::text::bigint AS oldest_running, oldest::text::bigint + age(oldest::xid) AS next_xid,
            (SELECT created_at FROM outbox.entries WHERE id = $3) AS former_newest,
+           (SELECT created_at FROM outbox.entries ORDER BY id LIMIT 1) AS oldest_stored,
            (SELECT created_at FROM outbox.entries WHERE id = ids[cardinality(ids)]) AS newest
     FROM pg_snapshot_xmin(pg_current_snapshot()) AS oldest, (
         SELECT ARRAY(SELECT found.id FROM unnest($1, $2) AS gap (first_id, last_id),
@@ -86,14 +87,16 @@ impl<'a> Commits<'a> {
     /// The ids of the entries that were committed since the last look.
     pub async fn look(&mut self) -> Result<Vec<i64>> {
         let row = self.read_gaps().await?;
-        let Some((_, enqueued_at)) = self
-            .newest
-            .filter(|(_, at)| row.get::<_, Option<_>>("former_newest") != Some(*at))
-        else {
+        let was_emptied = |enqueued_at: SystemTime| {
+            let oldest: Option<SystemTime> = row.get("oldest_stored");
+            row.get::<_, Option<_>>("former_newest") != Some(enqueued_at)
+                && oldest.is_none_or(|oldest| oldest > enqueued_at)
+        };
+        let Some((_, enqueued_at)) = self.newest.filter(|(_, at)| was_emptied(*at)) else {
             return Ok(self.take_in(&row));
         };
-        // The newest entry is gone, as when a test has emptied the tables. The ids may then start
-        // again at 1, so look at all of them, and tell the new ones by their time.
+        // Every entry that we have seen is gone, as when a test has emptied the tables. The ids may
+        // then start again at 1, so look at all of them, and tell the new ones by their time.
         (self.gaps, self.newest) = (vec![Gap::all_from(0)], None);
         let row = self.read_gaps().await?;
         let ids = self.take_in(&row);
