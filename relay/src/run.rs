@@ -11,7 +11,7 @@ use crate::listen::listen;
 use crate::supervisor::Supervisor;
 
 /// At shutdown, the extra time after `shutdown_timeout` in which leases can still be settled.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const TIME_TO_SETTLE: Duration = Duration::from_secs(2);
 /// How often secrets and certificates are read again.
 const REFRESH: Duration = Duration::from_secs(5);
 
@@ -59,7 +59,7 @@ pub async fn run(load: impl Fn() -> Result<Config>) -> Result<()> {
     tracing::info!("stopping: finishing what is being sent, and handing back the rest");
     supervisor.stopping.cancel();
     match tokio::time::timeout(
-        config.shutdown_timeout + LAST_WORDS,
+        config.shutdown_timeout + TIME_TO_SETTLE,
         supervisor.running.join_all(),
     )
     .await

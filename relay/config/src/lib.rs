@@ -114,7 +114,7 @@ impl Config {
         config.database_aws_iam |= common.database_aws_iam;
         config.log_format = run.log_format.unwrap_or(config.log_format);
         config.log_level = run.log_level.unwrap_or(config.log_level);
-        config.apply(run.kafka)?;
+        config.apply_kafka_flags(run.kafka)?;
         config.choose_database(common.database)?;
         if run.stdout {
             config.print_only(Printing { force: run.force })?;
@@ -231,7 +231,7 @@ impl Config {
 
     /// Applies the `--kafka-*` flags to the destination `default`, and adds that destination if the
     /// file has none.
-    fn apply(&mut self, flags: KafkaFlags) -> Result<()> {
+    fn apply_kafka_flags(&mut self, flags: KafkaFlags) -> Result<()> {
         if flags.kafka_brokers.is_none() && flags.kafka_property.is_empty() {
             return Ok(());
         }

@@ -169,12 +169,12 @@ impl Connector {
 
     pub async fn connect(&self) -> Result<Connection> {
         let (servers, tls) = self.read_settings()?;
-        let (patience, mut failure) = (self.timeout / servers.len() as u32, anyhow!("no host"));
+        let (time_limit, mut failure) = (self.timeout / servers.len() as u32, anyhow!("no host"));
         for mut server in servers {
             if self.uses_aws_iam {
                 crate::iam::sign_in(&mut server).await?;
             }
-            failure = match self.connect_to(&server, &tls, patience).await {
+            failure = match self.connect_to(&server, &tls, time_limit).await {
                 Ok(connection) => return Ok(connection),
                 Err(error) => error.context(format!(
                     "cannot connect to PostgreSQL at {}:{}",
@@ -189,13 +189,13 @@ impl Connector {
         &self,
         server: &Server,
         tls: &MakeTlsConnector,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<Connection> {
         let has_name = server.config.get_hostaddrs().is_empty()
             && !server.host.starts_with('/')
             && server.host.parse::<IpAddr>().is_err();
         let addresses = match has_name {
-            true => timeout(patience, resolve(&server.host))
+            true => timeout(time_limit, resolve(&server.host))
                 .await
                 .context("the name's look-up")??
                 .into_iter()
@@ -203,7 +203,7 @@ impl Connector {
                 .collect(),
             false => vec![None],
         };
-        let for_each = (patience / addresses.len().max(1) as u32).max(patience.min(2 * MOMENT));
+        let for_each = (time_limit / addresses.len().max(1) as u32).max(time_limit.min(2 * MOMENT));
         let for_each = server
             .config
             .get_connect_timeout()

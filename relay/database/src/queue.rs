@@ -18,7 +18,7 @@ use crate::pool::{Database, Parameters, storable};
 use crate::waiter::Waiter;
 
 /// How long an exchange's long poll waits for the next entry.
-const PATIENCE: Duration = Duration::from_millis(20);
+const LONG_POLL: Duration = Duration::from_millis(20);
 /// The pause between claims on a destination that does not exist. It is long because each such
 /// claim writes an error to the server's log.
 const BETWEEN_MISSES: Duration = Duration::from_secs(10);
@@ -54,8 +54,8 @@ impl Queue for DestinationQueue {
             bail!("the destination does not exist; create it with outbox.create_destination");
         }
         let (database, wanted) = (&self.database, request.wanted);
-        let patience = (request.long_poll && database.has_spare_connections())
-            .then(|| PATIENCE.min(database.timeout / 4));
+        let long_poll = (request.long_poll && database.has_spare_connections())
+            .then(|| LONG_POLL.min(database.timeout / 4));
         let parameters: &Parameters = &[
             (&self.destination, Type::TEXT),
             (&request.finished, Type::UUID_ARRAY),
@@ -70,7 +70,7 @@ impl Queue for DestinationQueue {
                 Type::INT4,
             ),
             (&wanted.map(|wanted| wanted.one_each), Type::BOOL),
-            (&patience.map(Interval), Type::INTERVAL),
+            (&long_poll.map(Interval), Type::INTERVAL),
             (&Interval(database.server_timeout()), Type::INTERVAL),
             (&self.revision, Type::UUID),
         ];

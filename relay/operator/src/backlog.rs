@@ -20,7 +20,7 @@ const LONGEST_TURN: Duration = Duration::from_secs(1);
 pub struct Backlog {
     database: Outbox,
     /// How long a request waits for fresh numbers before it takes the last ones.
-    patience: Duration,
+    longest_wait: Duration,
     /// After a count, the next count is put off for this multiple of the time that the count took,
     /// but for no more than `longest_rest`.
     rest: u32,
@@ -35,7 +35,7 @@ impl Backlog {
     pub fn for_scrapes(database: Outbox) -> Self {
         Backlog {
             database,
-            patience: Duration::from_millis(300),
+            longest_wait: Duration::from_millis(300),
             rest: 20,
             longest_rest: Duration::from_secs(60),
             stats: Mutex::new((Vec::new(), Instant::now())),
@@ -46,7 +46,7 @@ impl Backlog {
 
     pub fn for_people(database: Outbox) -> Self {
         Backlog {
-            patience: Duration::from_millis(800),
+            longest_wait: Duration::from_millis(800),
             rest: 2,
             longest_rest: Duration::from_secs(5),
             ..Self::for_scrapes(database)
@@ -82,7 +82,7 @@ impl Backlog {
                 *next_count =
                     Instant::now() + (started.elapsed() * backlog.rest).min(backlog.longest_rest);
             });
-            _ = tokio::time::timeout(self.patience, count).await;
+            _ = tokio::time::timeout(self.longest_wait, count).await;
         }
         let (mut stats, counted_at) = self.stats.lock().unwrap().clone();
         for row in &mut stats {

@@ -76,14 +76,14 @@ impl<B: Broker> Link<B> {
         {
             return Err(FailureKind::Outage.because(reason));
         }
-        let patience = self.timeout / 2;
-        let reason = match tokio::time::timeout(patience, self.broker.connect()).await {
+        let time_limit = self.timeout / 2;
+        let reason = match tokio::time::timeout(time_limit, self.broker.connect()).await {
             Ok(Ok(made)) => {
                 self.failure.lock().unwrap().take();
                 return Ok(connection.insert(Arc::new(made)).clone());
             }
             Ok(Err(error)) => format!("{}: cannot connect: {error}", B::NAME),
-            Err(_) => format!("{}: no answer within {patience:?}", B::NAME),
+            Err(_) => format!("{}: no answer within {time_limit:?}", B::NAME),
         };
         Err(self.note_failure(reason))
     }

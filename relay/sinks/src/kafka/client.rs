@@ -65,13 +65,13 @@ impl Client {
         config.set("message.timeout.ms", kafka.timeout.as_millis().to_string());
         let mut alone = config.clone();
         alone.set("batch.num.messages", "1");
-        let last_word = Reports {
+        let final_reports = Reports {
             cluster: Arc::default(),
             alone: None,
         };
         let reports = Reports {
-            alone: Some(Arc::new(Rebuilding::new(alone, last_word.clone()))),
-            ..last_word
+            alone: Some(Arc::new(Rebuilding::new(alone, final_reports.clone()))),
+            ..final_reports
         };
         let producer = Arc::new(Rebuilding::new(config, reports.clone()));
         producer.get()?;

@@ -25,14 +25,14 @@ impl Cluster {
     pub async fn watch(
         self: Arc<Self>,
         producer: Arc<Rebuilding<impl Context>>,
-        patience: Duration,
+        time_limit: Duration,
     ) {
         loop {
             let producer = producer.clone();
             let probe = move || {
                 producer
                     .get()
-                    .is_ok_and(|producer| producer.reaches_cluster(patience))
+                    .is_ok_and(|producer| producer.reaches_cluster(time_limit))
             };
             if tokio::task::spawn_blocking(probe).await.unwrap_or(false) {
                 self.unreachable.lock().unwrap().take();

@@ -69,10 +69,13 @@ impl<C: Context> Producer<C> {
         self.inner().purge(everything.non_blocking());
     }
 
-    /// How many partitions the topic has. This blocks the thread for up to `patience`.
+    /// How many partitions the topic has. This blocks the thread for up to `time_limit`.
     #[cfg(feature = "schema-registry")]
-    pub fn partitions(&self, topic: &str, patience: Duration) -> Result<i32, RDKafkaErrorCode> {
-        let metadata = self.inner().client().fetch_metadata(Some(topic), patience);
+    pub fn partitions(&self, topic: &str, time_limit: Duration) -> Result<i32, RDKafkaErrorCode> {
+        let metadata = self
+            .inner()
+            .client()
+            .fetch_metadata(Some(topic), time_limit);
         let metadata = metadata.map_err(|error| super::errors::code(&error))?;
         let topic = metadata
             .topics()
@@ -84,9 +87,12 @@ impl<C: Context> Producer<C> {
         }
     }
 
-    /// Whether a broker answers a metadata request. This blocks the thread for up to `patience`.
-    pub fn reaches_cluster(&self, patience: Duration) -> bool {
-        self.inner().client().fetch_metadata(None, patience).is_ok()
+    /// Whether a broker answers a metadata request. This blocks the thread for up to `time_limit`.
+    pub fn reaches_cluster(&self, time_limit: Duration) -> bool {
+        self.inner()
+            .client()
+            .fetch_metadata(None, time_limit)
+            .is_ok()
     }
 }
 
