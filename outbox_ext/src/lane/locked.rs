@@ -13,6 +13,10 @@ use crate::server::table::Tid;
 /// How many ids a row of `_parked` takes: as many as fit without the row being TOASTed.
 const CHUNK: usize = 200;
 
+/// Each takeover or hand-back adds a chunk, so a lane may have one for every entry. A scan goes on
+/// until it has this many ids, since beginning a scan costs more than reading a chunk.
+const FEWEST_READ: usize = 16;
+
 // Columns of `_parked`.
 const FIRST_ID: usize = 1;
 pub(super) const IDS: usize = 3;
@@ -51,7 +55,7 @@ impl<'l> Locked<'l> {
         self.ids.peek().map(|id| id.0)
     }
 
-    /// Reads every chunk that starts at or before `id`.
+    /// Reads every chunk that starts at or before `id`, and perhaps a few small ones more.
     fn read_through(&mut self, id: i64) {
         let Some(from) = self.unread.take_if(|first| *first <= id) else {
             return;
@@ -67,7 +71,9 @@ impl<'l> Locked<'l> {
             from.into(),
         ]);
         while let Some(chunk) = scan.next() {
-            if chunk.number(FIRST_ID) > id {
+            // If the lane's first chunk is lost, reading on would hide that.
+            let reads_on = !self.chunks.is_empty() && self.ids.len() < FEWEST_READ;
+            if chunk.number(FIRST_ID) > id && !reads_on {
                 self.unread = Some(chunk.number(FIRST_ID));
                 return;
             }
