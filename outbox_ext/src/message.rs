@@ -176,7 +176,9 @@ impl<'t> Messages<'t> {
             return true;
         }
         // Stepping misses a row that `amend` has replaced since the scan read the index page.
-        self.ahead = id..id.saturating_add(READ_AHEAD);
+        // Reading ahead is wasted where the ids lie far apart, as those of parked entries do.
+        let is_near = id.abs_diff(self.ahead.end) <= READ_AHEAD as u64;
+        self.ahead = id..id.saturating_add(if is_near { READ_AHEAD } else { 0 });
         self.scan.seek(&[id.into(), self.ahead.end.into()]);
         self.step_to(id)
     }
