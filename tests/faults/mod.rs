@@ -7,6 +7,7 @@ mod backlog;
 #[cfg(feature = "all-sinks")]
 pub mod brokers;
 mod customers;
+mod maintenance;
 mod operator;
 mod pace;
 mod schedule;
@@ -87,7 +88,7 @@ pub async fn run(plan: Plan) -> String {
     };
 
     let mut schedule = Schedule::new(plan.seed, &world);
-    while !pace.has_fulfilled(&plan, schedule.struck()) {
+    while !(pace.has_fulfilled(&plan, schedule.struck()) && schedule.has_used_every_kind()) {
         let has_failed = writers.iter().any(JoinHandle::is_finished)
             || account_writers
                 .iter()
@@ -111,6 +112,7 @@ pub async fn run(plan: Plan) -> String {
     try_join_all(account_writers).await.unwrap();
     let unsettled = strike_until_drained(&mut schedule, &mut world).await;
     world.mend();
+    schedule.end_maintenance().await;
     let (decisions, session) = (operator.stop().await, Session::connect(&world.url).await);
     // The operator's last round may have made copies.
     if unsettled == 0 {

@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 use rand::prelude::*;
-use tokio::task::block_in_place;
+use tokio::task::{JoinHandle, block_in_place};
 
+use super::maintenance::{on_each_table, repack};
 use super::world::World;
-use crate::harness::{Link, Session, pause};
+use crate::harness::{Link, pause};
 
 /// Longer than the lease.
 const LONG: Duration = Duration::from_secs(3);
@@ -39,6 +40,10 @@ pub enum Fault {
 
 use Fault::*;
 
+const OF_RELAYS: [Fault; 4] = [KillRelay, FreezeRelay, CutDatabase, SilenceDatabase];
+/// These do not begin during maintenance, which would then fail.
+const AFTER_MAINTENANCE: [Fault; 5] = [CrashPostgres, FailOver, Repack, VacuumFull, Reindex];
+
 /// Deals the faults like cards, so that even a short run meets every kind.
 pub struct Schedule {
     random: StdRng,
@@ -47,12 +52,13 @@ pub struct Schedule {
     /// Faults that stay in effect while the next ones begin. Each has its end time, and the index
     /// of the relay or broker that it hit.
     lasting: Vec<(Instant, Fault, usize)>,
+    maintenance: Option<JoinHandle<()>>,
     pub counts: BTreeMap<Fault, usize>,
 }
 
 impl Schedule {
     pub fn new(seed: u64, world: &World) -> Self {
-        let mut cards = [KillRelay, FreezeRelay, CutDatabase, SilenceDatabase].repeat(3);
+        let mut cards = OF_RELAYS.repeat(3);
         cards.extend([
             CutEndpoint,
             SilenceEndpoint,
@@ -80,6 +86,7 @@ impl Schedule {
             cards,
             deck: Vec::new(),
             lasting: Vec::new(),
+            maintenance: None,
             counts: BTreeMap::new(),
         }
     }
@@ -88,14 +95,48 @@ impl Schedule {
         self.counts.values().sum()
     }
 
-    pub async fn strike(&mut self, world: &mut World) -> Fault {
+    pub fn has_used_every_kind(&self) -> bool {
+        self.cards.iter().all(|card| self.counts.contains_key(card))
+    }
+
+    /// Waits for the maintenance that is running, and panics if that has failed.
+    pub async fn end_maintenance(&mut self) {
+        if let Some(maintenance) = self.maintenance.take() {
+            maintenance.await.unwrap();
+        }
+    }
+
+    /// The next card that can be played now. If there is none, some relay gets one more fault.
+    async fn draw(&mut self) -> Fault {
+        if self
+            .maintenance
+            .as_ref()
+            .is_some_and(JoinHandle::is_finished)
+        {
+            self.end_maintenance().await;
+        }
         if self.deck.is_empty() {
             self.deck = self.cards.clone();
             self.deck.shuffle(&mut self.random);
         }
-        let (fault, n) = (self.deck.pop().unwrap(), self.random.random_range(0..3));
+        let can_begin =
+            |card: &Fault| self.maintenance.is_none() || !AFTER_MAINTENANCE.contains(card);
+        match self.deck.iter().rposition(can_begin) {
+            Some(place) => self.deck.remove(place),
+            None => *OF_RELAYS.choose(&mut self.random).unwrap(),
+        }
+    }
+
+    pub async fn strike(&mut self, world: &mut World) -> Fault {
+        let (fault, n) = (self.draw().await, self.random.random_range(0..3));
         *self.counts.entry(fault).or_default() += 1;
-        begin(fault, n, world).await;
+        match fault {
+            Repack => self.maintenance = Some(repack(world)),
+            VacuumFull => self.maintenance = Some(on_each_table("VACUUM FULL", world)),
+            Reindex if n == 0 => self.maintenance = Some(on_each_table("REINDEX TABLE", world)),
+            Reindex => self.maintenance = Some(on_each_table("REINDEX TABLE CONCURRENTLY", world)),
+            _ => begin(fault, n, world).await,
+        }
         let duration = if [
             CutDatabase,
             CutEndpoint,
@@ -161,10 +202,7 @@ async fn begin(fault: Fault, n: usize, world: &mut World) {
         LoseEndpointsAnswers => world.set_http_links(Link::OneWay),
         CrashPostgres => block_in_place(|| world.postgres.restart()),
         FailOver => world.postgres.fail_over().await,
-        Repack => repack(world).await,
-        VacuumFull => on_each_table("VACUUM FULL", world).await,
-        Reindex if n == 0 => on_each_table("REINDEX TABLE", world).await,
-        Reindex => on_each_table("REINDEX TABLE CONCURRENTLY", world).await,
+        Repack | VacuumFull | Reindex => unreachable!("maintenance runs in the background"),
         NewTopic => world.add_topic().await,
         AddPartition => world.add_partition().await,
         ChangeLimit => world.change_limit().await,
@@ -184,27 +222,4 @@ fn end(fault: Fault, n: usize, world: &mut World) {
         KillBroker => world.kafka.launch(),
         _ => {}
     }
-}
-
-/// The tables to run maintenance on. Each table costs a wait for the running transactions, so the
-/// tables that the run leaves empty are skipped.
-async fn tables_in_use(world: &World) -> Vec<String> {
-    let sql = "SELECT oid::regclass FROM pg_class
-               WHERE relnamespace = 'outbox'::regnamespace AND relkind = 'r' AND relpersistence = 'p'
-                 AND (pg_relation_size(oid) > 0 OR relname IN ('_ready', '_lease'))";
-    let tables = Session::connect(&world.url).await.sql(sql).await;
-    tables.split(' ').map(String::from).collect()
-}
-
-async fn on_each_table(command: &str, world: &World) {
-    let administrator = Session::connect(&world.url).await;
-    for table in tables_in_use(world).await {
-        administrator.sql(&format!("{command} {table}")).await;
-    }
-}
-
-async fn repack(world: &World) {
-    let database = world.url.rsplit('/').next().unwrap();
-    let tables = tables_in_use(world).await;
-    world.postgres.repack(database, &tables).await;
 }

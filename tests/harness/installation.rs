@@ -145,6 +145,31 @@ impl Installation {
         );
     }
 
+    /// Runs pg_repack on these tables, or on all if none is named.
+    ///
+    /// pg_repack waits for each lock under a `statement_timeout` of 100 ms. On a busy machine, that
+    /// timeout sometimes hits the statement after the `LOCK`. pg_repack then cleans up and gives up,
+    /// so it is started again.
+    pub async fn repack(&self, port: u16, database: &str, tables: &[String]) {
+        const TRIES: usize = 5;
+        for tries_left in (0..TRIES).rev() {
+            let mut repack = self.command("pg_repack");
+            repack.args(["-h", "127.0.0.1", "-p", &port.to_string()]);
+            repack.args(tables.iter().flat_map(|table| ["--table", table]));
+            repack.arg(database);
+            let mut repack = tokio::process::Command::from(repack);
+            let result =
+                tokio::time::timeout(10 * super::PATIENCE, repack.kill_on_drop(true).output());
+            let result = result.await.expect("pg_repack did not end").unwrap();
+            if result.status.success() {
+                return;
+            }
+            let errors = String::from_utf8_lossy(&result.stderr);
+            let has_timed_out = errors.contains("canceling statement due to statement timeout");
+            assert!(has_timed_out && tries_left > 0, "{errors}");
+        }
+    }
+
     pub fn has_extension(&self, name: &str) -> bool {
         self.extension_folder
             .join(format!("{name}.control"))

@@ -17,7 +17,9 @@ async fn pg_repack_loses_nothing_and_disturbs_no_writer() {
     let files =
         "SELECT pg_relation_filenode('outbox._message'), pg_relation_filenode('outbox._ready')";
     let before = db.sql(files).await;
-    traffic.survives(postgres.repack(&db.name, &[])).await;
+    traffic
+        .survives(postgres.installation.repack(postgres.port, &db.name, &[]))
+        .await;
     assert_ne!(db.sql(files).await, before);
     assert_eq!(db.drain().await.len(), 100_000);
 }
