@@ -41,6 +41,15 @@ pub enum Fault {
 use Fault::*;
 
 const OF_RELAYS: [Fault; 4] = [KillRelay, FreezeRelay, CutDatabase, SilenceDatabase];
+/// These need all brokers. New partitions need three, and a second dead broker would leave
+/// acknowledged records with only one copy.
+const AFTER_BROKERS_RETURN: [Fault; 5] = [
+    KillBroker,
+    RefuseFirstRequests,
+    NewTopic,
+    AddPartition,
+    ChangeLimit,
+];
 /// These do not begin during maintenance, which would then fail.
 const AFTER_MAINTENANCE: [Fault; 5] = [CrashPostgres, FailOver, Repack, VacuumFull, Reindex];
 
@@ -107,7 +116,7 @@ impl Schedule {
     }
 
     /// The next card that can be played now. If there is none, some relay gets one more fault.
-    async fn draw(&mut self) -> Fault {
+    async fn draw(&mut self, world: &World) -> Fault {
         if self
             .maintenance
             .as_ref()
@@ -119,8 +128,11 @@ impl Schedule {
             self.deck = self.cards.clone();
             self.deck.shuffle(&mut self.random);
         }
-        let can_begin =
-            |card: &Fault| self.maintenance.is_none() || !AFTER_MAINTENANCE.contains(card);
+        let has_all_brokers = world.kafka.is_every_node_listening();
+        let can_begin = |card: &Fault| {
+            (self.maintenance.is_none() || !AFTER_MAINTENANCE.contains(card))
+                && (has_all_brokers || !AFTER_BROKERS_RETURN.contains(card))
+        };
         match self.deck.iter().rposition(can_begin) {
             Some(place) => self.deck.remove(place),
             None => *OF_RELAYS.choose(&mut self.random).unwrap(),
@@ -128,7 +140,7 @@ impl Schedule {
     }
 
     pub async fn strike(&mut self, world: &mut World) -> Fault {
-        let (fault, n) = (self.draw().await, self.random.random_range(0..3));
+        let (fault, n) = (self.draw(world).await, self.random.random_range(0..3));
         *self.counts.entry(fault).or_default() += 1;
         match fault {
             Repack => self.maintenance = Some(repack(world)),
@@ -166,17 +178,7 @@ impl Schedule {
 }
 
 async fn begin(fault: Fault, n: usize, world: &mut World) {
-    if [
-        KillBroker,
-        RefuseFirstRequests,
-        NewTopic,
-        AddPartition,
-        ChangeLimit,
-    ]
-    .contains(&fault)
-    {
-        // Bring all brokers back first. New partitions need three brokers, and a second dead broker
-        // would leave acknowledged records with only one copy.
+    if AFTER_BROKERS_RETURN.contains(&fault) {
         block_in_place(|| world.kafka.revive());
     }
     match fault {

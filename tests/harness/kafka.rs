@@ -213,6 +213,12 @@ impl Kafka {
         }
     }
 
+    pub fn is_every_node_listening(&self) -> bool {
+        self.nodes
+            .iter()
+            .all(|node| std::net::TcpStream::connect(("127.0.0.1", node.port)).is_ok())
+    }
+
     /// Like `launch`, but also waits until every broker has joined the cluster.
     pub fn revive(&mut self) {
         self.launch();
