@@ -62,6 +62,8 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     subscriber int;
 BEGIN
+    -- See _lock_for_writing.
+    LOCK outbox._destination IN ROW EXCLUSIVE MODE;
     FOREACH subscriber IN ARRAY subscribers LOOP
         PERFORM outbox._copy_for_subscriber(original, subscriber, 'subscription');
     END LOOP;

@@ -15,6 +15,9 @@ END $$;
 -- the call began with only a reader's lock, REINDEX or CREATE INDEX could lock the table between
 -- the read and the write. The two would then deadlock.
 --
+-- _destination is only read, but through two indexes. REINDEX could lock one, and wait for the other
+-- while this transaction goes on to need the first. The writer's lock makes it wait before it begins.
+--
 -- _message comes first, as it does for every writer and for a migration. _lease is left out,
 -- because repair locks that table, and an application must not wait for repair.
 CREATE FUNCTION outbox._lock_for_writing() RETURNS void LANGUAGE plpgsql AS $$
@@ -22,7 +25,8 @@ BEGIN
     LOCK outbox._message, outbox._ready, outbox._lane, outbox._parked, outbox._state,
          outbox._receipt, outbox._held_key, outbox._held_sequence, outbox._copy,
          outbox._keyed_copy, outbox._superseded, outbox._purging, outbox._moved,
-         outbox._key_release, outbox._intent, outbox._expiring IN ROW EXCLUSIVE MODE;
+         outbox._key_release, outbox._intent, outbox._expiring, outbox._destination
+    IN ROW EXCLUSIVE MODE;
 END $$;
 
 -- Begins a worker's or an operator's call that changes the queue.

@@ -119,3 +119,41 @@ async fn reindex_does_not_deadlock_with_a_call_that_waits_for_it() {
         }
     }
 }
+
+/// REINDEX locks a table's indexes one after another. A plan that a connection has kept locks only
+/// the index that it uses, and a transaction's next call may need another one.
+#[tokio::test]
+async fn reindex_does_not_deadlock_with_a_transaction_of_several_calls() {
+    let db = Db::new().await;
+    db.sql(
+        "SELECT outbox.create_destination(name) FROM unnest('{source, copies}'::text[]) name;
+         SELECT outbox.subscribe('copies', source => 'source')",
+    )
+    .await;
+    let calls = [
+        "SELECT outbox.enqueue('t', '1', 'k', destination => 'source')",
+        "SELECT outbox.replace('t', '1', idempotency_key => 'once', destination => 'source')",
+        "SELECT outbox.cancel('once', 'source')",
+    ];
+    let (application, administrator) = (db.session().await, db.session().await);
+    application.sql(&calls.repeat(10).join(";")).await;
+    let tables_in_use =
+        "SELECT DISTINCT indrelid::regclass FROM pg_locks JOIN pg_index ON indexrelid = relation
+                         WHERE pid = pg_backend_pid() AND indrelid::regclass::text ^@ 'outbox.'";
+    for first in calls {
+        let tables = application
+            .sql(&format!("BEGIN; {first}; {tables_in_use}"))
+            .await;
+        application.sql("ROLLBACK").await;
+        for table in tables.split_whitespace() {
+            application.sql(&format!("BEGIN; {first}")).await;
+            let reindex = format!("REINDEX TABLE {table}");
+            tokio::join!(administrator.sql(&reindex), async {
+                db.until_waiting_on("Lock").await;
+                application
+                    .sql(&format!("{}; COMMIT", calls.join(";")))
+                    .await
+            });
+        }
+    }
+}
