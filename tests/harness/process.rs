@@ -173,6 +173,13 @@ impl Drop for Process {
         if std::thread::panicking() {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
+            // PostgreSQL names the parties of a deadlock only in its log, perhaps long before the end.
+            if let Some(start) = lines
+                .iter()
+                .position(|line| line.contains("deadlock detected"))
+            {
+                eprintln!("{}", lines[start..lines.len().min(start + 25)].join("\n"));
+            }
             eprintln!(
                 "--- the end of a process's log ---\n{}",
                 lines[lines.len().saturating_sub(25)..].join("\n")
