@@ -30,3 +30,15 @@ BEGIN
             format('%s must not hold a control character', argument);
     END IF;
 END $$;
+
+-- Refuses what cannot be a destination's name or a pattern; NULL passes. That is text that is empty
+-- or long, or that has a control character or one of Unicode's line separators.
+CREATE FUNCTION outbox._check_one_line(argument text, value text) RETURNS void
+LANGUAGE plpgsql STRICT AS $$
+BEGIN
+    PERFORM outbox._require_text(argument, value, 255);
+    IF value <> outbox._one_line(value) THEN
+        RAISE invalid_parameter_value USING MESSAGE =
+            format('%s must not hold a control character', argument);
+    END IF;
+END $$;

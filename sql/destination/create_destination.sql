@@ -6,13 +6,11 @@ DECLARE
 BEGIN
     -- Take the writer's lock before the table is read; see _lock_for_writing.
     LOCK outbox._destination IN ROW EXCLUSIVE MODE;
-    PERFORM outbox._require_text('destination', destination, 255),
+    PERFORM outbox._require('destination', destination),
+            outbox._check_one_line('destination', destination),
             outbox._require_reach('create_destination', destination,
                                   outbox._entitled(caller, 'create_destination'));
-    IF destination <> outbox._one_line(destination) THEN
-        RAISE invalid_parameter_value USING MESSAGE =
-            'destination must not hold a control character';
-    ELSIF EXISTS (SELECT FROM outbox._settings WHERE name = destination AND NOT dropped) THEN
+    IF EXISTS (SELECT FROM outbox._settings WHERE name = destination AND NOT dropped) THEN
         PERFORM outbox._refuse_endpoint(destination, 'choose another name');
         RETURN;
     END IF;

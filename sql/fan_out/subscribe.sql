@@ -6,7 +6,7 @@ DECLARE
     wanted outbox._subscription;
 BEGIN
     PERFORM outbox._require_read_committed(),
-            outbox._check_pattern('topic', topic), outbox._check_pattern('type', type);
+            outbox._check_one_line('topic', topic), outbox._check_one_line('type', type);
     -- The lock keeps out drop_destination. An enqueue only reads the table, so it does not wait.
     LOCK outbox._subscription IN EXCLUSIVE MODE;
     wanted.destination_id := outbox._managed_destination(caller, used, destination);
