@@ -7,6 +7,8 @@ CREATE FUNCTION outbox._rows_of(batch outbox._batch) RETURNS TABLE (
 SELECT id, message_id, topic, key COLLATE "default", type, sequence_no, headers, body,
        coalesce(content_type, CASE WHEN body IS NOT NULL THEN 'application/json' END),
        coalesce(batch.attempts[place], 0) + 1, created_at, batch.lanes[place], expires_at,
+       -- Only enqueue_bytes stores a content type. The space tells the relay so where that type is
+       -- JSON's, in a way that a relay of 0.2.0 still reads as headers.
        CASE content_type WHEN 'application/json' THEN coalesce(headers, '{}')::text || ' '
                          ELSE headers::text END
 FROM (
