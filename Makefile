@@ -33,8 +33,8 @@ COMMIT_0.2.0 := 42807b8
 RELEASED := $(CARGO_TARGET_DIR)/released
 LAST_RELEASE := $(lastword $(RELEASES))
 
-.PHONY: all extension relay install install-built tools released clients more-clients
-.PHONY: demo dev test test-more test-all lint bench faults package try-systemd before-release
+.PHONY: all extension relay install install-built tools released released-packages clients more-clients
+.PHONY: demo dev test test-more test-all lint bench faults package try-systemd try-upgrade before-release
 
 all: extension relay
 
@@ -67,11 +67,21 @@ install-built:
 package: all
 	relay/deploy/package $(VERSION) $(PG_MAJOR) "$(EXTENSION)" "$(RELEASE)/outbox-relay" "$(CARGO_TARGET_DIR)/package"
 
-# Needs root.
-try-systemd: released package
-	cd "$(RELEASED)/$(LAST_RELEASE)" && source/relay/deploy/package $(LAST_RELEASE) $(PG_MAJOR) \
-		"$$PWD/extension/$(PG_MAJOR)" "$$PWD/outbox-relay" "$$PWD/package"
-	tests/systemd/run "$(RELEASED)/$(LAST_RELEASE)/package" "$(CARGO_TARGET_DIR)/package"
+# These two need root.
+TRIAL = tests/systemd/run "$(RELEASED)/$(1)/package" "$(CARGO_TARGET_DIR)/package"
+ENTRIES ?= 10000000
+
+try-systemd: released-packages package
+	$(call TRIAL,$(LAST_RELEASE)) unit
+
+try-upgrade: released-packages package
+	$(call TRIAL,0.1.0) large-upgrade native $(ENTRIES)
+	$(call TRIAL,0.2.0) large-upgrade native $(ENTRIES)
+	$(call TRIAL,0.2.0) large-upgrade sql $(ENTRIES)
+
+released-packages: released
+	set -e; for version in $(RELEASES); do cd "$(RELEASED)/$$version"; \
+		source/relay/deploy/package $$version $(PG_MAJOR) "$$PWD/extension/$(PG_MAJOR)" "$$PWD/outbox-relay" "$$PWD/package"; done
 
 tools: extension
 	@tests/setup servers
@@ -142,7 +152,7 @@ test-all:
 # Needs root.
 before-release:
 	$(MAKE) test-all
-	$(MAKE) package try-systemd
+	$(MAKE) package try-systemd try-upgrade
 	.ci/try-packages "$(CARGO_TARGET_DIR)/package"
 	.ci/try-image "$(RELEASE)/outbox-relay"
 	.ci/try-source

@@ -18,7 +18,6 @@ mod senders;
 mod sinks;
 mod soak;
 mod stores;
-mod upgrade;
 
 use clap::Parser;
 use outbox_tests::harness::{Build, Postgres, target};
@@ -50,7 +49,6 @@ enum Part {
     Endpoints,
     Console,
     Soak,
-    Upgrade,
 }
 
 #[derive(Parser)]
@@ -202,9 +200,6 @@ async fn main() {
     }
     if plan.wants(Part::Soak) {
         soak::run(&plan, &mut report).await;
-    }
-    if plan.wants(Part::Upgrade) {
-        upgrade::run(&plan, &mut report).await;
     }
     report.write(&target().join("bench"));
 }
