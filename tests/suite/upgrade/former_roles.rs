@@ -112,6 +112,50 @@ async fn after_the_restore_of_an_older_dump_check_prints_the_calls_that_give_acc
 }
 
 #[tokio::test]
+async fn a_releases_dump_restores_with_its_roles_and_rights_on_a_server_that_has_only_this_version()
+{
+    for (release, engine) in Build::INSTALLATIONS {
+        let (old, source) = release_with_members(release, engine).await;
+        source
+            .sql("CREATE ROLE billing LOGIN; SELECT outbox.create_destination('own')")
+            .await;
+        let has_allow = release != Build::FIRST_RELEASE;
+        if has_allow {
+            source
+                .sql(
+                    "SELECT outbox.allow('billing', access, 'own'), outbox.allow('pg_monitor', access)
+                     FROM unnest('{writer, worker, operator, monitor}'::text[]) AS access",
+                )
+                .await;
+        }
+
+        let new = Postgres::start("fsync = off");
+        let mut dump_roles = old.installation.command("pg_dumpall");
+        let roles = output(dump_roles.args(["--roles-only", "--dbname", &source.url]));
+        // The superuser exists already, and the lines with a backslash are psql's own.
+        let roles: String = roles
+            .split_inclusive('\n')
+            .filter(|line| !line.starts_with('\\') && *line != "CREATE ROLE postgres;\n")
+            .collect();
+        Db::existing(&new, "postgres").await.sql(&roles).await;
+        let copy = restored(&source, &new).await;
+        match engine {
+            Engine::Native => follow_remedies(&copy, "To give it back").await,
+            Engine::Sql => engine.upgrade(&copy).await,
+        }
+
+        copy.expect(PROBLEMS, "").await;
+        as_role(&copy, "shop", ENQUEUE).await.unwrap();
+        let claimed = as_role(&copy, "relay", "SELECT count(*) FROM outbox.claim()").await;
+        assert_eq!(claimed.unwrap(), "2");
+        let elsewhere = as_role(&copy, "billing", ENQUEUE).await;
+        assert_has(&elsewhere.unwrap_err(), "42501");
+        let own = "SELECT outbox.enqueue('t', '1', destination => 'own')";
+        assert_eq!(as_role(&copy, "billing", own).await.is_ok(), has_allow);
+    }
+}
+
+#[tokio::test]
 async fn a_grant_that_was_made_by_hand_frees_no_confined_role() {
     for engine in [Engine::Native, Engine::Sql] {
         let (_postgres, db) = release_with_members(Build::LAST_RELEASE, engine).await;
