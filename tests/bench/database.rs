@@ -85,7 +85,6 @@ pub async fn commits(plan: &Plan, report: &mut Report) {
         Store::Outbox,
         Store::OutboxNamed,
         Store::OutboxSqlReal,
-        Store::ReleasedSqlReal,
         Store::OutboxSqlRealNamed,
         Store::OutboxSql,
         Store::Pgmq,

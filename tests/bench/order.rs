@@ -1,4 +1,4 @@
-//! What order by commit costs: commits beside those of 0.2.0, the last version without it.
+//! Commits beside those of 0.2.0, the last version without order by commit.
 //!
 //! The difference is smaller than the drift of a shared machine's speed. So the two versions keep
 //! their connections, and take many turns of a fraction of a second.
@@ -25,10 +25,20 @@ struct Contender {
 }
 
 impl Contender {
-    async fn new(build: Build, engine: Engine, keys: usize, postgres: &Postgres) -> Self {
+    async fn new(build: Build, store: Store, keys: usize, postgres: &Postgres) -> Self {
+        let engine = match store {
+            Store::Outbox => Engine::Native,
+            _ => Engine::Sql,
+        };
         let db = Db::released_with(build, engine, postgres).await;
         let key = format!("'order-' || floor(random() * {keys})");
-        let enqueue = Store::Outbox.write("orders", &key, "", &format!("'{}'", payload(FIRST)), "");
+        let enqueue = store.write(
+            "orders",
+            &key,
+            "floor(random() * 1e15)::bigint",
+            &format!("'{}'", payload(FIRST)),
+            "",
+        );
         let mut writers = Vec::new();
         for _ in 0..WRITERS {
             let session = db.session().await;
@@ -62,19 +72,20 @@ pub async fn compare(plan: &Plan, report: &mut Report) {
     let mut postgres = Postgres::with_library_of(WITHOUT);
     postgres.configure(SETTINGS);
     postgres.restart();
-    for (name, engine, keys) in plan.turns(&[
-        ("10,000 keys", Engine::Native, 10_000),
-        ("10 keys", Engine::Native, 10),
-        ("10,000 keys, SQL engine", Engine::Sql, 10_000),
-        ("10 keys, SQL engine", Engine::Sql, 10),
+    for (name, store, keys) in plan.turns(&[
+        ("10,000 keys", Store::Outbox, 10_000),
+        ("10 keys", Store::Outbox, 10),
+        ("10,000 keys, SQL engine", Store::OutboxSql, 10_000),
+        ("10 keys, SQL engine", Store::OutboxSql, 10),
+        ("real event, SQL engine", Store::OutboxSqlReal, 10_000),
     ]) {
-        let mut with = Contender::new(Build::Current, engine, keys, &postgres).await;
-        let mut without = Contender::new(WITHOUT, engine, keys, &postgres).await;
+        let mut with = Contender::new(Build::Current, store, keys, &postgres).await;
+        let mut without = Contender::new(WITHOUT, store, keys, &postgres).await;
         for _ in 0..plan.size(TURNS) {
             with.take_turn().await;
             without.take_turn().await;
         }
-        let title = "Commits with order by commit, those of 0.2.0 being 1";
+        let title = "Commits, those of 0.2.0 being 1";
         report.add(title, name, without.seconds / with.seconds);
         for contender in [with, without] {
             drop(contender.writers);

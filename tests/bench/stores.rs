@@ -29,8 +29,6 @@ pub enum Store {
     OutboxSql,
     OutboxSqlReal,
     OutboxSqlRealNamed,
-    /// The same on the last release.
-    ReleasedSqlReal,
     Released,
     ReleasedSql,
     HandWritten,
@@ -53,7 +51,6 @@ impl Store {
             Store::OutboxReal => "outbox, real event",
             Store::OutboxSqlReal => "outbox, SQL engine, real event",
             Store::OutboxSqlRealNamed => "outbox, SQL engine, real event, named destination",
-            Store::ReleasedSqlReal => "0.2.0, SQL engine, real event",
             Store::Released => "0.2.0",
             Store::ReleasedSql => "0.2.0, SQL engine",
             Store::OutboxNamed => "outbox, named destination",
@@ -84,9 +81,7 @@ impl Store {
             Store::OutboxSql | Store::OutboxSqlReal | Store::OutboxSqlRealNamed => {
                 Engine::Sql.install(Build::Current, &db).await
             }
-            Store::ReleasedSql | Store::ReleasedSqlReal => {
-                Engine::Sql.install(Build::LAST_RELEASE, &db).await
-            }
+            Store::ReleasedSql => Engine::Sql.install(Build::LAST_RELEASE, &db).await,
             Store::Released => {}
             Store::HandWritten => _ = db.sql(HAND_WRITTEN).await,
             Store::Pgmq => _ = db.sql(&format!("{}; SELECT pgmq.create('q')", *PGMQ)).await,
@@ -110,7 +105,7 @@ impl Store {
         };
         match self {
             Store::Outbox | Store::OutboxSql | Store::Released | Store::ReleasedSql => enqueue(""),
-            Store::OutboxReal | Store::OutboxSqlReal | Store::ReleasedSqlReal => enqueue(&real),
+            Store::OutboxReal | Store::OutboxSqlReal => enqueue(&real),
             Store::OutboxNamed => enqueue(named),
             Store::OutboxSqlRealNamed => enqueue(&(real + named)),
             Store::HandWritten => format!(
