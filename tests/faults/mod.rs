@@ -45,6 +45,10 @@ pub struct Plan {
     /// At least this many; they go on until the last entry has arrived
     #[arg(long, default_value_t = 200)]
     pub faults: usize,
+    /// The mean milliseconds from one fault to the next. Most last three seconds, so with much less
+    /// than that, no relay lives long enough to deliver
+    #[arg(long, default_value_t = 2500)]
+    pub pause: u64,
     /// Leave out the schema registry and the collector of traces
     #[arg(long)]
     pub plain: bool,
@@ -87,7 +91,7 @@ pub async fn run(plan: Plan) -> String {
         Build::Release(_) => None,
     };
 
-    let mut schedule = Schedule::new(plan.seed, &world);
+    let mut schedule = Schedule::new(&plan, &world);
     while !(pace.has_fulfilled(&plan, schedule.struck()) && schedule.has_used_every_kind()) {
         let has_failed = writers.iter().any(JoinHandle::is_finished)
             || account_writers

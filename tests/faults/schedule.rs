@@ -8,6 +8,7 @@ use nix::sys::signal::Signal;
 use rand::prelude::*;
 use tokio::task::{JoinHandle, block_in_place};
 
+use super::Plan;
 use super::maintenance::{on_each_table, repack};
 use super::world::World;
 use crate::harness::{Link, pause};
@@ -56,6 +57,7 @@ const AFTER_MAINTENANCE: [Fault; 5] = [CrashPostgres, FailOver, Repack, VacuumFu
 /// Deals the faults like cards, so that even a short run meets every kind.
 pub struct Schedule {
     random: StdRng,
+    mean_pause: u64,
     cards: Vec<Fault>,
     deck: Vec<Fault>,
     /// Faults that stay in effect while the next ones begin. Each has its end time, and the index
@@ -66,7 +68,7 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(seed: u64, world: &World) -> Self {
+    pub fn new(plan: &Plan, world: &World) -> Self {
         let mut cards = OF_RELAYS.repeat(3);
         cards.extend([
             CutEndpoint,
@@ -89,9 +91,10 @@ impl Schedule {
                 .has_extension("pg_repack")
                 .then_some(Repack),
         );
-        let random = StdRng::seed_from_u64(seed);
+        let random = StdRng::seed_from_u64(plan.seed);
         Schedule {
             random,
+            mean_pause: plan.pause,
             cards,
             deck: Vec::new(),
             lasting: Vec::new(),
@@ -115,7 +118,7 @@ impl Schedule {
         }
     }
 
-    /// The next card that can be played now. If there is none, some relay gets one more fault.
+    /// The next card that can be played now. If the deck has none, it is any card that can.
     async fn draw(&mut self, world: &World) -> Fault {
         if self
             .maintenance
@@ -135,7 +138,13 @@ impl Schedule {
         };
         match self.deck.iter().rposition(can_begin) {
             Some(place) => self.deck.remove(place),
-            None => *OF_RELAYS.choose(&mut self.random).unwrap(),
+            None => self
+                .cards
+                .iter()
+                .copied()
+                .filter(can_begin)
+                .choose(&mut self.random)
+                .unwrap(),
         }
     }
 
@@ -162,8 +171,12 @@ impl Schedule {
             LONG
         };
         self.lasting.push((Instant::now() + duration, fault, n));
-        pause(self.random.random_range(500..1300)).await;
-        self.end_those_due(world);
+        let millis = self.random.random_range(0..=2 * self.mean_pause);
+        let next_fault = Instant::now() + Duration::from_millis(millis);
+        while Instant::now() < next_fault {
+            pause(50).await;
+            self.end_those_due(world);
+        }
         fault
     }
 

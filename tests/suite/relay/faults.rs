@@ -9,6 +9,7 @@ async fn nothing_is_lost_under_faults() {
         seed: 7,
         entries: 20_000,
         faults: 29,
+        pause: 900,
         plain: true,
     })
     .await;
@@ -22,6 +23,7 @@ async fn nothing_is_lost_under_the_faults_of_a_nats_cluster() {
         seed: 7,
         entries: 8_000,
         faults: 8,
+        pause: 0,
         plain: true,
     };
     let summary = brokers::run::<Nats<FalseDuplicates>>(&plan).await;
