@@ -22,7 +22,8 @@ const LOAD_ENTRIES: usize = 8;
 const LOAD_A_SECOND: f64 = 2000.0;
 /// How long a broker's relay makes no claim after it has found another relay's claim running. One
 /// relay can keep a destination's turn busy, and more would only pass over each other's keys. With
-/// 50 ms, four relays drained 10,000 keys at 0.69 of one relay's rate, and with this at 0.95.
+/// 50 ms, four relays drained 10,000 keys at 0.69 of one relay's rate, and with this at 0.86. A whole
+/// second gained nothing more.
 pub const GIVE_WAY_TO_BROKERS: Duration = Duration::from_millis(400);
 /// The same where the sink limits each relay, so that several relays do add up.
 pub const GIVE_WAY: Duration = Duration::from_millis(2);
