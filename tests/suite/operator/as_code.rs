@@ -152,6 +152,7 @@ async fn its_transaction_has_time_limits() {
     let db = Db::new().await;
     db.sql(
         "CREATE TABLE limits (statement text, idle text);
+         GRANT INSERT ON limits TO PUBLIC;
          CREATE FUNCTION note_limits() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
              INSERT INTO public.limits VALUES (current_setting('statement_timeout'),
                                                current_setting('idle_in_transaction_session_timeout'));
