@@ -16,6 +16,7 @@ use crate::harness::{Authority, Process, Record, cache, eventually, free_port, s
 pub trait NatsSetup {
     const NAME: &str;
     const SERVERS: usize;
+    const KEEPS_MESSAGES_IN_A_CRASH: bool = true;
 
     fn program() -> PathBuf;
 }
@@ -47,6 +48,9 @@ impl NatsSetup for Current {
 impl NatsSetup for FalseDuplicates {
     const NAME: &str = "NATS 2.10 with three replicas";
     const SERVERS: usize = 3;
+    /// After a crash, one of its replicas can store some messages a second time. The replicas then
+    /// number their messages differently, and confirmed ones can go missing.
+    const KEEPS_MESSAGES_IN_A_CRASH: bool = false;
 
     fn program() -> PathBuf {
         cache().join("nats-2.10.27/nats-server")
@@ -213,6 +217,7 @@ impl<Setup: NatsSetup> Broker for Nats<Setup> {
 }
 
 impl<Setup: NatsSetup> Measured for Nats<Setup> {
+    const KEEPS_MESSAGES_IN_A_CRASH: bool = Setup::KEEPS_MESSAGES_IN_A_CRASH;
     const HAS_A_LIMIT: bool = true;
 
     fn port(&self) -> u16 {
