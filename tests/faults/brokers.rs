@@ -8,10 +8,10 @@ use rand::prelude::*;
 use tokio::task::block_in_place;
 
 use super::writer::assert_is_from_a_crash;
-use super::{Pace, Plan};
+use super::{Pace, Plan, backlog};
 use crate::harness::brokers::Measured;
 use crate::harness::checker::{Checker, number_in};
-use crate::harness::{Db, Link, Postgres, Proxy, Relay, Session, pause};
+use crate::harness::{Db, Link, Postgres, Proxy, Relay, Session, eventually, pause};
 
 const TOPIC: &str = "events";
 /// Longer than the lease and the sink's timeout.
@@ -161,7 +161,13 @@ pub async fn run<B: Measured>(plan: &Plan) -> String {
     writer.await.unwrap();
 
     let session = Session::reconnect(&world.url).await;
-    session.until_drained().await;
+    // A slow broker may need minutes for its backlog, so the run fails only if that stops shrinking.
+    let mut left = session.number(backlog::COUNT).await;
+    while left > 0 {
+        let fewer = async || Some(session.number(backlog::COUNT).await).filter(|now| *now < left);
+        left = eventually("a smaller backlog", fewer).await;
+        pause(500).await;
+    }
     session.expect("SELECT id FROM outbox.blocked", "").await;
     session.expect("SELECT * FROM outbox.check()", "").await;
     let mut checker = Checker::default();
