@@ -127,6 +127,11 @@ impl Installation {
 
     /// Lets `CREATE EXTENSION` name the version of that release.
     pub fn add_script_of(&self, release: Build) {
+        // This version has its control file. A second one would change the library's name for the
+        // tests that are running.
+        if release == Build::Current {
+            return;
+        }
         let script = release
             .extension(self.major)
             .join(format!("share/outbox--{}.sql", release.version()));
