@@ -90,6 +90,13 @@ pub fn check(arrivals: &[Arrival], committed: &[u64], decisions: &Decisions) -> 
         "blocked without cause: {:?}",
         decisions.unexpected
     );
+    // Five faults in a row can hit one entry's lone leases. More than a few such entries would mean
+    // that the expiries of whole batches cost attempts.
+    let unlucky = decisions.taken_for_poison.len();
+    assert!(
+        unlucky <= committed.len() / 2000,
+        "{unlucky} blocked for expired leases"
+    );
 
     let successor =
         |(key, first): &Arrival| arrivals.iter().find(|(other, n)| other == key && n > first);

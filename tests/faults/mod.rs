@@ -166,7 +166,7 @@ pub async fn run(plan: Plan) -> String {
     format!(
         "seed {}: {} entries committed; none lost, none uncommitted, none out of order, none blocked without cause\n\
          {}; no consumer ended on a stale state, and no deadlock or forbidden wait was seen\n\
-         {} reopened, {} discarded, {} purged, {} backfilled; {} copies arrived\n\
+         {} blocked for expired leases; {} reopened, {} discarded, {} purged, {} backfilled; {} copies arrived\n\
          {} amended, {expired} expired; {from_history} of the late subscriber's {} came from its history\n\
          {customers}\n{platform}\n\
          {repeats} repeats among the {} other arrivals; at most {} entries were waiting\n{} faults in {} s: {:?}\n\
@@ -174,6 +174,7 @@ pub async fn run(plan: Plan) -> String {
         plan.seed,
         committed.len() + written.len(),
         history.describe(),
+        decisions.taken_for_poison.len(),
         decisions.reopened.len(),
         decisions.discarded.len(),
         purged.len(),

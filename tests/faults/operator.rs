@@ -34,6 +34,8 @@ pub struct Decisions {
     /// The highest id that was offered to a backfill.
     backfilled_up_to: i64,
     pub amended: HashSet<u64>,
+    /// Blocked because relays kept dying with only this entry in hand; see `sql/lease/expiry.sql`.
+    pub taken_for_poison: HashSet<u64>,
     /// The highest rank in the accounts' history just after `late` had subscribed.
     pub subscribed_at: Option<u64>,
     rounds: usize,
@@ -102,7 +104,9 @@ impl Decisions {
                 discard.push(row.get(0));
                 continue;
             }
-            if !matches!(kind, Some(MENDABLE | HOPELESS)) {
+            if row.get::<_, &str>(4).starts_with("the lease expired") {
+                self.taken_for_poison.insert(number);
+            } else if !matches!(kind, Some(MENDABLE | HOPELESS)) {
                 self.unexpected.insert(row.get(4));
             }
             // The policy of `copies` keeps changing.

@@ -9,7 +9,7 @@ async fn nothing_is_lost_under_faults() {
         seed: 7,
         entries: 20_000,
         faults: 29,
-        pause: 900,
+        pause: 1500,
         plain: true,
     })
     .await;
