@@ -92,13 +92,20 @@ async fn a_scrape_does_not_wait_for_a_slow_count() {
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
     let relay = Relay::http(&db, &endpoint.url, "").await;
     relay.until_page_has("/metrics", "outbox_pending{").await;
-    let slow = db.begin().await;
-    slow.sql("ALTER VIEW outbox.stats SET (security_barrier = false)")
-        .await;
+    // A lock would not hold the count for long, since the relay gives up on one after half a second.
+    db.sql(
+        "DO $$ BEGIN
+             EXECUTE format('CREATE OR REPLACE VIEW outbox.stats AS SELECT s.* FROM (%s) s, pg_sleep(60)',
+                            rtrim(pg_get_viewdef('outbox.stats'::regclass), ';'));
+         END $$",
+    )
+    .await;
+    // The count is ended once it is found, so that it does not outlive the test.
+    let end_count = "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity
+                     WHERE datname = current_database() AND wait_event = 'PgSleep' AND query ~ 'outbox.stats'";
     eventually("a count to be held up", async || {
         assert_has(&relay.get("/metrics").await.1, "outbox_pending{");
-        (db.sql("SELECT count(*) FROM pg_locks WHERE relation = 'outbox.stats'::regclass AND NOT granted").await == "1")
-            .then_some(())
+        (db.sql(end_count).await == "1").then_some(())
     })
     .await;
 }
