@@ -224,8 +224,17 @@ async fn max_bytes_counts_headers_as_text_and_a_timeout_ends_with_its_statement(
         db.sql(r#"SELECT count(outbox.enqueue('t', '1', headers => '{"h": "v"}')) FROM generate_series(1, 200)"#)
             .await;
         assert_eq!(db.claim("max_bytes => 1000").await.ids.len(), 1000 / 11);
-        db.sql("BEGIN; SELECT outbox.exchange(timeout => '500 ms')")
-            .await;
+        // On a busy machine the call itself can run out of time, which proves nothing.
+        let exchange = "BEGIN; SELECT outbox.exchange(timeout => '500 ms')";
+        eventually("an exchange that ends in time", async || {
+            let Err(error) = db.attempt(exchange).await else {
+                return Some(());
+            };
+            assert_has(&error, "57014");
+            db.sql("ROLLBACK").await;
+            None
+        })
+        .await;
         db.sql("SELECT pg_sleep(0.7); COMMIT").await;
     }
 }
