@@ -182,7 +182,8 @@ async fn each_order_is_billed_exactly_once_through_repeats_and_kills() {
     let dead = kafka.counter(&format!("{topic}.dead"));
     until("the dead letters", || dead() >= 30).await;
 
-    db.expect("SELECT count(*), count(DISTINCT id), (SELECT count(*) FROM invoices) FROM orders JOIN invoices USING (id, amount)", "30|30|30").await;
+    // An expired lease repeats dead letters too, so the consumer may still have a partition to read.
+    db.until("SELECT count(*), count(DISTINCT id), (SELECT count(*) FROM invoices) FROM orders JOIN invoices USING (id, amount)", "30|30|30").await;
     let headers = kafka.read(&format!("{topic}.dead")).remove(0).headers;
     let originals: Vec<_> = kafka
         .read(&topic)
