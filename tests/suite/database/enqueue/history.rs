@@ -15,6 +15,12 @@ fn enqueue(number: i32, key: &str) -> String {
     format!("SELECT outbox.enqueue('t', '{number}', '{key}')")
 }
 
+async fn subscribe_and_copy_one(db: &Db) {
+    db.sql(SUBSCRIBE).await;
+    let step = "SELECT outbox.housekeep(1); SELECT copied FROM outbox._history";
+    db.until(step, "1").await;
+}
+
 async fn finish(db: &Db) {
     let step = format!("SELECT outbox.housekeep(3); SELECT ({STATE}) = 'history'");
     db.until(&step, "f").await;
@@ -253,12 +259,7 @@ async fn an_entry_is_not_copied_while_its_cancel_is_uncommitted() {
     db.enqueue("first").await;
     db.sql("SELECT outbox.enqueue('t', '1', idempotency_key => 'op')")
         .await;
-    db.sql(SUBSCRIBE).await;
-    db.until(
-        "SELECT outbox.housekeep(1); SELECT copied FROM outbox._history",
-        "1",
-    )
-    .await;
+    subscribe_and_copy_one(&db).await;
     let application = db.begin().await;
     application.expect("SELECT outbox.cancel('op')", "t").await;
     db.sql("SELECT outbox.housekeep()").await;
@@ -272,12 +273,7 @@ async fn repair_keeps_the_ids_that_a_history_has_reserved() {
     let db = with_subscriber().await;
     db.sql(&format!("{}; {}", enqueue(1, "k"), enqueue(2, "k")))
         .await;
-    db.sql(SUBSCRIBE).await;
-    db.until(
-        "SELECT outbox.housekeep(1); SELECT copied FROM outbox._history",
-        "1",
-    )
-    .await;
+    subscribe_and_copy_one(&db).await;
     // A logical replica has the rows, but not the sequence's position.
     db.sql("SELECT setval('outbox._message_id_seq', 1); SELECT outbox.repair()")
         .await;
