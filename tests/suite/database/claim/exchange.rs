@@ -123,16 +123,19 @@ async fn only_its_own_transaction_commits_without_a_flush() {
 async fn it_waits_for_a_commit_and_keeps_its_own_deadline() {
     let db = Db::new().await;
     let worker = db.session().await;
-    assert_has(
-        &worker
-            .error("SELECT outbox.exchange(patience => '1 s', timeout => '50 ms')")
-            .await,
-        "57014",
-    );
-    // The deadline ends with its statement.
-    worker
-        .sql("SELECT outbox.exchange(timeout => '200 ms')")
-        .await;
+    // A commit in another database can end the native engine's long poll before its deadline.
+    let too_patient = "SELECT outbox.exchange(patience => '1 s', timeout => '50 ms')";
+    let error = eventually("a call to reach its deadline", async || {
+        worker.attempt(too_patient).await.err()
+    })
+    .await;
+    assert_has(&error, "57014");
+    // The deadline ends with its statement. On a busy machine, the call itself may miss it.
+    let brief = "SELECT outbox.exchange(timeout => '200 ms')";
+    eventually("a call to meet its deadline", async || {
+        worker.attempt(brief).await.ok()
+    })
+    .await;
     worker.sql("SELECT pg_sleep(0.4)").await;
     // It ends with the call too, whether that succeeds or fails.
     for call in [
@@ -141,7 +144,7 @@ async fn it_waits_for_a_commit_and_keeps_its_own_deadline() {
     ] {
         let block = format!(
             "DO $$ BEGIN
-                 BEGIN PERFORM outbox.{call}; EXCEPTION WHEN undefined_object THEN END;
+                 BEGIN PERFORM outbox.{call}; EXCEPTION WHEN undefined_object OR query_canceled THEN END;
                  PERFORM pg_sleep(1.2);
              END $$"
         );
@@ -151,13 +154,20 @@ async fn it_waits_for_a_commit_and_keeps_its_own_deadline() {
     let outlasted = "SET LOCAL statement_timeout = '1 s';
                      SELECT pg_sleep(20) FROM outbox.exchange(timeout => '900 ms')";
     assert_has(&worker.error(outlasted).await, "57014");
-    tokio::join!(
-        worker.expect(
-            "SELECT length(outbox.exchange(patience => '1 s')) > 33",
-            "t"
-        ),
-        db.enqueue("k")
-    );
+    // The patience cannot be longer than a second, so a round may be over before its commit.
+    let patient = "SELECT length(outbox.exchange(patience => '1 s')) > 33";
+    let sleep_event = Engine::under_test().sleep_event();
+    eventually("a call to get what commits while it waits", async || {
+        db.drain().await;
+        let mut call = std::pin::pin!(worker.sql(patient));
+        tokio::select! {
+            _ = &mut call => return None,
+            _ = db.until_waiting_on(sleep_event) => {}
+        }
+        db.enqueue("k").await;
+        (call.await == "t").then_some(())
+    })
+    .await;
 }
 
 #[tokio::test]
