@@ -52,7 +52,8 @@ async fn a_running_relay_goes_on_after_the_clock_is_set_back() {
     db.configure("retry_delay => '3 s'").await;
     let _relay = Relay::http(&db, &endpoint.url, "").await;
     db.enqueue("a").await;
-    db.until("SELECT attempts FROM outbox.entries", "1").await;
+    db.until("SELECT attempts > 0 FROM outbox.entries", "t")
+        .await;
     postgres.set_clock("+0");
     db.until_drained().await;
     db.until("SELECT state FROM outbox.stats", "flowing").await;
