@@ -5,9 +5,10 @@ use outbox_tests::harness::*;
 /// Counts the pages that one claim of a fresh entry touches, once the backend has seen the backlog.
 async fn assert_cheap(db: &Db, most_pages: i64) {
     // The SQL engine's statements read some pages of their own, and it parks rows behind a lease late.
-    let (claims, most_pages) = match Engine::under_test() {
-        Engine::Native => (3, most_pages),
-        Engine::Sql => (12, most_pages + 80),
+    // It also scans from an old mark once whenever a long transaction of any database has ended.
+    let (claims, judged, most_pages) = match Engine::under_test() {
+        Engine::Native => (3, 2, most_pages),
+        Engine::Sql => (15, 5, most_pages + 80),
     };
     let mut costs = Vec::new();
     let (mut ending, mut running) = (db.begin().await, db.session().await);
@@ -17,8 +18,9 @@ async fn assert_cheap(db: &Db, most_pages: i64) {
         ending.sql("COMMIT").await;
         std::mem::swap(&mut ending, &mut running);
         db.enqueue(&unique("fresh")).await;
+        // Nobody acknowledges these entries, and they must not come back during the test.
         let plan = db
-            .sql("EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT * FROM outbox.claim()")
+            .sql("EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT * FROM outbox.claim(lease => '1 hour')")
             .await;
         let plan = &serde_json::from_str::<serde_json::Value>(&plan).unwrap()[0]["Plan"];
         assert_eq!(plan["Actual Rows"].as_f64(), Some(1.0));
@@ -26,7 +28,11 @@ async fn assert_cheap(db: &Db, most_pages: i64) {
         costs.push(pages("Shared Hit Blocks") + pages("Shared Read Blocks"));
     }
     // Autovacuum can make any one of them plan anew, which reads the catalog.
-    let is_cheap = costs.iter().rev().take(2).any(|pages| *pages < most_pages);
+    let is_cheap = costs
+        .iter()
+        .rev()
+        .take(judged)
+        .any(|pages| *pages < most_pages);
     assert!(is_cheap, "{costs:?} pages");
 }
 
@@ -38,6 +44,8 @@ async fn a_huge_failing_or_leased_key_is_walked_over_once() {
         let lease = db.claims("max_entries => 1", &[1]).await;
         db.sql(&format!("SELECT outbox.{trouble}").replace('@', &lease.to_string()))
             .await;
+        // On a busy machine, one claim may run out of time before it has passed the whole key.
+        db.claims("", &[]).await;
         assert_cheap(&db, 100).await;
         db.expect("SELECT pending - (SELECT count(*) FROM outbox.entries WHERE key <> 'huge') FROM outbox.stats", "50000")
             .await;
