@@ -259,6 +259,8 @@ async fn of_racing_replacements_the_last_committed_arrives_last() {
         }
     };
     tokio::join!(writer(), writer(), writer(), worker);
+    // An entry that was replaced during the worker's last round stays open until its intent is applied.
+    db.sql("SELECT outbox.housekeep()").await;
     db.expect(
         "SELECT count(*), count(*) FILTER (WHERE status = 'open' AND id < 180) FROM outbox.entries",
         "180|0",
