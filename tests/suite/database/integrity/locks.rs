@@ -19,9 +19,10 @@ async fn no_statement_outlives_its_deadline_on_the_server() {
     for _ in 0..40 {
         relay.get("/metrics").await;
         pause(200).await;
-        // For delivery, waiting and metrics.
-        let count = db.number(backends).await;
-        assert!(count <= 4 + 3 + 1, "{count} backends");
+        // For delivery, waiting and metrics. A backend that the relay has given up on may be slow to
+        // end, but one that still waited for the lock would stay for as long as the lock does.
+        db.until(&format!("SELECT ({backends}) <= 4 + 3 + 1"), "t")
+            .await;
     }
     maintenance
         .sql("SELECT outbox.enqueue('t', '1'); COMMIT")
