@@ -77,7 +77,13 @@ async fn each_command_prints_what_the_page_shows() {
                 paste(&settings, &command),
                 shown.split("^C").next().unwrap(),
             );
-            until(&shown, || matches(until_interrupted, &relay.log())).await;
+            // The log and the entries are written by different threads, so either may come first.
+            for line in until_interrupted.trim().lines() {
+                until(line, || {
+                    relay.log().lines().any(|printed| matches(line, printed))
+                })
+                .await;
+            }
             if shown.contains("^C") {
                 relay.signal(Signal::SIGINT);
                 relay.exit().await;
