@@ -67,10 +67,9 @@ async fn no_call_starts_for_an_entry_that_expires_in_the_relays_hands() {
         endpoint.calls().iter().map(Call::text).collect::<Vec<_>>(),
         ["1", "3"]
     );
-    assert_has(
-        &relay.get("/metrics").await.1,
-        "outbox_expired{destination=\"default\"} 1",
-    );
+    relay
+        .until_page_has("/metrics", r#"outbox_expired{destination="default"} 1"#)
+        .await;
 }
 
 #[tokio::test]

@@ -184,7 +184,7 @@ async fn an_outage_shows_with_two_keys_and_ends_when_nothing_is_left_to_try() {
     relay
         .until_page_has("/metrics", r#"outbox_outage{destination="default"} 1"#)
         .await;
-    assert_has(&relay.log(), "outage; entries wait at no cost");
+    relay.until_logged("outage; entries wait at no cost").await;
     db.sql("SELECT outbox.erase('{1,2}', 'obsolete')").await;
     relay.until_page_has("/readyz", r#""ready":true"#).await;
 }

@@ -109,6 +109,7 @@ async fn it_serves_nothing_of_a_file_and_is_no_companion_to_kafka() {
     let printer = Process::start(run_stdout(&db.url).arg("--config").arg(&file));
     db.until("SELECT destination FROM outbox.pending", "other")
         .await;
+    until("its start", || printer.log().contains("started")).await;
     assert_has(&printer.log(), r#"destinations=["default"]"#);
     cli(&db.url, "run --stdout --kafka-brokers 127.0.0.1:1")
         .await

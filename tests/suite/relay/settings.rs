@@ -156,6 +156,7 @@ async fn flags_override_variables_which_override_a_file_saved_on_windows() {
     );
     db.enqueue_many(&topic, 1, "n").await;
     db.until_drained().await;
+    until("its start", || relay.log().contains("started")).await;
     let lines: Vec<serde_json::Value> = relay
         .log()
         .lines()

@@ -161,10 +161,9 @@ async fn a_producer_is_rebuilt_after_a_fatal_error() {
         "done|50",
     )
     .await;
-    assert_has(
-        &relay.log(),
-        "building a new Kafka producer after a fatal error",
-    );
+    relay
+        .until_logged("building a new Kafka producer after a fatal error")
+        .await;
 }
 
 #[tokio::test]

@@ -147,10 +147,10 @@ async fn a_hot_key_goes_in_batches_and_stays_in_order_when_they_fail() {
     .await;
     faults.loses_answers.store(true, SeqCst);
     faults.round_trip_millis.store(0, SeqCst);
-    pause(3500).await;
+    until("a lost answer", || faults.lost.load(SeqCst) > 0).await;
+    pause(3000).await;
     faults.loses_answers.store(false, SeqCst);
     check("unanswered").await;
-    assert!(faults.lost.load(SeqCst) > 0);
     db.expect("SELECT max(attempts) FROM outbox.entries", "1")
         .await;
 }

@@ -37,6 +37,8 @@ async fn a_full_stream_leaves_the_rest_open<Setup: NatsSetup>() {
         "SELECT sum(pending) = 0 OR bool_or(now() - outage_since > '2 s') FROM outbox.stats";
     db.until(has_tried_again, "t").await;
     let done = "SELECT count(*) FROM outbox.entries WHERE status = 'done'";
+    // The acks and the report of the outage are separate calls, so either may commit first.
+    db.until(&format!("SELECT ({done}) >= 5"), "t").await;
     assert_eq!(
         [db.number(done).await as usize, nats.count("events").await],
         [5, 5]
