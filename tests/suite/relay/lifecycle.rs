@@ -39,9 +39,11 @@ async fn sigterm_finishes_what_is_being_sent_and_hands_back_the_rest() {
 async fn a_relay_frozen_past_its_lease_sends_no_more_of_it() {
     let db = Db::new().await;
     db.configure("lease => '1 s'").await;
-    let endpoint = Endpoint::start(async |_| pause(200).await).await;
+    let (endpoint, gate) = Endpoint::gated().await;
     db.enqueue_many("t", 50, "'k'").await;
     let relay = Relay::http(&db, &endpoint.url, "").await;
+    // The relay is frozen while it waits for an answer, and so not halfway through starting a call.
+    gate.add_permits(1);
     endpoint.until_calls(2).await;
     relay.signal(Signal::SIGSTOP);
     let taken = eventually("the takeover", async || {
@@ -49,6 +51,7 @@ async fn a_relay_frozen_past_its_lease_sends_no_more_of_it() {
     })
     .await;
     let calls = endpoint.calls().len();
+    gate.add_permits(50);
     relay.signal(Signal::SIGCONT);
     relay.until_logged("a lease was lost").await;
     pause(500).await;
@@ -59,7 +62,7 @@ async fn a_relay_frozen_past_its_lease_sends_no_more_of_it() {
 #[tokio::test]
 async fn a_relay_frozen_in_the_middle_of_a_claim_does_not_keep_its_entries() {
     let db = Db::new().await;
-    db.configure("lease => '3 s'").await;
+    db.configure("lease => '5 s'").await;
     let (endpoint, proxy) = (
         Endpoint::accepting().await,
         Proxy::to(Postgres::shared().port).await,
@@ -68,9 +71,13 @@ async fn a_relay_frozen_in_the_middle_of_a_claim_does_not_keep_its_entries() {
         "SELECT outbox.enqueue_bytes('t', repeat('x', 16000000)::bytea) FROM generate_series(1, 3)",
     )
     .await;
-    // The claim pauses here, and then has more to send than the sockets hold.
+    // The claim pauses here until the lock is free, and then has more to send than the sockets hold.
+    db.sql("SELECT pg_advisory_lock(1)").await;
     db.sql(
-        "CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(2); RETURN NULL; END';
+        "CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN
+             WHILE NOT pg_try_advisory_xact_lock_shared(1) LOOP PERFORM pg_sleep(0.05); END LOOP;
+             RETURN NULL;
+         END';
          CREATE TRIGGER pause AFTER INSERT ON outbox._lease FOR EACH ROW
          WHEN (NEW.worker IS NOT NULL) EXECUTE FUNCTION pause()",
     )
@@ -92,6 +99,7 @@ async fn a_relay_frozen_in_the_middle_of_a_claim_does_not_keep_its_entries() {
     };
     db.until(&claims_in("PgSleep"), "1").await;
     relay.signal(Signal::SIGSTOP);
+    db.sql("SELECT pg_advisory_unlock(1)").await;
     db.until(&claims_in("ClientWrite"), "1").await;
     db.until("SELECT count(*) FROM outbox.claim(max_entries => 1)", "1")
         .await;
