@@ -156,8 +156,12 @@ async fn customers_in_trouble_hold_up_nobody_and_raise_no_alarm() {
         "{shown:?}"
     );
 
-    db.sql("UPDATE outbox._endpoint_failure SET since = since - interval '1 hour'")
-        .await;
+    // Without the lock, a report that has already read the old time would write it back.
+    db.sql(
+        "BEGIN; LOCK outbox._endpoint_failure IN EXCLUSIVE MODE;
+         UPDATE outbox._endpoint_failure SET since = since - interval '1 hour'; COMMIT",
+    )
+    .await;
     db.until(
         "SELECT destination FROM outbox.endpoints WHERE paused ORDER BY 1",
         "down mistyped",
