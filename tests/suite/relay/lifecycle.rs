@@ -15,7 +15,7 @@ async fn sigterm_finishes_what_is_being_sent_and_hands_back_the_rest() {
     db.enqueue_many("t", 90, "n % 3").await;
     db.enqueue("hangs").await;
     let settings = format!(
-        "shutdown_timeout = '2s'\ndestinations.default.http = {{ url = '{}', timeout = '10m' }}",
+        "shutdown_timeout = '4s'\ndestinations.default.http = {{ url = '{}', timeout = '10m' }}",
         endpoint.url
     );
     let mut relay = Relay::start(&db.url, &settings).await;

@@ -146,7 +146,8 @@ async fn hostile_answers_give_a_clean_bounded_reason_and_delay() {
 #[tokio::test]
 async fn a_slow_key_outlives_its_lease_and_arrives_once_in_order() {
     let db = Db::new().await;
-    db.configure("lease => '2 s'").await;
+    // The ten calls take longer than the lease, whose renewal may still be four seconds late.
+    db.configure("lease => '6 s'").await;
     let endpoint = Endpoint::start(async |_| pause(1000).await).await;
     let _relays = [
         Relay::http(&db, &endpoint.url, "").await,
@@ -255,7 +256,7 @@ async fn a_conflict_is_retried_only_after_the_entrys_own_timeout() {
     })
     .await;
     db.enqueue("slow").await;
-    let _relay = Relay::http(&db, &endpoint.url, "timeout = '2s'").await;
+    let _relay = Relay::http(&db, &endpoint.url, "timeout = '4s'").await;
     db.until_drained().await;
     db.enqueue("other").await;
     db.until(

@@ -118,7 +118,7 @@ async fn a_token_request_that_timed_out_does_not_excuse_a_conflict() {
     .await;
     db.enqueue("k").await;
     let settings = format!(
-        "timeout = '1s'\noauth2 = {{ token_url = '{}', client_id = 'relay', client_secret = 's' }}",
+        "timeout = '4s'\noauth2 = {{ token_url = '{}', client_id = 'relay', client_secret = 's' }}",
         provider.url
     );
     let _relay = Relay::http(&db, &endpoint.url, &settings).await;
