@@ -101,17 +101,22 @@ async fn hostile_answers_give_a_clean_bounded_reason_and_delay() {
     db.configure("retry_delay => '1 day', retry_delay_max => '1 day'")
         .await;
     let endpoint = Endpoint::start(async |call| {
-        let endless = |gap| {
+        // The first part goes with the head, since the relay reads a body for only a second.
+        let endless = |gap: u64, words: usize| {
             futures_util::stream::unfold(0, move |n| async move {
-                pause(gap).await;
-                (n < 10_000).then_some((Ok::<_, std::io::Error>("more ".repeat(20)), n + 1))
+                if n > 0 {
+                    pause(gap).await;
+                }
+                (n < 10_000).then_some((Ok::<_, std::io::Error>("more ".repeat(words)), n + 1))
             })
         };
         match call.key() {
             "binary" => (StatusCode::BAD_REQUEST, &b"a\0b\xff\nc"[..]).into_response(),
-            "endless" => (StatusCode::BAD_REQUEST, Body::from_stream(endless(1))).into_response(),
+            "endless" => {
+                (StatusCode::BAD_REQUEST, Body::from_stream(endless(1, 300))).into_response()
+            }
             "dripping" => {
-                (StatusCode::BAD_REQUEST, Body::from_stream(endless(600))).into_response()
+                (StatusCode::BAD_REQUEST, Body::from_stream(endless(600, 20))).into_response()
             }
             "fine" => StatusCode::OK.into_response(),
             retry_after => (
