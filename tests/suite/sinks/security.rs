@@ -1,5 +1,6 @@
 //! TLS, passwords and ACLs, against the real servers.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use outbox_tests::harness::*;
@@ -189,7 +190,10 @@ async fn kafka_over_tls_and_sasl_with_the_right_to_write_one_topic_only() {
         let relay = Relay::spawn(&db.url, &settings(mechanism), &[("SECRET", "hunter2")]);
         db.enqueue_many(&forbidden, 1, "'other'").await;
         db.until("SELECT id, attempts > 0, last_failure LIKE '%Topic authorization failed%' FROM outbox.entries WHERE status <> 'done'", "51|t|t").await;
-        assert_eq!(kafka.read(&allowed).len(), total);
+        // A send that outlasts the short timeout is repeated, so each message counts once.
+        let records = kafka.read(&allowed);
+        let ids: BTreeSet<_> = records.iter().map(|record| &record.headers["id"]).collect();
+        assert_eq!(ids.len(), total);
         assert!(!(relay.log() + &refused.log()).contains("hunter"));
     }
 }
