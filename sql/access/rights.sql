@@ -11,7 +11,7 @@ VALUES
                  settle, extend, report_blocks, housekeep, last_polled, check, version, stats,
                  destinations, report_outage, follow_endpoints, require_endpoint,
                  report_endpoint, endpoint_totals, begin_printing, keep_printing, end_printing,
-                 _everywhere_worker}'),
+                 is_draining, _everywhere_worker}'),
     ('operator', '{create_destination, configure, drop_destination, reopen, discard, erase,
                    purge, replay, backfill, set_aside, subscribe, unsubscribe, housekeep,
                    last_polled, check, repair, version, entries, pending, blocked, activity,

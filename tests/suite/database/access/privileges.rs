@@ -29,7 +29,7 @@ async fn the_rights_are_exactly_these_whatever_the_default_privileges() {
             "worker",
             "ack block check claim defer destinations exchange extend fail housekeep last_polled postpone probe release \
              report_blocks report_outage follow_endpoints require_endpoint report_endpoint endpoint_totals settle stats version wait \
-             begin_printing keep_printing end_printing",
+             begin_printing keep_printing end_printing is_draining",
         ),
         (
             "operator",

@@ -199,3 +199,29 @@ async fn it_acknowledges_but_claims_nothing_while_another_claim_runs() {
     db.expect("SELECT status FROM outbox.entries WHERE id = 1", "done")
         .await;
 }
+
+#[tokio::test]
+async fn a_destination_is_draining_only_while_claims_follow_each_other() {
+    let db = Db::new().await;
+    db.sql("SELECT outbox.create_destination('other')").await;
+    db.enqueue("held").await;
+    db.expect("SELECT outbox.is_draining()", "f").await;
+    db.claims("lease => '1 hour'", &[1]).await;
+    db.expect("SELECT outbox.is_draining()", "f").await;
+
+    let claim = "SELECT outbox.enqueue('t', '1'); SELECT FROM outbox.claim(lease => '1 hour')";
+    let (worker, both) = (
+        db.session().await,
+        "SELECT outbox.is_draining('other'), outbox.is_draining()",
+    );
+    eventually("a claim within the watched moment", async || {
+        let (seen, _) = tokio::join!(db.sql(both), worker.sql(claim));
+        assert!(seen.starts_with("f|"), "{seen}");
+        (seen == "f|t").then_some(())
+    })
+    .await;
+    assert_has(
+        &db.error("SELECT outbox.is_draining('typo')").await,
+        "42704",
+    );
+}
