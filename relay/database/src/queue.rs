@@ -41,6 +41,14 @@ impl DestinationQueue {
     pub fn is_missing(&self) -> bool {
         self.missed_at.lock().unwrap().is_some()
     }
+
+    /// A failure counts as false, so that the exchange goes ahead and reports the cause.
+    async fn is_draining(&self) -> bool {
+        let parameters: &Parameters = &[(&self.destination, Type::TEXT)];
+        let sql = "SELECT outbox.is_draining($1)";
+        let rows = self.database.query(sql, parameters).await;
+        rows.is_ok_and(|rows| rows[0].get(0))
+    }
 }
 
 impl Queue for DestinationQueue {
@@ -52,6 +60,13 @@ impl Queue for DestinationQueue {
             .is_some_and(|at| at.elapsed() < BETWEEN_MISSES)
         {
             bail!("the destination does not exist; create it with outbox.create_destination");
+        }
+        if request.gives_way && self.is_draining().await {
+            return Ok(Exchanged {
+                all_finished: true,
+                is_turn_taken: true,
+                claim: None,
+            });
         }
         let (database, wanted) = (&self.database, request.wanted);
         let long_poll = (request.long_poll && database.has_spare_connections())

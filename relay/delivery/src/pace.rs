@@ -20,10 +20,13 @@ const GATHER: Duration = Duration::from_millis(10);
 /// than `LOAD_A_SECOND` entries a second.
 const LOAD_ENTRIES: usize = 8;
 const LOAD_A_SECOND: f64 = 2000.0;
-/// How long a broker's relay makes no claim after it has found another relay's claim running. One
-/// relay can keep a destination's turn busy, and more would only pass over each other's keys. With
-/// 50 ms, four relays drained 10,000 keys at 0.69 of one relay's rate, and with this at 0.86. A whole
-/// second gained nothing more.
+/// How long a broker's relay makes no claim after it has found another relay claiming. One relay
+/// can keep a destination's turn busy, and more would only pass over each other's keys. With 50 ms,
+/// four relays drained 10,000 keys at 0.69 of one relay's rate, and with this at 0.86.
+///
+/// The rest of the loss comes from changing places: the relay that takes over has cold caches, and
+/// its connection must step over the rows that the other has deleted. So a relay goes on giving way
+/// for as long as the other keeps claiming.
 pub const GIVE_WAY_TO_BROKERS: Duration = Duration::from_millis(400);
 /// The same where the sink limits each relay, so that several relays do add up.
 pub const GIVE_WAY: Duration = Duration::from_millis(2);
@@ -36,6 +39,8 @@ pub struct Pace {
     not_before: Instant,
     /// Until this time, leases are acknowledged but nothing is claimed.
     gives_way_until: Instant,
+    /// The last claim did not get the turn.
+    has_given_way: bool,
     last_found: Instant,
     steady: bool,
     failures: u32,
@@ -52,6 +57,7 @@ impl Pace {
             waiting: false,
             not_before: now,
             gives_way_until: now,
+            has_given_way: false,
             last_found: now,
             steady: false,
             failures: 0,
@@ -70,6 +76,11 @@ impl Pace {
     /// Records that a claim did not get the turn. The work that it came for may still be there.
     pub fn give_way(&mut self, until: Instant) {
         (self.gives_way_until, self.drained) = (until, false);
+        self.has_given_way = true;
+    }
+
+    pub fn has_given_way(&self) -> bool {
+        self.has_given_way
     }
 
     pub fn most_entries(&self) -> usize {
@@ -98,7 +109,7 @@ impl Pace {
 
     /// Records that a claim or a probe got an answer from the database.
     pub fn succeeded(&mut self) {
-        self.failures = 0;
+        (self.failures, self.has_given_way) = (0, false);
         self.most_entries = self.most_entries.saturating_add(self.most_entries / 8 + 1);
     }
 

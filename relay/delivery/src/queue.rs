@@ -31,6 +31,8 @@ pub struct Exchange {
     pub wanted: Option<Wanted>,
     /// Wait briefly in the database for the next entry. Set while entries arrive steadily.
     pub long_poll: bool,
+    /// Claim nothing if another worker is claiming without a break. Never set with `finished`.
+    pub gives_way: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -47,7 +49,7 @@ pub struct Exchanged {
     /// False if some finished lease still has entries, because another transaction had locked a
     /// key.
     pub all_finished: bool,
-    /// Nothing was claimed, because another worker's claim was running.
+    /// Nothing was claimed, because another worker was claiming.
     pub is_turn_taken: bool,
     pub claim: Option<Claim>,
 }

@@ -111,6 +111,10 @@ impl<O: Observer> Dispatcher<O> {
         let long_poll = purpose == Some(Purpose::Usual)
             && self.pace.is_steady()
             && finished.len() == self.leases.len();
+        let gives_way = purpose == Some(Purpose::Usual)
+            && self.limits.one_batch_at_a_time
+            && self.pace.has_given_way()
+            && finished.is_empty();
         let mut lease_ids = Vec::new();
         for number in &finished {
             let pending_acks = &mut self.leases.get_mut(number)?.pending_acks;
@@ -127,6 +131,7 @@ impl<O: Observer> Dispatcher<O> {
             finished: lease_ids,
             wanted,
             long_poll,
+            gives_way,
         })
     }
 

@@ -49,11 +49,13 @@ async fn every_key_arrives_in_order_through_any_trouble() {
             match random.random_range(0..12) {
                 0 => world.state().crash(),
                 1 | 2 => world.state().paused ^= true,
+                3 => world.state().is_draining ^= true,
                 _ => {}
             }
             pass(random.random_range(0..400)).await;
         }
         world.state().paused = false;
+        world.state().is_draining = false;
         let is_settled = |world: &World| {
             let state = world.state();
             let mut held = Vec::new();
@@ -309,5 +311,25 @@ async fn databases_share_a_rate_limit_and_the_calls_evenly() {
             let sends = world.starts().len();
             assert!((100..=135).contains(&sends), "{sends} sends");
         }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_brokers_relay_stays_out_while_another_is_draining() {
+    for is_broker in [true, false] {
+        let limits = Limits {
+            one_batch_at_a_time: is_broker,
+            ..LIMITS
+        };
+        let world = World::start(1, limits, |_| (5, None));
+        world.state().is_draining = true;
+        world.enqueue(0..5000);
+        pass(60_000).await;
+        let done = world.count(Status::Done);
+        assert!(if is_broker { done < 1000 } else { done == 5000 }, "{done}");
+        world.state().is_draining = false;
+        world
+            .within(5, |world| world.count(Status::Done) == 5000)
+            .await;
     }
 }

@@ -40,6 +40,8 @@ pub struct State {
     pub calls: usize,
     /// A claim for more entries than this times out.
     pub largest_claim: usize,
+    /// Another worker is claiming without a break, and has the turn half of the time.
+    pub is_draining: bool,
     random: StdRng,
 }
 
@@ -58,6 +60,7 @@ impl Memory {
             losses: 0,
             calls: 0,
             largest_claim: usize::MAX,
+            is_draining: false,
             random,
         }))
     }
@@ -243,10 +246,12 @@ impl Queue for Memory {
             for lease in request.finished {
                 state.finish(lease, &state.in_lease(lease));
             }
+            let is_turn_taken = state.is_draining && (request.gives_way || state.random.random());
+            let wanted = request.wanted.filter(|_| !is_turn_taken);
             Exchanged {
                 all_finished: true,
-                is_turn_taken: false,
-                claim: request.wanted.and_then(|wanted| state.claim(wanted)),
+                is_turn_taken,
+                claim: wanted.and_then(|wanted| state.claim(wanted)),
             }
         })
         .await
