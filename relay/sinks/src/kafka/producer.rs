@@ -13,6 +13,8 @@ use super::record::Record;
 
 /// A flush ends as soon as everything is confirmed, or after this long.
 const FLUSH_MILLIS: i32 = 5;
+/// After this long, librdkafka asks for its producer id by itself.
+const ID_TIMER: Duration = Duration::from_millis(500);
 
 pub trait Context: ProducerContext<Chosen> + Clone + 'static {}
 
@@ -84,6 +86,17 @@ impl<C: Context> Producer<C> {
         match (topic.partitions().len(), topic.error()) {
             (0, error) => Err(error.map_or(RDKafkaErrorCode::UnknownTopic, Into::into)),
             (count, _) => Ok(count as i32),
+        }
+    }
+
+    /// Makes a new producer ask for its producer id, without which it sends nothing. This blocks the
+    /// thread.
+    ///
+    /// librdkafka tries that after each metadata response, and otherwise only every half second. The
+    /// first response is too early, because it only names the brokers that can be asked.
+    pub fn hasten(&self, topic: &str) {
+        for _ in 0..2 {
+            _ = self.inner().client().fetch_metadata(Some(topic), ID_TIMER);
         }
     }
 

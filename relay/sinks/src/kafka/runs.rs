@@ -122,7 +122,12 @@ impl Runs {
                 when_complete: Some(when_complete),
             });
             producer.while_paused(&place.0, place.1, |is_paused| {
-                queue(&producer, &mut runs, format, &tally, is_paused)
+                queue(&producer, &mut runs, format, &tally, is_paused);
+                // The producer does not know the partition, so it is probably new.
+                if !is_paused {
+                    let (producer, topic) = (producer.clone(), place.0.clone());
+                    tokio::task::spawn_blocking(move || producer.hasten(&topic));
+                }
             });
             runs.retain(|(_, taken)| **taken > 0);
             let batch = Batch {
