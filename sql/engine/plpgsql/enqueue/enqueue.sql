@@ -5,21 +5,25 @@ SELECT concat(lpad(to_hex((date_part('epoch', moment) * 1000)::bigint), 12, '0')
               '7', right(gen_random_uuid()::text, 21))::uuid
 $$;
 
--- Draws the id for a new entry.
-CREATE FUNCTION outbox._draw_id() RETURNS bigint LANGUAGE plpgsql AS $$
-DECLARE
-    -- The transaction must get its xid before it draws the id. A cursor's fence relies on that
-    -- order; see ../cursor/low_water.sql. The setting is for _order_at_commit.
-    high_water bigint := CASE
-        WHEN pg_current_xact_id() IS NOT NULL AND set_config('outbox.has_drawn', 'on', true) IS NOT NULL
-        THEN pg_sequence_last_value('outbox._high_water') END;
-    id bigint := nextval('outbox._message_id_seq');
+-- Draws the id for a new entry. It is one expression, so that the planner inlines it.
+--
+-- The transaction must get its xid before it draws the id. A cursor's fence relies on that order;
+-- see ../cursor/low_water.sql. The setting is for _order_at_commit.
+CREATE FUNCTION outbox._draw_id() RETURNS bigint LANGUAGE sql AS $$
+SELECT CASE WHEN pg_current_xact_id() IS NOT NULL
+                 AND set_config('outbox.has_drawn', 'on', true) IS NOT NULL
+                 AND pg_sequence_last_value('outbox._high_water')
+                     >= nextval('outbox._message_id_seq')
+            THEN outbox._restart_cursors(currval('outbox._message_id_seq'))
+            ELSE currval('outbox._message_id_seq') END
+$$;
+
+-- Called with an id that shows that the sequence was set back. Such an id may be below some
+-- cursor's low-water mark. Returns the id.
+CREATE FUNCTION outbox._restart_cursors(id bigint) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
-    IF id <= high_water THEN
-        -- The sequence was set back, so this id may be below some cursor's low-water mark.
-        PERFORM outbox._invalidate_caches(), outbox._require_sound(),
-                setval('outbox._high_water', id - 1);
-    END IF;
+    PERFORM outbox._invalidate_caches(), outbox._require_sound(),
+            setval('outbox._high_water', id - 1);
     RETURN id;
 END $$;
 
@@ -35,13 +39,15 @@ BEGIN
     VALUES (own_lane, entry_id, for_destination, ARRAY[entry_id]);
 END $$;
 
--- Recognises plainly valid headers by their text: a small object of strings without escapes,
--- control characters or reserved names. _check_headers has the rules, and decides about all other
--- headers.
-CREATE FUNCTION outbox._are_plain_headers(headers text) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
-SELECT CASE WHEN headers COLLATE "C" ~ (
-           '^[{](?:' || E'"[^"\\\\\\u007f-\\u009f]+": "[^"\\\\\\u007f-\\u009f]*"' || '(?:, )?)*[}]$')
-       THEN NOT lower(headers COLLATE "C")::jsonb ?| '{id, type, sequence_no, content-type}' END
+-- Recognises plainly valid headers by their text. _check_headers has the rules, and decides about
+-- all other headers. The pattern looks for anything but an object, for an escape or a control
+-- character, for an empty or reserved name, and for a value that is not a string.
+CREATE FUNCTION outbox._are_plain_headers(headers jsonb) RETURNS boolean LANGUAGE sql STABLE AS $$
+SELECT outbox._is_small(headers) AND headers::text COLLATE "C" !~* (
+    '^[^{]'
+    || E'|[\\\\\\u007f-\\u009f]'
+    || '|"(?:|id|type|sequence_no|content-type)": '
+    || '|": [^"]')
 $$;
 
 -- The common body of enqueue, enqueue_bytes and _enqueue_twin. With a content_type the payload is
@@ -62,7 +68,6 @@ DECLARE
     body bytea := CASE WHEN content_type IS NOT NULL THEN bytes
                        WHEN outbox._is_small(payload) THEN convert_to(payload::text, 'UTF8')
                   END;
-    header_text text := CASE WHEN outbox._is_small(headers) THEN headers END;
     -- These hold for the destination 'default' while it has no row in _destination. The size limit
     -- is well below the real one, which is looked up only if the payload needs it.
     destination_id int := 0;
@@ -74,7 +79,7 @@ DECLARE
     stored_at tid;
 BEGIN
     -- Take the writer's lock before reading the tables; _lock_for_writing says why.
-    LOCK outbox._message, outbox._moved, outbox._destination IN ROW EXCLUSIVE MODE;
+    LOCK ONLY outbox._message, ONLY outbox._moved, ONLY outbox._destination IN ROW EXCLUSIVE MODE;
     -- PostgreSQL sets up every part of a plan for each call, even a part that it does not run. So
     -- the two queries below ask only the usual questions of the views _settings and _soundness.
     -- The first costs a tenth of the call, and is not needed while nothing was ever configured.
@@ -113,7 +118,7 @@ BEGIN
         AND octet_length(concat(topic, type, key, idempotency_key, content_type)) <= 255
         AND NOT outbox._has_control(concat(topic, type, content_type))
         AND idempotency_key IS DISTINCT FROM '' AND content_type IS DISTINCT FROM ''
-        AND (headers IS NULL OR outbox._are_plain_headers(header_text))
+        AND (headers IS NULL OR outbox._are_plain_headers(headers))
         AND sequence_no IS NULL AND not_before IS NULL) IS NOT TRUE
     THEN
         IF destination_id = 0 AND (octet_length(body) <= max_payload_bytes) IS NOT TRUE THEN
