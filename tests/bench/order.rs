@@ -68,7 +68,15 @@ impl Contender {
     }
 }
 
-pub async fn compare(plan: &Plan, report: &mut Report) {
+/// The writers share one thread, as those of pgbench do. Waking each other across threads would
+/// take them a good part of the CPU that the server is being measured on.
+pub fn compare(plan: &Plan, report: &mut Report) {
+    let mut one_thread = tokio::runtime::Builder::new_current_thread();
+    let runtime = one_thread.enable_all().build().unwrap();
+    runtime.block_on(take_turns(plan, report));
+}
+
+async fn take_turns(plan: &Plan, report: &mut Report) {
     let mut postgres = Postgres::with_library_of(WITHOUT);
     postgres.configure(SETTINGS);
     postgres.restart();
