@@ -37,8 +37,6 @@ CREATE FUNCTION outbox._check_one_line(argument text, value text) RETURNS void
 LANGUAGE plpgsql STRICT AS $$
 BEGIN
     PERFORM outbox._require_text(argument, value, 255);
-    IF value <> outbox._one_line(value) THEN
-        RAISE invalid_parameter_value USING MESSAGE =
-            format('%s must not hold a control character', argument);
-    END IF;
+    PERFORM outbox._check_printable(
+        argument, regexp_replace(value COLLATE "C", $re$[\u2028\u2029]$re$, E'\n'));
 END $$;
