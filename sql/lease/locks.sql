@@ -25,7 +25,8 @@ BEGIN
     LOCK outbox._message, outbox._ready, outbox._lane, outbox._parked, outbox._state,
          outbox._receipt, outbox._held_key, outbox._held_sequence, outbox._copy,
          outbox._keyed_copy, outbox._superseded, outbox._purging, outbox._moved,
-         outbox._key_release, outbox._intent, outbox._expiring, outbox._destination
+         outbox._key_release, outbox._intent, outbox._expiring, outbox._destination,
+         outbox._hash
     IN ROW EXCLUSIVE MODE;
 END $$;
 

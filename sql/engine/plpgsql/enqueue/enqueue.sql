@@ -79,7 +79,9 @@ DECLARE
     stored_at tid;
 BEGIN
     -- Take the writer's lock before reading the tables; _lock_for_writing says why.
-    LOCK ONLY outbox._message, ONLY outbox._moved, ONLY outbox._destination IN ROW EXCLUSIVE MODE;
+    -- ONLY saves looking for child tables.
+    LOCK ONLY outbox._message, ONLY outbox._moved, ONLY outbox._destination, ONLY outbox._hash
+    IN ROW EXCLUSIVE MODE;
     -- PostgreSQL sets up every part of a plan for each call, even a part that it does not run. So
     -- the two queries below ask only the usual questions of the views _settings and _soundness.
     -- The first costs a tenth of the call, and is not needed while nothing was ever configured.

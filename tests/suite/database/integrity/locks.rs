@@ -76,6 +76,32 @@ async fn reindex_does_not_deadlock_with_a_call_that_reads_before_it_writes() {
     }
 }
 
+/// Lets the call wait for a REINDEX of each table that it writes, and rolls it back each time.
+async fn wait_for_each_reindex(db: &Db, call: &str) {
+    let written = "SELECT relation::regclass FROM pg_locks JOIN pg_class c ON c.oid = relation
+                   WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock' AND relkind = 'r'";
+    // Each time on a new connection, whose first call checks more.
+    let call = format!("SELECT FROM outbox.{call}");
+    let trial = db.begin().await;
+    let tables = trial.sql(&format!("{call}; {written}")).await;
+    trial.sql("ROLLBACK").await;
+    // That one refuses a call at once, and makes none wait.
+    for table in tables.split(' ').filter(|name| *name != "outbox._restore") {
+        let (administrator, caller) = (db.begin().await, db.begin().await);
+        // REINDEX takes this lock first, and then those on the indexes.
+        administrator
+            .sql(&format!("LOCK {table} IN SHARE MODE"))
+            .await;
+        tokio::join!(caller.sql(&call), async {
+            db.until_waiting_on("Lock").await;
+            administrator
+                .sql(&format!("REINDEX TABLE {table}; COMMIT"))
+                .await
+        });
+        caller.sql("ROLLBACK").await;
+    }
+}
+
 #[tokio::test]
 async fn reindex_does_not_deadlock_with_a_call_that_waits_for_it() {
     let db = Db::new().await;
@@ -83,8 +109,6 @@ async fn reindex_does_not_deadlock_with_a_call_that_waits_for_it() {
     db.sql("SELECT outbox.create_destination('copies'), outbox.create_destination('unused')")
         .await;
     let lease = db.claim("max_entries => 1").await;
-    let written = "SELECT relation::regclass FROM pg_locks JOIN pg_class c ON c.oid = relation
-                   WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock' AND relkind = 'r'";
     for call in [
         "enqueue('t', '1', 'k', idempotency_key => 'once', sequence_no => 1)",
         "enqueue('t', '1', not_before => now() + '1 day')",
@@ -98,26 +122,18 @@ async fn reindex_does_not_deadlock_with_a_call_that_waits_for_it() {
         "subscribe('copies')",
         "housekeep()",
     ] {
-        // Each time on a new connection, whose first call checks more.
-        let call = format!("SELECT FROM outbox.{call}");
-        let trial = db.begin().await;
-        let tables = trial.sql(&format!("{call}; {written}")).await;
-        trial.sql("ROLLBACK").await;
-        // That one refuses a call at once, and makes none wait.
-        for table in tables.split(' ').filter(|name| *name != "outbox._restore") {
-            let (administrator, caller) = (db.begin().await, db.begin().await);
-            // REINDEX takes this lock first, and then those on the indexes.
-            administrator
-                .sql(&format!("LOCK {table} IN SHARE MODE"))
-                .await;
-            tokio::join!(caller.sql(&call), async {
-                db.until_waiting_on("Lock").await;
-                administrator
-                    .sql(&format!("REINDEX TABLE {table}; COMMIT"))
-                    .await
-            });
-            caller.sql("ROLLBACK").await;
-        }
+        wait_for_each_reindex(&db, call).await;
+    }
+}
+
+#[tokio::test]
+async fn reindex_does_not_deadlock_with_the_first_entry_of_a_database() {
+    let db = Db::new().await;
+    for call in [
+        "enqueue('t', '1')",
+        "replace('t', '1', idempotency_key => 'once')",
+    ] {
+        wait_for_each_reindex(&db, call).await;
     }
 }
 
