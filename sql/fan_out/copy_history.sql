@@ -56,8 +56,10 @@ BEGIN
                            WHERE id = copy_id)
                    FROM unnest(copies) AS copy_id);
     parked := outbox._unpark(subscriber, lanes, copies);
-    UPDATE outbox._ready r SET id = positions[array_position(copies, ready.id)]
-    FROM outbox._ready_rows(subscriber, copies) ready WHERE r.ctid = ready.tid;
+    UPDATE outbox._ready r SET id = copy.position
+    FROM unnest(copies, positions) AS copy (id, position),
+    LATERAL (SELECT tid FROM outbox._ready_rows(subscriber, ARRAY[copy.id]) OFFSET 0) ready
+    WHERE r.ctid = ready.tid;
     INSERT INTO outbox._moved (id, position) SELECT * FROM unnest(copies, positions)
     ON CONFLICT (id) DO UPDATE SET position = excluded.position;
     PERFORM outbox._park(subscriber, array_agg(lane), array_agg(id))
