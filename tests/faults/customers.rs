@@ -16,6 +16,7 @@ use crate::harness::{Call, Endpoint, PATIENCE, Process, Session, free_port, paus
 
 /// Few names, so that each passes from customer to customer many times.
 const NAMES: u32 = 8;
+const MOST_ORDERS_AT_ONCE: usize = 20;
 
 pub struct Customers {
     receiver: Endpoint,
@@ -159,8 +160,10 @@ impl Driver {
                 20..22 => self.call("POST", name, "/disable", Value::Null).await,
                 22..34 => self.call("POST", name, "/enable", Value::Null).await,
                 _ => {
-                    let cart = random.random_range(0..3).to_string();
-                    self.call("POST", name, "/order", json!({ "cart": cart }))
+                    let carts: Vec<_> = (0..random.random_range(1..=MOST_ORDERS_AT_ONCE))
+                        .map(|_| random.random_range(0..3).to_string())
+                        .collect();
+                    self.call("POST", name, "/orders", json!({ "carts": carts }))
                         .await
                 }
             }

@@ -1,7 +1,8 @@
 """A shop that tells its customers of their orders by webhooks.
 
 PUT /NAME {"url": ...} adds a customer, and DELETE /NAME removes it.
-POST /NAME/order, /NAME/rotate, /NAME/disable and /NAME/enable do what they say.
+POST /NAME/order {"cart": ...} places an order, and /NAME/orders {"carts": [...]} several at once.
+POST /NAME/rotate, /NAME/disable and /NAME/enable do what they say.
 """
 
 import base64
@@ -80,6 +81,8 @@ def handle(db: Database, method: str, path: str, body: bytes) -> object:
             return remove(db, name)
         case ["POST", name, "order"]:
             return order(db, name, json.loads(body)["cart"])
+        case ["POST", name, "orders"]:
+            return [order(db, name, cart) for cart in json.loads(body)["carts"]]
         case ["POST", name, "rotate"]:
             return rotate(db, name)
         case ["POST", name, "disable" | "enable" as verb]:
