@@ -148,7 +148,7 @@ pub async fn run<B: Measured>(plan: &Plan) -> String {
             world.limit_topic(&pace, plan.entries / plan.faults).await;
         }
         pace.prepare_for_fault(plan, struck);
-        // The pause lets the fault fall among the sends of the new entries.
+        // The pause is short, so that the fault falls among the sends of the new entries.
         pause(random.random_range(50..400)).await;
         world.strike(fault, random.random_range(0..2)).await;
         struck += 1;

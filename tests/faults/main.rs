@@ -19,7 +19,7 @@ struct Arguments {
     #[command(flatten)]
     plan: Plan,
     /// Deliver to this one, and not to Kafka and HTTP
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["pause", "plain"])]
     sink: Option<Sink>,
 }
 
