@@ -107,7 +107,7 @@ pub async fn examine(
         (false, false) => {
             report.problem(
                 "rights",
-                format!("{role} has no role of the outbox"),
+                format!("{role} has no access to the outbox"),
                 format!(
                     "It needs {}, or the same as operator.",
                     access_advice("worker")
