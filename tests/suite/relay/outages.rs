@@ -54,7 +54,9 @@ async fn nothing_is_done_while_the_broker_is_down_and_all_arrives_after_a_killed
     relay.until_page_has("/readyz", r#""ready":true"#).await;
 }
 
-#[tokio::test]
+/// A case that ends waits for its relays to exit. With one thread, that would keep the endpoints of
+/// the other cases from answering.
+#[tokio::test(flavor = "multi_thread")]
 async fn no_kind_of_http_outage_costs_an_attempt() {
     join_all([0, 302, 401, 404, 407, 503, 521, 999].map(async |outage| {
         let (db, status) = (Db::new().await, Arc::new(AtomicU16::new(outage)));
@@ -71,7 +73,12 @@ async fn no_kind_of_http_outage_costs_an_attempt() {
         let proxy = Proxy::to(endpoint.port).await;
         proxy.set(if outage == 0 { Link::Cut } else { Link::Up });
         let url = format!("http://127.0.0.1:{}", proxy.port);
-        let _relays = join_all((0..3).map(|_| Relay::http(&db, &url, "timeout = '1500ms'"))).await;
+        // Once the outage is over, a call that times out on a busy machine does cost an attempt.
+        let timeout = match outage {
+            999 => "timeout = '3s'",
+            _ => "timeout = '1m'",
+        };
+        let _relays = join_all((0..3).map(|_| Relay::http(&db, &url, timeout))).await;
         db.enqueue_many("t", 200, "n % 30").await;
         db.until("SELECT count(last_failure) > 0 FROM outbox.entries", "t")
             .await;
