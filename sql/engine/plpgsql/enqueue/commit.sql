@@ -37,7 +37,7 @@ DECLARE
 BEGIN
     IF NEW.id = pg_sequence_last_value('outbox._message_id_seq') OR NEW.lane < 0 THEN
         RETURN NULL;
-    -- A row that a restore or a logical replica inserts has its final position.
+    -- A row whose id was not drawn here, as by repair or for a history, has its final position.
     ELSIF current_setting('outbox.has_drawn', true) IS DISTINCT FROM 'on'
           OR (current_setting('outbox.has_unsorted_rows', true) IS DISTINCT FROM 'on'
               AND NEW.id <= nullif(current_setting('outbox.in_place_up_to', true), '')::bigint) THEN
@@ -81,10 +81,12 @@ BEGIN
     INSERT INTO outbox._moved (id, position) SELECT entry_id, id FROM moved;
 END $$;
 
--- A constraint trigger does not support OR REPLACE, so an upgrade has to drop it. It has no WHEN
--- clause, because PostgreSQL would parse that anew for each enqueue.
+-- A constraint trigger does not support OR REPLACE, so an upgrade has to drop it.
+--
+-- PostgreSQL parses the WHEN clause anew for each enqueue, so it asks only what cannot wait. From
+-- version 16 on, a logical replica inserts as the table's owner, and may not defer a trigger then.
 DROP TRIGGER IF EXISTS order_at_commit ON outbox._ready;
 CREATE CONSTRAINT TRIGGER order_at_commit AFTER INSERT ON outbox._ready
-INITIALLY DEFERRED FOR EACH ROW
+INITIALLY DEFERRED FOR EACH ROW WHEN (NOT outbox._is_foreign_insert())
 EXECUTE FUNCTION outbox._order_at_commit();
 ALTER TABLE outbox._ready ENABLE ALWAYS TRIGGER order_at_commit;
