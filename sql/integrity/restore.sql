@@ -2,9 +2,9 @@
 -- functions is recognised by its search_path. The caller's search_path applies, so every name must
 -- be qualified.
 --
--- An enqueue of the SQL engine asks this for three tables. PostgreSQL would parse a condition in
--- the WHEN clause three times, and set up one in the trigger function three times. This function
--- is set up once, which raises the commit rate by about 4%.
+-- An enqueue of the SQL engine asks this for several triggers. PostgreSQL would parse a condition in
+-- the WHEN clause for each, and set up one in the trigger function for each. This function is set
+-- up once, which raises the commit rate by about 4%.
 CREATE FUNCTION outbox._is_foreign_insert() RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     RETURN pg_catalog.current_setting('search_path') OPERATOR(pg_catalog.<>) 'pg_catalog, pg_temp';
