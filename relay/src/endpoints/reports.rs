@@ -13,24 +13,41 @@ struct Refused;
 
 /// What is not reported yet.
 #[derive(Default)]
-pub struct Reports(Mutex<BTreeMap<Revision, Calls>>);
+pub struct Reports(Mutex<Rounds>);
+
+#[derive(Default)]
+struct Rounds {
+    next: BTreeMap<Revision, Calls>,
+    /// The successes that came after a 410 of the next round. The database passes over a 410 just
+    /// after a resume, and must then still learn that the endpoint works.
+    after_next: BTreeMap<Revision, Calls>,
+}
 
 impl Reports {
     /// Of several results, a 410 counts first, then a success, and otherwise the latest failure.
     pub fn note(&self, endpoint: &Revision, calls: Calls) {
-        let mut all = self.0.lock().unwrap();
-        match (all.get(endpoint), &calls) {
+        let mut rounds = self.0.lock().unwrap();
+        match (rounds.next.get(endpoint), &calls) {
             (None | Some(Calls::Failed { .. }), _) | (_, Calls::Gone { .. }) => {
-                all.insert(endpoint.clone(), calls);
+                rounds.next.insert(endpoint.clone(), calls);
+            }
+            (Some(Calls::Gone { .. }), Calls::Succeeded) => {
+                rounds.after_next.insert(endpoint.clone(), calls);
             }
             _ => {}
         }
     }
 
+    fn take_round(&self) -> BTreeMap<Revision, Calls> {
+        let mut rounds = self.0.lock().unwrap();
+        let after_next = std::mem::take(&mut rounds.after_next);
+        std::mem::replace(&mut rounds.next, after_next)
+    }
+
     pub async fn keep_up(&self, database: &Database, disable_after: Duration) {
         loop {
             tokio::time::sleep(BETWEEN_REPORTS).await;
-            let report = std::mem::take(&mut *self.0.lock().unwrap());
+            let report = self.take_round();
             if report.is_empty() {
                 continue;
             }
@@ -64,5 +81,24 @@ impl Reports {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_success_after_a_410_is_reported_in_the_round_after() {
+        let (reports, endpoint) = (Reports::default(), Revision::default());
+        let reason = "HTTP 410 Gone".into();
+        reports.note(&endpoint, Calls::Gone { reason });
+        reports.note(&endpoint, Calls::Succeeded);
+        assert!(matches!(
+            reports.take_round()[&endpoint],
+            Calls::Gone { .. }
+        ));
+        assert!(matches!(reports.take_round()[&endpoint], Calls::Succeeded));
+        assert!(reports.take_round().is_empty());
     }
 }
