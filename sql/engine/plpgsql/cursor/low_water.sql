@@ -40,8 +40,8 @@
 --    cursor is therefore kept in a session setting, which the same rollback restores (cursor.sql).
 --
 -- 6. If the id sequence is set back, new entries get ids below the mark. The sequence _high_water
---    is kept at or above every connection's mark. An enqueue that draws an id at or below it
---    invalidates all cursors (_draw_id).
+--    follows the ids that are drawn, and an enqueue that draws an id at or below it invalidates all
+--    cursors (_draw_id). It can lag, as after a restore, so a claim raises it before a mark passes.
 --
 -- The result is this invariant: every row of _ready is at or above the mark, or was written by a
 -- noted transaction. The mark is only a shortcut. A new connection starts at zero and finds the

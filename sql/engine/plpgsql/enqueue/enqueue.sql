@@ -9,22 +9,24 @@ $$;
 --
 -- The transaction must get its xid before it draws the id. A cursor's fence relies on that order;
 -- see ../cursor/low_water.sql. The setting is for _order_at_commit.
+--
+-- _high_water follows the ids, so an id that is not above it shows that the sequence was set back.
+-- It stands on the left, to be read before the draw. Afterwards it could hold a later writer's id.
 CREATE FUNCTION outbox._draw_id() RETURNS bigint LANGUAGE sql AS $$
 SELECT CASE WHEN pg_current_xact_id() IS NOT NULL
                  AND set_config('outbox.has_drawn', 'on', true) IS NOT NULL
                  AND pg_sequence_last_value('outbox._high_water')
                      >= nextval('outbox._message_id_seq')
             THEN outbox._restart_cursors(currval('outbox._message_id_seq'))
-            ELSE currval('outbox._message_id_seq') END
+            ELSE setval('outbox._high_water', currval('outbox._message_id_seq')) END
 $$;
 
 -- Called with an id that shows that the sequence was set back. Such an id may be below some
--- cursor's low-water mark. Returns the id.
+-- cursor's low-water mark. Returns the id, or the next if a moved entry has it as its position.
 CREATE FUNCTION outbox._restart_cursors(id bigint) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM outbox._invalidate_caches(), outbox._require_sound(),
-            setval('outbox._high_water', id - 1);
-    RETURN id;
+    PERFORM outbox._invalidate_caches(), outbox._require_sound(), setval('outbox._high_water', id);
+    RETURN CASE WHEN outbox._entry_at(id) = id THEN id ELSE outbox._draw_id() END;
 END $$;
 
 -- Parks a new entry whose not_before is in the future, in a lane of its own that is due then.

@@ -181,17 +181,30 @@ async fn its_id_still_finds_a_moved_entry_until_retention_removes_it() {
 
 #[tokio::test]
 async fn a_sequence_that_is_set_back_never_hands_out_a_position_as_an_id() {
-    let db = inverted().await;
-    db.sql("SELECT setval('outbox._message_id_seq', max(id)) FROM outbox.entries")
+    for level in LEVELS {
+        let db = Db::new().await;
+        let (writer, late) = (db.session().await, db.begin().await);
+        writer
+            .sql(&format!("SET default_transaction_isolation = '{level}'"))
+            .await;
+        late.enqueue("k").await;
+        // The writer checks the tables now, before the sequence changes.
+        writer.enqueue("k").await;
+        late.sql("COMMIT").await;
+        let position = db.number("SELECT max(position) FROM outbox._moved").await;
+        db.sql(&format!(
+            "SELECT setval('outbox._message_id_seq', {position} - 1)"
+        ))
         .await;
-    // An engine may refuse the enqueue until the repair, or skip the number.
-    match db.attempt("SELECT outbox.enqueue('t', '1', 'k')").await {
-        Ok(id) => assert_eq!(id, "4"),
-        Err(refusal) => assert_has(&refusal, "behind"),
+        // An engine may refuse the enqueue until the repair, or skip the number.
+        match writer.attempt("SELECT outbox.enqueue('t', '1', 'k')").await {
+            Ok(id) => assert_eq!(id, (position + 1).to_string(), "{level}"),
+            Err(refusal) => assert_has(&refusal, "behind"),
+        }
+        db.sql("SELECT outbox.repair()").await;
+        db.enqueue("k").await;
+        assert_eq!(db.drain().await[..2], [2, 1]);
     }
-    db.sql("SELECT outbox.repair()").await;
-    db.enqueue("k").await;
-    assert_eq!(db.drain().await[..2], [2, 1]);
 }
 
 #[tokio::test]
