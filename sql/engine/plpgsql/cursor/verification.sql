@@ -16,7 +16,11 @@ BEGIN
     END IF;
     -- A tool that cleans up between tests may reset every sequence, which would bring back an old
     -- generation. An _epoch far below the clock's microseconds is new or was reset, so advance it.
-    IF coalesce(pg_sequence_last_value('outbox._epoch'), 1) < 1e15 THEN
+    --
+    -- If this connection has verified the present generation, the tables have changed without
+    -- starting a new one. Writers do not look at the tables, so they must be told.
+    IF coalesce(pg_sequence_last_value('outbox._epoch'), 1) < 1e15
+       OR current_setting('outbox.verified', true) = outbox._generation() THEN
         PERFORM outbox._invalidate_caches();
     END IF;
     generation := outbox._generation();

@@ -76,7 +76,6 @@ DECLARE
     max_payload_bytes int := 65536;
     expires_at timestamptz;
     has_subscribers boolean;
-    is_usual boolean;
     id bigint;
     stored_at tid;
 BEGIN
@@ -99,20 +98,20 @@ BEGIN
         FROM (SELECT) one_row
         LEFT JOIN outbox._destination d ON d.name = destination AND NOT d.builtin AND NOT d.dropped;
     END IF;
-    SELECT CASE WHEN current_setting('transaction_isolation') <> 'serializable' THEN
-               current_setting('outbox.verified', true) = outbox._generation()
-               -- The system column makes this a sequential scan, which is the cheapest to set up.
-               AND EXISTS (SELECT FROM outbox._hash WHERE tableoid IS NOT NULL)
-               AND NOT EXISTS (SELECT FROM outbox._message m WHERE m.id > drawn)
-               AND NOT EXISTS (SELECT FROM outbox._moved WHERE position > drawn)
-               AND has_function_privilege(caller, CASE WHEN content_type IS NULL
-                   THEN 'outbox.enqueue'::regproc ELSE 'outbox.enqueue_bytes' END, 'EXECUTE')
-               AND has_function_privilege(caller, 'outbox._everywhere_writer'::regproc, 'EXECUTE')
-           END
-    INTO is_usual
-    FROM (SELECT coalesce(pg_sequence_last_value('outbox._message_id_seq'), 0) AS drawn) sequence;
-
-    IF is_usual IS NOT TRUE THEN
+    -- The system column makes this a sequential scan, which is the cheapest to set up. Under
+    -- SERIALIZABLE, it could make two writers conflict.
+    PERFORM FROM outbox._hash
+    WHERE tableoid IS NOT NULL AND current_setting('transaction_isolation') <> 'serializable';
+    IF (FOUND
+        AND current_setting('outbox.verified', true) = outbox._generation()
+        -- Looking for stored ids above the sequence instead would cost 7% of the commits.
+        AND pg_sequence_last_value('outbox._high_water')
+            <= pg_sequence_last_value('outbox._message_id_seq')
+        AND has_function_privilege(caller, CASE WHEN content_type IS NULL
+            THEN 'outbox.enqueue'::regproc ELSE 'outbox.enqueue_bytes' END, 'EXECUTE')
+        AND has_function_privilege(caller, 'outbox._everywhere_writer'::regproc, 'EXECUTE')
+       ) IS NOT TRUE
+    THEN
         PERFORM outbox._require_writer(
                     caller, CASE WHEN content_type IS NULL THEN 'enqueue' ELSE 'enqueue_bytes' END,
                     destination),

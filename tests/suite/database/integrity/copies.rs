@@ -160,6 +160,27 @@ async fn a_sequence_that_would_break_the_order_is_refused_until_it_is_repaired()
 }
 
 #[tokio::test]
+async fn a_sequence_that_was_set_back_below_an_open_transaction_is_refused_after_its_commit() {
+    let db = Db::new().await;
+    let (open, worker) = (db.begin().await, db.session().await);
+    db.sql("SELECT setval('outbox._message_id_seq', 1000000)")
+        .await;
+    open.enqueue("k").await;
+    db.sql("SELECT setval('outbox._message_id_seq', 1)").await;
+    // Nobody can see the open transaction's entry yet, so these calls find all in order.
+    db.enqueue("other other").await;
+    worker.drain().await;
+    open.sql("COMMIT").await;
+
+    assert_has(&worker.error("SELECT outbox.claim()").await, "behind");
+    eventually("the writer to be refused", async || {
+        let attempt = db.attempt("SELECT outbox.enqueue('t', '1', 'other')").await;
+        attempt.err().map(|refusal| assert_has(&refusal, "behind"))
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn the_very_first_entry_is_not_taken_for_a_copy() {
     // The native engine's writer would stop at the same obstacle.
     let db = Db::with(Engine::Sql, Postgres::shared()).await;
