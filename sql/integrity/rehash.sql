@@ -1,9 +1,11 @@
--- Records this engine's hash function in _hash, unless the table already has a row.
+-- Records this engine's hash function in _hash, unless the table already has a row. The setting
+-- noted_hash says that this transaction has written the row.
 CREATE FUNCTION outbox._note_hash() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     -- Under SERIALIZABLE, two writers conflict if each reads the empty table and then inserts. So
     -- the table is not read while its size is zero, nor after this transaction has inserted a row.
-    IF current_setting('outbox.noted_hash', true) = 'on' THEN
+    IF current_setting('transaction_isolation') = 'serializable'
+       AND current_setting('outbox.noted_hash', true) = 'on' THEN
         RETURN;
     ELSIF pg_relation_size('outbox._hash') > 0 THEN
         IF EXISTS (TABLE outbox._hash) THEN
@@ -11,8 +13,7 @@ BEGIN
         END IF;
     END IF;
     INSERT INTO outbox._hash (name, installed_at) VALUES (outbox._hash_name(), now());
-    PERFORM set_config('outbox.noted_hash', 'on', true)
-    WHERE current_setting('transaction_isolation') = 'serializable';
+    PERFORM set_config('outbox.noted_hash', 'on', true);
 END $$;
 
 -- The part of _rehash that recomputes lanes. An entry whose row in _message is lost keeps its old
@@ -84,11 +85,11 @@ BEGIN
 
     -- Carry installed_at over to the new row. _problems_of_rights uses it to tell whether a dump
     -- from before 0.3.0 was restored.
-    WITH former AS (DELETE FROM outbox._hash RETURNING installed_at)
     INSERT INTO outbox._hash (name, installed_at)
     SELECT outbox._hash_name(),
            CASE WHEN count(installed_at) = count(*) THEN min(installed_at) END
-    FROM former;
+    FROM outbox._hash;
+    DELETE FROM outbox._hash WHERE name <> outbox._hash_name();
     PERFORM outbox._invalidate_caches();
     RETURN true;
 END $$;

@@ -18,7 +18,7 @@ END $$;
 -- _destination is only read, but through two indexes. REINDEX could lock one, and wait for the other
 -- while this transaction goes on to need the first. The writer's lock makes it wait before it begins.
 --
--- _hash is read by every call, and written by the first enqueue into an empty outbox.
+-- _hash is read when the tables are verified, and then written by the first enqueue.
 --
 -- _message comes first, as it does for every writer and for a migration. _lease is left out,
 -- because repair locks that table, and an application must not wait for repair.

@@ -37,6 +37,8 @@ BEGIN
         SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass)
         FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid WHERE pronamespace = engine
         UNION ALL
+        SELECT 'DROP RULE IF EXISTS keep_own_hash ON @SCHEMA@._hash'
+        UNION ALL
         SELECT 'DROP VIEW ' || string_agg(oid::regclass::text, ', ') FROM pg_class
         WHERE relnamespace = engine AND relkind = 'v' AND (relname ^@ '_' OR relname = ANY (public))
         UNION ALL

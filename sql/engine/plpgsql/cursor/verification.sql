@@ -29,3 +29,23 @@ BEGIN
     PERFORM setval('outbox._verified', outbox._shared_generation(generation))
     WHERE current_setting('transaction_isolation') = 'serializable';
 END $$;
+
+-- Checks the tables before an enqueue, and records this engine's hash. The connection's next
+-- enqueues skip both for as long as the generation lasts.
+CREATE FUNCTION outbox._check_for_writing() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    generation text := outbox._generation();
+BEGIN
+    PERFORM outbox._require_sound(), outbox._note_hash();
+    -- If this transaction wrote the hash's row, the setting ends with it. A session's setting would
+    -- outlast a ROLLBACK PREPARED, which takes the row away.
+    PERFORM set_config('outbox.checked_for_writing', generation,
+                       current_setting('outbox.noted_hash', true) IS NOT DISTINCT FROM 'on');
+END $$;
+
+-- A tool that cleans up between tests may delete every row, with all triggers off. That starts no
+-- new generation, so this engine's row in _hash must stay. Looking for it in each enqueue instead
+-- would cost 4% of the commits.
+CREATE OR REPLACE RULE keep_own_hash AS ON DELETE TO outbox._hash
+WHERE OLD.name = outbox._hash_name() DO INSTEAD NOTHING;
+ALTER TABLE outbox._hash ENABLE ALWAYS RULE keep_own_hash;

@@ -84,8 +84,8 @@ BEGIN
     LOCK ONLY outbox._message, ONLY outbox._moved, ONLY outbox._destination, ONLY outbox._hash
     IN ROW EXCLUSIVE MODE;
     -- PostgreSQL sets up every part of a plan for each call, even a part that it does not run. So
-    -- the two queries below ask only the usual questions of the views _settings and _soundness.
-    -- The first costs a tenth of the call, and is not needed while nothing was ever configured.
+    -- this query asks only the usual questions of the view _settings. It still costs a tenth of the
+    -- call, and is not needed while nothing was ever configured.
     IF destination <> 'default' OR pg_relation_size('outbox._destination', 'main') > 0 THEN
         IF destination <> 'default' THEN
             PERFORM outbox._keep_destination(destination);
@@ -98,13 +98,8 @@ BEGIN
         FROM (SELECT) one_row
         LEFT JOIN outbox._destination d ON d.name = destination AND NOT d.builtin AND NOT d.dropped;
     END IF;
-    -- The system column makes this a sequential scan, which is the cheapest to set up. Under
-    -- SERIALIZABLE, it could make two writers conflict.
-    PERFORM FROM outbox._hash
-    WHERE tableoid IS NOT NULL AND current_setting('transaction_isolation') <> 'serializable';
-    IF (FOUND
-        AND current_setting('outbox.verified', true) = outbox._generation()
-        -- Looking for stored ids above the sequence instead would cost 7% of the commits.
+    IF (current_setting('outbox.checked_for_writing', true) = outbox._generation()
+        -- Looking for stored ids above the sequence instead would cost 4% of the commits.
         AND pg_sequence_last_value('outbox._high_water')
             <= pg_sequence_last_value('outbox._message_id_seq')
         AND has_function_privilege(caller, CASE WHEN content_type IS NULL
@@ -115,7 +110,7 @@ BEGIN
         PERFORM outbox._require_writer(
                     caller, CASE WHEN content_type IS NULL THEN 'enqueue' ELSE 'enqueue_bytes' END,
                     destination),
-                outbox._require_sound(), outbox._note_hash();
+                outbox._check_for_writing();
     END IF;
     IF (octet_length(body) <= max_payload_bytes AND NOT tombstone AND topic <> ''
         AND octet_length(concat(topic, type, key, idempotency_key, content_type)) <= 255

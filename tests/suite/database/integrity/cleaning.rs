@@ -90,6 +90,37 @@ async fn deleting_every_row_and_resetting_the_sequences_does_too() {
 }
 
 #[tokio::test]
+async fn a_new_connection_works_after_an_old_one_has_written_to_the_emptied_tables() {
+    for clean in [
+        "TRUNCATE @",
+        "SET LOCAL session_replication_role = replica; DELETE FROM @",
+        "ALTER TABLE @ DISABLE TRIGGER ALL; DELETE FROM @; ALTER TABLE @ ENABLE TRIGGER ALL",
+    ] {
+        let db = Db::new().await;
+        db.enqueue("k").await;
+        db.enqueue("k").await;
+        for table in db.sql(TABLES).await.split(", ") {
+            db.sql(&clean.replace('@', table)).await;
+        }
+        db.claims("", &[]).await;
+        db.enqueue("k").await;
+        db.session().await.claims("", &[3]).await;
+    }
+}
+
+#[tokio::test]
+async fn a_first_entry_that_is_prepared_and_rolled_back_leaves_the_outbox_working() {
+    let db = Db::new().await;
+    let name = format!("'{}'", db.name);
+    db.sql("BEGIN").await;
+    db.enqueue("k k").await;
+    db.sql(&format!("PREPARE TRANSACTION {name}")).await;
+    db.sql(&format!("ROLLBACK PREPARED {name}")).await;
+    db.enqueue("k").await;
+    db.session().await.claims("", &[3]).await;
+}
+
+#[tokio::test]
 async fn a_sequence_that_is_set_to_the_highest_id_hides_no_entry() {
     let db = Db::new().await;
     let worker = db.session().await;
