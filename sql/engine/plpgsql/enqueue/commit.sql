@@ -30,7 +30,9 @@ END $$;
 -- Any other answer is worked out once for all entries, and kept in a setting. That verdict is
 -- either the id up to which the entries stay in place, or 0 if they move.
 CREATE FUNCTION outbox._order_at_commit() RETURNS trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+-- A plan that was made for an empty table would otherwise read and sort all later entries.
+SET enable_bitmapscan = off AS $$
 DECLARE
     keys text[];
     verdict bigint;
