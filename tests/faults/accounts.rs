@@ -38,6 +38,7 @@ struct Script {
     enqueues: String,
     updates: String,
     entries: usize,
+    uses_savepoints: bool,
 }
 
 impl Script {
@@ -69,7 +70,7 @@ impl Script {
             "SELECT outbox.{function}('{topic}', rpad('{number}', {size})::bytea, '{KEY_PREFIX}{account}', '{refusal}',
                  idempotency_key => {operation}, destination => 'accounts', not_before => {due});"
         );
-        if random.random_bool(0.05) {
+        if random.random_bool(0.05) && self.uses_savepoints {
             self.enqueues += &format!("SAVEPOINT s; {enqueue} ROLLBACK TO s;");
             return false;
         }
@@ -104,7 +105,11 @@ pub async fn write(
     let (mut number, mut cancellable) = ((writer + 101) * 1_000_000_000, None);
     while !pace.finished.load(SeqCst) {
         pause(random.random_range(0..30)).await;
-        let (mut script, topic) = (Script::default(), topics.borrow().last().unwrap().clone());
+        let topic = topics.borrow().last().unwrap().clone();
+        let mut script = Script {
+            uses_savepoints: !pace.is_repacking.load(SeqCst),
+            ..Script::default()
+        };
         if let Some(earlier) = cancellable.take().filter(|_| random.random_bool(0.5)) {
             script.cancel(earlier);
         }

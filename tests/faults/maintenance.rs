@@ -1,8 +1,12 @@
 //! What a DBA does to the tables. Each of these waits for running transactions, so it goes on in
 //! the background while other faults strike.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
 use tokio::task::JoinHandle;
 
+use super::pace::Pace;
 use super::world::World;
 use crate::harness::Session;
 
@@ -26,13 +30,15 @@ pub fn on_each_table(command: &'static str, world: &World) -> JoinHandle<()> {
     })
 }
 
-pub fn repack(world: &World) -> JoinHandle<()> {
+pub fn repack(world: &World, pace: Arc<Pace>) -> JoinHandle<()> {
     let (url, port) = (world.url.clone(), world.postgres.port);
     let installation = world.postgres.installation.clone();
     tokio::spawn(async move {
         let database = url.rsplit('/').next().unwrap();
+        pace.is_repacking.store(true, SeqCst);
         installation
             .repack(port, database, &tables_in_use(&url).await)
             .await;
+        pace.is_repacking.store(false, SeqCst);
     })
 }

@@ -91,7 +91,7 @@ pub async fn run(plan: Plan) -> String {
         Build::Release(_) => None,
     };
 
-    let mut schedule = Schedule::new(&plan, &world);
+    let mut schedule = Schedule::new(&plan, &world, pace.clone());
     while !(pace.has_fulfilled(&plan, schedule.struck()) && schedule.has_used_every_kind()) {
         let has_failed = writers.iter().any(JoinHandle::is_finished)
             || account_writers

@@ -11,6 +11,9 @@ pub struct Pace {
     /// How many entries the writers may have committed so far. It grows with each fault.
     pub share: AtomicUsize,
     pub finished: AtomicBool,
+    /// pg_repack can deadlock with a transaction that has rolled back a write to any table that it
+    /// repacks, so nobody rolls back to a savepoint meanwhile.
+    pub is_repacking: AtomicBool,
 }
 
 impl Pace {

@@ -1,6 +1,7 @@
 //! The faults and maintenance operations, and the seeded order in which they hit the servers.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ use tokio::task::{JoinHandle, block_in_place};
 
 use super::Plan;
 use super::maintenance::{on_each_table, repack};
+use super::pace::Pace;
 use super::world::World;
 use crate::harness::{Link, pause};
 
@@ -64,11 +66,12 @@ pub struct Schedule {
     /// of the relay or broker that it hit.
     lasting: Vec<(Instant, Fault, usize)>,
     maintenance: Option<JoinHandle<()>>,
+    pace: Arc<Pace>,
     pub counts: BTreeMap<Fault, usize>,
 }
 
 impl Schedule {
-    pub fn new(plan: &Plan, world: &World) -> Self {
+    pub fn new(plan: &Plan, world: &World, pace: Arc<Pace>) -> Self {
         let mut cards = OF_RELAYS.repeat(3);
         cards.extend([
             CutEndpoint,
@@ -99,6 +102,7 @@ impl Schedule {
             deck: Vec::new(),
             lasting: Vec::new(),
             maintenance: None,
+            pace,
             counts: BTreeMap::new(),
         }
     }
@@ -152,7 +156,7 @@ impl Schedule {
         let (fault, n) = (self.draw(world).await, self.random.random_range(0..3));
         *self.counts.entry(fault).or_default() += 1;
         match fault {
-            Repack => self.maintenance = Some(repack(world)),
+            Repack => self.maintenance = Some(repack(world, self.pace.clone())),
             VacuumFull => self.maintenance = Some(on_each_table("VACUUM FULL", world)),
             Reindex if n == 0 => self.maintenance = Some(on_each_table("REINDEX TABLE", world)),
             Reindex => self.maintenance = Some(on_each_table("REINDEX TABLE CONCURRENTLY", world)),
