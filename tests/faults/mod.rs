@@ -142,6 +142,11 @@ pub async fn run(plan: Plan) -> String {
         true,
     );
     assert_eq!(waits.await.unwrap(), [].into(), "forbidden waits");
+    assert_eq!(unsettled, 0, "entries stayed open or blocked");
+    // The rest is about features that the last release lacks.
+    let Some(customers) = customers else {
+        return format!("seed {}: the last release broke no guarantee", plan.seed);
+    };
 
     // Retention may have removed the oldest entries before `late` subscribed.
     let late = world.late.arrivals();
@@ -153,14 +158,10 @@ pub async fn run(plan: Plan) -> String {
         .count();
     assert!(!decisions.backfilled.is_empty() && !purged.is_empty());
 
-    let customers = customers
-        .expect("this release has no endpoints")
-        .check(&session)
-        .await;
+    let customers = customers.check(&session).await;
     let expired = session
         .number("SELECT sum(expired) FROM outbox.stats")
         .await;
-    assert_eq!(unsettled, 0, "entries stayed open or blocked");
     let platform = world.check_platform().await;
     session.expect("SELECT * FROM outbox.check()", "").await;
     format!(
