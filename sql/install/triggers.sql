@@ -1,4 +1,5 @@
--- The triggers of both engines. Those set to ENABLE ALWAYS fire on a logical replica too.
+-- The triggers of both engines. Those set to ENABLE ALWAYS fire on a logical replica too, though
+-- one for INSERT statements does so only during the first copy.
 
 -- The native engine caches the contents of these tables, so any change must invalidate its caches.
 DO $$

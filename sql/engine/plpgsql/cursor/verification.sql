@@ -49,3 +49,9 @@ END $$;
 CREATE OR REPLACE RULE keep_own_hash AS ON DELETE TO outbox._hash
 WHERE OLD.name = outbox._hash_name() DO INSTEAD NOTHING;
 ALTER TABLE outbox._hash ENABLE ALWAYS RULE keep_own_hash;
+
+-- The rows that logical replication applies move no sequence, and fire no statement trigger. This
+-- trigger fires only on a replica, where it makes connected writers check the tables again.
+CREATE TRIGGER invalidate_on_replication AFTER INSERT ON outbox._message
+FOR EACH ROW WHEN (outbox._is_foreign_insert()) EXECUTE FUNCTION outbox._invalidate_on_change();
+ALTER TABLE outbox._message ENABLE REPLICA TRIGGER invalidate_on_replication;

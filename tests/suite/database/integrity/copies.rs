@@ -89,6 +89,34 @@ async fn a_logical_replica_syncs_and_works_after_repair() {
 }
 
 #[tokio::test]
+async fn a_former_primary_refuses_a_writer_that_has_stayed_connected() {
+    let (publisher, subscriber) = (Postgres::start("wal_level = logical"), Postgres::start(""));
+    let (source, former) = (Db::on(&publisher).await, Db::on(&subscriber).await);
+    for _ in 0..3 {
+        former.enqueue("k").await;
+    }
+    source
+        .sql("SELECT setval('outbox._message_id_seq', 1000000); CREATE PUBLICATION everything FOR ALL TABLES")
+        .await;
+    let subscribe = format!(
+        "CREATE SUBSCRIPTION s CONNECTION '{}' PUBLICATION everything WITH (copy_data = false)",
+        source.url
+    );
+    former.sql(&subscribe).await;
+    source.enqueue("k").await;
+    former
+        .until("SELECT count(*) FROM outbox.entries", "4")
+        .await;
+    former.sql("DROP SUBSCRIPTION s").await;
+    // The extension trusts its last check for a tenth of a second.
+    pause(150).await;
+    assert_has(
+        &former.error("SELECT outbox.enqueue('t', '1', 'k')").await,
+        "behind",
+    );
+}
+
+#[tokio::test]
 async fn a_restore_is_refused_work_at_every_step_and_then_needs_nothing() {
     let (source, copy) = (Db::new().await, Db::empty(Postgres::shared(), "").await);
     let lease = fill(&source).await;
