@@ -1,9 +1,9 @@
 -- A fingerprint of the tables' state. It changes when _invalidate_caches is called (as when rows
--- are restored), when _ready is truncated, and when the id sequence is altered. A cursor or a
--- verification is valid only in the generation in which it was made.
+-- are restored), when _ready or _hash is truncated, and when the id sequence is altered. A cursor
+-- or a verification is valid only in the generation in which it was made.
 CREATE FUNCTION outbox._generation() RETURNS text LANGUAGE sql AS $$
 SELECT concat_ws(' ', pg_sequence_last_value('outbox._epoch'),
-                 pg_relation_filenode('outbox._ready'),
+                 pg_relation_filenode('outbox._ready'), pg_relation_filenode('outbox._hash'),
                  pg_relation_filenode('outbox._message_id_seq'))
 $$;
 

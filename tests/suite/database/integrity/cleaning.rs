@@ -93,12 +93,14 @@ async fn deleting_every_row_and_resetting_the_sequences_does_too() {
 async fn a_new_connection_works_after_an_old_one_has_written_to_the_emptied_tables() {
     for clean in [
         "TRUNCATE @",
+        "DO $$ BEGIN IF EXISTS (TABLE @) THEN TRUNCATE @; END IF; END $$",
         "SET LOCAL session_replication_role = replica; DELETE FROM @",
         "ALTER TABLE @ DISABLE TRIGGER ALL; DELETE FROM @; ALTER TABLE @ ENABLE TRIGGER ALL",
     ] {
         let db = Db::new().await;
         db.enqueue("k").await;
         db.enqueue("k").await;
+        db.drain().await;
         for table in db.sql(TABLES).await.split(", ") {
             db.sql(&clean.replace('@', table)).await;
         }
