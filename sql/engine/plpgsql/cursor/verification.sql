@@ -47,7 +47,9 @@ END $$;
 -- new generation, so this engine's row in _hash must stay. Looking for it in each enqueue instead
 -- would cost 4% of the commits.
 CREATE OR REPLACE RULE keep_own_hash AS ON DELETE TO outbox._hash
-WHERE OLD.name = outbox._hash_name() DO INSTEAD NOTHING;
+WHERE OLD.name = outbox._hash_name()
+-- The new id lets a dump that has this row be loaded again.
+DO INSTEAD UPDATE outbox._hash SET id = gen_random_uuid() WHERE (name, id) = (OLD.name, OLD.id);
 ALTER TABLE outbox._hash ENABLE ALWAYS RULE keep_own_hash;
 
 -- The rows that logical replication applies move no sequence, and fire no statement trigger. This

@@ -111,6 +111,21 @@ async fn a_new_connection_works_after_an_old_one_has_written_to_the_emptied_tabl
 }
 
 #[tokio::test]
+async fn rows_that_were_deleted_can_be_loaded_again() {
+    let db = Db::new().await;
+    db.enqueue("k k").await;
+    for table in db.sql(TABLES).await.split(", ") {
+        db.sql(&format!(
+            "CREATE TABLE dumped AS TABLE {table}; DELETE FROM {table};
+             INSERT INTO {table} OVERRIDING SYSTEM VALUE TABLE dumped; DROP TABLE dumped"
+        ))
+        .await;
+    }
+    db.enqueue("k").await;
+    db.claims("", &[1, 2, 3]).await;
+}
+
+#[tokio::test]
 async fn a_first_entry_that_is_prepared_and_rolled_back_leaves_the_outbox_working() {
     let db = Db::new().await;
     let name = format!("'{}'", db.name);
