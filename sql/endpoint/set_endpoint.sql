@@ -72,8 +72,8 @@ DECLARE
 BEGIN
     PERFORM outbox._require_reach('set_endpoint', destination,
                                   outbox._entitled(caller, 'set_endpoint')),
-            outbox._require_text('destination', destination, 255),
-            outbox._check_printable('destination', destination),
+            outbox._require('destination', destination),
+            outbox._check_one_line('destination', destination),
             outbox._check_signing_secrets(signing_secrets),
             outbox._check_endpoint_headers(headers);
     shown_url := outbox._checked_url(url);

@@ -130,6 +130,8 @@ async fn bad_input_is_refused_with_its_cause_and_is_not_quoted() {
         assert_has(&error, cause);
         assert!(!error.contains("hunter2"), "{error}");
     }
+    let on_two_lines = "SELECT outbox.set_endpoint('a\u{2028}b', 'https://a.invalid/')";
+    assert_has(&db.error(on_two_lines).await, "control character");
     for url in [
         "HTTPS://A.invalid",
         "http://[2001:db8::1]:8080/{topic}?k={key}",
