@@ -40,6 +40,7 @@ END $$;
 -- character, or have an empty or reserved name; NULL passes.
 CREATE FUNCTION outbox._check_headers(headers jsonb) RETURNS void LANGUAGE plpgsql STRICT AS $$
 DECLARE
+    -- The engines' shortcuts, _are_plain_headers and validate.rs, must know the same names.
     reserved CONSTANT text[] := '{id, type, sequence_no, content-type}';
     header record;
 BEGIN

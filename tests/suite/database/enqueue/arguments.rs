@@ -315,3 +315,21 @@ async fn json_that_would_print_as_gigabytes_is_refused_in_little_memory() {
     db.expect(&format!("SELECT outbox.enqueue('t', {mixed})"), "1")
         .await;
 }
+
+/// Each engine has a shortcut for plain headers, with a list of its own.
+#[tokio::test]
+async fn every_name_that_the_refusal_calls_reserved_is_refused() {
+    let db = Db::new().await;
+    let refusal = async |name: &str| {
+        let headers = format!("jsonb_build_object('{name}', 'x')");
+        db.error(&format!(
+            "SELECT outbox.enqueue('t', '1', headers => {headers})"
+        ))
+        .await
+    };
+    let first = refusal("id").await;
+    let listed = first.split(": ").nth(1).unwrap();
+    for name in listed.trim_end_matches(" are reserved").split(", ") {
+        assert_has(&refusal(name).await, "are reserved");
+    }
+}
