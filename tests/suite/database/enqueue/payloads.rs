@@ -110,3 +110,21 @@ async fn an_index_that_an_administrator_adds_is_maintained() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn a_large_transaction_keeps_few_bytes_for_each_entry() {
+    const ENTRIES: i64 = 40_000;
+    // Memory is taken from the system in blocks.
+    const SLACK: i64 = 1 << 20;
+    let db = Db::new().await;
+    let own_bytes = "SELECT 1024 * substring(pg_read_file('/proc/self/status') FROM 'RssAnon:[^0-9]*([0-9]+) kB')::bigint";
+    let thousand =
+        "SELECT count(outbox.enqueue('t', '1', random()::text)) FROM generate_series(1, 1000)";
+    db.sql(&format!("BEGIN; {thousand}")).await;
+    let before = db.number(own_bytes).await;
+    for _ in 0..ENTRIES / 1000 {
+        db.sql(thousand).await;
+    }
+    let grown = db.number(own_bytes).await - before;
+    assert!(grown < 16 * ENTRIES + SLACK, "{grown} bytes");
+}
