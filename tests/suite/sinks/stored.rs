@@ -94,6 +94,37 @@ async fn sqs_does_not_take_another_databases_entry_for_a_repeat() {
     two_databases_with_equal_ids_are_both_stored::<ElasticMq>().await
 }
 
+/// The second database stands for the first, as it is after a lost answer and an amendment.
+async fn both_versions_of_an_amended_entry_are_stored<B: Broker>() {
+    let mut broker = B::start().await;
+    broker.open("events").await;
+    let message_id = uuid::Uuid::from_u128(1);
+    for is_amended in [false, true] {
+        let db = Db::new().await;
+        db.sql(&format!(
+            "SELECT outbox.enqueue('events', '1', 'k', message_id => '{message_id}');
+             UPDATE outbox._message SET created_at = '2026-01-01'"
+        ))
+        .await;
+        if is_amended {
+            db.sql("SELECT outbox.amend('{1}', '{2}', 'typo')").await;
+        }
+        let _relay = Relay::start(&db.url, &broker.settings()).await;
+        db.until_drained().await;
+    }
+    assert_eq!(broker.arrivals("events").await.len(), 2);
+}
+
+#[tokio::test]
+async fn nats_does_not_take_an_amended_entry_for_a_repeat() {
+    both_versions_of_an_amended_entry_are_stored::<Nats>().await
+}
+
+#[tokio::test]
+async fn sqs_does_not_take_an_amended_entry_for_a_repeat() {
+    both_versions_of_an_amended_entry_are_stored::<ElasticMq>().await
+}
+
 #[tokio::test]
 async fn nats_drops_the_repeat_of_an_entry_whose_answer_was_lost() {
     let (db, mut nats) = (Db::new().await, Nats::<Single>::start().await);
