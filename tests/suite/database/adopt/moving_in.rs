@@ -160,6 +160,11 @@ async fn the_vanillabp_recipe_keeps_blocked_rows_blocked() {
     )
     .await;
     db.sql(&recipe("vanillabp").repeat(2)).await;
+    db.expect(
+        "SELECT on_blocked FROM outbox.destinations WHERE destination = 'vanillabp'",
+        "pass",
+    )
+    .await;
     let entries =
         "SELECT key, payload->>'args', status, last_failure FROM outbox.entries ORDER BY id";
     db.expect(
@@ -174,7 +179,7 @@ async fn the_vanillabp_recipe_keeps_blocked_rows_blocked() {
 async fn the_gruelbox_recipe_keeps_order_delays_blocks_and_finished_keys() {
     let db = Db::new().await;
     db.sql(
-        "SELECT outbox.create_destination('gruelbox'), outbox.configure('gruelbox', on_blocked => 'hold');
+        "SELECT outbox.create_destination('gruelbox'), outbox.configure('gruelbox', on_blocked => 'pass');
          CREATE TABLE txno_outbox (
              id varchar(36) PRIMARY KEY, invocation text, nextattempttime timestamp(6), attempts int, blocked boolean, version int,
              uniquerequestid varchar(250) UNIQUE, processed boolean, lastattempttime timestamp(6), topic varchar(250), seq bigint);
@@ -189,6 +194,11 @@ async fn the_gruelbox_recipe_keeps_order_delays_blocks_and_finished_keys() {
     db.sql("SELECT outbox.configure('gruelbox', dedup_window => '7 days')")
         .await;
     db.sql(&recipe("gruelbox").repeat(2)).await;
+    db.expect(
+        "SELECT on_blocked FROM outbox.destinations WHERE destination = 'gruelbox'",
+        "hold",
+    )
+    .await;
     db.expect(
         "SELECT convert_from(payload, 'UTF8') FROM outbox.claim('gruelbox')",
         "first due",
