@@ -212,6 +212,10 @@ async fn one_bad_line_is_named_and_nothing_is_amended() {
             r#"{"id": 2, "payload": 1, "topic": "other"}"#,
             "changes only the payload",
         ),
+        (
+            r#"{"id": 2, "payload": 1, "type": "where there was none"}"#,
+            "changes only the payload",
+        ),
         (r#"[{"id": 2, "payload": 1}]"#, "an object of its own"),
     ] {
         let text =

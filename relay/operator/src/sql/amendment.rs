@@ -44,7 +44,8 @@ impl Outbox {
     pub async fn refuse_other_changes(&self, fixed_fields: Vec<Value>) -> Result<()> {
         let sql = "SELECT e.id FROM jsonb_to_recordset($1) AS given (id bigint, topic text, key text, type text),
                    LATERAL (SELECT id, topic, key, type FROM outbox.entries WHERE id = given.id OFFSET 0) e
-                   WHERE (given.topic, given.key, given.type) <> (e.topic, e.key, e.type) LIMIT 1";
+                   WHERE (coalesce(given.topic, e.topic), coalesce(given.key, e.key), coalesce(given.type, e.type))
+                         IS DISTINCT FROM (e.topic, e.key, e.type) LIMIT 1";
         let rows = self
             .query(sql, &[(&Value::from(fixed_fields), Type::JSONB)])
             .await?;
