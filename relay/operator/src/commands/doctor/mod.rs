@@ -129,7 +129,11 @@ pub async fn examine(config: &Config, out: Output, old_after: Duration) -> Resul
                 "Mend the setting; until then the relay takes that destination for down.",
             ),
             Ok(Target::Kafka(settings)) => {
-                kafka::examine(&mut report, name, settings, known.get(name)).await?
+                let examined = kafka::examine(&mut report, name, settings, known.get(name)).await;
+                if let Err(error) = examined {
+                    let advice = "Check the credentials and the properties.";
+                    report.problem("brokers", format!("{name}: {error:#}"), advice);
+                }
             }
             Ok(Target::Http(_)) => report.ok(
                 "settings",
