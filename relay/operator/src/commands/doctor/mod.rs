@@ -106,12 +106,11 @@ pub async fn examine(config: &Config, out: Output, old_after: Duration) -> Resul
         for (name, mut destination) in
             postgres::examine(&mut own, &outbox, config, old_after).await?
         {
-            destination.topics.extend(
-                known
-                    .remove(&name)
-                    .into_iter()
-                    .flat_map(|other| other.topics),
-            );
+            if let Some(other) = known.remove(&name) {
+                destination.topics.extend(other.topics);
+                destination.max_payload_bytes =
+                    destination.max_payload_bytes.max(other.max_payload_bytes);
+            }
             destination.topics.sort();
             destination.topics.dedup();
             known.insert(name, destination);
