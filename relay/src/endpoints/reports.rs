@@ -38,6 +38,14 @@ impl Reports {
         }
     }
 
+    /// Notes a result that could not be reported. It is older than what was noted meanwhile.
+    fn put_back(&self, endpoint: &Revision, calls: Calls) {
+        let newer = self.0.lock().unwrap().next.remove(endpoint);
+        for calls in [calls].into_iter().chain(newer) {
+            self.note(endpoint, calls);
+        }
+    }
+
     fn take_round(&self) -> BTreeMap<Revision, Calls> {
         let mut rounds = self.0.lock().unwrap();
         let after_next = std::mem::take(&mut rounds.after_next);
@@ -76,7 +84,7 @@ impl Reports {
             Err(error) => {
                 tracing::debug!(error = format!("{error:#}"), "cannot report on endpoints");
                 for (endpoint, calls) in report {
-                    self.note(endpoint, calls.clone());
+                    self.put_back(endpoint, calls.clone());
                 }
             }
         }
@@ -100,5 +108,18 @@ mod tests {
         ));
         assert!(matches!(reports.take_round()[&endpoint], Calls::Succeeded));
         assert!(reports.take_round().is_empty());
+    }
+
+    #[test]
+    fn a_410_that_could_not_be_reported_leaves_the_success_after_it() {
+        let (reports, endpoint) = (Reports::default(), Revision::default());
+        let reason = "HTTP 410 Gone".into();
+        reports.note(&endpoint, Calls::Succeeded);
+        reports.put_back(&endpoint, Calls::Gone { reason });
+        assert!(matches!(
+            reports.take_round()[&endpoint],
+            Calls::Gone { .. }
+        ));
+        assert!(matches!(reports.take_round()[&endpoint], Calls::Succeeded));
     }
 }
