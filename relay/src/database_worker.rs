@@ -255,17 +255,17 @@ impl DatabaseWorker {
             runbook: &self.config.runbook,
             is_for_endpoints: false,
         };
+        let log_of_endpoints = BlockLog {
+            is_for_endpoints: true,
+            ..log
+        };
         let serve_endpoints = async {
             let Some(endpoints) = &self.endpoints else {
                 return;
             };
-            let log = BlockLog {
-                is_for_endpoints: true,
-                ..log
-            };
             tokio::join!(
                 endpoints.serve(&self.dispatchers, &self.stopping),
-                log.keep_up(
+                log_of_endpoints.keep_up(
                     || endpoints.active_names(),
                     &endpoints.blocked,
                     &self.stopping
@@ -286,6 +286,9 @@ impl DatabaseWorker {
         self.dispatchers.close();
         self.dispatchers.wait().await;
         log.catch_up(&self.destinations()).await;
+        if let Some(endpoints) = &self.endpoints {
+            log_of_endpoints.catch_up(&endpoints.active_names()).await;
+        }
     }
 }
 
