@@ -112,6 +112,7 @@ impl Runs {
             let place = (run.entries[0].topic.to_string(), run.partition);
             by_place.entry(place).or_default().push((run, taken));
         }
+        let mut has_hastened = false;
         for (place, mut runs) in by_place {
             if !self.busy.lock().unwrap().insert(place.clone()) {
                 continue;
@@ -124,7 +125,8 @@ impl Runs {
             producer.while_paused(&place.0, place.1, |is_paused| {
                 queue(&producer, &mut runs, format, &tally, is_paused);
                 // The producer does not know the partition, so it is probably new.
-                if !is_paused {
+                if !is_paused && !has_hastened {
+                    has_hastened = true;
                     let (producer, topic) = (producer.clone(), place.0.clone());
                     tokio::task::spawn_blocking(move || producer.hasten(&topic));
                 }
