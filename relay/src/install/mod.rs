@@ -75,7 +75,7 @@ impl Install {
 
     fn print_script(&self) -> Result<()> {
         let script = match (self.engine, self.from.as_deref()) {
-            (Choice::Native, _) | (Choice::Auto, None) => bail!(
+            (Choice::Native, _) | (Choice::Auto, None | Some("0.1.0")) => bail!(
                 "--print needs --engine sql; the native engine's script is CREATE EXTENSION outbox, \
                  or ALTER EXTENSION outbox UPDATE"
             ),

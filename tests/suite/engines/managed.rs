@@ -164,6 +164,7 @@ async fn an_install_that_fails_leaves_what_was_there() {
 async fn printing_says_what_it_cannot_do() {
     for (arguments, code, message) in [
         ("--print", 1, "needs --engine sql"),
+        ("--print --from 0.1.0", 1, "needs --engine sql"),
         ("--print --engine sql --from 0.0.9", 1, "only from 0.1.0"),
         ("--from 0.1.0", 2, "--print"),
     ] {
