@@ -75,12 +75,14 @@ fn reload(
     former: &Config,
     load: impl Fn() -> Result<Config>,
 ) -> Result<Config> {
-    let config = load()?;
+    let mut config = load()?;
     check::runnable(&config)?;
     supervisor.apply(&config)?;
     let fixed = |config: &Config| (config.listen, config.log_format, config.log_level.clone());
     if fixed(&config) != fixed(former) {
         tracing::warn!("listen, log_format and log_level change only at a restart");
+        // The next reload must compare with what is running.
+        (config.listen, config.log_format, config.log_level) = fixed(former);
     }
     tracing::info!("reloaded");
     Ok(config)
