@@ -32,6 +32,8 @@ struct Caller {
     tokens: token::Tokens,
     secrets: secrets::Secrets,
     quotes_responses: bool,
+    /// The receiver is a customer's, and shares its lists of statuses with all others.
+    is_endpoint: bool,
     /// The status of the latest response, and how many responses in a row have had it.
     streak: Mutex<(StatusCode, usize)>,
 }
@@ -49,6 +51,7 @@ impl HttpSink {
             tokens: token::Tokens::new(http)?,
             secrets: secrets::Secrets::new(http)?,
             quotes_responses: http.quote_responses,
+            is_endpoint: http.allowed_networks.is_some(),
             streak: Mutex::default(),
         };
         Ok(HttpSink {
@@ -87,11 +90,12 @@ impl Sink for HttpSink {
 }
 
 impl Caller {
-    fn watch_for_streak(&self, status: StatusCode, kind: Option<FailureKind>) {
+    fn watch_for_streak(&self, entry: &Entry, status: StatusCode, kind: Option<FailureKind>) {
         let mut streak = self.streak.lock().unwrap();
         *streak = (status, if streak.0 == status { streak.1 + 1 } else { 1 });
-        if streak.1 == SUSPICIOUS_STREAK && kind == Some(FailureKind::Block) {
+        if streak.1 == SUSPICIOUS_STREAK && kind == Some(FailureKind::Block) && !self.is_endpoint {
             tracing::warn!(
+                id = entry.id,
                 "{SUSPICIOUS_STREAK} calls in a row got {status}, and their entries are blocked; if a gateway answers \
                  so while the receiver is away, add it to outage_statuses"
             );
@@ -123,7 +127,7 @@ impl Caller {
             self.tokens.refused(token).await;
         }
         let kind = self.statuses.sort(status.as_u16());
-        self.watch_for_streak(status, kind);
+        self.watch_for_streak(entry, status, kind);
         let Some(kind) = kind else {
             return Ok(());
         };
