@@ -26,6 +26,8 @@
 //! - [`leases`]: `_lease`, the entries that workers have claimed.
 //! - [`intents`]: `_intent`, the changes that other transactions have left to the next claim.
 //! - [`destination`]: `_destination`, the settings.
+//! - [`history`]: `_history`, the subscribers that are still getting their history.
+//! - [`ttl`]: `_expiring`, the entries that have a time to live.
 //!
 //! What the calls share:
 //!

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use axum::extract::Request;
 use tower_service::Service;
 
-use crate::probes;
+use crate::monitoring;
 use crate::supervisor::Supervisor;
 
 pub fn listen(address: SocketAddr, supervisor: &Supervisor) -> Result<()> {
@@ -17,7 +17,7 @@ pub fn listen(address: SocketAddr, supervisor: &Supervisor) -> Result<()> {
         let mut routes = current.borrow().admin.clone();
         routes.call(request)
     };
-    let routes = probes::routes(supervisor).fallback(admin);
+    let routes = monitoring::routes(supervisor).fallback(admin);
     let listener = std::net::TcpListener::bind(address)
         .with_context(|| format!("cannot listen on {address}"))?;
     listener.set_nonblocking(true)?;

@@ -34,7 +34,7 @@ CREATE FUNCTION outbox._remove_settled(for_destination int, before timestamptz, 
 RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
     receipt record;
-    expired bigint[] := '{}';
+    removed bigint[] := '{}';
     rest bigint;
 BEGIN
     FOR receipt IN
@@ -47,29 +47,29 @@ BEGIN
             SELECT FROM outbox._intent WHERE destination_id = for_destination
               AND id BETWEEN receipt.bucket << 6 AND (receipt.bucket << 6) + 63
               AND (receipt.mask >> (id & 63)::int) & 1 = 1);
-        SELECT expired || array_agg(id), receipt.mask # bit_or(1::bigint << (id & 63)::int)
-        INTO expired, rest
+        SELECT removed || array_agg(id), receipt.mask # bit_or(1::bigint << (id & 63)::int)
+        INTO removed, rest
         FROM (SELECT (receipt.bucket << 6) + place AS id FROM generate_series(0, 63) AS place
-              WHERE (receipt.mask >> place) & 1 = 1 LIMIT most - cardinality(expired)) ids;
+              WHERE (receipt.mask >> place) & 1 = 1 LIMIT most - cardinality(removed)) ids;
         IF rest = 0 THEN
             DELETE FROM outbox._receipt WHERE (bucket, mask) = (receipt.bucket, receipt.mask);
         ELSE
             UPDATE outbox._receipt SET mask = rest
             WHERE (bucket, mask) = (receipt.bucket, receipt.mask);
         END IF;
-        EXIT WHEN cardinality(expired) = most;
+        EXIT WHEN cardinality(removed) = most;
     END LOOP;
-    IF expired <> '{}' THEN
-        expired := outbox._delete_messages(for_destination, expired, before);
-        DELETE FROM outbox._state WHERE id = ANY (expired);
-        DELETE FROM outbox._moved WHERE id = ANY (expired);
-        DELETE FROM outbox._copy WHERE id = ANY (expired);
-        DELETE FROM outbox._superseded WHERE id = ANY (expired);
-        DELETE FROM outbox._purging WHERE id = ANY (expired);
-        DELETE FROM outbox._keyed_copy WHERE id = ANY (expired);
-        DELETE FROM outbox._held_sequence WHERE entry_id = ANY (expired);
+    IF removed <> '{}' THEN
+        removed := outbox._delete_messages(for_destination, removed, before);
+        DELETE FROM outbox._state WHERE id = ANY (removed);
+        DELETE FROM outbox._moved WHERE id = ANY (removed);
+        DELETE FROM outbox._copy WHERE id = ANY (removed);
+        DELETE FROM outbox._superseded WHERE id = ANY (removed);
+        DELETE FROM outbox._purging WHERE id = ANY (removed);
+        DELETE FROM outbox._keyed_copy WHERE id = ANY (removed);
+        DELETE FROM outbox._held_sequence WHERE entry_id = ANY (removed);
     END IF;
-    RETURN cardinality(expired);
+    RETURN cardinality(removed);
 END $$;
 
 CREATE FUNCTION outbox._housekeep_as(caller outbox._caller, max_rows int)

@@ -3,7 +3,7 @@
 use super::output::{Output, Taken};
 use super::quota::{Candidate, Quota};
 use super::request::Request;
-use crate::lane::History;
+use crate::lane::State;
 use crate::message::{Message, Messages};
 use crate::server::session;
 use crate::server::value::Value;
@@ -14,7 +14,7 @@ pub struct Batch<'t> {
     output: &'t mut dyn Output,
     entries_left: usize,
     bytes_left: usize,
-    /// The first entry has a [`History::max_batch`].
+    /// The first entry has a [`State::max_batch`].
     is_limited: bool,
     pub one_each: bool,
     pub quota: Quota,
@@ -76,7 +76,7 @@ impl<'t> Batch<'t> {
         &mut self,
         position: i64,
         lane: i64,
-        history: &History,
+        state: &State,
         dequeue: impl FnOnce(&Message) -> bool,
     ) -> Offer {
         if self.is_full() {
@@ -95,11 +95,11 @@ impl<'t> Batch<'t> {
         let entry = Candidate {
             lane,
             size: message.size(),
-            tried: history.tried,
-            limits_batch: history.max_batch.is_some() && !self.is_limited,
+            tried: state.tried,
+            limits_batch: state.max_batch.is_some() && !self.is_limited,
             is_first: self.ids.is_empty(),
         };
-        let room = history
+        let room = state
             .max_batch
             .map_or(usize::MAX, |most| most.saturating_sub(self.ids.len()));
         if (entry.limits_batch && !entry.is_first) || room == 0 || !self.quota.admits(&entry) {
@@ -112,7 +112,7 @@ impl<'t> Batch<'t> {
         if !dequeue(&message) {
             return Offer::Missed;
         }
-        let (id, attempt) = (message.id(), history.attempts.saturating_add(1));
+        let (id, attempt) = (message.id(), state.attempts.saturating_add(1));
         self.output.push(&Taken {
             lease_id: self.lease_id,
             id,

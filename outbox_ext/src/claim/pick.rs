@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::batch::{Batch, Offer};
 use super::queue::Queue;
-use crate::lane::{Finder, Histories, History, Lane, Lanes, Locked};
+use crate::lane::{Finder, Lane, Lanes, Locked, State, States};
 use crate::ready::{MOST_PASSED, Ready, ReadyScan};
 use crate::server::session;
 use crate::server::table::{IfBusy, Table};
@@ -44,7 +44,7 @@ pub struct Picker<'a, 't> {
     ready: &'a Table,
     lanes: &'a Lanes,
     finder: Finder<'a>,
-    histories: Histories<'a>,
+    states: States<'a>,
     leased: &'a FxHashSet<i64>,
     batch: &'a mut Batch<'t>,
     actions: FxHashMap<i64, LaneAction>,
@@ -63,7 +63,7 @@ impl<'a, 't> Picker<'a, 't> {
             ready: queue.ready,
             lanes: queue.lanes,
             finder: queue.finder(),
-            histories: queue.lanes.histories(),
+            states: queue.lanes.states(),
             leased: queue.leased,
             batch,
             actions: FxHashMap::default(),
@@ -174,24 +174,22 @@ impl<'a, 't> Picker<'a, 't> {
     }
 
     fn offer_parked(&mut self, id: i64, lane: i64) -> Offer {
-        let history = self.histories.of(id);
-        if !history.is_due(session::now()) {
+        let state = self.states.of(id);
+        if !state.is_due(session::now()) {
             return Offer::Declined;
         }
-        self.batch.offer(id, lane, &history, |message| {
-            // Read the history again under the lock, since a `cancel` may have just committed.
-            !message.has_idempotency_key() || message.try_lock() && !self.histories.of(id).has_left
+        self.batch.offer(id, lane, &state, |message| {
+            // Read the state again under the lock, since a `cancel` may have just committed.
+            !message.has_idempotency_key() || message.try_lock() && !self.states.of(id).has_left
         })
     }
 
     /// Offers a ready row to the batch if its lane allows that, and otherwise passes over the row.
     fn take_ready(&mut self, row: Ready) {
         if self.action(row) == LaneAction::Take {
-            let action = match self
-                .batch
-                .offer(row.id, row.lane, &History::default(), |_| {
-                    self.ready.try_delete(row.tid)
-                }) {
+            let action = match self.batch.offer(row.id, row.lane, &State::default(), |_| {
+                self.ready.try_delete(row.tid)
+            }) {
                 Offer::Taken if self.batch.one_each => {
                     self.actions.insert(row.lane, LaneAction::Leased);
                     return;

@@ -143,11 +143,11 @@ impl<'l> Locked<'l> {
         if first_id != Some(row.first_id) || self.damaged {
             lanes.lanes.delete(row.tid);
             if let Some(first_id) = first_id {
-                let history = lanes.histories().of(first_id);
-                let due_at = history.due_at(session::now()).filter(|_| !self.damaged);
+                let state = lanes.states().of(first_id);
+                let due_at = state.due_at(session::now()).filter(|_| !self.damaged);
                 lanes
                     .lanes
-                    .insert(&lanes.row(row.lane, first_id, due_at, !history.tried));
+                    .insert(&lanes.row(row.lane, first_id, due_at, !state.tried));
             }
         }
     }

@@ -47,7 +47,7 @@ pub struct Lane {
 
 /// What `_state` records about the earlier attempts at a parked entry.
 #[derive(Default)]
-pub struct History {
+pub struct State {
     /// A worker has claimed the entry, and has handed it back or let its lease expire.
     pub tried: bool,
     pub attempts: i32,
@@ -60,7 +60,7 @@ pub struct History {
     pub has_left: bool,
 }
 
-impl History {
+impl State {
     fn due_at(&self, now: Time) -> Option<Time> {
         (!self.holds).then(|| self.next_attempt_at.map_or(now, |time| time.max(now)))
     }
@@ -218,9 +218,9 @@ impl Lanes {
         }
     }
 
-    pub fn histories(&self) -> Histories<'_> {
+    pub fn states(&self) -> States<'_> {
         let bounds = [Bound::Equal(0)];
-        Histories {
+        States {
             scan: self
                 .state
                 .scan(c"_state_pkey", SnapshotType::Current, &bounds),
@@ -309,18 +309,18 @@ impl Lengths<'_> {
 }
 
 /// Looks up rows of `_state` by position, reusing one index scan.
-pub struct Histories<'t> {
+pub struct States<'t> {
     scan: Scan<'t>,
     moved: Moved<'t>,
 }
 
-impl Histories<'_> {
-    pub fn of(&mut self, position: i64) -> History {
+impl States<'_> {
+    pub fn of(&mut self, position: i64) -> State {
         let id = self.moved.entry_at(position).unwrap_or(position);
         self.scan
             .seek(&[id.into()])
             .next()
-            .map_or_else(History::default, |row| History {
+            .map_or_else(State::default, |row| State {
                 tried: true,
                 attempts: row.get(ATTEMPTS).int().unwrap_or(0),
                 max_batch: row.get(MAX_BATCH).int().map(|most| most as usize),
