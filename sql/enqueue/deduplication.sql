@@ -32,7 +32,7 @@
 --   The two tables        sql/enqueue/entry.table.sql
 --   Delivery              _finish in sql/lease/ack.sql
 --   Blocking, discarding  sql/retry/blocking.sql, sql/recovery/discard.sql
---   Removal               sql/retention/housekeep.sql, sql/retention/remove_keys.sql
+--   Removal               sql/retention/: remove_settled.sql, housekeep.sql and remove_keys.sql
 --   Twins                 sql/monitoring/blocked.view.sql, sql/recovery/reopen.sql
 --   replace and cancel    sql/replace/, starting with take_key.sql and release_keys.sql
 --   Changing the engine   sql/integrity/rehash.sql, since the engines hash differently

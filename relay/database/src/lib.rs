@@ -12,6 +12,7 @@ mod installed;
 mod packed;
 mod passfile;
 mod pool;
+mod printing;
 mod queue;
 mod servers;
 mod tls;

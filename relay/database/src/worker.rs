@@ -97,31 +97,6 @@ impl Database {
         self.query_locally(sql, parameters).await.map(drop)
     }
 
-    pub async fn begin_printing(&self, destination: &str, force: bool) -> Result<()> {
-        let parameters: &Parameters = &[(&destination, Type::TEXT), (&force, Type::BOOL)];
-        self.query_locally("SELECT outbox.begin_printing($1, $2)", parameters)
-            .await
-            .map(drop)
-    }
-
-    /// Returns false if a real sink has taken the destination over.
-    pub async fn keep_printing(&self, destination: &str) -> Result<bool> {
-        let sql = "SELECT outbox.keep_printing($1)";
-        Ok(self
-            .query_locally(sql, &[(&destination, Type::TEXT)])
-            .await?[0]
-            .get(0))
-    }
-
-    pub async fn end_printing(&self, destination: &str) -> Result<()> {
-        self.query_locally(
-            "SELECT outbox.end_printing($1)",
-            &[(&destination, Type::TEXT)],
-        )
-        .await
-        .map(drop)
-    }
-
     /// Returns blocked entries that no worker has reported yet, and marks them as reported.
     pub async fn report_blocks(&self, destinations: &[String]) -> Result<Vec<Block>> {
         let _turn = self.chores.lock().await;
