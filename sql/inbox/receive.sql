@@ -1,4 +1,5 @@
 -- Hashes a key with its scope. _inbox, _request and _keyed_copy are searched by this digest.
+-- The SQL engine's _sequence_digest is built on it too.
 CREATE FUNCTION outbox._digest(scope text, key text) RETURNS bytea LANGUAGE sql STABLE
 RETURN sha256(convert_to(scope, 'UTF8') || decode('00', 'hex') || convert_to(key, 'UTF8'));
 

@@ -1,7 +1,7 @@
 -- Records which hash function made the stored lanes and digests; the two engines use different
--- ones. With no row, the data was hashed with BLAKE3, as in version 0.1.0. Each installation writes
--- its own row. So data that was loaded from the other engine can be detected by the row that came
--- with it.
+-- ones. With no row, the data was hashed with BLAKE3, as in version 0.1.0. The extension writes its
+-- row when it is installed, and the SQL engine at its first enqueue. So data that was loaded from
+-- the other engine can be detected by the row that came with it.
 CREATE TABLE outbox._hash (
     name text NOT NULL,
     id uuid NOT NULL DEFAULT gen_random_uuid(),

@@ -83,8 +83,8 @@ BEGIN
     FROM outbox._message m WHERE m.id = s.entry_id;
     PERFORM outbox._rehash_lanes();
 
-    -- Carry installed_at over to the new row. _problems_of_rights uses it to tell whether a dump
-    -- from before 0.3.0 was restored.
+    -- Carry installed_at over to the new row. _problems_of_former_roles uses it to tell whether a
+    -- dump from before 0.3.0 was restored.
     INSERT INTO outbox._hash (name, installed_at)
     SELECT outbox._hash_name(),
            CASE WHEN count(installed_at) = count(*) THEN min(installed_at) END

@@ -106,7 +106,8 @@ BEGIN
     END IF;
     leases := outbox._read_leases(settings.id, outbox._load_cursor(settings.id),
                                   pg_sequence_last_value('outbox._lease_no_seq'));
-    -- Asked after the cursor has read the sequence, so that no live copy in reach goes unnoticed.
+    -- This must follow _load_cursor, which reads the id sequence. A live copy with an id up to that
+    -- reading was made after its history began, so this check sees that history.
     IF outbox._awaits_history(settings.id) THEN
         RETURN NULL;
     END IF;
