@@ -102,5 +102,6 @@ pub fn insert(
         worker.into(),
         ids.into(),
         lanes.into(),
+        (ids.len() as i32).into(),
     ]);
 }

@@ -22,7 +22,8 @@ CREATE TABLE outbox._lease (
     alone boolean NOT NULL,  -- the claim took one entry only
     worker text,
     ids bigint[] NOT NULL,   -- the unsettled entries, in the order of delivery
-    lanes bigint[] NOT NULL  -- the lane of each
+    lanes bigint[] NOT NULL, -- the lane of each
+    claimed int              -- how many entries the claim took; NULL before version 0.3.0
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, vacuum_truncate = off);
 COMMENT ON TABLE outbox._lease IS 'Private. One row for each claim that has unsettled entries.';
 CREATE INDEX _lease_order ON outbox._lease (destination_id, lease_no);

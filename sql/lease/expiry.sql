@@ -22,7 +22,9 @@
 --    costs no attempt. Leasing each entry alone would find the culprit, but would take a claim for
 --    each of its neighbours. So from an entry's second expiry on, its next lease may be only half
 --    as large as the one that expired (_state.max_batch). The half without the culprit is
---    delivered, and ten steps narrow a thousand entries down to one.
+--    delivered, and ten steps narrow a thousand entries down to one. It is half of what was claimed,
+--    and not of what is left. A worker that is killed often leaves a few entries of many leases. Each
+--    few would then need a claim of their own, and a backlog would never shrink.
 -- 6. The culprit. If a lease began with a single entry, its expiry does cost that entry an attempt.
 --    The entry is blocked once it has used block_after_attempts.
 -- 7. A fresh start. After fail, postpone, block or reopen, the entry's expiries are forgotten, and
@@ -85,7 +87,7 @@ BEGIN
     IF NOT FOUND THEN
         RETURN;
     END IF;
-    half := (cardinality(lease.ids) + 1) / 2;
+    half := (coalesce(lease.claimed, cardinality(lease.ids)) + 1) / 2;
     lease := outbox._apply_withdrawals(outbox._takeover_step(lease));
     reason := outbox._one_line(
         format('the lease expired with no answer from %s', coalesce(lease.worker, 'its worker')));

@@ -34,6 +34,7 @@ ALTER TABLE outbox._state ADD max_batch int;
 ALTER TABLE outbox._destination ADD ttl interval, ADD is_endpoint boolean NOT NULL DEFAULT false;
 ALTER TABLE outbox._message ADD expires_at timestamptz;
 ALTER TABLE outbox._ready ADD expires_at timestamptz;
+ALTER TABLE outbox._lease ADD claimed int;
 COMMENT ON TABLE outbox._message IS
     'Private. What was enqueued. Written once; only amend, erase and retention change it.';
 DROP FUNCTION outbox._admit;

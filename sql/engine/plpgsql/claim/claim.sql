@@ -127,10 +127,10 @@ BEGIN
         batch.lease_id := outbox._uuid_v7(clock_timestamp());
         batch.length := coalesce(lease, settings.lease);
         INSERT INTO outbox._lease
-            (lease_no, expires_at, destination_id, lease_id, alone, worker, ids, lanes)
+            (lease_no, expires_at, destination_id, lease_id, alone, worker, ids, lanes, claimed)
         VALUES (outbox._next_ascending('outbox._lease_no_seq'), outbox._from_now(batch.length),
                 settings.id, batch.lease_id, cardinality(batch.ids) = 1, worker,
-                batch.ids, batch.lanes);
+                batch.ids, batch.lanes, cardinality(batch.ids));
     END IF;
     PERFORM outbox._save_cursor(settings.id, picked.cursor);
     RETURN batch;

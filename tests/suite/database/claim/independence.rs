@@ -89,6 +89,22 @@ async fn an_entry_that_stops_its_workers_is_found_by_halving() {
 }
 
 #[tokio::test]
+async fn what_a_killed_worker_has_left_of_a_lease_does_not_make_the_next_claim_tiny() {
+    let db = Db::new().await;
+    db.enqueue_many("t", 300, "n").await;
+    db.claim("lease => '1 us'").await;
+    let second = db.claim("lease => '1 us'").await;
+    db.sql(&format!(
+        "SELECT outbox.ack({second}, ARRAY(SELECT generate_series(3, 100)))"
+    ))
+    .await;
+    // While untried entries wait, only every second claim may be a smaller one.
+    let next = [db.claim("").await, db.claim("").await];
+    let limited = next.iter().find(|lease| lease.ids.contains(&1)).unwrap();
+    assert_eq!(limited.ids.len(), 50);
+}
+
+#[tokio::test]
 async fn scheduled_entries_cost_nothing_until_due() {
     let db = Db::new().await;
     db.sql("SELECT count(outbox.enqueue('t', '1', not_before => now() + '1 day')) FROM generate_series(1, 50000)")

@@ -36,7 +36,7 @@ pub struct Entry {
     pub lease: Option<usize>,
     pub attempts: u32,
     pub expiries: u32,
-    /// The size of the lease that expired last.
+    /// The size of the claim whose lease expired last.
     pub expired_among: usize,
     pub sleeping: bool,
     /// Its `not_before` is far ahead.
@@ -53,7 +53,8 @@ impl Entry {
 
 pub struct ModelLease {
     pub id: String,
-    pub alone: bool,
+    /// How many entries the claim took.
+    pub claimed: usize,
     pub expired: bool,
 }
 
@@ -192,11 +193,12 @@ impl Model {
             .filter(|lease| self.leases[*lease].expired)
             .collect::<Vec<_>>()
         {
-            let alone = self.leases[lease].alone;
+            let claimed = self.leases[lease].claimed;
+            let alone = claimed == 1;
             let ids = self.in_lease(lease);
             for &id in &ids {
                 let entry = self.entry(id);
-                entry.expired_among = ids.len();
+                entry.expired_among = claimed;
                 (entry.lease, entry.expiries, entry.attempts) =
                     (None, entry.expiries + 1, entry.attempts + u32::from(alone));
                 entry.tried = true;

@@ -45,7 +45,7 @@ impl Game {
             .for_each(|id| self.model.entry(*id).lease = Some(number));
         self.model.leases.push(ModelLease {
             id: lease.to_string(),
-            alone: claimed.len() == 1,
+            claimed: claimed.len(),
             expired: false,
         });
     }
