@@ -30,6 +30,8 @@ pub enum Offer {
     Taken,
     /// This entry may not join this batch, but other entries still may.
     Declined,
+    /// Like `Declined`, because of the entry's [`State::max_batch`].
+    NeedsSmallerBatch,
     /// The batch is full, or another transaction got to the entry first.
     Missed,
     /// The entry has no row in `_message`.
@@ -102,7 +104,10 @@ impl<'t> Batch<'t> {
         let room = state
             .max_batch
             .map_or(usize::MAX, |most| most.saturating_sub(self.ids.len()));
-        if (entry.limits_batch && !entry.is_first) || room == 0 || !self.quota.admits(&entry) {
+        if (entry.limits_batch && !entry.is_first) || room == 0 {
+            return Offer::NeedsSmallerBatch;
+        }
+        if !self.quota.admits(&entry) {
             return Offer::Declined;
         }
         if entry.size > self.bytes_left && !entry.is_first {

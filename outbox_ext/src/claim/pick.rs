@@ -154,6 +154,10 @@ impl<'a, 't> Picker<'a, 't> {
         if offer == Offer::Lost {
             locked.suspend_for_repair();
         }
+        // Claims read the lanes that have been due the longest. These would soon be all that they read.
+        if offer == Offer::NeedsSmallerBatch {
+            locked.put_back();
+        }
         if taken {
             locked.take_first();
             if let Some(next) = locked.first().filter(|_| !self.batch.one_each) {
@@ -198,7 +202,7 @@ impl<'a, 't> Picker<'a, 't> {
                 Offer::Missed => LaneAction::Leave,
                 // A missing message may be damage or a concurrent removal. Parking the entry brings
                 // it to `take_parked`, which holds the lane's lock and can be sure.
-                Offer::Declined | Offer::Lost => LaneAction::Park,
+                Offer::Declined | Offer::NeedsSmallerBatch | Offer::Lost => LaneAction::Park,
             };
             self.actions.insert(row.lane, action);
         }

@@ -35,6 +35,7 @@ pub struct Locked<'l> {
     unread: Option<i64>,
     changed: bool,
     damaged: bool,
+    is_put_back: bool,
 }
 
 impl<'l> Locked<'l> {
@@ -48,6 +49,7 @@ impl<'l> Locked<'l> {
             unread: (!is_new).then_some(row.first_id),
             changed: is_new,
             damaged: false,
+            is_put_back: false,
         }
     }
 
@@ -113,6 +115,11 @@ impl<'l> Locked<'l> {
         removed
     }
 
+    /// Makes the lane due anew, which puts it behind the other lanes that are due.
+    pub fn put_back(&mut self) {
+        (self.changed, self.is_put_back) = (true, true);
+    }
+
     /// Suspends a lane whose oldest entry is lost, by saving it without a due time. Claims then
     /// neither skip the lost entry, which would break order, nor try it again and again.
     pub fn suspend_for_repair(&mut self) {
@@ -140,7 +147,7 @@ impl<'l> Locked<'l> {
         ids.chunks(CHUNK)
             .for_each(|chunk| lanes.insert_chunk(row.lane, chunk));
 
-        if first_id != Some(row.first_id) || self.damaged {
+        if first_id != Some(row.first_id) || self.damaged || self.is_put_back {
             lanes.lanes.delete(row.tid);
             if let Some(first_id) = first_id {
                 let state = lanes.states().of(first_id);

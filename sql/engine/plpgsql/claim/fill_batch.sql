@@ -13,7 +13,8 @@ $$;
 -- as a retry too.
 --
 -- An entry with a max_batch (see sql/lease/expiry.sql) either leads a batch, and limits it, or
--- joins a batch that another such entry leads.
+-- joins a batch that another such entry leads. The lanes of those that can do neither are returned in
+-- put_back_lanes.
 --
 -- A retry that is too large for its half, or would limit the batch, could starve. So it
 -- gets every second claim: passing over it while the batch is empty sets is_retry_turn, which lets
@@ -22,7 +23,7 @@ CREATE FUNCTION outbox._fill_batch(
     for_destination int, ready_ids bigint[], ready_lanes bigint[], due bigint[], last_id bigint,
     room int, max_bytes int, per_key int, contested boolean, INOUT is_retry_turn boolean,
     OUT batch outbox._batch, OUT positions bigint[], OUT lost bigint[], OUT lost_lanes bigint[],
-    OUT expired_lanes bigint[]
+    OUT expired_lanes bigint[], OUT put_back_lanes bigint[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
     -- The most entries to read from one lane. When many lanes are due, reading enough from each to
@@ -74,9 +75,12 @@ BEGIN
             expired_lanes := expired_lanes || entry.lane;
             CONTINUE;
         END IF;
+        CONTINUE WHEN entry.waits;
         limits_batch := entry.max_batch IS NOT NULL AND NOT is_limited;
-        CONTINUE WHEN entry.waits OR (limits_batch AND ids IS NOT NULL)
-                   OR cardinality(ids) >= entry.max_batch;
+        IF (limits_batch AND ids IS NOT NULL) OR cardinality(ids) >= entry.max_batch THEN
+            put_back_lanes := put_back_lanes || entry.lane;
+            CONTINUE;
+        END IF;
         IF contested AND (entry.tried OR retrying[entry.key_no]) THEN
             IF (retries_left < 1 OR entry.size > retry_bytes_left OR limits_batch)
                AND NOT (ids IS NULL AND had_turn) THEN

@@ -129,6 +129,12 @@ BEGIN
     PERFORM outbox._remove_from_lanes(for_destination, array_agg(lane), array_agg(position))
     FROM unnest(filled.positions, batch.lanes) AS entry (position, lane)
     WHERE (lane IN (SELECT unnest(due))) IS TRUE HAVING count(*) > 0;
+    -- Claims read the lanes that have been due the longest. These would soon be all that they read.
+    IF filled.put_back_lanes IS NOT NULL THEN
+        UPDATE outbox._lane SET due_at = clock_timestamp()
+        WHERE ctid = ANY (ARRAY(SELECT tid FROM outbox._lane_rows(for_destination,
+                                                                 filled.put_back_lanes)));
+    END IF;
     IF filled.expired_lanes IS NOT NULL THEN
         PERFORM outbox._discard_expired_in(for_destination, filled.expired_lanes);
     END IF;

@@ -105,6 +105,28 @@ async fn what_a_killed_worker_has_left_of_a_lease_does_not_make_the_next_claim_t
 }
 
 #[tokio::test]
+async fn entries_that_need_a_smaller_batch_do_not_crowd_out_the_older_keys() {
+    let db = Db::new().await;
+    db.enqueue_many("t", 500, "n").await;
+    let older = db.claim("max_entries => 500, lease => '1 hour'").await;
+    // These are due before the older ones, and are nearly as many as a claim looks at.
+    db.enqueue_many("t", 95, "'younger-' || n").await;
+    for _ in 0..2 {
+        let younger = db.claim("lease => '1 us'").await;
+        db.sql(&format!("SELECT outbox._expire({younger})")).await;
+    }
+    db.sql(&format!("SELECT outbox.extend({older}, '1 us')"))
+        .await;
+
+    let mut claims = 0;
+    while db.number("SELECT pending FROM outbox.stats").await > 0 {
+        db.ack(&db.claim("").await).await;
+        claims += 1;
+    }
+    assert!(claims < 20, "{claims} claims");
+}
+
+#[tokio::test]
 async fn scheduled_entries_cost_nothing_until_due() {
     let db = Db::new().await;
     db.sql("SELECT count(outbox.enqueue('t', '1', not_before => now() + '1 day')) FROM generate_series(1, 50000)")
