@@ -35,7 +35,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_column
 DECLARE
     used name := CASE WHEN takes_any THEN 'backfill_any' ELSE 'backfill' END;
-    subscriber int := outbox._managed_destination(caller, used, _backfill_as.destination);
+    subscriber int;
     own bigint[];
     original outbox._message;
     obstacle text;
@@ -43,6 +43,7 @@ DECLARE
     copied bigint[] := '{}';
 BEGIN
     PERFORM outbox._check_action(ids, reason, actor);
+    subscriber := outbox._managed_destination(caller, used, _backfill_as.destination);
     own := outbox._allowed_ids(caller, used, ids);
     -- Backfills of one destination take turns, so that each sees the copies made by the previous
     -- one.

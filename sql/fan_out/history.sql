@@ -65,12 +65,15 @@ CREATE FUNCTION outbox._subscribe_with_history_as(
 ) RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    wanted outbox._subscription := outbox._subscription_of(
-        caller, 'subscribe_with_history', destination, topic, type, coalesce(source, 'default'));
+    wanted outbox._subscription;
     history outbox._history;
     reserved record;
 BEGIN
-    PERFORM outbox._lock_for_writing(), outbox._reserve_destination(destination);
+    PERFORM outbox._lock_for_writing();
+    LOCK outbox._history IN ROW EXCLUSIVE MODE;
+    wanted := outbox._subscription_of(
+        caller, 'subscribe_with_history', destination, topic, type, coalesce(source, 'default'));
+    PERFORM outbox._reserve_destination(destination);
     SELECT * INTO history FROM outbox._history
     WHERE destination_id = wanted.destination_id FOR UPDATE;
     IF (history.source_id, history.topic, history.type)

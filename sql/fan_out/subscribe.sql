@@ -7,7 +7,9 @@ DECLARE
 BEGIN
     PERFORM outbox._require_read_committed(),
             outbox._check_one_line('topic', topic), outbox._check_one_line('type', type);
-    -- The lock keeps out drop_destination. An enqueue only reads the table, so it does not wait.
+    -- Take the writer's lock before the table is read; see _lock_for_writing.
+    LOCK outbox._destination IN ROW EXCLUSIVE MODE;
+    -- This lock keeps out drop_destination. An enqueue only reads the table, so it does not wait.
     LOCK outbox._subscription IN EXCLUSIVE MODE;
     wanted.destination_id := outbox._managed_destination(caller, used, destination);
     wanted.source_id := outbox._managed_destination(caller, used, source);

@@ -127,6 +127,31 @@ async fn reindex_does_not_deadlock_with_a_call_that_waits_for_it() {
 }
 
 #[tokio::test]
+async fn reindex_does_not_deadlock_with_an_operators_call_that_waits_for_it() {
+    let db = Db::new().await;
+    db.enqueue("done blocked").await;
+    let lease = db.claim("").await;
+    db.sql(&format!(
+        "SELECT outbox.ack({lease}, '{{1}}'), outbox.block({lease}, 2, 'no'), outbox.create_destination('copies'),
+                outbox.set_endpoint('acme', 'https://acme.invalid/')"
+    ))
+    .await;
+    for call in [
+        "backfill_any('{1}', 'copies', 'why')",
+        "subscribe_with_history('copies')",
+        "replay('{1}', 'why')",
+        "reopen('{2}', 'why')",
+        "amend('{2}', '{3}', 'why')",
+        "purge('{2}', 'why')",
+        "set_ttl('default', '1 day')",
+        "set_endpoint('acme', 'https://other.invalid/')",
+        "remove_endpoint('acme')",
+    ] {
+        wait_for_each_reindex(&db, call).await;
+    }
+}
+
+#[tokio::test]
 async fn reindex_does_not_deadlock_with_the_first_entry_of_a_database() {
     let db = Db::new().await;
     for call in [
