@@ -64,7 +64,7 @@ CREATE TABLE outbox._state (
     -- The clock's reading when the entry was last scheduled. _correct_clock uses it to find due
     -- times that were computed while the clock was ahead.
     scheduled_at timestamptz DEFAULT clock_timestamp(),
-    -- Set from the second of those expiries on: the most entries of a lease that has this entry.
+    -- Set from the fourth of those expiries on: the most entries of a lease that has this entry.
     max_batch int
 );
 COMMENT ON TABLE outbox._state IS

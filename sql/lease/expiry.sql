@@ -20,11 +20,11 @@
 --    becomes -infinity, which makes extend refuse it.
 -- 5. Entries that crash workers. An expiry does not show which entry of a batch was at fault, so it
 --    costs no attempt. Leasing each entry alone would find the culprit, but would take a claim for
---    each of its neighbours. So from an entry's second expiry on, its next lease may be only half
---    as large as the one that expired (_state.max_batch). The half without the culprit is
---    delivered, and ten steps narrow a thousand entries down to one. It is half of what was claimed,
---    and not of what is left. A worker that is killed often leaves a few entries of many leases. Each
---    few would then need a claim of their own, and a backlog would never shrink.
+--    each of its neighbours. So from an entry's fourth expiry on, its next lease may be only half
+--    as large as the claim whose lease expired (_state.max_batch). The half without the culprit is
+--    delivered, and ten steps narrow a thousand entries down to one. Workers also die for other
+--    reasons, and small leases slow a backlog down. That is why the halving begins late, and does
+--    not go by the few entries that may be left in a lease.
 -- 6. The culprit. If a lease began with a single entry, its expiry does cost that entry an attempt.
 --    The entry is blocked once it has used block_after_attempts.
 -- 7. A fresh start. After fail, postpone, block or reopen, the entry's expiries are forgotten, and
@@ -98,7 +98,7 @@ BEGIN
     FROM unnest(lease.ids, lease.lanes) AS entry (id, lane)
     ON CONFLICT (id) DO UPDATE
     SET expiries = s.expiries + 1, attempts = s.attempts + excluded.attempts, last_failure = reason,
-        scheduled_at = excluded.scheduled_at, max_batch = CASE WHEN s.expiries > 0 THEN half END;
+        scheduled_at = excluded.scheduled_at, max_batch = CASE WHEN s.expiries >= 3 THEN half END;
 
     IF lease.ids = '{}' THEN
         PERFORM outbox._remove_from_lease(lease, lease.ids);

@@ -91,17 +91,18 @@ async fn an_entry_that_stops_its_workers_is_found_by_halving() {
 #[tokio::test]
 async fn what_a_killed_worker_has_left_of_a_lease_does_not_make_the_next_claim_tiny() {
     let db = Db::new().await;
-    db.enqueue_many("t", 300, "n").await;
-    db.claim("lease => '1 us'").await;
-    let second = db.claim("lease => '1 us'").await;
-    db.sql(&format!(
-        "SELECT outbox.ack({second}, ARRAY(SELECT generate_series(3, 100)))"
-    ))
-    .await;
-    // While untried entries wait, only every second claim may be a smaller one.
-    let next = [db.claim("").await, db.claim("").await];
-    let limited = next.iter().find(|lease| lease.ids.contains(&1)).unwrap();
-    assert_eq!(limited.ids.len(), 50);
+    db.enqueue_many("t", 100, "n").await;
+    for _ in 0..3 {
+        db.claim("lease => '1 us'").await;
+    }
+    let fourth = db.claim("lease => '1 us'").await;
+    assert_eq!(fourth.ids.len(), 100);
+    let all_but_two = "ARRAY(SELECT generate_series(3, 100))";
+    db.sql(&format!("SELECT outbox.ack({fourth}, {all_but_two})"))
+        .await;
+    // Each of the two keys has more entries behind it.
+    db.enqueue_many("t", 100, "n % 2 + 1").await;
+    assert!(db.claim("").await.ids.len() > 30);
 }
 
 #[tokio::test]
@@ -111,7 +112,7 @@ async fn entries_that_need_a_smaller_batch_do_not_crowd_out_the_older_keys() {
     let older = db.claim("max_entries => 500, lease => '1 hour'").await;
     // These are due before the older ones, and are nearly as many as a claim looks at.
     db.enqueue_many("t", 95, "'younger-' || n").await;
-    for _ in 0..2 {
+    for _ in 0..4 {
         let younger = db.claim("lease => '1 us'").await;
         db.sql(&format!("SELECT outbox._expire({younger})")).await;
     }

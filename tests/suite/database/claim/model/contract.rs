@@ -243,7 +243,7 @@ impl Model {
         let (mut taken, mut room, mut room_for_retries) = (Vec::new(), most, most / 2);
         let (mut retrying, mut is_limited) = (BTreeSet::new(), false);
         self.walk(|id, entry| {
-            let (is_suspect, is_first) = (entry.expiries >= 2, taken.is_empty());
+            let (is_suspect, is_first) = (entry.expiries >= 4, taken.is_empty());
             let limits_batch = is_suspect && !is_limited;
             let own_room = match is_suspect {
                 true => entry.expired_among.div_ceil(2).saturating_sub(taken.len()),

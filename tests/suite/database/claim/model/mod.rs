@@ -127,7 +127,8 @@ async fn random_interleavings_match_the_contract() {
             match game.random.random_range(0..56) {
                 0..10 => game.enqueue().await,
                 10..16 => game.end_transaction().await,
-                16..25 => game.claim().await,
+                16..24 => game.claim().await,
+                24 => game.keep_crashing().await,
                 25..41 => game.settle().await,
                 41..45 => game.cancel_or_replace().await,
                 45..47 => game.deliver_upstream().await,

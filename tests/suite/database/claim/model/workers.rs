@@ -50,6 +50,21 @@ impl Game {
         });
     }
 
+    /// One worker after another claims and dies, often enough for the leases to be halved.
+    pub async fn keep_crashing(&mut self) {
+        for _ in 0..5 {
+            let number = self.model.leases.len();
+            self.claim().await;
+            let Some(lease) = self.model.leases.get_mut(number) else {
+                return;
+            };
+            lease.expired = true;
+            let expire = format!("SELECT outbox.extend({}, '1 us')", lease.id);
+            println!("{expire}");
+            self.worker().expect(&expire, "t").await;
+        }
+    }
+
     pub async fn settle(&mut self) {
         let Some(&id) = self
             .model
