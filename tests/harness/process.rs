@@ -2,7 +2,6 @@
 
 use std::fs::{File, Permissions};
 use std::io::Write;
-use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -75,9 +74,14 @@ pub fn free_port() -> u16 {
         LazyLock::new(|| AtomicU32::new(rand::random_range(0..20_000)));
     let mut candidates =
         (0..20_000).map(|_| 12_000 + (NEXT.fetch_add(1, Ordering::Relaxed) % 20_000) as u16);
-    candidates
-        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
-        .expect("no free port")
+    // The trial must not listen. A child that another thread is starting holds a copy of every
+    // socket for a moment, and one that listens would keep the caller from binding.
+    let is_free = |port: &u16| {
+        let trial = tokio::net::TcpSocket::new_v4().unwrap();
+        trial.set_reuseaddr(true).unwrap();
+        trial.bind(([127, 0, 0, 1], *port).into()).is_ok()
+    };
+    candidates.find(is_free).expect("no free port")
 }
 
 /// Runs a command that must succeed, and returns what it printed.
