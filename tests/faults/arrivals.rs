@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use rdkafka::Message;
+use rdkafka::message::BorrowedMessage;
 
 use super::operator::Decisions;
 use super::world::World;
@@ -50,23 +51,53 @@ impl Receiver {
     }
 }
 
+fn arrival_in(record: &BorrowedMessage) -> Arrival {
+    let payload = match record.payload().unwrap() {
+        // The schema's id comes first.
+        [0, _, _, _, _, value @ ..] => value,
+        plain => plain,
+    };
+    (record.key().unwrap().into(), number_in(payload))
+}
+
 /// What arrived in Kafka, with each key's records in order. A key moves between topics and partitions, so
 /// offsets cannot order its records. The brokers' append time is used instead.
 pub fn in_kafka(world: &World) -> Vec<Arrival> {
     let mut records = Vec::new();
     for topic in world.topics.borrow().iter() {
         world.kafka.scan(topic, |record| {
-            let payload = match record.payload().unwrap() {
-                // The schema's id comes first.
-                [0, _, _, _, _, value @ ..] => value,
-                plain => plain,
-            };
-            let arrival = (record.key().unwrap().into(), number_in(payload));
-            records.push((record.timestamp().to_millis().unwrap(), arrival));
+            records.push((record.timestamp().to_millis().unwrap(), arrival_in(record)));
         });
     }
     records.sort_by_key(|(appended, _)| *appended);
     records.into_iter().map(|(_, arrival)| arrival).collect()
+}
+
+/// If an entry came late, prints where and when Kafka stored it and its neighbours of the same key.
+/// The brokers are gone once the run has failed.
+pub fn explain_disorder(world: &World, arrivals: &[Arrival], decisions: &Decisions) {
+    const NEAR: u64 = 10_000;
+    let mut checker = Checker::with_passed(decisions.passed.clone());
+    for (key, number) in arrivals {
+        checker.arrive(key, *number);
+    }
+    let Some(&late) = checker.judge([]).out_of_order.first() else {
+        return;
+    };
+    let (key, _) = arrivals.iter().find(|(_, number)| *number == late).unwrap();
+    eprintln!("{late} of {} came late", String::from_utf8_lossy(key));
+    for topic in world.topics.borrow().iter() {
+        world.kafka.scan(topic, |record| {
+            let (own_key, number) = arrival_in(record);
+            if own_key == *key && number.abs_diff(late) < NEAR {
+                let (partition, offset) = (record.partition(), record.offset());
+                let appended = record.timestamp().to_millis().unwrap();
+                eprintln!(
+                    "{number}: {topic}, partition {partition}, offset {offset}, at {appended}"
+                );
+            }
+        });
+    }
 }
 
 /// Panics if a guarantee was broken, and otherwise returns the number of repeats. It also tests the

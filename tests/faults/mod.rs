@@ -129,6 +129,7 @@ pub async fn run(plan: Plan) -> String {
     let (copies, by_http): (Vec<_>, Vec<_>) =
         world.receiver.arrivals().into_iter().partition(is_account);
     arrivals.extend(by_http);
+    arrivals::explain_disorder(&world, &arrivals, &decisions);
     let repeats = arrivals::check(&arrivals, &committed, &decisions);
 
     let history = History::read(&session).await;
