@@ -123,10 +123,8 @@ impl<'a, 't> Picker<'a, 't> {
     /// entry, if that should be tried too.
     fn take_parked(&mut self, row: Lane) -> Option<i64> {
         let lane = row.lane;
-        if matches!(
-            self.actions.get(&lane),
-            Some(LaneAction::Leave | LaneAction::Leased)
-        ) {
+        // Any other action means that an older entry of the lane was passed over, be it a ready row.
+        if !matches!(self.actions.get(&lane), None | Some(LaneAction::Take)) {
             return None;
         }
         let Some(mut locked) = self
