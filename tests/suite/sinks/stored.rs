@@ -68,20 +68,26 @@ async fn a_duplicate_without_a_sequence_number_is_not_done() {
     a_full_stream_leaves_the_rest_open::<FalseDuplicates>().await
 }
 
-async fn two_databases_with_equal_ids_are_both_stored<B: Broker>() {
+/// Delivers an entry with the same id and message id from two databases. Each is given one of
+/// `changes` first.
+async fn assert_both_are_stored<B: Broker>(changes: [&str; 2]) {
     let mut broker = B::start().await;
     broker.open("events").await;
     let message_id = uuid::Uuid::from_u128(1);
-    for _ in 0..2 {
+    for change in changes {
         let db = Db::new().await;
         db.sql(&format!(
-            "SELECT outbox.enqueue('events', '1', 'k', message_id => '{message_id}')"
+            "SELECT outbox.enqueue('events', '1', 'k', message_id => '{message_id}'); {change}"
         ))
         .await;
         let _relay = Relay::start(&db.url, &broker.settings()).await;
         db.until_drained().await;
     }
     assert_eq!(broker.arrivals("events").await.len(), 2);
+}
+
+async fn two_databases_with_equal_ids_are_both_stored<B: Broker>() {
+    assert_both_are_stored::<B>(["", ""]).await
 }
 
 #[tokio::test]
@@ -96,23 +102,9 @@ async fn sqs_does_not_take_another_databases_entry_for_a_repeat() {
 
 /// The second database stands for the first, as it is after a lost answer and an amendment.
 async fn both_versions_of_an_amended_entry_are_stored<B: Broker>() {
-    let mut broker = B::start().await;
-    broker.open("events").await;
-    let message_id = uuid::Uuid::from_u128(1);
-    for is_amended in [false, true] {
-        let db = Db::new().await;
-        db.sql(&format!(
-            "SELECT outbox.enqueue('events', '1', 'k', message_id => '{message_id}');
-             UPDATE outbox._message SET created_at = '2026-01-01'"
-        ))
-        .await;
-        if is_amended {
-            db.sql("SELECT outbox.amend('{1}', '{2}', 'typo')").await;
-        }
-        let _relay = Relay::start(&db.url, &broker.settings()).await;
-        db.until_drained().await;
-    }
-    assert_eq!(broker.arrivals("events").await.len(), 2);
+    let same_time = "UPDATE outbox._message SET created_at = '2026-01-01'";
+    let amended = format!("{same_time}; SELECT outbox.amend('{{1}}', '{{2}}', 'typo')");
+    assert_both_are_stored::<B>([same_time, &amended]).await
 }
 
 #[tokio::test]
