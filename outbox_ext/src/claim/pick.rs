@@ -77,7 +77,8 @@ impl<'a, 't> Picker<'a, 't> {
     /// Fills the batch from the `due` lanes and the `wanted` ready rows, lowest id first.
     ///
     /// A batch that has entries is not filled further once [`PASSED_FOR_EACH`] rows have been passed
-    /// over for each entry that it was to have.
+    /// over for each entry that it was to have, unless all rows are to be passed anyway. There is
+    /// only this one walk, because a ready row must never be offered before an older parked entry.
     pub fn run(mut self, due: Vec<Lane>, scan: &mut ReadyScan, wanted: impl Fn(&Ready) -> bool) {
         let mut heads: BinaryHeap<_> = due
             .iter()
@@ -87,9 +88,10 @@ impl<'a, 't> Picker<'a, 't> {
         let next_wanted = |scan: &mut ReadyScan| std::iter::from_fn(|| scan.next()).find(&wanted);
         let mut next = next_wanted(scan);
         let most_passed = (PASSED_FOR_EACH * self.batch.room()).clamp(FEW_PASSED, 2 * MOST_PASSED);
-        while !self.batch.is_full()
-            && (self.batch.ids.is_empty() || self.passed_in_all <= most_passed)
-        {
+        while self.passes_all_ready || self.is_worth_filling(most_passed) {
+            if self.batch.is_full() {
+                heads.clear();
+            }
             match (heads.peek(), next) {
                 // The scan stopped at its deadline. A due lane may have an older entry among the
                 // unread ready rows, so no more parked entries can be taken.
@@ -108,15 +110,15 @@ impl<'a, 't> Picker<'a, 't> {
                 (_, None) => break,
             }
         }
-        while let Some(row) = next.filter(|_| self.passes_all_ready) {
-            self.take_ready(row);
-            next = next_wanted(scan);
-        }
         self.open.drain().for_each(|(_, lane)| lane.save());
         self.park_or_leave(scan);
         if let Some(row) = next {
             scan.leave(row.id);
         }
+    }
+
+    fn is_worth_filling(&self, most_passed: usize) -> bool {
+        !self.batch.is_full() && (self.batch.ids.is_empty() || self.passed_in_all <= most_passed)
     }
 
     /// Takes the lane's oldest parked entry if possible. Returns the id of the lane's next parked

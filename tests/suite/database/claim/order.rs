@@ -62,6 +62,24 @@ async fn successors_leave_the_lease_and_wait_behind_a_setback_at_no_cost() {
     }
 }
 
+/// A claim may stop filling its batch once it has passed over many rows.
+#[tokio::test]
+async fn a_ready_entry_stays_behind_a_parked_one_that_lies_beyond_thousands_that_wait() {
+    let db = Db::new().await;
+    let late = db.begin().await;
+    db.enqueue("a stuck").await;
+    late.enqueue_many("t", 3000, "'stuck'").await;
+    db.enqueue("a").await;
+    let lease = db.claims("", &[1, 2, 3003]).await;
+    db.sql(&format!(
+        "SELECT outbox.fail({lease}, 2, 'no', '1 hour'); SELECT outbox.release({lease})"
+    ))
+    .await;
+    late.sql("COMMIT").await;
+    db.enqueue("a").await;
+    db.claims("max_entries => 100", &[1, 3003, 3004]).await;
+}
+
 #[tokio::test]
 async fn ack_passes_over_an_entry_whose_predecessor_is_unsettled() {
     let db = Db::new().await;
