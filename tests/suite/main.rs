@@ -16,6 +16,7 @@ mod database {
     pub mod claim {
         mod clock;
         mod commit_order;
+        mod deep_backlog;
         mod exchange;
         mod fairness;
         mod independence;
