@@ -49,6 +49,10 @@ pub struct Plan {
     /// than that, no relay lives long enough to deliver
     #[arg(long, default_value_t = 2500)]
     pub pause: u64,
+    /// Keep the Kafka destinations paused until this many entries are committed. Their backlog
+    /// then has to drain under the faults
+    #[arg(long, default_value_t = 100_000)]
+    pub paused_until: usize,
     /// Leave out the schema registry and the collector of traces
     #[arg(long)]
     pub plain: bool,
@@ -61,6 +65,11 @@ pub async fn run(plan: Plan) -> String {
     let pace = Arc::<Pace>::default();
     let backlog = Arc::<Backlog>::default();
     let counting = tokio::spawn(backlog.clone().follow(world.url.clone(), pace.clone()));
+    let pausing = tokio::spawn(backlog::build_up(
+        world.url.clone(),
+        plan.paused_until.min(plan.entries),
+        pace.clone(),
+    ));
     let write = |n| {
         writer::write(
             world.url.clone(),
@@ -114,6 +123,7 @@ pub async fn run(plan: Plan) -> String {
     pace.finished.store(true, SeqCst);
     let committed: Vec<u64> = try_join_all(writers).await.unwrap().concat();
     try_join_all(account_writers).await.unwrap();
+    pausing.await.unwrap();
     let unsettled = strike_until_drained(&mut schedule, &mut world).await;
     world.mend();
     schedule.end_maintenance().await;

@@ -10,6 +10,7 @@ async fn nothing_is_lost_under_faults() {
         entries: 20_000,
         faults: 29,
         pause: 1500,
+        paused_until: 5_000,
         plain: true,
     })
     .await;
@@ -24,6 +25,7 @@ async fn nothing_is_lost_under_the_faults_of_a_nats_cluster() {
         entries: 8_000,
         faults: 8,
         pause: 0,
+        paused_until: 0,
         plain: true,
     };
     let summary = brokers::run::<Nats<FalseDuplicates>>(&plan).await;
