@@ -229,6 +229,14 @@ impl<'a, 't> Picker<'a, 't> {
         action
     }
 
+    /// A lane that is still open must not be locked anew, or each copy would miss the other's changes.
+    fn lock(&mut self, lane: i64) -> Option<Locked<'a>> {
+        let lanes = self.lanes;
+        self.open
+            .remove(&lane)
+            .or_else(|| lanes.lock(lane, IfBusy::Skip))
+    }
+
     /// Parks the passed-over rows that cannot be sent soon, so that later claims need not step over
     /// them. The other rows stay in `_ready` and are noted in the cursor.
     fn park_or_leave(&mut self, scan: &mut ReadyScan) {
@@ -241,7 +249,7 @@ impl<'a, 't> Picker<'a, 't> {
             let many = rows.len() >= LONG_QUEUE || self.passed_in_all > MOST_PASSED;
             let park = action == LaneAction::Park || (action == LaneAction::Leased && many);
             let mut parked = 0;
-            if let Some(mut locked) = park.then(|| self.lanes.lock(lane, IfBusy::Skip)).flatten() {
+            if let Some(mut locked) = park.then(|| self.lock(lane)).flatten() {
                 for row in rows.iter().take_while(|row| self.ready.try_delete(row.tid)) {
                     locked.add(row.id);
                     parked += 1;
