@@ -48,14 +48,15 @@ impl Backlog {
     }
 
     /// Claims, and checks that each key was free and gave its oldest entries.
-    async fn claim(&mut self) {
+    async fn claim(&mut self, step: usize) {
         let size = *[5, 100, 500].choose(&mut self.random).unwrap();
         let worker = self.workers.choose(&mut self.random).unwrap();
-        let function = *["claim", "claim", "claim", "probe"]
-            .choose(&mut self.random)
-            .unwrap();
+        let call = ["claim(", "claim(", "probe(", "exchange(one_each => true, "];
+        let call = call.choose(&mut self.random).unwrap();
         let sql = format!(
-            "SELECT id, key, lease_id FROM outbox.{function}(max_entries => {size}, lease => '1 hour')"
+            "SELECT FROM outbox.{call}max_entries => {size}, worker => '{step}');
+             SELECT id, (SELECT key FROM outbox._message m WHERE m.id = leased.id), lease_id
+             FROM outbox._lease, unnest(ids) AS leased (id) WHERE worker = '{step}'"
         );
         let rows = worker.sql(&sql).await;
         let Some((_, lease_id)) = rows.rsplit_once('|') else {
@@ -122,7 +123,8 @@ impl Backlog {
 async fn each_claim_takes_the_oldest_entries_of_free_keys() {
     for seed in 0..SEEDS {
         let db = Db::new().await;
-        db.configure("block_after_attempts => 1000").await;
+        db.configure("block_after_attempts => 1000, lease => '1 hour'")
+            .await;
         let mut backlog = Backlog {
             workers: vec![db.session().await, db.session().await],
             db,
@@ -135,7 +137,7 @@ async fn each_claim_takes_the_oldest_entries_of_free_keys() {
                 0..2 => backlog.enqueue().await,
                 2..5 if !backlog.held.is_empty() => backlog.settle_any().await,
                 5 => backlog.retry(&format!("id % 4 = {step} % 4")).await,
-                _ => backlog.claim().await,
+                _ => backlog.claim(step).await,
             }
         }
         let open: usize = backlog.open.values().map(VecDeque::len).sum();
