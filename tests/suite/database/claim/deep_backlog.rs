@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use outbox_tests::harness::*;
 use rand::prelude::*;
 
-const SEEDS: u64 = 3;
+const SEEDS: u64 = 6;
 const STEPS: usize = 120;
 const KEYS: i64 = 120;
 
