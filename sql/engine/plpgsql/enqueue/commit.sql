@@ -39,7 +39,7 @@ DECLARE
 BEGIN
     IF NEW.id = pg_sequence_last_value('outbox._message_id_seq') OR NEW.lane < 0 THEN
         RETURN NULL;
-    -- A row whose id was not drawn here, as by repair or for a history, has its final position.
+    -- A row whose id was not drawn here, as by a restore, has its final position.
     ELSIF current_setting('outbox.has_drawn', true) IS DISTINCT FROM 'on'
           OR (current_setting('outbox.has_unsorted_rows', true) IS DISTINCT FROM 'on'
               AND NEW.id <= nullif(current_setting('outbox.in_place_up_to', true), '')::bigint) THEN
@@ -54,7 +54,10 @@ BEGIN
         END IF;
     END IF;
 
-    IF current_setting('outbox.has_unsorted_rows', true) = 'on' THEN
+    -- So has a history's copy, even if its transaction has enqueued something else.
+    IF EXISTS (SELECT FROM outbox._history WHERE NEW.id BETWEEN first_id AND last_id) THEN
+        RETURN NULL;
+    ELSIF current_setting('outbox.has_unsorted_rows', true) = 'on' THEN
         PERFORM outbox._sort_adopted_rows(NEW.id);
     END IF;
     verdict := nullif(current_setting('outbox.in_place_up_to', true), '');

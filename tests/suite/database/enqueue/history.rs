@@ -281,3 +281,18 @@ async fn repair_keeps_the_ids_that_a_history_has_reserved() {
     finish(&db).await;
     assert_eq!(delivered(&db, "new").await, "1 2 3");
 }
+
+#[tokio::test]
+async fn the_history_stays_in_front_if_housekeep_shares_a_transaction_with_an_enqueue() {
+    let db = with_subscriber().await;
+    db.sql(&format!("{}; {}", enqueue(1, "k"), enqueue(2, "k")))
+        .await;
+    db.sql(SUBSCRIBE).await;
+    db.sql(&enqueue(3, "k")).await;
+    let step = format!(
+        "SELECT outbox.enqueue('other', '0', 'k'); SELECT outbox.housekeep();
+         SELECT ({STATE}) = 'history'"
+    );
+    db.until(&step, "f").await;
+    assert_eq!(delivered(&db, "new").await, "1 2 3");
+}
