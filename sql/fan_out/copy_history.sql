@@ -116,6 +116,18 @@ BEGIN
     WHERE id > before AND id <= last AND octet_length(body) > settings.max_payload_bytes;
 END $$;
 
+-- The first "most" positions in a range, which excludes its start, and the size of each one's
+-- payload. A moved entry counts at its id too.
+CREATE FUNCTION outbox._next_positions(after bigint, last bigint, most int)
+RETURNS TABLE ("position" bigint, size int) LANGUAGE sql STABLE AS $$
+(SELECT id, coalesce(octet_length(body), 0) FROM outbox._message
+ WHERE id > after AND id <= last ORDER BY id LIMIT most)
+UNION ALL
+(SELECT position, (SELECT coalesce(octet_length(body), 0) FROM outbox._message WHERE id = moved.id)
+ FROM outbox._moved moved WHERE position > after AND position <= last ORDER BY position LIMIT most)
+ORDER BY 1 LIMIT most
+$$;
+
 -- Step 4, for the next "most" entries of all destinations. Returns the history as it then stands,
 -- and how many entries it has looked at.
 CREATE FUNCTION outbox._copy_batch(INOUT history outbox._history, most int, OUT seen int)
@@ -130,10 +142,9 @@ DECLARE
     copyable bigint[];
     early bigint[];
 BEGIN
-    SELECT count(*), max(id) INTO seen, last
-    FROM (SELECT id, coalesce(sum(size) OVER (ORDER BY id) - size, 0) AS bytes_before
-          FROM (SELECT id, coalesce(octet_length(body), 0) AS size FROM outbox._message
-                WHERE id > history.after_position AND id <= bound ORDER BY id LIMIT most) next) sized
+    SELECT count(*), max(position) INTO seen, last
+    FROM (SELECT position, coalesce(sum(size) OVER (ORDER BY position) - size, 0) AS bytes_before
+          FROM outbox._next_positions(history.after_position, bound, most)) sized
     WHERE bytes_before < most_bytes;
     last := coalesce(last, bound);
     originals := outbox._history_between(history, history.after_position, last);

@@ -296,3 +296,18 @@ async fn the_history_stays_in_front_if_housekeep_shares_a_transaction_with_an_en
     db.until(&step, "f").await;
     assert_eq!(delivered(&db, "new").await, "1 2 3");
 }
+
+#[tokio::test]
+async fn a_batch_keeps_to_max_rows_among_entries_that_were_moved_at_their_commit() {
+    let db = with_subscriber().await;
+    let import = db.begin().await;
+    import.enqueue_many("t", 30, "'k'").await;
+    db.sql(&enqueue(0, "k")).await;
+    import.sql("COMMIT").await;
+    db.sql(SUBSCRIBE).await;
+    let step = "SELECT outbox.housekeep(5); SELECT copied > 1 FROM outbox._history";
+    db.until(step, "t").await;
+    assert!(db.number("SELECT copied FROM outbox._history").await <= 6);
+    finish(&db).await;
+    assert_eq!(delivered(&db, "new").await, delivered(&db, "default").await);
+}
