@@ -26,46 +26,6 @@ BEGIN
                   = (SELECT destination_id FROM outbox._message WHERE id = c.id));
 END $$;
 
--- Step 3. Returns the live copies whose key has a later entry without one.
-CREATE FUNCTION outbox._early_copies(history outbox._history) RETURNS bigint[]
-LANGUAGE plpgsql AS $$
-BEGIN
-    RETURN ARRAY(
-        SELECT copy_id FROM (
-            SELECT copy_id,
-                   bool_or(copy_id IS NULL) OVER (PARTITION BY m.key ORDER BY place DESC) AS is_early
-            FROM unnest(outbox._history_between(history, history.last_id, history.last_position))
-                     WITH ORDINALITY AS entry (id, place),
-            LATERAL (SELECT * FROM outbox._message WHERE id = entry.id OFFSET 0) m,
-            outbox._live_copy_of(history, m.id) AS copy_id
-            WHERE outbox._is_ordered(m.key, m.not_before)) judged
-        WHERE is_early AND copy_id IS NOT NULL);
-END $$;
-
--- Gives early copies these positions in the gap. Raises lock_not_available if somebody else is
--- changing one of them, since a worker waits for nobody.
-CREATE FUNCTION outbox._move_into_gap(subscriber int, copies bigint[], positions bigint[])
-RETURNS void LANGUAGE plpgsql SET lock_timeout = '1 ms' AS $$
-DECLARE
-    lanes bigint[];
-    parked bigint[];
-BEGIN
-    PERFORM outbox._lock_blocked(copies);
-    PERFORM outbox._lock_for_withdrawal(copies);
-    lanes := ARRAY(SELECT (SELECT outbox._lane_of(id, key, not_before) FROM outbox._message
-                           WHERE id = copy_id)
-                   FROM unnest(copies) AS copy_id);
-    parked := outbox._unpark(subscriber, lanes, copies);
-    UPDATE outbox._ready r SET id = copy.position
-    FROM unnest(copies, positions) AS copy (id, position),
-    LATERAL (SELECT tid FROM outbox._ready_rows(subscriber, ARRAY[copy.id]) OFFSET 0) ready
-    WHERE r.ctid = ready.tid;
-    INSERT INTO outbox._moved (id, position) SELECT * FROM unnest(copies, positions)
-    ON CONFLICT (id) DO UPDATE SET position = excluded.position;
-    PERFORM outbox._park(subscriber, array_agg(lane), array_agg(id))
-    FROM unnest(lanes, copies) AS copy (lane, id) WHERE id = ANY (parked) HAVING count(*) > 0;
-END $$;
-
 -- Stores and queues copies of these entries, in their order, under the next reserved ids. A NULL
 -- leaves its id unused. It does for many entries what _copy_for_subscriber does for one, at a fifth
 -- of the cost.
@@ -187,7 +147,7 @@ BEGIN
         IF history.step = 'prepared' THEN
             history.step := 'copying';
             history.last_position := pg_sequence_last_value('outbox._message_id_seq');
-            history.early_copies := outbox._early_copies(history);
+            history.search_up_to := history.last_position;
         ELSE
             history.step := CASE history.step WHEN 'begun' THEN 'transactions' ELSE 'prepared' END;
             history.awaited := ARRAY(SELECT name FROM outbox._running
@@ -199,6 +159,10 @@ BEGIN
         history.step := 'done';
         seen := 1;
         PERFORM outbox._invalidate_caches(), outbox._wake(history.destination_id);
+    ELSIF history.search_up_to > history.last_id THEN
+        batch := outbox._search_batch(history, most);
+        history := batch.history;
+        seen := batch.seen;
     -- A backfill to the same destination takes this lock too.
     ELSIF history.step = 'copying'
        AND pg_try_advisory_xact_lock('outbox._copy'::regclass::oid::int, history.destination_id) THEN
@@ -211,9 +175,10 @@ BEGIN
         seen := greatest(seen, 1);
     END IF;
     UPDATE outbox._history
-    SET (step, awaited, copied, after_position, last_position, early_copies)
+    SET (step, awaited, copied, after_position, last_position, search_up_to, late_keys,
+         early_copies)
         = (history.step, history.awaited, history.copied, history.after_position,
-           history.last_position, history.early_copies)
+           history.last_position, history.search_up_to, history.late_keys, history.early_copies)
     WHERE destination_id = history.destination_id;
     RETURN seen;
 EXCEPTION WHEN lock_not_available THEN

@@ -84,7 +84,7 @@ BEGIN
             'destination "%s" is still getting the history of another subscription', destination);
     END IF;
     history := ROW(wanted.destination_id, 'begun', wanted.source_id, wanted.topic, wanted.type,
-                   '{}', 0, 0, 0, 0, NULL, '{}');
+                   '{}', 0, 0, 0, 0, NULL, NULL, '{}', '{}');
     PERFORM outbox._require_new_keys(history, destination);
     reserved := outbox._reserve_ids();
     history.first_id := reserved.first_id;

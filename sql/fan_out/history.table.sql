@@ -15,6 +15,9 @@ CREATE TABLE outbox._history (
     -- The positions in the source that are still to be copied.
     after_position bigint NOT NULL DEFAULT 0,
     last_position bigint,
+    -- The search for early copies has the positions from last_id up to this one still to do.
+    search_up_to bigint,
+    late_keys bigint[] NOT NULL DEFAULT '{}',    -- hashes of the late writers' keys found so far
     early_copies bigint[] NOT NULL DEFAULT '{}'  -- the live copies that must move into the gap
 );
 COMMENT ON TABLE outbox._history IS

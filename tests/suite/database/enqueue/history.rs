@@ -311,3 +311,30 @@ async fn a_batch_keeps_to_max_rows_among_entries_that_were_moved_at_their_commit
     finish(&db).await;
     assert_eq!(delivered(&db, "new").await, delivered(&db, "default").await);
 }
+
+/// A long transaction, such as a dump, lets any number of live copies gather.
+#[tokio::test]
+async fn the_search_for_early_copies_keeps_to_max_rows() {
+    let db = with_subscriber().await;
+    let late = db.begin().await;
+    late.sql(&enqueue(0, "7")).await;
+    db.sql(SUBSCRIBE).await;
+    db.enqueue_many("t", 2000, "n % 100").await;
+    late.sql("COMMIT").await;
+    let rows_read = "SELECT pg_stat_get_xact_tuples_returned('outbox._message_pkey'::regclass)";
+    eventually("the history", async || {
+        db.sql("BEGIN").await;
+        let before = db.number(rows_read).await;
+        db.sql("SELECT outbox.housekeep(100)").await;
+        let read = db.number(rows_read).await - before;
+        assert!(read < 2000, "{read} rows");
+        db.sql("COMMIT").await;
+        (db.sql(STATE).await != "history").then_some(())
+    })
+    .await;
+    let of_key = |destination: &str| {
+        format!("SELECT payload FROM outbox.claim('{destination}', 100000) WHERE key = '7'")
+    };
+    db.expect(&of_key("new"), &db.sql(&of_key("default")).await)
+        .await;
+}
