@@ -33,7 +33,7 @@ BEGIN
             SELECT id, lane FROM touched WHERE (toucher IN (TABLE running)) IS TRUE)
         SELECT lane FROM outbox._ready
         WHERE destination_id = for_destination AND id BETWEEN from_id AND (SELECT max(id) FROM busy)
-          AND (lane IN (SELECT lane FROM busy)) IS TRUE
+          AND (lane IN (SELECT lane FROM busy)) IS TRUE AND NOT outbox._has_expired(expires_at)
         GROUP BY lane HAVING (min(id) IN (SELECT id FROM busy)) IS TRUE);
 END $$;
 

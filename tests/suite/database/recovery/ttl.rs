@@ -130,3 +130,17 @@ async fn claims_step_over_many_expired_entries_once_and_leave_them_to_housekeep(
     db.expect("SELECT pending, expired FROM outbox.stats", "0|20000")
         .await;
 }
+
+#[tokio::test]
+async fn a_key_whose_entry_is_being_cancelled_behind_an_expired_one_holds_up_no_other() {
+    let db = Db::new().await;
+    db.enqueue("other").await;
+    set_ttl(&db, "'1 hour'").await;
+    db.enqueue("k").await;
+    let_expire(&db).await;
+    db.sql("SELECT outbox.enqueue('t', '1', 'k', idempotency_key => 'op')")
+        .await;
+    let application = db.begin().await;
+    application.expect("SELECT outbox.cancel('op')", "t").await;
+    db.claims("", &[1]).await;
+}
