@@ -115,6 +115,8 @@ BEGIN
                            SELECT unnest(outbox._discard_expired(part.destination_id, left_open)));
         DELETE FROM outbox._expiring
         WHERE ctid = ANY (part.tids) AND id NOT IN (SELECT unnest(left_open));
+        -- The others are leased or locked. They go to the back, or they could fill every batch.
+        UPDATE outbox._expiring SET expires_at = moment WHERE ctid = ANY (part.tids);
         swept := swept + cardinality(part.ids) - cardinality(left_open);
     END LOOP;
 

@@ -1,6 +1,6 @@
 -- A table of its own, because one more index on _message would slow every enqueue.
 CREATE TABLE outbox._expiring (
-    expires_at timestamptz NOT NULL,
+    expires_at timestamptz NOT NULL,  -- later than the entry's, if housekeep has put it off
     id bigint NOT NULL,
     destination_id int NOT NULL,
     PRIMARY KEY (expires_at, id)

@@ -144,3 +144,17 @@ async fn a_key_whose_entry_is_being_cancelled_behind_an_expired_one_holds_up_no_
     application.expect("SELECT outbox.cancel('op')", "t").await;
     db.claims("", &[1]).await;
 }
+
+#[tokio::test]
+async fn expired_entries_in_a_lease_do_not_keep_housekeep_from_the_others() {
+    let db = Db::new().await;
+    set_ttl(&db, "'1 hour'").await;
+    db.enqueue("a b c").await;
+    db.claims("max_entries => 2, lease => '1 hour'", &[1, 2])
+        .await;
+    let_expire(&db).await;
+    db.sql("SELECT outbox.housekeep(2); SELECT outbox.housekeep(2)")
+        .await;
+    db.expect(FATES, "1|open| 2|open| 3|discarded|expired")
+        .await;
+}
