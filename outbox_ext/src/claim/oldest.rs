@@ -22,7 +22,7 @@ pub fn fill(queue: &Queue, cursor: &mut Cursor, batch: &mut Batch) {
     }
     let only_retries = !due.is_empty()
         && !due.iter().any(|lane| lane.untried)
-        && !has_ready_head(queue, cursor.ready.clone());
+        && !has_ready_head(queue, &mut cursor.ready);
     if !due.is_empty() && !only_retries {
         batch.quota.enforce(cursor.is_retry_turn);
     }
@@ -78,11 +78,15 @@ fn due_lanes(
 /// Whether some ready row could be sent, being the first entry of a free key.
 ///
 /// If the search hits its row limit or the deadline before it finds such a row, the answer is true.
-fn has_ready_head(queue: &Queue, from: ReadyCursor) -> bool {
-    let (mut scan, mut finder) = (queue.scan(from), queue.finder());
+///
+/// The cursor moves past the dead rows. Otherwise this search could use up the time of every claim.
+fn has_ready_head(queue: &Queue, cursor: &mut ReadyCursor) -> bool {
+    let (mut scan, mut finder) = (queue.scan(std::mem::take(cursor)), queue.finder());
     let mut seen = FxHashSet::default();
-    let found = std::iter::from_fn(|| scan.next())
+    let found = std::iter::from_fn(|| scan.next().inspect(|row| scan.leave(row.id)))
         .take(2 * MOST_PASSED)
         .any(|row| seen.insert(row.lane) && queue.could_send(&mut finder, &row));
-    found || scan.is_unfinished()
+    let has_head = found || scan.is_unfinished();
+    *cursor = scan.into_cursor();
+    has_head
 }

@@ -158,3 +158,20 @@ async fn expired_entries_in_a_lease_do_not_keep_housekeep_from_the_others() {
     db.expect(FATES, "1|open| 2|open| 3|discarded|expired")
         .await;
 }
+
+/// A claim stops at a deadline. If it threw away a scan's progress, it might never get past them.
+#[tokio::test]
+async fn native_claim_of_a_retry_steps_over_expired_entries_once() {
+    let db = Db::new().await;
+    db.enqueue("retry").await;
+    db.sql("SELECT outbox.release(lease_id) FROM outbox.claim()")
+        .await;
+    set_ttl(&db, "'1 ms'").await;
+    db.enqueue_many("t", 5000, "n").await;
+    db.sql("SELECT pg_sleep(0.002)").await;
+    let worker = db.begin().await;
+    worker.claims("", &[1]).await;
+    let rows_read = "SELECT pg_stat_get_xact_tuples_returned('outbox._ready_pkey'::regclass)";
+    let read = worker.number(rows_read).await;
+    assert!((5000..6000).contains(&read), "{read} rows");
+}
