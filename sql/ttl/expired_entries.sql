@@ -18,8 +18,9 @@ RETURNS timestamptz LANGUAGE sql AS $$
 SELECT CASE WHEN NOT tombstone THEN greatest(clock_timestamp(), not_before) + ttl END
 $$;
 
-CREATE FUNCTION outbox._has_expired(expires_at timestamptz) RETURNS boolean LANGUAGE sql AS $$
-SELECT (expires_at <= clock_timestamp()) IS TRUE
+CREATE FUNCTION outbox._has_expired(expires_at timestamptz, at timestamptz DEFAULT clock_timestamp())
+RETURNS boolean LANGUAGE sql AS $$
+SELECT (expires_at <= at) IS TRUE
 $$;
 
 -- Takes open entries out of _ready and out of their lanes, and returns those that it got. It waits

@@ -10,6 +10,8 @@ CREATE FUNCTION outbox._scan_ready(
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
     beginning record := outbox._first_ready(for_destination, cursor);
+    -- Both queries must count the same rows, or last_id could lie beyond those examined.
+    moment timestamptz := clock_timestamp();
     ids bigint[];
     lanes bigint[];
     tids tid[];
@@ -22,7 +24,7 @@ BEGIN
         FROM (SELECT * FROM (
                   SELECT id, lane, ctid AS tid FROM outbox._ready
                   WHERE destination_id = for_destination AND id BETWEEN beginning.first_id AND to_id
-                    AND NOT outbox._has_expired(expires_at)
+                    AND NOT outbox._has_expired(expires_at, moment)
                   ORDER BY id LIMIT most_read) near
               WHERE lane NOT IN (SELECT unnest(avoided))
                 AND (chosen IS NULL OR lane IN (SELECT unnest(chosen)))
@@ -31,7 +33,7 @@ BEGIN
         IF last_id IS NULL AND most_read IS NOT NULL THEN
             SELECT id INTO last_id FROM outbox._ready
             WHERE destination_id = for_destination AND id BETWEEN beginning.first_id AND to_id
-              AND NOT outbox._has_expired(expires_at)
+              AND NOT outbox._has_expired(expires_at, moment)
             ORDER BY id OFFSET most_read - 1 LIMIT 1;
         END IF;
         parked_lanes := outbox._parked_among(for_destination, lanes);
