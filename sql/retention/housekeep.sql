@@ -33,11 +33,7 @@ BEGIN
         SELECT ctid FROM outbox._outage
         WHERE expires_at NOT BETWEEN moment AND moment + interval '1 minute'
         FOR UPDATE SKIP LOCKED));
-    -- Complete the purge of tombstones that have been settled. The native engine's fast path for
-    -- acknowledging a whole lease does not check _purging.
-    PERFORM outbox._finish_purges(ARRAY(
-        SELECT id FROM outbox.entries
-        WHERE id = ANY (ARRAY(TABLE outbox._purging)) AND status IN ('done', 'discarded')));
+    room := room - outbox._sweep_purges(room);
     -- In random order, so that a destination with much to remove starves no other.
     FOR destination IN
         SELECT id, retention FROM outbox._settings d

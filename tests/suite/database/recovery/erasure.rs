@@ -197,6 +197,24 @@ async fn a_purged_tombstone_still_leaves_and_loses_its_key_then() {
     }
 }
 
+/// The extension's exchange leaves these purges to housekeep.
+#[tokio::test]
+async fn native_housekeep_completes_the_purge_of_tombstones_in_batches() {
+    let db = Db::new().await;
+    db.sql(
+        "SELECT outbox.purge(array_agg(outbox.enqueue('t', NULL, n::text, tombstone => true)), 'asked')
+         FROM generate_series(1, 5) n;
+         SELECT outbox.exchange();
+         SELECT outbox.exchange(finished => ARRAY(SELECT lease_id FROM outbox._lease))",
+    )
+    .await;
+    for (done, keys_left) in [("3", "2"), ("2", "0")] {
+        db.expect("SELECT outbox.housekeep(3)", done).await;
+        db.expect("SELECT count(key) FROM outbox.entries", keys_left)
+            .await;
+    }
+}
+
 #[tokio::test]
 async fn the_preview_of_a_purge_counts_the_keys() {
     let db = Db::new().await;
