@@ -44,13 +44,14 @@ BEGIN
     RETURN outbox._without_entries(lease, leaving);
 END $$;
 
--- Applies the withdrawals of every lease that no worker has locked. Returns whether there were any.
-CREATE FUNCTION outbox._apply_lease_intents(for_destination int) RETURNS boolean
+-- Applies the withdrawals of every lease that no worker has locked. Returns how many such leases
+-- there were.
+CREATE FUNCTION outbox._apply_lease_intents(for_destination int) RETURNS int
 LANGUAGE plpgsql AS $$
 DECLARE
     wanted uuid;
     lease outbox._lease;
-    has_applied boolean := false;
+    applied int := 0;
 BEGIN
     FOR wanted IN
         SELECT DISTINCT lease_id FROM outbox._intent
@@ -65,9 +66,9 @@ BEGIN
         ELSE
             DELETE FROM outbox._intent WHERE lease_id = wanted;
         END IF;
-        has_applied := true;
+        applied := applied + 1;
     END LOOP;
-    RETURN has_applied;
+    RETURN applied;
 END $$;
 
 -- Returns the entries whose intents can be applied now, and takes their locks without waiting. The
@@ -103,18 +104,18 @@ BEGIN
                 FOR UPDATE SKIP LOCKED) OFFSET 0);
 END $$;
 
--- Applies the intents other than withdrawals, and returns whether it applied any.
+-- Applies the intents other than withdrawals, and returns for how many entries.
 --
 -- Much may have happened to an entry since its intent was written. So whatever the action, the
 -- entry is taken out of _ready and its lane, and is then put where its present state says.
-CREATE FUNCTION outbox._apply_lane_intents(for_destination int) RETURNS boolean
+CREATE FUNCTION outbox._apply_lane_intents(for_destination int) RETURNS int
 LANGUAGE plpgsql AS $$
 DECLARE
     locked record := outbox._lock_intents(for_destination);
     waiting bigint[];
 BEGIN
     IF locked.ids IS NULL THEN
-        RETURN false;
+        RETURN 0;
     END IF;
     waiting := outbox._remove_from_ready(for_destination, locked.ids)
                || outbox._unpark(for_destination, locked.lanes, locked.ids);
@@ -139,17 +140,32 @@ BEGIN
     DELETE FROM outbox._intent
     WHERE destination_id = for_destination AND action <> 'withdraw'
       AND (id IN (SELECT unnest(locked.ids))) IS TRUE;
-    RETURN true;
+    RETURN cardinality(locked.ids);
 END $$;
 
--- Applies those of a destination's intents whose locks are free. Returns whether there were any.
-CREATE FUNCTION outbox._apply_intents(for_destination int) RETURNS boolean LANGUAGE plpgsql AS $$
+-- Applies those of a destination's intents whose locks are free. Returns about how many.
+CREATE FUNCTION outbox._apply_intents(for_destination int) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
-    has_applied boolean;
+    applied int;
 BEGIN
     PERFORM outbox._begin_writing();
-    has_applied := outbox._apply_lease_intents(for_destination);
-    RETURN outbox._apply_lane_intents(for_destination) OR has_applied;
+    applied := outbox._apply_lease_intents(for_destination);
+    RETURN applied + outbox._apply_lane_intents(for_destination);
+END $$;
+
+-- The part of housekeep for intents. Returns how many it has applied, but "most" at the most.
+CREATE FUNCTION outbox._sweep_intents(most int) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE
+    destination int;
+    applied int := 0;
+BEGIN
+    FOR destination IN
+        SELECT destination_id FROM outbox._intent GROUP BY destination_id ORDER BY random()
+    LOOP
+        EXIT WHEN applied >= most;
+        applied := applied + outbox._apply_intents(destination);
+    END LOOP;
+    RETURN least(applied, most);
 END $$;
 
 -- Whether a claim would apply an intent. wait must report work only if so, or its worker would
@@ -160,7 +176,7 @@ SET lock_timeout = '250 ms' AS $$
 DECLARE
     has_applied boolean := false;
 BEGIN
-    has_applied := outbox._apply_intents(for_destination);
+    has_applied := outbox._apply_intents(for_destination) > 0;
     RAISE no_data_found;
 EXCEPTION WHEN no_data_found OR lock_not_available THEN
     RETURN has_applied;

@@ -13,8 +13,7 @@ DECLARE
 BEGIN
     PERFORM outbox._begin_writing(), outbox._check_range('max_rows', most, 1, 1000000);
     PERFORM outbox._correct_clock(), outbox._apply_key_releases();
-    PERFORM outbox._apply_intents(destination_id)
-    FROM (SELECT DISTINCT destination_id FROM outbox._intent) waiting;
+    room := room - outbox._sweep_intents(room);
     room := room - outbox._sweep_expired(room);
     room := room - outbox._clear_removed_endpoints(room);
     room := room - outbox._advance_histories(room);

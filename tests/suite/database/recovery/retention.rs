@@ -87,3 +87,19 @@ async fn a_relay_removes_entries_while_it_is_busy_delivering() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn housekeep_goes_to_no_further_destination_once_intents_have_used_up_max_rows() {
+    let db = Db::new().await;
+    db.sql(
+        "SELECT outbox.create_destination(name), outbox.subscribe(name),
+                outbox.configure(name, max_payload_bytes => 1)
+         FROM unnest('{a,b,c}'::text[]) name",
+    )
+    .await;
+    db.enqueue("k l").await;
+    for left in ["4", "2", "0"] {
+        db.expect("SELECT outbox.housekeep(2)", "2").await;
+        db.expect("SELECT count(*) FROM outbox._intent", left).await;
+    }
+}
