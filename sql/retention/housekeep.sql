@@ -12,7 +12,8 @@ DECLARE
     removed int;
 BEGIN
     PERFORM outbox._begin_writing(), outbox._check_range('max_rows', most, 1, 1000000);
-    PERFORM outbox._correct_clock(), outbox._apply_key_releases();
+    room := room - outbox._correct_clock(room);
+    PERFORM outbox._apply_key_releases();
     room := room - outbox._sweep_intents(room);
     room := room - outbox._sweep_expired(room);
     room := room - outbox._clear_removed_endpoints(room);

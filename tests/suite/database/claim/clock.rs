@@ -58,3 +58,21 @@ async fn a_running_relay_goes_on_after_the_clock_is_set_back() {
     db.until_drained().await;
     db.until("SELECT state FROM outbox.stats", "flowing").await;
 }
+
+#[tokio::test]
+async fn housekeep_corrects_many_waits_in_batches() {
+    let (postgres, db) = eight_hours_ahead().await;
+    db.enqueue_many("t", 30, "n").await;
+    db.sql(
+        "SELECT outbox.defer(lease_id, '1 minute') FROM outbox.claim() LIMIT 1;
+         SELECT outbox.enqueue('t', '1', not_before => now() + '1 day') FROM generate_series(1, 30)",
+    )
+    .await;
+    postgres.set_clock("+0");
+    let corrected = "SELECT count(*) FROM outbox._lane WHERE due_at < now() + '2 minutes'";
+    for expected in ["10", "20", "30"] {
+        db.expect("SELECT outbox.housekeep(10)", "10").await;
+        db.expect(corrected, expected).await;
+    }
+    db.expect("SELECT outbox.housekeep(10)", "0").await;
+}
