@@ -1,6 +1,6 @@
 //! The worker's SQL functions that concern no single destination.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tokio_postgres::error::SqlState;
@@ -8,6 +8,9 @@ use tokio_postgres::types::Type;
 
 use crate::error::sql_state;
 use crate::pool::{Database, Parameters, storable};
+
+/// How long after its timeout `outbox.wait` may still be making its last check for work.
+const LONGEST_CHECK: Duration = Duration::from_millis(500);
 
 /// Why an entry can be blocked.
 pub const CAUSES: [&str; 3] = ["permanent", "attempts", "waited"];
@@ -51,6 +54,7 @@ impl Database {
     /// Waits up to `timeout` for work, and returns the destinations that may have some.
     pub async fn wait(&self, destinations: &[String], timeout: Duration) -> Result<Vec<String>> {
         let sql = "SELECT outbox.wait($1, make_interval(secs => $2))";
+        let overdue_at = Instant::now() + timeout + LONGEST_CHECK;
         match self
             .query_locally(
                 sql,
@@ -62,8 +66,13 @@ impl Database {
             .await
         {
             // An administrator's short `statement_timeout` is no error. It only ends the wait
-            // early.
-            Err(error) if sql_state(&error) == Some(&SqlState::QUERY_CANCELED) => Ok(Vec::new()),
+            // early. But a wait that is cancelled when it is overdue may have missed work.
+            Err(error)
+                if sql_state(&error) == Some(&SqlState::QUERY_CANCELED)
+                    && Instant::now() < overdue_at =>
+            {
+                Ok(Vec::new())
+            }
             rows => Ok(rows?[0].get(0)),
         }
     }

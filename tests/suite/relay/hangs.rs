@@ -49,3 +49,28 @@ async fn both_probes_fail_while_deliverys_thread_hangs() {
         assert_eq!(relay.get(probe).await.0, 503);
     }
 }
+
+/// Makes `outbox.wait` outlast any timeout.
+const ENDLESS_WAIT: &str = "
+    CREATE OR REPLACE FUNCTION outbox.wait(
+        destinations text[] DEFAULT '{default}', timeout interval DEFAULT '1 second')
+    RETURNS text[] LANGUAGE sql AS $$ SELECT '{}'::text[] FROM pg_advisory_xact_lock(0), pg_sleep(60) $$";
+
+fn impatient(endpoint: &Endpoint) -> String {
+    format!(
+        "database_timeout = '2s'\ndestinations.default.http.url = '{}'",
+        endpoint.url
+    )
+}
+
+#[tokio::test]
+async fn a_wait_that_always_times_out_does_not_leave_a_destination_asleep() {
+    let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
+    let _relay = Relay::start(&db.url, &impatient(&endpoint)).await;
+    db.sql(ENDLESS_WAIT).await;
+    let is_waiting = "SELECT count(*) FROM pg_locks JOIN pg_database d ON d.oid = database
+                      WHERE locktype = 'advisory' AND objid = 0 AND datname = current_database()";
+    db.until(is_waiting, "1").await;
+    db.enqueue("k").await;
+    db.until_drained().await;
+}
