@@ -65,6 +65,7 @@ DECLARE
     most_skipped int := least(most_passed, greatest(
         1000, 20000 * date_part('epoch', deadline - clock_timestamp())));
     parked int := 0;
+    busy_rounds int := 0;
     first_due record := outbox._first_due(for_destination, cursor);
     any_due boolean := first_due.due <= clock_timestamp();
     due bigint[];
@@ -136,6 +137,13 @@ BEGIN
         EXIT WHEN batch.ids IS NOT NULL OR clock_timestamp() > deadline
                OR (taken.busy IS NULL AND to_id = newest);
         avoided := avoided || taken.busy;
+        -- An operator may have locked far more rows than a window has. But the search for them
+        -- reads the whole backlog, so one or two locked rows must not start it.
+        busy_rounds := busy_rounds + (taken.busy IS NOT NULL)::int;
+        IF busy_rounds = 3 THEN
+            avoided := avoided || outbox._busy_lanes(for_destination, ready.first_id, NULL);
+            busy_rounds := 0;
+        END IF;
         to_id := newest;
     END LOOP;
 END $$;

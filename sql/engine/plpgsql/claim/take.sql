@@ -108,12 +108,7 @@ BEGIN
         SELECT array_agg(id) AS ids, array_agg(lane) AS lanes, array_agg(tid) AS tids INTO free
         FROM outbox._lock_ready(positions, lanes, tids) WHERE is_free;
         IF EXISTS (SELECT unnest(lanes) EXCEPT SELECT unnest(free.lanes)) THEN
-            -- A window with more rows than the batch has room for has usually grown because earlier
-            -- rounds met obstacles. An operator may have locked far more rows, so in that case look
-            -- for busy lanes up to the end of the queue.
-            busy := outbox._busy_lanes(
-                for_destination, ready.first_id,
-                CASE WHEN cardinality(ready.ids) <= room THEN ready.last_id END);
+            busy := outbox._busy_lanes(for_destination, ready.first_id, ready.last_id);
             RETURN;
         END IF;
         SELECT free.ids, free.lanes, free.tids INTO positions, lanes, tids;

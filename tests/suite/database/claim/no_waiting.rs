@@ -346,3 +346,19 @@ async fn retention_leaves_an_entry_that_an_application_has_locked_to_a_later_cal
     application.sql("COMMIT").await;
     db.expect("SELECT outbox.housekeep()", "1").await;
 }
+
+#[tokio::test]
+async fn one_uncommitted_cancel_does_not_make_a_claim_read_the_whole_backlog() {
+    let db = Db::new().await;
+    db.sql("SELECT outbox.enqueue('t', '1', 'k', idempotency_key => 'op')")
+        .await;
+    db.enqueue_many("t", 5000, "n").await;
+    let (application, worker) = (db.begin().await, db.begin().await);
+    application.expect("SELECT outbox.cancel('op')", "t").await;
+    let claim = "SELECT outbox.exchange(max_entries => 10, one_each => true);
+                 SELECT cardinality(ids) FROM outbox._lease";
+    worker.expect(claim, "10").await;
+    let rows_read = "SELECT pg_stat_get_xact_tuples_returned('outbox._ready_pkey'::regclass)";
+    let read = worker.number(rows_read).await;
+    assert!(read < 2500, "{read} rows");
+}
