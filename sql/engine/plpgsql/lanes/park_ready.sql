@@ -28,7 +28,7 @@ BEGIN
     SELECT array_agg(id) AS ids, array_agg(lane) AS lanes, array_agg(ctid) AS tids INTO found_rows
     FROM outbox._ready
     WHERE destination_id = for_destination AND id BETWEEN from_id AND to_id
-      AND (lane IN (SELECT unnest(wanted))) IS TRUE;
+      AND (lane IN (SELECT unnest(wanted))) IS TRUE AND NOT outbox._has_expired(expires_at);
     busy := outbox._try_lock_lanes(for_destination,
                                    ARRAY(SELECT DISTINCT unnest(found_rows.lanes)));
     -- The locks on the lanes are not enough: an application that cancels a ready entry locks the

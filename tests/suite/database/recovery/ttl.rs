@@ -175,3 +175,18 @@ async fn native_claim_of_a_retry_steps_over_expired_entries_once() {
     let read = worker.number(rows_read).await;
     assert!((5000..6000).contains(&read), "{read} rows");
 }
+
+#[tokio::test]
+async fn a_claim_parks_no_expired_entries() {
+    let db = Db::new().await;
+    db.enqueue("k").await;
+    db.block_all("no").await;
+    db.enqueue("k").await;
+    set_ttl(&db, "'1 hour'").await;
+    db.enqueue("k k k").await;
+    let_expire(&db).await;
+    db.enqueue("other").await;
+    db.claims("", &[6]).await;
+    db.expect("SELECT unnest(ids) FROM outbox._parked ORDER BY 1", "1 2")
+        .await;
+}
