@@ -139,8 +139,11 @@ CREATE FUNCTION outbox._advance_history(history outbox._history, most int) RETUR
 LANGUAGE plpgsql AS $$
 DECLARE
     batch record;
-    seen int := 0;
+    seen int;
 BEGIN
+    -- Our own transaction is awaited too, since it may be a late writer. Noting it counts as work,
+    -- so that the caller comes back soon.
+    seen := (history.step = 'begun')::int;
     WHILE history.step IN ('begun', 'transactions', 'prepared') LOOP
         history.awaited := ARRAY(SELECT name FROM outbox._running WHERE name = ANY (history.awaited));
         EXIT WHEN history.awaited <> '{}';

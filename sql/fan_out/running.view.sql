@@ -7,9 +7,8 @@ CREATE VIEW outbox._running AS
 SELECT virtualxid AS name, 'process ' || pid AS description, false AS is_prepared
 FROM pg_lock_status() JOIN pg_stat_get_activity(NULL) USING (pid)
 WHERE locktype = 'virtualxid' AND mode = 'ExclusiveLock' AND usesysid IS NOT NULL
-  AND pid <> pg_backend_pid()
   AND datid = (SELECT datid FROM pg_stat_get_activity(pg_backend_pid()))
 UNION ALL
 SELECT transaction::text, 'prepared transaction ' || transaction, true
 FROM pg_prepared_xact() WHERE dbid = (SELECT datid FROM pg_stat_get_activity(pg_backend_pid()));
-COMMENT ON VIEW outbox._running IS 'Private. The other transactions of this database.';
+COMMENT ON VIEW outbox._running IS 'Private. The transactions of this database, our own included.';

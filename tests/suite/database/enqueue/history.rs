@@ -338,3 +338,15 @@ async fn the_search_for_early_copies_keeps_to_max_rows() {
     db.expect(&of_key("new"), &db.sql(&of_key("default")).await)
         .await;
 }
+
+#[tokio::test]
+async fn a_late_writer_is_awaited_even_if_it_does_the_housekeeping_itself() {
+    let db = with_subscriber().await;
+    let late = db.begin().await;
+    late.sql(&enqueue(2, "k")).await;
+    db.sql(SUBSCRIBE).await;
+    db.sql(&enqueue(1, "k")).await;
+    late.sql("SELECT outbox.housekeep(); COMMIT").await;
+    finish(&db).await;
+    assert_eq!(delivered(&db, "new").await, "1 2");
+}
