@@ -157,7 +157,6 @@ BEGIN
                                      WHERE is_prepared = (history.step = 'prepared'));
         END IF;
     END LOOP;
-    -- The last step has a transaction of its own. A claim that sees it thus sees every copy.
     IF history.after_position >= history.last_position THEN
         history.step := 'done';
         seen := 1;
@@ -197,7 +196,10 @@ BEGIN
     FOR history IN
         SELECT * FROM outbox._history
         -- The transactions to wait for are those that run when the subscription has committed.
-        WHERE step <> 'done' AND (step <> 'begun' OR outbox._is_own(xmin) IS NOT TRUE)
+        -- The last step waits for the copies' commit. A claim that sees it thus sees every copy.
+        WHERE step <> 'done'
+          AND ((step = 'begun' OR after_position >= last_position) AND outbox._is_own(xmin))
+              IS NOT TRUE
         FOR UPDATE SKIP LOCKED
     LOOP
         EXIT WHEN seen = most;

@@ -350,3 +350,15 @@ async fn a_late_writer_is_awaited_even_if_it_does_the_housekeeping_itself() {
     finish(&db).await;
     assert_eq!(delivered(&db, "new").await, "1 2");
 }
+
+/// A claim that saw the last step without the copies would begin with the live ones.
+#[tokio::test]
+async fn the_last_step_does_not_share_a_transaction_with_the_copies() {
+    let db = with_subscriber().await;
+    db.sql(&format!("{}; {}", enqueue(1, "k"), enqueue(2, "k")))
+        .await;
+    subscribe_and_copy_one(&db).await;
+    db.sql(&"SELECT outbox.housekeep();".repeat(5)).await;
+    db.expect("SELECT step, copied FROM outbox._history", "copying|2")
+        .await;
+}
