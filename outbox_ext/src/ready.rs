@@ -54,6 +54,7 @@ use std::ffi::CStr;
 use crate::cursor::ReadyCursor;
 use crate::lane::Lanes;
 use crate::range_set::{SPAN_GAP, Span};
+use crate::server::function;
 use crate::server::in_flight::IdInFlight;
 use crate::server::scan::{Bound, Scan, SnapshotType, Visibility};
 use crate::server::session::{self, Snapshot};
@@ -124,12 +125,13 @@ fn append(
 }
 
 /// Moves an entry of this transaction to the end of the queue. Does nothing if the entry has been
-/// moved already, or has left `_ready`.
+/// moved already, or is neither ready nor parked.
 pub fn move_to_end(destination: i32, id: i64) {
     let table = Table::write(TABLE);
     let bounds = [Bound::Equal(0), Bound::Equal(1)];
     let mut scan = table.scan(c"_ready_pkey", SnapshotType::Current, &bounds);
     let Some(row) = scan.seek(&[destination.into(), id.into()]).next() else {
+        function::call(c"_move_parked_to_end", [destination.into(), id.into()]);
         return;
     };
     let (lane, expires_at) = (row.number(LANE), row.get(EXPIRES_AT).time());

@@ -59,6 +59,24 @@ BEGIN
                  FROM unnest(entry_ids) AS entry_id);
 END $$;
 
+-- Moves an entry that its own transaction has parked, by a claim or an action. Does nothing if the
+-- entry is not parked, or has been moved already. It waits for nobody, since whoever has parked an
+-- entry has the lock on its lane.
+CREATE FUNCTION outbox._move_parked_to_end(for_destination int, entry_id bigint) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    lanes bigint[] := ARRAY(SELECT outbox._lane_of(id, key, not_before) FROM outbox._message
+                            WHERE id = entry_id);
+BEGIN
+    IF EXISTS (SELECT FROM outbox._parked
+               WHERE (destination_id, lane) = (for_destination, lanes[1]) AND first_id <= entry_id
+                 AND entry_id = ANY (ids)) THEN
+        PERFORM outbox._unpark(for_destination, lanes, ARRAY[entry_id]);
+        INSERT INTO outbox._moved VALUES (entry_id, nextval('outbox._message_id_seq'));
+        PERFORM outbox._park(for_destination, lanes, ARRAY[entry_id]);
+    END IF;
+END $$;
+
 -- Whether this transaction, or one of its subtransactions, wrote a recent row that it can see. Of
 -- the writers of visible rows, only those are still in progress. pg_xact_status takes a 64-bit
 -- transaction id, which is found through the distance from our own.

@@ -73,10 +73,13 @@ BEGIN
 END $$;
 
 -- Gives an entry of this transaction a new position, at the end of the queue. Does nothing if the
--- entry has been moved already, or has left _ready.
+-- entry has been moved already, or is neither ready nor parked.
 CREATE FUNCTION outbox._move_to_end(for_destination int, entry_id bigint) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM outbox._move_row(ctid, id) FROM outbox._ready
     WHERE (destination_id, id) = (for_destination, entry_id);
+    IF NOT FOUND THEN
+        PERFORM outbox._move_parked_to_end(for_destination, entry_id);
+    END IF;
 END $$;

@@ -69,21 +69,22 @@ BEGIN
             ELSE pg_sequence_last_value('outbox._message_id_seq') END;
         PERFORM set_config('outbox.in_place_up_to', verdict::text, true);
     END IF;
-    IF verdict = 0 THEN
-        -- Under SERIALIZABLE, finding the row through the index would make any two writers
-        -- conflict.
-        PERFORM outbox._move_row(NEW.ctid, NEW.id);
+    -- Under SERIALIZABLE, finding the row through the index would make any two writers conflict. So
+    -- that is done only if the transaction has changed or removed the row.
+    IF verdict = 0 AND NOT outbox._move_row(NEW.ctid, NEW.id) THEN
+        PERFORM outbox._move_to_end(NEW.destination_id, NEW.id);
     END IF;
     RETURN NULL;
 END $$;
 
--- Moves an entry to the end of the queue, unless its row of _ready is gone.
-CREATE FUNCTION outbox._move_row(ready_row tid, entry_id bigint) RETURNS void
+-- Moves an entry to the end of the queue. Returns false if this row of _ready is gone.
+CREATE FUNCTION outbox._move_row(ready_row tid, entry_id bigint) RETURNS boolean
 LANGUAGE plpgsql AS $$
 BEGIN
     WITH moved AS (
         UPDATE outbox._ready SET id = outbox._draw_id() WHERE ctid = ready_row RETURNING id)
     INSERT INTO outbox._moved (id, position) SELECT entry_id, id FROM moved;
+    RETURN FOUND;
 END $$;
 
 -- A constraint trigger does not support OR REPLACE, so an upgrade has to drop it.

@@ -252,3 +252,23 @@ async fn the_command_line_keeps_that_order_across_its_parts() {
     )
     .await;
 }
+
+#[tokio::test]
+async fn an_entry_that_its_own_transaction_has_amended_or_parked_moves_too() {
+    let release = "SELECT outbox.release(lease_id) FROM outbox.claim() LIMIT 1";
+    for change in [
+        "SELECT outbox.amend('{2}', '{9}', 'typo')",
+        "SELECT outbox.set_aside('{2}', 'wait')",
+        release,
+    ] {
+        let db = Db::new().await;
+        let late = db.begin().await;
+        late.enqueue("k k").await;
+        late.sql(change).await;
+        db.enqueue("k").await;
+        late.sql("COMMIT").await;
+        db.sql("SELECT outbox.reopen('{2}', 'go')").await;
+        assert_eq!(db.drain().await, [3, 1, 2], "{change}");
+        assert_sound(&db).await;
+    }
+}
