@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::message::{self, Messages, Stored};
 use crate::moved::{self, Moved};
-use crate::range_set::{SPAN_GAP, Span};
+use crate::range_set::Span;
 use crate::server::table::Table;
 use crate::server::{function, session};
 use crate::{ids, ready};
@@ -22,7 +22,7 @@ const MOST_SEARCHED: usize = 1000;
 /// savepoint.
 #[derive(Default)]
 struct Enqueued {
-    /// Spans keep the memory small for an import. They may include other transactions' ids.
+    /// Spans keep the memory small for an import. They include no other ids.
     ids: Vec<Span>,
     count: i64,
     /// Rows of an adopted table may have come out of the order of their sequence numbers.
@@ -38,9 +38,7 @@ pub fn note(id: i64) {
     ENQUEUED.with_borrow_mut(|enqueued| {
         enqueued.count += 1;
         match enqueued.ids.last_mut() {
-            Some(span) if (span.last..span.last.saturating_add(SPAN_GAP)).contains(&id) => {
-                span.last = id
-            }
+            Some(span) if span.last == id - 1 => span.last = id,
             _ => enqueued.ids.push(Span {
                 first: id,
                 last: id,
@@ -95,7 +93,7 @@ fn move_overtaken(first: i64, own_ids: &[Span]) {
     }
     let own = own_ids
         .iter()
-        .flat_map(|span| message::stored(&messages, *span, true));
+        .flat_map(|span| message::stored(&messages, *span, |_| true));
     for entry in own.filter(|entry| entry.lane >= 0) {
         match newest.get_mut(&entry.queue()) {
             _ if moves_all => {}
@@ -110,7 +108,10 @@ fn move_overtaken(first: i64, own_ids: &[Span]) {
 /// The committed entries of other transactions that have a position above `first`, each with its
 /// position. There are at most [`MOST_SEARCHED`].
 fn committed_since(messages: &Table, first: i64) -> Vec<(Stored, i64)> {
-    let others = |first, last| message::stored(messages, Span { first, last }, false);
+    // A row that this transaction has updated, as by `amend`, may be another's entry. Taking one of
+    // our own for another's only causes a needless move.
+    let others =
+        |first, last| message::stored(messages, Span { first, last }, |row| !row.is_own_insert());
     let table = Table::read(moved::TABLE);
     let moved = Moved::new(&table)
         .from(first)

@@ -91,14 +91,13 @@ impl Stored {
     }
 }
 
-/// The entries with these ids that this transaction has written, if `own` is set. Otherwise, those
-/// that other transactions have committed.
-pub fn stored(table: &Table, ids: Span, own: bool) -> impl Iterator<Item = Stored> {
+/// The entries with these ids whose rows are `wanted`.
+pub fn stored(table: &Table, ids: Span, wanted: fn(&Row) -> bool) -> impl Iterator<Item = Stored> {
     let bounds = [Bound::AtLeast(0), Bound::AtMost(0)];
     let mut scan = table.scan(c"_message_pkey", SnapshotType::Current, &bounds);
     scan.seek(&[ids.first.into(), ids.last.into()]);
     std::iter::from_fn(move || {
-        while scan.next()?.is_own() != own {}
+        while !wanted(&scan.next()?) {}
         let row = scan.current()?;
         let id = row.number(ID);
         Some(Stored {

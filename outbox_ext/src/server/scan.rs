@@ -286,11 +286,13 @@ impl<'s> Row<'s> {
         self.scan.table.lock_in(mode, self.tid(), IfBusy::Skip)
     }
 
-    /// Whether this transaction or one of its subtransactions has inserted the row.
-    pub fn is_own(&self) -> bool {
-        let (_, inserter, _) = self.header();
+    /// Whether this transaction or one of its subtransactions has inserted the row, and has not
+    /// updated it since.
+    pub fn is_own_insert(&self) -> bool {
+        let (flags, inserter, _) = self.header();
         // SAFETY: compares the id with those of this backend.
-        unsafe { pg_sys::TransactionIdIsCurrentTransactionId(inserter) }
+        flags & pg_sys::HEAP_UPDATED == 0
+            && unsafe { pg_sys::TransactionIdIsCurrentTransactionId(inserter) }
     }
 
     pub fn visibility(&self, snapshot: &Snapshot) -> Visibility {

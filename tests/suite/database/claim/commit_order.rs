@@ -272,3 +272,22 @@ async fn an_entry_that_its_own_transaction_has_amended_or_parked_moves_too() {
         assert_sound(&db).await;
     }
 }
+
+#[tokio::test]
+async fn an_entry_does_not_become_that_of_the_transaction_that_amends_or_purges_it() {
+    for change in ["amend('{2}', '{9}', 'typo')", "purge('{3}', 'asked')"] {
+        let db = Db::new().await;
+        let late = db.begin().await;
+        late.enqueue("k").await;
+        db.enqueue("k").await;
+        db.sql("SELECT outbox.enqueue('t', NULL, 'l', tombstone => true)")
+            .await;
+        db.enqueue("l").await;
+        late.sql(&format!("SELECT outbox.{change}")).await;
+        late.enqueue("other").await;
+        late.sql("COMMIT").await;
+        let mut order = db.drain().await;
+        order.retain(|id| *id != 5);
+        assert_eq!(order, [2, 3, 4, 1], "{change}");
+    }
+}
