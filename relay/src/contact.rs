@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use outbox_config::{DEFAULT_DESTINATION, Printing};
-use outbox_database::{Database, Login, Unusable, access_advice, sql_state};
+use outbox_database::{Database, Login, Unusable, access_advice, is_not_allowed, sql_state};
 use outbox_delivery::{is_worth_logging, pause_after};
 use tokio_postgres::error::SqlState;
 
@@ -39,9 +39,15 @@ async fn attempt(
     wanted: &[String],
     printing: Option<Printing>,
 ) -> Result<(String, Login)> {
-    let advice = || format!("the relay's role needs {}", access_advice("worker"));
+    let advise = |error: anyhow::Error| match is_not_allowed(&error) {
+        true => error.context(format!(
+            "the relay's role needs {}",
+            access_advice("worker")
+        )),
+        false => error,
+    };
     let version = database.installed().await?.version;
-    let existing = database.existing(wanted).await.with_context(advice)?;
+    let existing = database.existing(wanted).await.map_err(advise)?;
     if let ([], [name, ..]) = (&existing[..], wanted) {
         bail!(Unusable(format!(
             "destination {name:?} does not exist; create it with outbox.create_destination"
@@ -54,7 +60,7 @@ async fn attempt(
     database
         .wait(&existing, Duration::ZERO)
         .await
-        .with_context(advice)?;
+        .map_err(advise)?;
     Ok((version, database.login().await?))
 }
 

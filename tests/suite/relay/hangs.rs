@@ -74,3 +74,12 @@ async fn a_wait_that_always_times_out_does_not_leave_a_destination_asleep() {
     db.enqueue("k").await;
     db.until_drained().await;
 }
+
+#[tokio::test]
+async fn a_timeout_at_the_start_is_not_blamed_on_the_role() {
+    let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
+    db.sql(ENDLESS_WAIT).await;
+    let relay = Relay::spawn(&db.url, &impatient(&endpoint), &[]);
+    relay.until_logged("statement timeout").await;
+    assert!(!relay.log().contains("role needs"), "{}", relay.log());
+}
