@@ -9,22 +9,31 @@ use pgrx::pg_sys::{self, Datum, NullableDatum, Oid};
 use super::value::Value;
 
 /// Looks up `outbox.NAME`. The name is enough, because none of our functions is overloaded.
+///
+/// PostgreSQL's own look-up needs `USAGE` on the schema. At a commit, the current role may lack it,
+/// having enqueued through a `SECURITY DEFINER` function.
 fn find(name: &CStr) -> Oid {
-    // SAFETY: a catalog look-up with copies of NUL-terminated names. With -1, it reads no types.
+    // SAFETY: the cache's first key is a NUL-terminated name. The list's members are rows of
+    // `pg_proc`, and are read before the list is released.
     let function = unsafe {
-        let mut path = null_mut();
-        for part in [c"outbox", name] {
-            path = pg_sys::lappend(
-                path,
-                pg_sys::makeString(pg_sys::pstrdup(part.as_ptr())).cast(),
-            );
-        }
-        pg_sys::LookupFuncName(path, -1, std::ptr::null(), true)
+        let schema = pg_sys::get_namespace_oid(c"outbox".as_ptr(), true);
+        let (cache, unused) = (pg_sys::SysCacheIdentifier::PROCNAMEARGSNSP, Datum::from(0));
+        let list =
+            pg_sys::SearchSysCacheList(cache as i32, 1, name.as_ptr().into(), unused, unused);
+        let members = (*list).members.as_slice((*list).n_members as usize);
+        let function = members
+            .iter()
+            .map(|member| {
+                pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_proc>(&raw mut (**member).tuple)
+            })
+            .find(|row| (**row).pronamespace == schema)
+            .map(|row| (*row).oid);
+        pg_sys::ReleaseCatCacheList(list);
+        function
     };
-    if function == Oid::INVALID {
-        crate::error::mismatch(format!("outbox.{} does not exist", name.to_string_lossy()));
-    }
-    function
+    function.unwrap_or_else(|| {
+        crate::error::mismatch(format!("outbox.{} does not exist", name.to_string_lossy()))
+    })
 }
 
 /// Whether the role may execute `outbox.NAME`.

@@ -291,3 +291,22 @@ async fn an_entry_does_not_become_that_of_the_transaction_that_amends_or_purges_
         assert_eq!(order, [2, 3, 4, 1], "{change}");
     }
 }
+
+#[tokio::test]
+async fn the_commit_needs_no_right_of_a_role_that_enqueues_through_a_function() {
+    let db = Db::new().await;
+    let role = unique("stranger");
+    db.sql(&format!(
+        "CREATE ROLE {role} LOGIN;
+         CREATE FUNCTION send() RETURNS void SECURITY DEFINER LANGUAGE sql AS $$
+             SELECT outbox.enqueue('t', '1', 'k', idempotency_key => 'op');
+             SELECT outbox.cancel('op');
+             SELECT outbox.enqueue('t', '1', 'k') $$"
+    ))
+    .await;
+    let late = Session::connect(&db.url_of(&role)).await;
+    late.sql("BEGIN; SELECT send()").await;
+    db.enqueue("k").await;
+    late.sql("COMMIT").await;
+    assert_eq!(db.drain().await, [3, 2]);
+}
