@@ -131,7 +131,10 @@ pub fn move_to_end(destination: i32, id: i64) {
     let bounds = [Bound::Equal(0), Bound::Equal(1)];
     let mut scan = table.scan(c"_ready_pkey", SnapshotType::Current, &bounds);
     let Some(row) = scan.seek(&[destination.into(), id.into()]).next() else {
-        function::call(c"_move_parked_to_end", [destination.into(), id.into()]);
+        function::call(
+            c"_move_parked",
+            [destination.into(), id.into(), ids::draw().into()],
+        );
         return;
     };
     let (lane, expires_at) = (row.number(LANE), row.get(EXPIRES_AT).time());

@@ -59,20 +59,27 @@ BEGIN
                  FROM unnest(entry_ids) AS entry_id);
 END $$;
 
--- Moves an entry that its own transaction has parked, by a claim or an action. Does nothing if the
--- entry is not parked, or has been moved already. It waits for nobody, since whoever has parked an
--- entry has the lock on its lane.
-CREATE FUNCTION outbox._move_parked_to_end(for_destination int, entry_id bigint) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+-- Moves an entry that its own transaction has parked, by a claim or an action, to a position that
+-- the engine has just drawn. Does nothing if the entry is not parked, or has been moved already. It
+-- waits for nobody, since whoever has parked an entry has the lock on its lane.
+CREATE FUNCTION outbox._move_parked(for_destination int, entry_id bigint, new_position bigint)
+RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    lanes bigint[] := ARRAY(SELECT outbox._lane_of(id, key, not_before) FROM outbox._message
-                            WHERE id = entry_id);
+    lanes bigint[];
 BEGIN
+    -- These usual cases must not cost a search of the lane, which may be long.
+    IF EXISTS (SELECT FROM outbox._moved WHERE id = entry_id)
+       OR EXISTS (SELECT FROM outbox._state
+                  WHERE id = entry_id AND status <> 'open' AND NOT holds) THEN
+        RETURN;
+    END IF;
+    lanes := ARRAY(SELECT outbox._lane_of(id, key, not_before) FROM outbox._message
+                   WHERE id = entry_id);
     IF EXISTS (SELECT FROM outbox._parked
                WHERE (destination_id, lane) = (for_destination, lanes[1]) AND first_id <= entry_id
                  AND entry_id = ANY (ids)) THEN
         PERFORM outbox._unpark(for_destination, lanes, ARRAY[entry_id]);
-        INSERT INTO outbox._moved VALUES (entry_id, nextval('outbox._message_id_seq'));
+        INSERT INTO outbox._moved VALUES (entry_id, new_position);
         PERFORM outbox._park(for_destination, lanes, ARRAY[entry_id]);
     END IF;
 END $$;

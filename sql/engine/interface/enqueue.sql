@@ -80,6 +80,6 @@ BEGIN
     PERFORM outbox._move_row(ctid, id) FROM outbox._ready
     WHERE (destination_id, id) = (for_destination, entry_id);
     IF NOT FOUND THEN
-        PERFORM outbox._move_parked_to_end(for_destination, entry_id);
+        PERFORM outbox._move_parked(for_destination, entry_id, outbox._draw_id());
     END IF;
 END $$;
