@@ -12,6 +12,9 @@ DECLARE
     moment timestamptz := clock_timestamp();
     -- Other transactions keep writing during this call, so a time just after "moment" is normal.
     future timestamptz := moment + interval '10 s';
+    -- A wrong lane cannot be told from the others cheaply, and nothing may be left to start another
+    -- correction. So a call looks at as many lanes as any usual statement_timeout allows.
+    more_lanes CONSTANT int := 50000;
     states record;
     woken int[];
 BEGIN
@@ -47,7 +50,8 @@ BEGIN
         LEFT JOIN (SELECT DISTINCT *, true FROM unnest(states.destinations, states.lanes))
             AS state (destination_id, lane, is_corrected) USING (destination_id, lane)
         WHERE due_at > future
-        ORDER BY is_corrected NULLS LAST, untried IS TRUE AND lane < 0, random() LIMIT most),
+        ORDER BY is_corrected NULLS LAST, untried IS TRUE AND lane < 0, random()
+        LIMIT most + more_lanes),
     lanes AS (
         UPDATE outbox._lane l SET due_at = corrected.due_at
         FROM (SELECT destination_id, lane, first_id, greatest(

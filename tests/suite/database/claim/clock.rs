@@ -76,3 +76,18 @@ async fn housekeep_corrects_many_waits_in_batches() {
     }
     db.expect("SELECT outbox.housekeep(10)", "0").await;
 }
+
+/// Only its lane has the wrong time, so nothing shows the fault once the rest is corrected.
+#[tokio::test]
+async fn a_small_batch_also_corrects_entries_that_were_never_tried() {
+    let (postgres, db) = eight_hours_ahead().await;
+    db.enqueue("a b c").await;
+    db.sql(
+        "SELECT outbox.settle(lease_id, NULL, '{1,2,3}', '{defer,skip,skip}')
+         FROM outbox.claim() LIMIT 1",
+    )
+    .await;
+    postgres.set_clock("+0");
+    db.sql("SELECT outbox.housekeep(1)").await;
+    db.claims("", &[1, 2, 3]).await;
+}
