@@ -23,16 +23,16 @@ BEGIN
 END $$;
 
 -- The part of housekeep that completes the purge of settled tombstones. Returns how many it has
--- found. The native engine's fast path for acknowledging a whole lease does not check _purging.
+-- completed. The native engine's fast ack of a whole lease does not check _purging.
 --
--- The choice is random, so that tombstones that still wait cannot hide the others for good.
+-- It examines a limited, random choice, so that those that still wait cannot hide the others for good.
 CREATE FUNCTION outbox._sweep_purges(most int) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
-    settled bigint[] := ARRAY(
-        SELECT id FROM outbox.entries
-        WHERE id = ANY (ARRAY(SELECT id FROM outbox._purging ORDER BY random() LIMIT most))
-          AND status IN ('done', 'discarded'));
+    examined bigint[] := ARRAY(SELECT id FROM outbox._purging ORDER BY random() LIMIT 100000);
+    settled bigint[] := ARRAY(SELECT id FROM outbox.entries
+                              WHERE id = ANY (examined) AND status IN ('done', 'discarded')
+                              LIMIT most);
 BEGIN
     PERFORM outbox._finish_purges(settled);
-    RETURN cardinality(settled);
+    RETURN cardinality(settled) - (SELECT count(*) FROM outbox._purging WHERE id = ANY (settled));
 END $$;

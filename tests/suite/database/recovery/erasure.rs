@@ -208,6 +208,10 @@ async fn native_housekeep_completes_the_purge_of_tombstones_in_batches() {
          SELECT outbox.exchange(finished => ARRAY(SELECT lease_id FROM outbox._lease))",
     )
     .await;
+    let other = db.begin().await;
+    other.sql("SELECT FROM outbox._message FOR SHARE").await;
+    db.expect("SELECT outbox.housekeep(3)", "0").await;
+    other.sql("COMMIT").await;
     for (done, keys_left) in [("3", "2"), ("2", "0")] {
         db.expect("SELECT outbox.housekeep(3)", done).await;
         db.expect("SELECT count(key) FROM outbox.entries", keys_left)
