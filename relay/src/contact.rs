@@ -57,10 +57,12 @@ async fn attempt(
     if let Some(Printing { force }) = printing {
         database.begin_printing(DEFAULT_DESTINATION, force).await?;
     }
-    database
-        .wait(&existing, Duration::ZERO)
-        .await
-        .map_err(advise)?;
+    // A wait that takes too long has got past the check of rights, and claims may still work.
+    if let Err(error) = database.wait(&existing, Duration::ZERO).await
+        && sql_state(&error) != Some(&SqlState::QUERY_CANCELED)
+    {
+        return Err(advise(error));
+    }
     Ok((version, database.login().await?))
 }
 

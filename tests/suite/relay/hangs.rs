@@ -66,8 +66,8 @@ fn impatient(endpoint: &Endpoint) -> String {
 #[tokio::test]
 async fn a_wait_that_always_times_out_does_not_leave_a_destination_asleep() {
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
-    let _relay = Relay::start(&db.url, &impatient(&endpoint)).await;
     db.sql(ENDLESS_WAIT).await;
+    let _relay = Relay::start(&db.url, &impatient(&endpoint)).await;
     let is_waiting = "SELECT count(*) FROM pg_locks JOIN pg_database d ON d.oid = database
                       WHERE locktype = 'advisory' AND objid = 0 AND datname = current_database()";
     db.until(is_waiting, "1").await;
@@ -76,10 +76,11 @@ async fn a_wait_that_always_times_out_does_not_leave_a_destination_asleep() {
 }
 
 #[tokio::test]
-async fn a_timeout_at_the_start_is_not_blamed_on_the_role() {
+async fn an_unrelated_error_at_the_start_is_not_blamed_on_the_role() {
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
-    db.sql(ENDLESS_WAIT).await;
+    db.sql(&ENDLESS_WAIT.replace("pg_sleep(60)", "div(1, 0)"))
+        .await;
     let relay = Relay::spawn(&db.url, &impatient(&endpoint), &[]);
-    relay.until_logged("statement timeout").await;
+    relay.until_logged("division by zero").await;
     assert!(!relay.log().contains("role needs"), "{}", relay.log());
 }
