@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod congestion;
 mod dispatcher;
 mod driver;
 mod entry;

@@ -129,6 +129,10 @@ impl Pace {
         }
     }
 
+    pub fn rest_until(&mut self, time: Instant) {
+        self.not_before = self.not_before.max(time);
+    }
+
     /// Returns whether this failure is worth a line in the log.
     pub fn failed(&mut self, asked_for: usize, now: Instant) -> bool {
         self.most_entries = asked_for.div_ceil(2);

@@ -31,6 +31,7 @@ pub struct Exchanging {
     /// The numbers of the leases that the exchange acknowledges.
     finished: Vec<usize>,
     claim: Option<(Purpose, Wanted)>,
+    long_poll: bool,
     /// The count of lost connections when the exchange began.
     losses: u64,
 }
@@ -125,6 +126,7 @@ impl<O: Observer> Dispatcher<O> {
             asked: now,
             finished,
             claim,
+            long_poll,
             losses: self.losses,
         });
         Some(Exchange {
@@ -169,6 +171,7 @@ impl<O: Observer> Dispatcher<O> {
             asked,
             finished,
             claim,
+            long_poll,
             losses,
         } = self.exchange.take().expect("an exchange was under way");
         let all_finished = result
@@ -228,6 +231,12 @@ impl<O: Observer> Dispatcher<O> {
             let was_full =
                 entries.len() == wanted.entries || bytes > self.limits.usual_claim().bytes / 2;
             self.pace.claimed(entries.len(), was_full, now);
+            if !long_poll {
+                let pause = self
+                    .congestion
+                    .pause_after(entries.len(), was_full, now - asked);
+                self.pace.rest_until(now + pause);
+            }
         }
         let Some(claim) = claim else {
             self.variety.claimed(false);

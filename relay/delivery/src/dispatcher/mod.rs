@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::congestion::Congestion;
 use crate::lease::{Lease, Purpose};
 use crate::outage::policy::Policy;
 use crate::outage::probes::Probes;
@@ -87,6 +88,7 @@ pub struct Dispatcher<O> {
     exchange: Option<calls::Exchanging>,
     variety: variety::Variety,
     pace: Pace,
+    congestion: Congestion,
     probes: Probes,
     policy: Policy,
     /// The last value seen of [`Queue::losses`](crate::Queue::losses).
@@ -115,6 +117,7 @@ impl<O: Observer> Dispatcher<O> {
             exchange: None,
             variety: Default::default(),
             pace: Pace::new(now),
+            congestion: Congestion::default(),
             probes: Probes::new(),
             policy: Policy::new(name),
             losses: 0,
