@@ -15,8 +15,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Subcommand;
-use outbox_database::{access_advice, sql_state};
-use tokio_postgres::error::SqlState;
+use outbox_database::{access_advice, is_not_allowed};
 
 use crate::Outbox;
 use crate::sql::{Filter, Verb};
@@ -228,8 +227,7 @@ impl Command {
 
 /// PostgreSQL's own refusal names only the view or function. Ours say what to do already.
 fn with_advice(error: anyhow::Error) -> anyhow::Error {
-    let is_refusal = sql_state(&error) == Some(&SqlState::INSUFFICIENT_PRIVILEGE);
-    match is_refusal && error.to_string().starts_with("permission denied") {
+    match is_not_allowed(&error) && error.to_string().starts_with("permission denied") {
         true => error.context(format!("this role needs {}", access_advice("operator"))),
         false => error,
     }
