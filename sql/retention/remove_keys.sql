@@ -25,7 +25,8 @@ END $$;
 -- The part of housekeep that completes the purge of settled tombstones. Returns how many it has
 -- completed. The native engine's fast ack of a whole lease does not check _purging.
 --
--- It examines a limited, random choice, so that those that still wait cannot hide the others for good.
+-- It examines only so many, to stay within a statement_timeout. The choice is random, so that
+-- tombstones that still wait cannot hide the others for good.
 CREATE FUNCTION outbox._sweep_purges(most int) RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
     examined bigint[] := ARRAY(SELECT id FROM outbox._purging ORDER BY random() LIMIT 100000);

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-/// A claim with fewer entries than this costs about as much as an empty one.
+/// A claim with this many entries or more is working off a backlog, and is followed by no pause.
 const SMALL_CLAIM: usize = 100;
 /// A call that takes this much longer than the fastest one was held up by the server.
 const LEAST_DELAY: Duration = Duration::from_millis(20);
