@@ -20,9 +20,10 @@ BEGIN
     FROM outbox.pending e
     WHERE (allowed IS NULL OR e.destination = ANY (allowed))
       AND e.copy_of IS NULL
-      -- The time comes first, because _is_own can judge only a recent row.
-      AND CASE WHEN e.created_at >= transaction_timestamp()
-               THEN (SELECT outbox._is_own(m.xmin) FROM outbox._message m WHERE m.id = e.id) END
+      -- The time comes first, because _is_own_entry can judge only a recent entry.
+      AND CASE WHEN e.created_at >= transaction_timestamp() THEN (
+              SELECT outbox._is_own_entry(m.id, m.xmin) FROM outbox._message m WHERE m.id = e.id)
+          END
     ORDER BY e.id;
 END $$;
 

@@ -43,7 +43,8 @@ BEGIN
             SELECT id, destination_id, key, sequence_no,
                    max(sequence_no) OVER (PARTITION BY destination_id, key ORDER BY id) AS highest
             FROM outbox._message
-            WHERE id >= from_id AND outbox._is_ordered(key, not_before) AND outbox._is_own(xmin)
+            WHERE id >= from_id AND outbox._is_ordered(key, not_before)
+              AND outbox._is_own_entry(id, xmin)
         ), judged AS (
             SELECT *, bool_or(sequence_no < highest) OVER (PARTITION BY destination_id, key)
                           AS is_unsorted

@@ -29,6 +29,7 @@
 --
 -- Shared by both engines:
 --   Positions             this file, and moved.table.sql
+--   Whose an entry is     own_entries.sql
 --   Adopted tables        adopted_rows.sql
 --   Histories             sql/fan_out/history.sql, the only case of a move to a lower position
 -- The SQL engine:         sql/engine/plpgsql/enqueue/commit.sql, a deferred trigger
@@ -82,15 +83,4 @@ BEGIN
         INSERT INTO outbox._moved VALUES (entry_id, new_position);
         PERFORM outbox._park(for_destination, lanes, ARRAY[entry_id]);
     END IF;
-END $$;
-
--- Whether this transaction, or one of its subtransactions, wrote a recent row that it can see. Of
--- the writers of visible rows, only those are still in progress. pg_xact_status takes a 64-bit
--- transaction id, which is found through the distance from our own.
-CREATE FUNCTION outbox._is_own(writer xid) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
-DECLARE
-    own xid8 := pg_current_xact_id();
-BEGIN
-    RETURN writer = own::xid OR pg_xact_status(
-        (own::text::bigint + age(own::xid) - age(writer))::text::xid8) = 'in progress';
 END $$;

@@ -69,6 +69,7 @@ BEGIN
             'ids must name each entry once, and be as long as payloads';
     END IF;
     amended := outbox._lock_waiting(own);
+    PERFORM outbox._note_others_entries(amended);
     FOR given IN
         SELECT * FROM unnest(ids, payloads, bodies) AS given (id, payload, bytes)
         WHERE id IN (SELECT unnest(amended)) ORDER BY id

@@ -55,7 +55,7 @@ BEGIN
             EXCEPT SELECT unnest(purged || waiting)));
     END LOOP;
 
-    PERFORM outbox._remove_keys(purged);
+    PERFORM outbox._remove_keys(purged), outbox._note_others_entries(waiting);
     UPDATE outbox._message SET headers = NULL WHERE id = ANY (waiting);
     INSERT INTO outbox._purging SELECT unnest(waiting) ON CONFLICT DO NOTHING;
     PERFORM outbox._write_audit('purge', reason, actor, purged || waiting);

@@ -10,10 +10,7 @@ DECLARE
 BEGIN
     others := ARRAY(
         SELECT destination_id || ' ' || key FROM outbox._message
-        -- amend and purge make another's entry look like our own. Taking our own for another's only
-        -- causes a needless move.
-        WHERE id > from_id AND (NOT outbox._is_own(xmin) OR headers ? 'outbox-amendment'
-                                OR (body IS NULL AND id IN (TABLE outbox._purging)))
+        WHERE id > from_id AND NOT outbox._is_own_entry(id, xmin)
         UNION ALL
         SELECT (SELECT destination_id || ' ' || key FROM outbox._message WHERE id = moved.id)
         FROM outbox._moved moved WHERE position > from_id AND NOT outbox._is_own(xmin)

@@ -74,3 +74,21 @@ async fn elsewhere_a_sequence_number_orders_nothing() {
     db.sql(&insert("a2 a1")).await;
     assert_eq!(claimed(&db, "default").await, "a2 a1");
 }
+
+#[tokio::test]
+async fn sorting_leaves_an_entry_alone_that_the_transaction_has_only_amended() {
+    let db = Db::new().await;
+    db.sql(TABLE).await;
+    let late = db.begin().await;
+    late.sql(&insert("a4 a3")).await;
+    db.sql(&insert("a8 a9")).await;
+    late.sql(
+        "SELECT outbox.amend(ARRAY[id], '{5}', 'typo') FROM outbox.entries
+         WHERE sequence_no IN (4, 8)",
+    )
+    .await;
+    late.expect("SELECT sequence_no FROM outbox.enqueued()", "4 3")
+        .await;
+    late.sql("COMMIT").await;
+    assert_eq!(claimed(&db, "default").await, "a8 a9 a3 a4");
+}
