@@ -5,12 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tokio_postgres::Row;
-use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{Json, Type};
 use uuid::Uuid;
 
-use crate::error::sql_state;
-use crate::pool::{Database, Parameters, storable};
+use crate::pool::{Database, Parameters, poll_timeout, storable};
 
 /// An endpoint's name, and the revision of its settings.
 pub type Revision = (String, Uuid);
@@ -58,18 +56,18 @@ impl Database {
         timeout: Duration,
     ) -> Result<Vec<EndpointChange>> {
         let (names, revisions): (Vec<_>, Vec<_>) = serving.into_iter().unzip();
-        let sql = "SELECT * FROM outbox.follow_endpoints($1, $2, $3, make_interval(secs => $4))";
+        let sql = format!(
+            "SELECT * FROM outbox.follow_endpoints($1, $2, $3, {})",
+            poll_timeout("$4")
+        );
         let parameters: &Parameters = &[
             (&names, Type::TEXT_ARRAY),
             (&revisions, Type::UUID_ARRAY),
             (&(most_new as i32), Type::INT4),
             (&timeout.as_secs_f64(), Type::FLOAT8),
         ];
-        match self.query_locally(sql, parameters).await {
-            // As for `wait`, a short `statement_timeout` only ends the call early.
-            Err(error) if sql_state(&error) == Some(&SqlState::QUERY_CANCELED) => Ok(Vec::new()),
-            rows => rows?.into_iter().map(change).collect(),
-        }
+        let rows = self.query_locally(&sql, parameters).await?;
+        rows.into_iter().map(change).collect()
     }
 
     /// Returns the names of the endpoints that the report has disabled.

@@ -237,3 +237,12 @@ impl Database {
         result
     }
 }
+
+/// The SQL for the timeout of a long poll, given the parameter that has the wanted seconds. It
+/// stays well below `statement_timeout`, which an administrator may have set low. So a poll is
+/// cancelled only if its search for work takes too long, and that is an error.
+pub(crate) fn poll_timeout(seconds: &str) -> String {
+    format!(
+        "least(make_interval(secs => {seconds}), current_setting('statement_timeout')::interval / 2)"
+    )
+}

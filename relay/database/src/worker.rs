@@ -1,16 +1,11 @@
 //! The worker's SQL functions that concern no single destination.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
-use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 
-use crate::error::sql_state;
-use crate::pool::{Database, Parameters, storable};
-
-/// How long after its timeout `outbox.wait` may still be making its last check for work.
-const LONGEST_CHECK: Duration = Duration::from_millis(500);
+use crate::pool::{Database, Parameters, poll_timeout, storable};
 
 /// Why an entry can be blocked.
 pub const CAUSES: [&str; 3] = ["permanent", "attempts", "waited"];
@@ -53,28 +48,12 @@ impl Database {
 
     /// Waits up to `timeout` for work, and returns the destinations that may have some.
     pub async fn wait(&self, destinations: &[String], timeout: Duration) -> Result<Vec<String>> {
-        let sql = "SELECT outbox.wait($1, make_interval(secs => $2))";
-        let overdue_at = Instant::now() + timeout + LONGEST_CHECK;
-        match self
-            .query_locally(
-                sql,
-                &[
-                    (&destinations, Type::TEXT_ARRAY),
-                    (&timeout.as_secs_f64(), Type::FLOAT8),
-                ],
-            )
-            .await
-        {
-            // An administrator's short `statement_timeout` is no error. It only ends the wait
-            // early. But a wait that is cancelled when it is overdue may have missed work.
-            Err(error)
-                if sql_state(&error) == Some(&SqlState::QUERY_CANCELED)
-                    && Instant::now() < overdue_at =>
-            {
-                Ok(Vec::new())
-            }
-            rows => Ok(rows?[0].get(0)),
-        }
+        let sql = format!("SELECT outbox.wait($1, {})", poll_timeout("$2"));
+        let parameters: &Parameters = &[
+            (&destinations, Type::TEXT_ARRAY),
+            (&timeout.as_secs_f64(), Type::FLOAT8),
+        ];
+        Ok(self.query_locally(&sql, parameters).await?[0].get(0))
     }
 
     pub async fn housekeep(&self, max_rows: i32) -> Result<i32> {

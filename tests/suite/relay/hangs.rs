@@ -63,16 +63,58 @@ fn impatient(endpoint: &Endpoint) -> String {
     )
 }
 
+/// Sets the limit as an administrator would.
+async fn limit_statements(db: &Db, timeout: &str) {
+    let limit = format!(
+        "ALTER DATABASE {} SET statement_timeout = '{timeout}'",
+        db.name
+    );
+    db.sql(&limit).await;
+}
+
 #[tokio::test]
 async fn a_wait_that_always_times_out_does_not_leave_a_destination_asleep() {
+    for statement_timeout in ["0", "1 s"] {
+        let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
+        db.sql(ENDLESS_WAIT).await;
+        limit_statements(&db, statement_timeout).await;
+        let relay = Relay::start(&db.url, &impatient(&endpoint)).await;
+        relay.until_logged("cannot wait for work").await;
+        db.enqueue("k").await;
+        db.until_drained().await;
+    }
+}
+
+#[tokio::test]
+async fn a_search_for_endpoints_that_always_times_out_is_logged() {
+    let db = Db::new().await;
+    db.sql(
+        "ALTER FUNCTION outbox.follow_endpoints RENAME TO real_follow_endpoints;
+         CREATE FUNCTION outbox.follow_endpoints(text[], uuid[], int, interval) RETURNS void
+         LANGUAGE sql AS 'SELECT pg_sleep(60)'",
+    )
+    .await;
+    limit_statements(&db, "1 s").await;
+    let relay = Relay::start(&db.url, super::endpoints::ON_LOOPBACK).await;
+    relay.until_logged("cannot follow the endpoints").await;
+}
+
+#[tokio::test]
+async fn a_long_poll_ends_before_a_short_statement_timeout_would_cancel_it() {
     let (db, endpoint) = (Db::new().await, Endpoint::accepting().await);
-    db.sql(ENDLESS_WAIT).await;
+    db.sql(
+        "CREATE TABLE asked (timeout interval);
+         CREATE OR REPLACE FUNCTION outbox.wait(
+             destinations text[] DEFAULT '{default}', timeout interval DEFAULT '1 second')
+         RETURNS text[] LANGUAGE sql AS $$
+             INSERT INTO public.asked VALUES (timeout);
+             SELECT '{}'::text[] FROM pg_sleep_for(timeout) $$",
+    )
+    .await;
+    limit_statements(&db, "1 s").await;
     let _relay = Relay::start(&db.url, &impatient(&endpoint)).await;
-    let is_waiting = "SELECT count(*) FROM pg_locks JOIN pg_database d ON d.oid = database
-                      WHERE locktype = 'advisory' AND objid = 0 AND datname = current_database()";
-    db.until(is_waiting, "1").await;
-    db.enqueue("k").await;
-    db.until_drained().await;
+    db.until("SELECT max(timeout) FROM asked", "00:00:00.5")
+        .await;
 }
 
 #[tokio::test]
