@@ -25,6 +25,18 @@ async fn local_console(db: &Db) -> (Process, String) {
 }
 
 #[tokio::test]
+async fn only_a_missing_right_is_blamed_on_the_consoles_user() {
+    let db = Db::new().await;
+    let refused = cli(&db.url_as("writer").await, "console").await;
+    assert!(refused.errors.contains("needs"), "{}", refused.errors);
+
+    db.sql("ALTER VIEW outbox.audit RENAME TO mislaid").await;
+    let failed = cli(&db.url, "console").await;
+    assert!(failed.errors.contains("outbox.audit"), "{}", failed.errors);
+    assert!(!failed.errors.contains("needs"), "{}", failed.errors);
+}
+
+#[tokio::test]
 #[ignore = "needs Node; in make test-more"]
 async fn pages_and_actions_stay_true_with_a_slow_or_failing_api_and_a_second_operator() {
     let db = with_blocked_entries().await;

@@ -11,6 +11,7 @@ use super::caller::random_token;
 use super::link::OneTimeLink;
 use crate::Outbox;
 use outbox_config::Config;
+use outbox_database::{access_advice, is_not_allowed};
 
 pub async fn serve(config: &Config, port: u16, actor: String) -> Result<()> {
     let mut connectors = Vec::new();
@@ -25,16 +26,17 @@ pub async fn serve(config: &Config, port: u16, actor: String) -> Result<()> {
     if let [(_, connector)] = &connectors[..] {
         let database = Outbox::new(connector.clone(), 1, config.database_timeout);
         database.installed().await?;
-        let advice = || {
-            format!(
+        let advise = |error: anyhow::Error| match is_not_allowed(&error) {
+            true => error.context(format!(
                 "the console's user needs {}",
-                outbox_database::access_advice("operator")
-            )
+                access_advice("operator")
+            )),
+            false => error,
         };
         database
             .audit(&Default::default(), None, 1)
             .await
-            .with_context(advice)?;
+            .map_err(advise)?;
     }
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
