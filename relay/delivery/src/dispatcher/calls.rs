@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::sending::ticket;
 use super::{Dispatcher, Observer};
+use crate::congestion::Claimed;
 use crate::lease::{Lease, Purpose};
 use crate::pace::{GIVE_WAY, GIVE_WAY_TO_BROKERS};
 use crate::{Exchange, Exchanged, Settled, Settlement, Wanted};
@@ -232,9 +233,12 @@ impl<O: Observer> Dispatcher<O> {
                 entries.len() == wanted.entries || bytes > self.limits.usual_claim().bytes / 2;
             self.pace.claimed(entries.len(), was_full, now);
             if !long_poll {
-                let pause = self
-                    .congestion
-                    .pause_after(entries.len(), was_full, now - asked);
+                let claimed = Claimed {
+                    entries: entries.len(),
+                    bytes,
+                    was_full,
+                };
+                let pause = self.congestion.pause_after(claimed, now - asked);
                 self.pace.rest_until(now + pause);
             }
         }

@@ -143,6 +143,10 @@ impl<O: Observer> Dispatcher<O> {
     /// that are over. `losses` is the queue's current count of lost connections.
     pub fn advance(&mut self, losses: u64, now: Instant) {
         let lost_connection = std::mem::replace(&mut self.losses, losses) != losses;
+        if lost_connection {
+            // After a failover, the server may be farther away.
+            self.congestion = Congestion::default();
+        }
         let out_of_time = self
             .stopped_at
             .is_some_and(|at| now >= at + self.limits.shutdown_timeout);
