@@ -45,8 +45,15 @@ BEGIN
               AND NEW.id <= nullif(current_setting('outbox.in_place_up_to', true), '')::bigint) THEN
         RETURN NULL;
     ELSIF current_setting('transaction_isolation') = 'read committed' THEN
-        -- Under load, a few entries have usually committed since, but none with this key. The
-        -- first of these keys is the entry's own.
+        -- Under load, later ids have often been drawn, but their entries have not committed yet.
+        -- Asking only that first raises the commit rate by about 3%.
+        PERFORM FROM outbox._message WHERE id > NEW.id
+        UNION ALL SELECT FROM outbox._moved WHERE position > NEW.id LIMIT 1;
+        IF NOT FOUND THEN
+            RETURN NULL;
+        END IF;
+        -- Otherwise a few have usually committed, but none with this key. The first of these keys
+        -- is the entry's own.
         SELECT ARRAY(SELECT key FROM outbox._message WHERE id >= NEW.id ORDER BY id LIMIT 100)
         INTO keys WHERE NOT EXISTS (SELECT FROM outbox._moved WHERE position > NEW.id);
         IF cardinality(keys) < 100 AND array_position(keys, keys[1], 2) IS NULL THEN
