@@ -43,6 +43,8 @@ BEGIN
             'the history of destination "%s" has outgrown its reserved ids; unsubscribe it',
             settings.name);
     END IF;
+    -- This speeds up the SQL engine's _order_at_commit.
+    PERFORM set_config('outbox.has_copied_history', 'on', true);
     WITH original AS MATERIALIZED (
         SELECT m.*, before + place AS copy_id,
                outbox._expiry(settings.ttl, m.not_before, m.body IS NULL) AS copy_expires_at

@@ -39,12 +39,12 @@ DECLARE
 BEGIN
     IF NEW.id = pg_sequence_last_value('outbox._message_id_seq') OR NEW.lane < 0 THEN
         RETURN NULL;
-    -- A row whose id was not drawn here, as by a restore, has its final position.
-    ELSIF current_setting('outbox.has_drawn', true) IS DISTINCT FROM 'on'
-          OR (current_setting('outbox.has_unsorted_rows', true) IS DISTINCT FROM 'on'
-              AND NEW.id <= nullif(current_setting('outbox.in_place_up_to', true), '')::bigint) THEN
+    ELSIF NEW.id <= nullif(current_setting('outbox.in_place_up_to', true), '')::bigint
+          AND current_setting('outbox.has_unsorted_rows', true) IS DISTINCT FROM 'on' THEN
         RETURN NULL;
-    ELSIF current_setting('transaction_isolation') = 'read committed' THEN
+    -- These two shortcuts would only slow the many copies of a history down.
+    ELSIF current_setting('transaction_isolation') = 'read committed'
+          AND current_setting('outbox.has_copied_history', true) IS DISTINCT FROM 'on' THEN
         -- Under load, later ids have often been drawn, but their entries have not committed yet.
         -- Asking only that first raises the commit rate by about 3%.
         PERFORM FROM outbox._message WHERE id > NEW.id
@@ -61,7 +61,7 @@ BEGIN
         END IF;
     END IF;
 
-    -- So has a history's copy, even if its transaction has enqueued something else.
+    -- A history's copy has its final position.
     IF EXISTS (SELECT FROM outbox._history WHERE NEW.id BETWEEN first_id AND last_id) THEN
         RETURN NULL;
     ELSIF current_setting('outbox.has_unsorted_rows', true) = 'on' THEN
@@ -96,8 +96,9 @@ END $$;
 
 -- A constraint trigger does not support OR REPLACE, so an upgrade has to drop it.
 --
--- PostgreSQL parses the WHEN clause anew for each enqueue, so it asks only what cannot wait. From
--- version 16 on, a logical replica inserts as the table's owner, and may not defer a trigger then.
+-- A row from a restore or from logical replication has its final position. The WHEN clause has to
+-- ask that, since a replica of version 16 or later may not defer a trigger. It asks nothing else,
+-- because PostgreSQL parses it anew for each enqueue.
 DROP TRIGGER IF EXISTS order_at_commit ON outbox._ready;
 CREATE CONSTRAINT TRIGGER order_at_commit AFTER INSERT ON outbox._ready
 INITIALLY DEFERRED FOR EACH ROW WHEN (NOT outbox._is_foreign_insert())

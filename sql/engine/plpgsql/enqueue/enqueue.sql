@@ -8,13 +8,12 @@ $$;
 -- Draws the id for a new entry. It is one expression, so that the planner inlines it.
 --
 -- The transaction must get its xid before it draws the id. A cursor's fence relies on that order;
--- see ../cursor/low_water.sql. The setting is for _order_at_commit.
+-- see ../cursor/low_water.sql.
 --
 -- _high_water follows the ids, so an id that is not above it shows that the sequence was set back.
 -- It stands on the left, to be read before the draw. Afterwards it could hold a later writer's id.
 CREATE FUNCTION outbox._draw_id() RETURNS bigint LANGUAGE sql AS $$
 SELECT CASE WHEN pg_current_xact_id() IS NOT NULL
-                 AND set_config('outbox.has_drawn', 'on', true) IS NOT NULL
                  AND pg_sequence_last_value('outbox._high_water')
                      >= nextval('outbox._message_id_seq')
             THEN outbox._restart_cursors(currval('outbox._message_id_seq'))

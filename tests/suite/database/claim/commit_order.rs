@@ -66,6 +66,16 @@ async fn it_holds_at_every_isolation_level_and_through_two_phase_commit() {
 }
 
 #[tokio::test]
+async fn it_holds_if_the_writer_resets_its_settings_before_the_commit() {
+    let db = Db::new().await;
+    let late = db.begin().await;
+    late.enqueue("k").await;
+    db.enqueue("k").await;
+    late.sql("RESET ALL; COMMIT").await;
+    assert_eq!(db.drain().await, [2, 1]);
+}
+
+#[tokio::test]
 async fn savepoints_keep_the_order_within_a_transaction() {
     let db = Db::new().await;
     let late = db.begin().await;
