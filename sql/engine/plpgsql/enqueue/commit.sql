@@ -46,7 +46,7 @@ BEGIN
     ELSIF current_setting('transaction_isolation') = 'read committed'
           AND current_setting('outbox.has_copied_history', true) IS DISTINCT FROM 'on' THEN
         -- Under load, later ids have often been drawn, but their entries have not committed yet.
-        -- Asking only that first raises the commit rate by about 3%.
+        -- Asking only that first raises the commit rate by 1 to 3%.
         PERFORM FROM outbox._message WHERE id > NEW.id
         UNION ALL SELECT FROM outbox._moved WHERE position > NEW.id LIMIT 1;
         IF NOT FOUND THEN
