@@ -7,12 +7,6 @@ async fn an_entry_stays_open_with_its_message_id_until_it_is_acknowledged() {
     let db = Db::new().await;
     db.enqueue("k").await;
     let message_id = db.sql("SELECT message_id FROM outbox.entries").await;
-    assert_eq!(
-        uuid::Uuid::parse_str(&message_id)
-            .unwrap()
-            .get_version_num(),
-        7
-    );
     db.expect(
         "SELECT message_id, attempt FROM outbox.claim(lease => '1 us', worker => 'w')",
         &format!("{message_id}|1"),

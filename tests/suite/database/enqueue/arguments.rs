@@ -333,3 +333,26 @@ async fn every_name_that_the_refusal_calls_reserved_is_refused() {
         assert_has(&refusal(name).await, "are reserved");
     }
 }
+
+#[tokio::test]
+async fn the_default_message_id_is_a_version_7_uuid_with_the_time_of_the_enqueue() {
+    let db = Db::new().await;
+    let now = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint";
+    let before: u64 = db.sql(now).await.parse().unwrap();
+    db.enqueue_many("t", 100, "n").await;
+    let after: u64 = db.sql(now).await.parse().unwrap();
+    let ids = db.sql("SELECT message_id FROM outbox.entries").await;
+    for id in ids.split(' ') {
+        let id = uuid::Uuid::parse_str(id).unwrap();
+        assert_eq!(id.get_version_num(), 7);
+        assert_eq!(id.get_variant(), uuid::Variant::RFC4122);
+        // The first 48 bits are the milliseconds, which the engines round differently.
+        let milliseconds = (id.as_u128() >> 80) as u64;
+        assert!((before - 1..=after).contains(&milliseconds), "{id}");
+    }
+    db.expect(
+        "SELECT count(DISTINCT message_id) FROM outbox.entries",
+        "100",
+    )
+    .await;
+}
