@@ -219,12 +219,15 @@ async fn ratio_of_drains(stage: &Stage, senders: [Sender; 2], backlog: Backlog) 
     for (place, sender) in senders.into_iter().enumerate() {
         // Equal backlogs would share a topic.
         let count = backlog.count + place;
-        let mut turn = stage.turn_with(sender, Backlog { count, ..backlog }).await;
+        let turn = stage.turn_with(sender, Backlog { count, ..backlog }).await;
         let arrived = stage.kafka.counter(&turn.topic);
+        contenders.push((turn, arrived));
+    }
+    // The sends of a relay that was frozen while the other backlog was written could time out.
+    for (turn, arrived) in &mut contenders {
         turn.start_sending(false).await;
         until("the first records", || arrived() > 0).await;
-        signal(&turn, Signal::SIGSTOP);
-        contenders.push((turn, arrived));
+        signal(turn, Signal::SIGSTOP);
     }
     let arrived = || [0, 1].map(|place| contenders[place].1() as f64);
     let (before, started) = (arrived(), Instant::now());
