@@ -36,6 +36,8 @@ DECLARE
     before bigint := history.first_id + history.copied - 1;
     last bigint := before + cardinality(originals);
     scheduled bigint[];
+    earlier int8multirange :=
+        coalesce(nullif(current_setting('outbox.history_copies', true), ''), '{}');
 BEGIN
     SELECT * INTO settings FROM outbox._settings WHERE id = history.destination_id;
     IF last > history.last_id THEN
@@ -43,8 +45,9 @@ BEGIN
             'the history of destination "%s" has outgrown its reserved ids; unsubscribe it',
             settings.name);
     END IF;
-    -- This speeds up the SQL engine's _order_at_commit.
-    PERFORM set_config('outbox.has_copied_history', 'on', true);
+    -- The SQL engine's _order_at_commit must not move these, even if the history is gone by then.
+    PERFORM set_config('outbox.history_copies',
+                       (earlier + multirange(int8range(before, last, '(]')))::text, true);
     WITH original AS MATERIALIZED (
         SELECT m.*, before + place AS copy_id,
                outbox._expiry(settings.ttl, m.not_before, m.body IS NULL) AS copy_expires_at

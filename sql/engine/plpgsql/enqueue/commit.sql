@@ -39,12 +39,12 @@ DECLARE
 BEGIN
     IF NEW.id = pg_sequence_last_value('outbox._message_id_seq') OR NEW.lane < 0 THEN
         RETURN NULL;
-    ELSIF NEW.id <= nullif(current_setting('outbox.in_place_up_to', true), '')::bigint
-          AND current_setting('outbox.has_unsorted_rows', true) IS DISTINCT FROM 'on' THEN
+    -- A history's copy has its final position.
+    ELSIF NEW.id <@ nullif(current_setting('outbox.history_copies', true), '')::int8multirange
+          OR (NEW.id <= nullif(current_setting('outbox.in_place_up_to', true), '')::bigint
+              AND current_setting('outbox.has_unsorted_rows', true) IS DISTINCT FROM 'on') THEN
         RETURN NULL;
-    -- These two shortcuts would only slow the many copies of a history down.
-    ELSIF current_setting('transaction_isolation') = 'read committed'
-          AND current_setting('outbox.has_copied_history', true) IS DISTINCT FROM 'on' THEN
+    ELSIF current_setting('transaction_isolation') = 'read committed' THEN
         -- Under load, later ids have often been drawn, but their entries have not committed yet.
         -- Asking only that first raises the commit rate by 1 to 3%.
         PERFORM FROM outbox._message WHERE id > NEW.id
@@ -61,7 +61,7 @@ BEGIN
         END IF;
     END IF;
 
-    -- A history's copy has its final position.
+    -- RESET ALL may have cleared the list of a history's copies.
     IF EXISTS (SELECT FROM outbox._history WHERE NEW.id BETWEEN first_id AND last_id) THEN
         RETURN NULL;
     ELSIF current_setting('outbox.has_unsorted_rows', true) = 'on' THEN

@@ -362,3 +362,18 @@ async fn the_last_step_does_not_share_a_transaction_with_the_copies() {
     db.expect("SELECT step, copied FROM outbox._history", "copying|2")
         .await;
 }
+
+#[tokio::test]
+async fn copies_keep_their_place_if_their_own_transaction_unsubscribes_or_resets_its_settings() {
+    for ending in ["SELECT outbox.unsubscribe('new', 't')", "RESET ALL"] {
+        let db = with_subscriber().await;
+        db.sql(&format!("{}; {}", enqueue(1, "k"), enqueue(2, "k")))
+            .await;
+        subscribe_and_copy_one(&db).await;
+        db.sql(&enqueue(3, "k")).await;
+        db.sql(&format!("SELECT outbox.housekeep(); {ending}"))
+            .await;
+        finish(&db).await;
+        assert_eq!(delivered(&db, "new").await, "1 2 3", "{ending}");
+    }
+}
