@@ -24,22 +24,40 @@ BEGIN
           AND outbox._is_own(xmin));
 END $$;
 
+-- Whether this entry of the transaction has to move to the end of the queue.
+--
+-- The answer is worked out once for all entries, and kept in a setting. That holds either the id up
+-- to which the entries stay in place, or 0 if they move.
+CREATE FUNCTION outbox._must_move(entry_id bigint) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    in_place_up_to bigint := nullif(current_setting('outbox.in_place_up_to', true), '');
+BEGIN
+    IF (in_place_up_to = 0 OR entry_id <= in_place_up_to) IS NOT TRUE THEN
+        -- Above READ COMMITTED, the snapshot hides the commits that matter.
+        in_place_up_to := CASE
+            WHEN current_setting('transaction_isolation') <> 'read committed' THEN 0
+            WHEN outbox._is_overtaken(entry_id) THEN 0
+            ELSE pg_sequence_last_value('outbox._message_id_seq') END;
+        PERFORM set_config('outbox.in_place_up_to', in_place_up_to::text, true);
+    END IF;
+    RETURN in_place_up_to = 0;
+END $$;
+
 -- The deferred trigger on _ready. It runs for each new row of the transaction, by id.
 --
 -- PL/pgSQL sets up each expression anew in every transaction, so the cheapest questions come first.
--- Any other answer is worked out once for all entries, and kept in a setting. That verdict is
--- either the id up to which the entries stay in place, or 0 if they move.
+-- Each of those can only find that the entry stays in place. _must_move decides about the rest.
 CREATE FUNCTION outbox._order_at_commit() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 -- A plan that was made for an empty table would otherwise read and sort all later entries.
 SET enable_bitmapscan = off AS $$
 DECLARE
     keys text[];
-    verdict bigint;
 BEGIN
     IF NEW.id = pg_sequence_last_value('outbox._message_id_seq') OR NEW.lane < 0 THEN
         RETURN NULL;
-    -- A history's copy has its final position.
+    -- A history's copy has its final position. So has an entry that _must_move has let stay, unless
+    -- an adopted table's rows are still to be sorted.
     ELSIF NEW.id <@ nullif(current_setting('outbox.history_copies', true), '')::int8multirange
           OR (NEW.id <= nullif(current_setting('outbox.in_place_up_to', true), '')::bigint
               AND current_setting('outbox.has_unsorted_rows', true) IS DISTINCT FROM 'on') THEN
@@ -67,18 +85,12 @@ BEGIN
     ELSIF current_setting('outbox.has_unsorted_rows', true) = 'on' THEN
         PERFORM outbox._sort_adopted_rows(NEW.id);
     END IF;
-    verdict := nullif(current_setting('outbox.in_place_up_to', true), '');
-    IF (verdict = 0 OR NEW.id <= verdict) IS NOT TRUE THEN
-        -- Above READ COMMITTED, the snapshot hides the commits that matter.
-        verdict := CASE
-            WHEN current_setting('transaction_isolation') <> 'read committed' THEN 0
-            WHEN outbox._is_overtaken(NEW.id) THEN 0
-            ELSE pg_sequence_last_value('outbox._message_id_seq') END;
-        PERFORM set_config('outbox.in_place_up_to', verdict::text, true);
+    IF NOT outbox._must_move(NEW.id) THEN
+        RETURN NULL;
     END IF;
     -- Under SERIALIZABLE, finding the row through the index would make any two writers conflict. So
     -- that is done only if the transaction has changed or removed the row.
-    IF verdict = 0 AND NOT outbox._move_row(NEW.ctid, NEW.id) THEN
+    IF NOT outbox._move_row(NEW.ctid, NEW.id) THEN
         PERFORM outbox._move_to_end(NEW.destination_id, NEW.id);
     END IF;
     RETURN NULL;
