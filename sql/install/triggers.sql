@@ -39,10 +39,10 @@ BEGIN
 END $$;
 
 -- The remaining triggers do not fire on a logical replica, which receives their effects through
--- replication. The condition on search_path keeps this one from firing for a restore's rows.
+-- replication. The last condition keeps this one from firing for a restore's rows.
 CREATE TRIGGER note_first_failure BEFORE INSERT ON outbox._state
 FOR EACH ROW WHEN (NEW.last_failure IS NOT NULL AND NEW.status <> 'discarded'
-                   AND current_setting('search_path') = 'pg_catalog, pg_temp')
+                   AND NOT outbox._is_foreign_insert())
 EXECUTE FUNCTION outbox._note_failure();
 
 CREATE TRIGGER note_failure BEFORE UPDATE ON outbox._state

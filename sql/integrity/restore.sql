@@ -7,7 +7,9 @@
 -- up once, which raises the commit rate by about 4%.
 CREATE FUNCTION outbox._is_foreign_insert() RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
-    RETURN pg_catalog.current_setting('search_path') OPERATOR(pg_catalog.<>) 'pg_catalog, pg_temp';
+    -- A function that was created under quote_all_identifiers has the second spelling.
+    RETURN pg_catalog.current_setting('search_path') OPERATOR(pg_catalog.<>)
+           ALL (ARRAY['pg_catalog, pg_temp', '"pg_catalog", "pg_temp"']);
 END $$;
 
 -- The statement trigger for such an insert, which is taken to be part of a restore. The lock makes

@@ -14,8 +14,7 @@ const UNUSUAL: [&str; 9] = [
     "DateStyle = 'German, DMY'",
 ];
 
-#[tokio::test]
-async fn it_installs_delivers_and_is_operated_under_unusual_settings() {
+async fn installed_under_unusual_settings() -> Db {
     let db = Db::empty(Postgres::shared(), "").await;
     for setting in UNUSUAL {
         db.sql(&format!("ALTER DATABASE {} SET {setting}", db.name))
@@ -23,6 +22,24 @@ async fn it_installs_delivers_and_is_operated_under_unusual_settings() {
     }
     let db = Db::existing(Postgres::shared(), &db.name).await;
     Engine::under_test().install(Build::under_test(), &db).await;
+    db
+}
+
+/// Under `quote_all_identifiers`, our functions store their `search_path` with quotes.
+#[tokio::test]
+async fn its_own_inserts_are_not_taken_for_a_restore_under_unusual_settings() {
+    let db = installed_under_unusual_settings().await;
+    let late = db.begin().await;
+    late.sql("SELECT outbox.create_destination('other')").await;
+    late.enqueue("k").await;
+    db.enqueue("k").await;
+    late.sql("COMMIT").await;
+    db.claims("", &[2, 1]).await;
+}
+
+#[tokio::test]
+async fn it_installs_delivers_and_is_operated_under_unusual_settings() {
+    let db = installed_under_unusual_settings().await;
     db.sql("SELECT outbox.create_destination('other'), outbox.receive('c', 'm')")
         .await;
     let endpoint = Endpoint::start(async |call| match call.key() {
