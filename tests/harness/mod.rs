@@ -48,6 +48,8 @@ pub use terminal::terminal_settings;
 /// conditions and never measure speed.
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
+pub const ISOLATION_LEVELS: [&str; 3] = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"];
+
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }

@@ -21,11 +21,15 @@ SELECT CASE WHEN pg_current_xact_id() IS NOT NULL
 $$;
 
 -- Called with an id that shows that the sequence was set back. Such an id may be below some
--- cursor's low-water mark. Returns the id, or the next if a moved entry has it as its position.
-CREATE FUNCTION outbox._restart_cursors(id bigint) RETURNS bigint LANGUAGE plpgsql AS $$
+-- cursor's low-water mark. Returns the id, or the next if an entry has it as its id or position.
+CREATE FUNCTION outbox._restart_cursors(drawn bigint) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM outbox._invalidate_caches(), outbox._require_sound(), setval('outbox._high_water', id);
-    RETURN CASE WHEN outbox._entry_at(id) = id THEN id ELSE outbox._draw_id() END;
+    PERFORM outbox._invalidate_caches(), outbox._require_sound(),
+            setval('outbox._high_water', drawn);
+    IF EXISTS (SELECT FROM outbox._message WHERE id = outbox._entry_at(drawn)) THEN
+        RETURN outbox._draw_id();
+    END IF;
+    RETURN drawn;
 END $$;
 
 -- Parks a new entry whose not_before is in the future, in a lane of its own that is due then.

@@ -2,8 +2,6 @@
 
 use outbox_tests::harness::*;
 
-const LEVELS: [&str; 3] = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"];
-
 /// Entry 1 commits after entry 2. Both have the key `k`.
 async fn inverted() -> Db {
     let db = Db::new().await;
@@ -44,7 +42,7 @@ async fn writers_that_lock_their_row_late_leave_the_consumer_on_its_last_state()
 
 #[tokio::test]
 async fn it_holds_at_every_isolation_level_and_through_two_phase_commit() {
-    for level in LEVELS {
+    for level in ISOLATION_LEVELS {
         for is_prepared in [false, true] {
             let db = Db::new().await;
             let late = db.session().await;
@@ -191,7 +189,7 @@ async fn its_id_still_finds_a_moved_entry_until_retention_removes_it() {
 
 #[tokio::test]
 async fn a_sequence_that_is_set_back_never_hands_out_a_position_as_an_id() {
-    for level in LEVELS {
+    for level in ISOLATION_LEVELS {
         let db = Db::new().await;
         let (writer, late) = (db.session().await, db.begin().await);
         writer

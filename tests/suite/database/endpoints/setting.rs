@@ -18,7 +18,7 @@ pub async fn add(session: &Session, name: &str, entries: usize) {
 async fn an_endpoint_and_its_first_entry_commit_or_roll_back_together() {
     let db = Db::new().await;
     let shop = Session::connect(&db.url_as("writer, endpoints").await).await;
-    for isolation in ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"] {
+    for isolation in ISOLATION_LEVELS {
         for end in ["ROLLBACK", "COMMIT"] {
             shop.sql(&format!("BEGIN ISOLATION LEVEL {isolation}"))
                 .await;

@@ -188,6 +188,30 @@ async fn a_sequence_that_would_break_the_order_is_refused_until_it_is_repaired()
 }
 
 #[tokio::test]
+async fn a_sequence_that_is_set_back_by_one_never_hands_out_a_stored_id() {
+    for level in ISOLATION_LEVELS {
+        let db = Db::new().await;
+        let writer = db.session().await;
+        writer
+            .sql(&format!("SET default_transaction_isolation = '{level}'"))
+            .await;
+        // By now the writer has checked the tables, and does not check them again.
+        for _ in 0..3 {
+            writer.enqueue("k").await;
+        }
+        db.sql("SELECT setval('outbox._message_id_seq', 2)").await;
+        // An engine may refuse the enqueue until the repair, or skip the number.
+        match writer.attempt("SELECT outbox.enqueue('t', '1', 'k')").await {
+            Ok(id) => assert_eq!(id, "4", "{level}"),
+            Err(refusal) => assert_has(&refusal, "behind"),
+        }
+        db.sql("SELECT outbox.repair()").await;
+        db.enqueue("k").await;
+        assert_eq!(db.drain().await[..4], [1, 2, 3, 4], "{level}");
+    }
+}
+
+#[tokio::test]
 async fn a_sequence_that_was_set_back_below_an_open_transaction_is_refused_after_its_commit() {
     let db = Db::new().await;
     let (open, worker) = (db.begin().await, db.session().await);
