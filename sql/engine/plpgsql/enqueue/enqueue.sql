@@ -5,33 +5,6 @@ SELECT concat(lpad(to_hex((date_part('epoch', moment) * 1000)::bigint), 12, '0')
               '7', right(gen_random_uuid()::text, 21))::uuid
 $$;
 
--- Draws the id for a new entry. It is one expression, so that the planner inlines it.
---
--- The transaction must get its xid before it draws the id. A cursor's fence relies on that order;
--- see ../cursor/low_water.sql.
---
--- _high_water follows the ids, so an id that is not above it shows that the sequence was set back.
--- It stands on the left, to be read before the draw. Afterwards it could hold a later writer's id.
-CREATE FUNCTION outbox._draw_id() RETURNS bigint LANGUAGE sql AS $$
-SELECT CASE WHEN pg_current_xact_id() IS NOT NULL
-                 AND pg_sequence_last_value('outbox._high_water')
-                     >= nextval('outbox._message_id_seq')
-            THEN outbox._restart_cursors(currval('outbox._message_id_seq'))
-            ELSE setval('outbox._high_water', currval('outbox._message_id_seq')) END
-$$;
-
--- Called with an id that shows that the sequence was set back. Such an id may be below some
--- cursor's low-water mark. Returns the id, or the next if an entry has it as its id or position.
-CREATE FUNCTION outbox._restart_cursors(drawn bigint) RETURNS bigint LANGUAGE plpgsql AS $$
-BEGIN
-    PERFORM outbox._invalidate_caches(), outbox._require_sound(),
-            setval('outbox._high_water', drawn);
-    IF EXISTS (SELECT FROM outbox._message WHERE id = outbox._entry_at(drawn)) THEN
-        RETURN outbox._draw_id();
-    END IF;
-    RETURN drawn;
-END $$;
-
 -- Parks a new entry whose not_before is in the future, in a lane of its own that is due then.
 CREATE FUNCTION outbox._schedule(for_destination int, entry_id bigint, due timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
@@ -102,9 +75,6 @@ BEGIN
         LEFT JOIN outbox._destination d ON d.name = destination AND NOT d.builtin AND NOT d.dropped;
     END IF;
     IF (current_setting('outbox.checked_for_writing', true) = outbox._generation()
-        -- Looking for stored ids above the sequence instead would cost 4% of the commits.
-        AND pg_sequence_last_value('outbox._high_water')
-            <= pg_sequence_last_value('outbox._message_id_seq')
         AND has_function_privilege(caller, CASE WHEN content_type IS NULL
             THEN 'outbox.enqueue'::regproc ELSE 'outbox.enqueue_bytes' END, 'EXECUTE')
         AND has_function_privilege(caller, 'outbox._everywhere_writer'::regproc, 'EXECUTE')

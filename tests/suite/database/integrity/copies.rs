@@ -188,6 +188,23 @@ async fn a_sequence_that_would_break_the_order_is_refused_until_it_is_repaired()
 }
 
 #[tokio::test]
+async fn a_writer_that_keeps_trying_is_still_refused_by_a_sequence_that_is_behind() {
+    for level in ISOLATION_LEVELS {
+        let db = Db::new().await;
+        db.sql(&format!("SET default_transaction_isolation = '{level}'"))
+            .await;
+        for _ in 0..6 {
+            db.enqueue("k").await;
+        }
+        db.sql("SELECT setval('outbox._message_id_seq', 2)").await;
+        for _ in 0..10 {
+            let refusal = db.error("SELECT outbox.enqueue('t', '1', 'k')").await;
+            assert_has(&refusal, "behind");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_sequence_that_is_set_back_by_one_never_hands_out_a_stored_id() {
     for level in ISOLATION_LEVELS {
         let db = Db::new().await;
