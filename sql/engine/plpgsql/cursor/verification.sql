@@ -30,13 +30,13 @@ BEGIN
     WHERE current_setting('transaction_isolation') = 'serializable';
 END $$;
 
--- Checks the tables before an enqueue, and records this engine's hash. The connection's next
--- enqueues skip both for as long as the generation lasts.
+-- Checks the tables before an enqueue, records this engine's hash, and seeds the message ids. The
+-- connection's next enqueues skip all that for as long as the generation lasts.
 CREATE FUNCTION outbox._check_for_writing() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     generation text := outbox._generation();
 BEGIN
-    PERFORM outbox._require_sound(), outbox._note_hash();
+    PERFORM outbox._require_sound(), outbox._note_hash(), outbox._seed_message_ids();
     -- If this transaction wrote the hash's row, the setting ends with it. A session's setting would
     -- outlast a ROLLBACK PREPARED, which takes the row away.
     PERFORM set_config('outbox.checked_for_writing', generation,

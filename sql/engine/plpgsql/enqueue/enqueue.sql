@@ -1,10 +1,3 @@
--- A version 7 UUID: the time in milliseconds, the version digit, and then the part of a random UUID
--- that follows its version digit.
-CREATE FUNCTION outbox._uuid_v7(moment timestamptz) RETURNS uuid LANGUAGE sql AS $$
-SELECT concat(lpad(to_hex((date_part('epoch', moment) * 1000)::bigint), 12, '0'),
-              '7', right(gen_random_uuid()::text, 21))::uuid
-$$;
-
 -- Parks a new entry whose not_before is in the future, in a lane of its own that is due then.
 CREATE FUNCTION outbox._schedule(for_destination int, entry_id bigint, due timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
@@ -136,7 +129,7 @@ BEGIN
         topic, key, type, idempotency_key, content_type, headers, body, expires_at)
     VALUES (
         id, clock_timestamp(), not_before, sequence_no, destination_id,
-        coalesce(message_id, outbox._uuid_v7(clock_timestamp())),
+        coalesce(message_id, outbox._new_message_id(id)),
         -- long_key marks keys that may be too long to index: a b-tree entry is limited to about
         -- 2,700 bytes.
         greatest(octet_length(key), octet_length(idempotency_key), 0) > 2000, false,

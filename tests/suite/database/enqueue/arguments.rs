@@ -335,6 +335,26 @@ async fn every_name_that_the_refusal_calls_reserved_is_refused() {
 }
 
 #[tokio::test]
+async fn default_message_ids_differ_in_more_than_their_time_even_for_equal_entry_ids() {
+    let mut random_parts = std::collections::HashSet::new();
+    for _ in 0..2 {
+        let db = Db::new().await;
+        for before in [
+            "BEGIN; SELECT outbox.enqueue('t', '1'); ROLLBACK",
+            "SELECT 1",
+            "RESET ALL",
+            "DISCARD ALL",
+        ] {
+            db.sql(before).await;
+            db.enqueue("k k").await;
+        }
+        let ends = "SELECT right(message_id::text, 12) FROM outbox.entries";
+        random_parts.extend(db.sql(ends).await.split(' ').map(String::from));
+    }
+    assert_eq!(random_parts.len(), 16, "{random_parts:?}");
+}
+
+#[tokio::test]
 async fn the_default_message_id_is_a_version_7_uuid_with_the_time_of_the_enqueue() {
     let db = Db::new().await;
     let now = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint";
