@@ -45,6 +45,7 @@ DECLARE
     max_payload_bytes int := 65536;
     expires_at timestamptz;
     has_subscribers boolean;
+    has_long_key boolean;
     id bigint;
     stored_at tid;
 BEGIN
@@ -99,6 +100,8 @@ BEGIN
                                      idempotency_key, sequence_no, not_before, tombstone IS TRUE,
                                      max_payload_bytes);
         content_type := CASE WHEN body IS NOT NULL THEN content_type END;
+        -- Such a key may be too long to index: a b-tree entry is limited to about 2,700 bytes.
+        has_long_key := greatest(octet_length(key), octet_length(idempotency_key)) > 2000;
     END IF;
 
     id := outbox._draw_id();
@@ -129,10 +132,7 @@ BEGIN
         topic, key, type, idempotency_key, content_type, headers, body, expires_at)
     VALUES (
         id, clock_timestamp(), not_before, sequence_no, destination_id,
-        coalesce(message_id, outbox._new_message_id(id)),
-        -- long_key marks keys that may be too long to index: a b-tree entry is limited to about
-        -- 2,700 bytes.
-        greatest(octet_length(key), octet_length(idempotency_key), 0) > 2000, false,
+        coalesce(message_id, outbox._new_message_id(id)), has_long_key IS TRUE, false,
         topic, key, type, idempotency_key, content_type, headers, body, expires_at)
     RETURNING ctid INTO stored_at;
     IF has_subscribers OR expires_at IS NOT NULL THEN
