@@ -56,13 +56,10 @@ DECLARE
 BEGIN
     IF NEW.id = pg_sequence_last_value('outbox._message_id_seq') OR NEW.lane < 0 THEN
         RETURN NULL;
-    -- A history's copy has its final position. So has an entry that _must_move has let stay, unless
-    -- an adopted table's rows are still to be sorted.
-    ELSIF NEW.id <@ nullif(current_setting('outbox.history_copies', true), '')::int8multirange
-          OR (NEW.id <= nullif(current_setting('outbox.in_place_up_to', true), '')::bigint
-              AND current_setting('outbox.has_unsorted_rows', true) IS DISTINCT FROM 'on') THEN
-        RETURN NULL;
-    ELSIF current_setting('transaction_isolation') = 'read committed' THEN
+    -- The next two queries are for the usual transaction, which has noted nothing in these settings.
+    ELSIF current_setting('transaction_isolation') = 'read committed'
+          AND concat(current_setting('outbox.history_copies', true),
+                     current_setting('outbox.in_place_up_to', true)) = '' THEN
         -- Under load, later ids have often been drawn, but their entries have not committed yet.
         -- Asking only that first raises the commit rate by 1 to 3%.
         PERFORM FROM outbox._message WHERE id > NEW.id
@@ -79,8 +76,14 @@ BEGIN
         END IF;
     END IF;
 
+    -- A history's copy has its final position. So has an entry that _must_move has let stay, unless
+    -- an adopted table's rows are still to be sorted.
+    IF NEW.id <@ nullif(current_setting('outbox.history_copies', true), '')::int8multirange
+       OR (NEW.id <= nullif(current_setting('outbox.in_place_up_to', true), '')::bigint
+           AND current_setting('outbox.has_unsorted_rows', true) IS DISTINCT FROM 'on') THEN
+        RETURN NULL;
     -- RESET ALL may have cleared the list of a history's copies.
-    IF EXISTS (SELECT FROM outbox._history WHERE NEW.id BETWEEN first_id AND last_id) THEN
+    ELSIF EXISTS (SELECT FROM outbox._history WHERE NEW.id BETWEEN first_id AND last_id) THEN
         RETURN NULL;
     ELSIF current_setting('outbox.has_unsorted_rows', true) = 'on' THEN
         PERFORM outbox._sort_adopted_rows(NEW.id);
