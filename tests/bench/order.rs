@@ -21,7 +21,6 @@ const COMMITS_IN_A_TURN: usize = 60;
 struct Contender {
     db: Db,
     writers: Vec<(Session, Statement)>,
-    seconds: f64,
 }
 
 impl Contender {
@@ -45,18 +44,11 @@ impl Contender {
             let statement = session.client.prepare(&enqueue).await.unwrap();
             writers.push((session, statement));
         }
-        let mut contender = Contender {
-            db,
-            writers,
-            seconds: 0.0,
-        };
-        // The first calls compile and plan.
-        contender.take_turn().await;
-        contender.seconds = 0.0;
-        contender
+        Contender { db, writers }
     }
 
-    async fn take_turn(&mut self) {
+    /// Returns the seconds that the turn took.
+    async fn take_turn(&self) -> f64 {
         let started = Instant::now();
         join_all(self.writers.iter().map(async |(session, statement)| {
             for _ in 0..COMMITS_IN_A_TURN {
@@ -64,7 +56,7 @@ impl Contender {
             }
         }))
         .await;
-        self.seconds += started.elapsed().as_secs_f64();
+        started.elapsed().as_secs_f64()
     }
 }
 
@@ -87,14 +79,19 @@ async fn take_turns(plan: &Plan, report: &mut Report) {
         ("10 keys, SQL engine", Store::OutboxSql, 10),
         ("real event, SQL engine", Store::OutboxSqlReal, 10_000),
     ]) {
-        let mut with = Contender::new(Build::Current, store, keys, &postgres).await;
-        let mut without = Contender::new(WITHOUT, store, keys, &postgres).await;
+        let with = Contender::new(Build::Current, store, keys, &postgres).await;
+        let without = Contender::new(WITHOUT, store, keys, &postgres).await;
+        // The first calls compile and plan. They wait until both versions are installed, since an
+        // installation slows down the next turn of the connections that are already open.
+        with.take_turn().await;
+        without.take_turn().await;
+        let (mut seconds_with, mut seconds_without) = (0.0, 0.0);
         for _ in 0..plan.size(TURNS) {
-            with.take_turn().await;
-            without.take_turn().await;
+            seconds_with += with.take_turn().await;
+            seconds_without += without.take_turn().await;
         }
         let title = "Commits, those of 0.2.0 being 1";
-        report.add(title, name, without.seconds / with.seconds);
+        report.add(title, name, seconds_without / seconds_with);
         for contender in [with, without] {
             drop(contender.writers);
             drop_database(&postgres, contender.db).await;
