@@ -5,7 +5,7 @@
 -- An enqueue of the SQL engine asks this for several triggers. PostgreSQL would parse a condition in
 -- the WHEN clause for each, and set up one in the trigger function for each. This function is set
 -- up once, which raises the commit rate by about 4%.
-CREATE FUNCTION outbox._is_foreign_insert() RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE FUNCTION outbox._is_foreign_insert() RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 BEGIN
     -- A function that was created under quote_all_identifiers has the second spelling.
     RETURN pg_catalog.current_setting('search_path') OPERATOR(pg_catalog.<>)
