@@ -146,6 +146,23 @@ async fn a_missing_topic_is_retried_with_that_reason_and_delays_no_other() {
 }
 
 #[tokio::test]
+async fn an_illegal_topic_blocks_at_once_also_when_the_producer_has_met_it_before() {
+    let (db, kafka) = (Db::new().await, Kafka::shared());
+    let _relay = Relay::kafka(&db, &kafka.brokers).await;
+    for topic in ["not a legal name", "..", &"t".repeat(250)] {
+        for _ in 0..2 {
+            let id = db
+                .sql(&format!("SELECT outbox.enqueue('{topic}', '1')"))
+                .await;
+            let outcome = format!(
+                "SELECT status, attempts, last_failure LIKE '%Invalid topic%' FROM outbox.entries WHERE id = {id}"
+            );
+            db.until(&outcome, "blocked|1|t").await;
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_producer_is_rebuilt_after_a_fatal_error() {
     let (db, cluster) = (Db::new().await, MockCluster::new(1).unwrap());
     cluster.create_topic("t", 1, 1).unwrap();

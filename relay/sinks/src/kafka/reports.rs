@@ -37,6 +37,7 @@ pub struct Reports {
 
 impl Reports {
     pub fn failure(&self, topic: &str, code: RDKafkaErrorCode) -> Failure {
+        let code = errors::corrected(code, topic);
         let kind = match errors::sort(code) {
             FailureKind::Stalled if self.cluster.unreachable().is_some() => FailureKind::Outage,
             kind => kind,
