@@ -56,7 +56,8 @@ DECLARE
 BEGIN
     IF NEW.id = pg_sequence_last_value('outbox._message_id_seq') OR NEW.lane < 0 THEN
         RETURN NULL;
-    -- The next two queries are for the usual transaction, which has noted nothing in these settings.
+    -- The next two queries are for the usual transaction. It has copied no history, and _must_move
+    -- has not answered for it yet.
     ELSIF current_setting('transaction_isolation') = 'read committed'
           AND concat(current_setting('outbox.history_copies', true),
                      current_setting('outbox.in_place_up_to', true)) = '' THEN

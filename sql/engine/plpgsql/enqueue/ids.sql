@@ -18,7 +18,7 @@ $$;
 -- cursor's low-water mark. Returns the id, or the next if an entry has it as its id or position.
 --
 -- Raises an error if a stored id is higher. The new generation then makes every writer check the
--- tables before it draws, so refused calls do not move the sequence on.
+-- tables before it draws, so later calls are refused without moving the sequence on.
 CREATE FUNCTION outbox._restart_cursors() RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     drawn bigint := currval('outbox._message_id_seq');
