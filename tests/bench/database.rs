@@ -1,6 +1,7 @@
 //! The rows that need PostgreSQL alone.
 
 use std::ops::Range;
+use std::process::Command;
 use std::time::Instant;
 
 use outbox_tests::harness::checker::{Checker, number_in};
@@ -12,8 +13,9 @@ use crate::{Plan, server, server_with_last_release};
 
 const BATCH: usize = 500;
 
-/// Sixteen writers, a transaction for each message. Returns commits a second.
-pub async fn pgbench(postgres: &Postgres, db: &Db, store: Store, topic: &str, each: usize) -> f64 {
+/// A `pgbench` of sixteen writers, with a transaction for each message. The caller adds how long it
+/// runs, and the database's URL.
+pub fn writers(postgres: &Postgres, store: Store, topic: &str, keys: usize) -> Command {
     let script = scratch("pgbench").join("script.sql");
     let write = store.write(
         topic,
@@ -24,25 +26,21 @@ pub async fn pgbench(postgres: &Postgres, db: &Db, store: Store, topic: &str, ea
     );
     std::fs::write(
         &script,
-        format!("\\set key random(1, 10000)\n\\set n random(1, 1000000000000000)\n{write}"),
+        format!("\\set key random(1, {keys})\n\\set n random(1, 1000000000000000)\n{write}"),
     )
     .unwrap();
-    let mut command = std::process::Command::new(postgres.installation.bin().join("pgbench"));
-    command.args([
-        "-n",
-        "-M",
-        "prepared",
-        "-c",
-        "16",
-        "-j",
-        "2",
-        "-t",
-        &each.to_string(),
-        "-D",
-        &format!("payload={}", payload(FIRST)),
-    ]);
-    let printed =
-        tokio::task::block_in_place(|| output(command.arg("-f").arg(script).arg(&db.url)));
+    let mut command = Command::new(postgres.installation.bin().join("pgbench"));
+    command.args(["-n", "-M", "prepared", "-c", "16", "-j", "2"]);
+    command.args(["-D", &format!("payload={}", payload(FIRST))]);
+    command.arg("-f").arg(script);
+    command
+}
+
+/// Lets each of the writers commit that many messages. Returns commits a second.
+pub async fn pgbench(postgres: &Postgres, db: &Db, store: Store, topic: &str, each: usize) -> f64 {
+    let mut command = writers(postgres, store, topic, 10_000);
+    command.args(["-t", &each.to_string(), &db.url]);
+    let printed = tokio::task::block_in_place(|| output(&mut command));
     assert_eq!(db.number(store.count()).await as usize, 16 * each);
     printed
         .split("tps = ")

@@ -110,7 +110,7 @@ async fn main() {
         database::commits(&plan, &mut report).await;
     }
     if plan.wants(Part::Order) {
-        tokio::task::block_in_place(|| order::compare(&plan, &mut report));
+        order::compare(&plan, &mut report).await;
     }
     if plan.wants(Part::Growth) {
         growth::compare(&plan, &mut report).await;
